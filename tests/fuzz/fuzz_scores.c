@@ -2,6 +2,8 @@
 #include "base/str.h"
 #include "support/score_digest.h"
 
+#include <string.h>
+
 static void check_point(void *context, const score_point *point) {
     if (point->offset > *(const int64_t *)context)
         abort();
@@ -21,14 +23,28 @@ static void follow(const char *bytes, size_t size, const char *pattern) {
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const char *bytes = (const char *)data;
+static void compare_pieces_with_whole(const char *bytes, size_t size) {
     AUTO_FREE char *whole = score_digest(bytes, size, SIZE_MAX);
     AUTO_FREE char *cut = score_digest(bytes, size, 1 + size % 7);
     if (!str_equal(whole, cut))
         abort();
-    follow(bytes, size, size % 8 ? NULL : "(?<step>\\d+).*?loss(?<loss>.{1,9})");
+}
+
+static void find_failure(const char *bytes, size_t size) {
     diagnose(bytes, size, known_int(1), 0);
-    diagnose_is_trouble(bytes, size);
+    const char *end = memchr(bytes, '\n', size);
+    diagnose_is_trouble(bytes, end ? (size_t)(end - bytes) : size);
+}
+
+/* Each way reads the whole input, so its length picks one: mutations soon bring it to the others.
+ */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const char *bytes = (const char *)data;
+    if (size % 4 == 0)
+        compare_pieces_with_whole(bytes, size);
+    else if (size % 4 == 1)
+        find_failure(bytes, size);
+    else
+        follow(bytes, size, size % 16 == 2 ? "(?<step>\\d+).*?loss(?<loss>.{1,9})" : NULL);
     return 0;
 }
