@@ -155,8 +155,8 @@ bool ckpt_refresh(ckpt_duty *d) {
 
 bool ckpt_trainer_finished(const ckpt_duty *d) {
     const run_attempt *last = run_state_last_attempt(&d->sup->run.state);
-    return d->phase == PHASE_SETTLE && last && last->motive == STOP_NONE && last->exit_code.known &&
-           last->exit_code.value == 0;
+    return d->phase == PHASE_SETTLE && last && last->motive == STOP_NONE &&
+           run_exit_is_success(last->exit_code);
 }
 
 static void follow_trainer(ckpt_duty *d) {

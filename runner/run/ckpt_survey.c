@@ -7,6 +7,7 @@
 #include "os/path.h"
 #include "os/writers.h"
 #include "run/ckpt_existing.h"
+#include "run/exclusive.h"
 
 #include <math.h>
 #include <signal.h>
@@ -28,6 +29,7 @@ typedef struct {
     catalog *catalog;
     char *dir;
     const run_attempt *attempt; /* the latest, or NULL */
+    opt_real displaced;         /* when another run began to use the folder */
     checkpoint_listing listing;
     sighting *sightings;
     json_t *index_by_name;
@@ -132,7 +134,7 @@ static bool trainer_is_whole(const attempt_report *report) {
             const rank_report *rank = &report->nodes[n].ranks[r];
             proc_life life = rank->exited ? PROC_GONE : proc_probe(&rank->process);
             proc_info info;
-            if (rank->exited && rank->exit_code.known && rank->exit_code.value == 0)
+            if (run_exit_is_success(rank->exit_code))
                 continue;
             if (life == PROC_GONE ||
                 (life == PROC_ALIVE &&
@@ -144,8 +146,7 @@ static bool trainer_is_whole(const attempt_report *report) {
 }
 
 static writer_fate fate_of_ended(const survey *s) {
-    size_t node = 0, rank = 0;
-    const rank_report *last_word = attempt_verdict(s->asked->report, &node, &rank);
+    const rank_report *last_word = attempt_verdict(s->asked->report, NULL);
     opt_int code =
         s->attempt->ended.known || !last_word ? s->attempt->exit_code : last_word->exit_code;
     bool asked = s->attempt->motive != STOP_NONE;
@@ -158,6 +159,8 @@ static writer_fate fate_of_ended(const survey *s) {
 
 static bool is_foreign(const survey *s, const checkpoint_shape *shape) {
     bool is_known_folder = strvec_contains(&s->catalog->folders, s->dir);
+    if (s->displaced.known && shape->modified >= s->displaced.value)
+        return true;
     if (s->asked->moment == SURVEY_LATER)
         return !s->attempt || !is_known_folder || shape->modified > s->attempt->ended.value;
     /* With ${run.attempt} in its name, nobody has looked into the folder before. */
@@ -325,6 +328,7 @@ json_t *ckpt_survey(const survey_request *asked, catalog *c) {
                 c,
                 settings_path(asked->resolved, "checkpoint.dir"),
                 run_state_last_attempt(&asked->run->state),
+                exclusive_displaced_at(asked->run),
                 .index_by_name = json_object(),
                 .good_by_series = json_object(),
                 .last_serial = c->last_serial,

@@ -64,15 +64,10 @@ static void summarise_energy(void *data, const supervisor *sup, run_summary *sum
     run_energy_put_totals(&all, summary);
 }
 
-static void close_energy(void *data, supervisor *sup) {
-    (void)sup;
-    free(data);
-}
-
 const duty duty_energy = {
     .open = open_energy,
     .tick = tick_energy,
     .settle = settle_energy,
     .summarise = summarise_energy,
-    .close = close_energy,
+    .close = duty_free,
 };

@@ -4,12 +4,17 @@
 #include "run/duty.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Mixed precision can print one bad loss and recover, so a single one is given a moment. */
 enum { NAN_POINTS = 3, NAN_SECONDS = 3 };
+/* A supervisor that misses its turns for this long was held up, and so perhaps was the trainer: by
+ * a scheduler that suspended the job, or by a file server that did not answer. */
+enum { HELD_UP_SECONDS = 10 };
 
 typedef struct {
     double nan_since; /* clock_steady; 0 while the loss is finite */
+    double last_turn; /* clock_steady */
     int64_t warned_attempt;
 } watchdog;
 
@@ -18,11 +23,16 @@ static void *open_watchdog(supervisor *sup) {
     return mem_alloc(1, sizeof(watchdog));
 }
 
-static void watch_for_stall(supervisor *sup) {
+static void watch_for_stall(watchdog *dog, supervisor *sup) {
     opt_real limit = settings_real(sup->resolved, "restart.stall");
-    if (sup->run.state.status == RUN_PAUSED)
-        sup->last_activity = clock_steady();
-    if (!limit.known || limit.value <= 0 || clock_steady() - sup->last_activity < limit.value)
+    double now = clock_steady();
+    bool was_held_up = now - dog->last_turn > fmin(fmax(limit.value / 2, 1), HELD_UP_SECONDS);
+    dog->last_turn = now;
+    if (!limit.known || limit.value <= 0)
+        return;
+    if (was_held_up || sup->run.state.status == RUN_PAUSED)
+        sup->last_activity = now;
+    if (now - sup->last_activity < limit.value)
         return;
     AUTO_FREE char *text = str_format("stalled: no output, score or checkpoint for %s",
                                       units_duration(limit.value).text);
@@ -55,7 +65,7 @@ static void tick(void *self, supervisor *sup) {
     watchdog *dog = self;
     bool running = sup->phase == PHASE_RUN;
     if (running)
-        watch_for_stall(sup);
+        watch_for_stall(dog, sup);
     if (!running || !loss_is_bad(sup) || sup->run.state.status == RUN_PAUSED) {
         dog->nan_since = 0;
         return;

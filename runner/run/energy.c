@@ -117,9 +117,7 @@ static double end_of_attempt(const reckoning *k, size_t index, bool *succeeded) 
     if (!attempt->ended.known && attempt_life(&report) == PROC_ALIVE)
         return clock_now();
     double end = last_sign_of_life(k, index);
-    size_t node = 0;
-    size_t rank = 0;
-    const rank_report *verdict = attempt_verdict(&report, &node, &rank);
+    const rank_report *verdict = attempt_verdict(&report, NULL);
     if (!verdict || !verdict->exited || !verdict->exit_code.known)
         return end;
     *succeeded = verdict->exit_code.value == 0 && attempt->motive == STOP_NONE;

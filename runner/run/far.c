@@ -154,9 +154,7 @@ static void read_last_words(supervisor *sup, size_t index) {
 
 /* Unless a rank is known to have failed, the starter's failure stands for that of its ranks. */
 static void give_up(supervisor *sup, size_t index, int starter_status) {
-    size_t node = 0;
-    size_t rank = 0;
-    const rank_report *verdict = attempt_verdict(&sup->report, &node, &rank);
+    const rank_report *verdict = attempt_verdict(&sup->report, NULL);
     bool explained = verdict && verdict->exit_code.value != 0;
     node_report *lost = &sup->report.nodes[index];
     if (lost->rank_count == 0)

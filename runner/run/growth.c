@@ -25,7 +25,8 @@ static void measure(const char *path, int depth, extent *total) {
     if (lstat(path, &info) != 0)
         return;
     if (S_ISREG(info.st_mode) && !is_log_name(path_name(path))) {
-        total->bytes += info.st_size;
+        /* Some writers set a file's size first, and then only its blocks grow. */
+        total->bytes += info.st_size + info.st_blocks * S_BLKSIZE;
         total->written = fmax(total->written, file_modified(&info));
     }
     AUTO_STRVEC names = {0};

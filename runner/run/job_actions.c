@@ -119,10 +119,8 @@ void job_cancel_others(supervisor *sup, job_history *jobs) {
 }
 
 static bool all_ranks_succeeded(const attempt_report *report) {
-    size_t node = 0;
-    size_t rank = 0;
-    const rank_report *verdict = attempt_verdict(report, &node, &rank);
-    return verdict && verdict->exit_code.known && verdict->exit_code.value == 0;
+    const rank_report *verdict = attempt_verdict(report, NULL);
+    return verdict && run_exit_is_success(verdict->exit_code);
 }
 
 void job_bury_attempt(supervisor *sup) {

@@ -66,26 +66,28 @@ static void probe_adopted(keeper *k) {
             record_exit(k, i, NULL);
 }
 
-static void obey(keeper *k, const char *order) {
-    if (str_starts_with(order, ORDER_SAVE)) {
-        if (!str_equal(order, k->report.save_order))
-            keeper_send_save(k, order);
-        return;
-    }
+static void obey_stop(keeper *k, bool at_once) {
     if (!k->stopping)
         keeper_record(k, journal_record("ordered"), false, NULL);
-    k->killing |= str_equal(order, ORDER_KILL);
+    k->killing |= at_once;
     keeper_begin_stop(k, k->spec.grace);
 }
 
+/* Any other file there, such as one that NFS or a backup leaves, is no order. */
 static void take_orders(keeper *k, int signal_fd) {
     for (int number; (number = signals_next(signal_fd));)
         if (number == SIGNAL_TERMINATE || number == SIGNAL_KILL)
-            obey(k, number == SIGNAL_KILL ? ORDER_KILL : ORDER_TERMINATE);
+            obey_stop(k, number == SIGNAL_KILL);
     AUTO_STRVEC orders = {0};
     attempt_read_orders(k->options.run_dir, k->options.attempt, &orders);
+    const char *newest_save = NULL;
     for (size_t i = 0; i < orders.count; i++)
-        obey(k, orders.items[i]);
+        if (str_starts_with(orders.items[i], ORDER_SAVE))
+            newest_save = orders.items[i];
+    if (newest_save && !str_equal(newest_save, k->report.save_order))
+        keeper_send_save(k, newest_save);
+    if (strvec_contains(&orders, ORDER_TERMINATE) || strvec_contains(&orders, ORDER_KILL))
+        obey_stop(k, strvec_contains(&orders, ORDER_KILL));
 }
 
 typedef struct {
@@ -100,7 +102,7 @@ static rank_tally tally_ranks(const node_report *report) {
         const rank_report *rank = &report->ranks[i];
         tally.all_exited &= rank->exited;
         tally.one_failed |= rank->exit_code.known && rank->exit_code.value != 0;
-        tally.all_succeeded &= rank->exit_code.known && rank->exit_code.value == 0;
+        tally.all_succeeded &= run_exit_is_success(rank->exit_code);
     }
     return tally;
 }

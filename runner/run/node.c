@@ -111,9 +111,8 @@ static int gravity(const rank_report *rank) {
     return !rank->exit_code.known ? 1 : rank->exit_code.value != 0 ? 2 : 0;
 }
 
-const rank_report *attempt_verdict(const attempt_report *report, size_t *node, size_t *local_rank) {
+const rank_report *attempt_verdict(const attempt_report *report, rank_position *position) {
     const rank_report *verdict = NULL;
-    *node = *local_rank = 0;
     for (size_t n = 0; n < report->node_count; n++) {
         for (size_t r = 0; r < report->nodes[n].rank_count; r++) {
             const rank_report *rank = &report->nodes[n].ranks[r];
@@ -121,8 +120,8 @@ const rank_report *attempt_verdict(const attempt_report *report, size_t *node, s
                 !(gravity(rank) == 2 && rank->time < verdict->time))
                 continue;
             verdict = rank;
-            *node = n;
-            *local_rank = r;
+            if (position)
+                *position = (rank_position){n, r};
         }
     }
     return verdict;

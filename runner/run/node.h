@@ -51,9 +51,14 @@ void attempt_report_free(attempt_report *report);
 /* ALIVE while its keeper or a rank lives; ELSEWHERE if that cannot be told from here. */
 proc_life node_life(const node_report *node);
 proc_life attempt_life(const attempt_report *report);
+
+typedef struct {
+    size_t node, local_rank;
+} rank_position;
+
 /* The rank whose exit is the attempt's: the first to fail, else one whose code is unknown, else
- * the first. NULL if none has started. */
-const rank_report *attempt_verdict(const attempt_report *report, size_t *node, size_t *local_rank);
+ * the first. NULL if none has started. `position` may be NULL. */
+const rank_report *attempt_verdict(const attempt_report *report, rank_position *position);
 
 #define ORDER_TERMINATE "terminate" /* the stop signal, and a kill after the grace */
 #define ORDER_KILL "kill"

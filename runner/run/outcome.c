@@ -28,10 +28,11 @@ static char *launch_failure(const buffer *tail, opt_int exit_code) {
     return str_ndup(found, strcspn(found, "\r\n"));
 }
 
-static void read_rank_tail(const run *r, const attempt_report *report, size_t node,
-                           size_t local_rank, buffer *tail) {
-    AUTO_FREE char *log = store_log_path(r->dir, run_state_last_attempt(&r->state)->number, node,
-                                         node * report->nodes[node].rank_count + local_rank);
+static void read_rank_tail(const run *r, const attempt_report *report, rank_position at,
+                           buffer *tail) {
+    AUTO_FREE char *log =
+        store_log_path(r->dir, run_state_last_attempt(&r->state)->number, at.node,
+                       at.node * report->nodes[at.node].rank_count + at.local_rank);
     outcome_read_tail(log, DIAGNOSE_TAIL, tail);
 }
 
@@ -47,7 +48,7 @@ static void find_first_cause(const run *r, const attempt_report *report, diagnos
             if (report->nodes[node].ranks[i].exit_code.value == 0)
                 continue;
             AUTO_BUFFER tail = {0};
-            read_rank_tail(r, report, node, i, &tail);
+            read_rank_tail(r, report, (rank_position){node, i}, &tail);
             /* Only its words count, as it may have been stopped since it wrote them. */
             diagnosis other = diagnose(buffer_text(&tail), tail.length, (opt_int){0}, 0);
             if (other.cause && !blames_a_peer(&other))
@@ -56,11 +57,11 @@ static void find_first_cause(const run *r, const attempt_report *report, diagnos
     }
 }
 
-static void describe_failure(json_t *event, const run *r, const attempt_report *report, size_t node,
-                             size_t local_rank) {
-    const rank_report *rank = &report->nodes[node].ranks[local_rank];
+static void describe_failure(json_t *event, const run *r, const attempt_report *report,
+                             rank_position at) {
+    const rank_report *rank = &report->nodes[at.node].ranks[at.local_rank];
     AUTO_BUFFER tail = {0};
-    read_rank_tail(r, report, node, local_rank, &tail);
+    read_rank_tail(r, report, at, &tail);
     AUTO_FREE char *unstarted = launch_failure(&tail, rank->exit_code);
     if (unstarted) {
         jsonx_set(event, "unstarted", json_true());
@@ -84,18 +85,17 @@ json_t *outcome_event(const run *r, const attempt_report *report) {
             return event;
         }
     }
-    size_t node = 0;
-    size_t local_rank = 0;
-    const rank_report *rank = attempt_verdict(report, &node, &local_rank);
+    rank_position at = {0};
+    const rank_report *rank = attempt_verdict(report, &at);
     if (!rank)
         return event;
-    if (report->nodes[node].ordered)
+    if (report->nodes[at.node].ordered)
         jsonx_set(event, "ordered", json_true());
     jsonx_set(event, "code", jsonx_int(rank->exit_code));
     jsonx_set_int(event, "signal", rank->signal);
     if (rank->exit_code.known)
         jsonx_set_real(event, "t", rank->time);
-    if (!rank->exit_code.known || rank->exit_code.value != 0)
-        describe_failure(event, r, report, node, local_rank);
+    if (!run_exit_is_success(rank->exit_code))
+        describe_failure(event, r, report, at);
     return event;
 }

@@ -13,9 +13,7 @@
 enum { HASTY_RETURN_SECONDS = 5 };
 
 static void stop_all_if_a_rank_died(supervisor *sup) {
-    size_t node = 0;
-    size_t rank = 0;
-    const rank_report *verdict = attempt_verdict(&sup->report, &node, &rank);
+    const rank_report *verdict = attempt_verdict(&sup->report, NULL);
     if (sup->report.node_count > 1 && verdict && verdict->exit_code.value != 0)
         supervisor_stop(sup, STOP_RANK_DIED, "a rank died");
 }

@@ -163,7 +163,7 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
         return after_stall(state, attempt);
     if (attempt->unstarted)
         return ending(RUN_FAILED, attempt, attempt->cause);
-    if (attempt->exit_code.known && attempt->exit_code.value == 0)
+    if (run_exit_is_success(attempt->exit_code))
         return finished(state, attempt);
     /* It may well have finished, and must not be trained again on a guess. */
     if (!attempt->exit_code.known && !attempt->cause && !attempt->unfinished)

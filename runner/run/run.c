@@ -1,6 +1,7 @@
 #include "run/run.h"
 
 #include "base/str.h"
+#include "launch/ranks.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "run/look.h"
@@ -195,7 +196,8 @@ bool run_read_spec(const char *run_dir, int64_t attempt, attempt_spec *spec, err
     if (!stored)
         return false;
     *spec = spec_from_json(stored);
-    bool whole = spec->argv.count && spec->where.node_count && spec->dir && spec->checkpoint_dir;
+    bool whole = spec->argv.count && spec->where.node_count && spec->dir && spec->checkpoint_dir &&
+                 spec->ranks_per_node >= 1 && spec->ranks_per_node <= RANKS_PER_NODE_LIMIT;
     return whole || error_fail(err, "%s is damaged", path);
 }
 

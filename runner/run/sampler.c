@@ -4,6 +4,7 @@
 #include "energy/meter.h"
 #include "energy/samples.h"
 #include "os/clock.h"
+#include "os/family.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
@@ -14,7 +15,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -104,7 +104,7 @@ static _Noreturn void become_sampler(sampler *s, pid_t keeper) {
     /* A scheduler signals every process of a job, and the trainer may work on for a while. */
     for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
         signal(not_for_us[i], SIG_IGN);
-    prctl(PR_SET_NAME, "runner-sampler");
+    proc_set_name("runner-sampler");
     gpu_meter_open(&s->gpus, s->node->mask, &s->spec->env);
     gpu_meter_add_root(&s->gpus, keeper);
     energy_sensors sensors = energy_sensors_find(&s->gpus.scope);

@@ -151,7 +151,6 @@ static void on_attempt(run_state *state, const json_t *event) {
         .batch_size = jsonx_get_int(event, "batch_size"),
         .mpi_ranks = (size_t)jsonx_get_int(event, "mpi_ranks").value,
     };
-    state->rolling_back = false;
     on_unpaused(state, event);
 }
 
@@ -189,8 +188,7 @@ static void on_decided(run_state *state, const json_t *event) {
         return;
     const char *action = jsonx_word(event, "action");
     bool restart = str_equal(action, "restart");
-    state->rolling_back = str_equal(action, "roll_back");
-    state->rollbacks += state->rolling_back;
+    state->rollbacks += str_equal(action, "roll_back");
     state->stalls += restart && attempt->motive == STOP_STALL;
     state->restarts +=
         restart && attempt->motive != STOP_STALL && attempt->motive != STOP_JOB_ENDING;

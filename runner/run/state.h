@@ -8,7 +8,7 @@
  *   attempt   {number, checkpoint, batch_size, mpi_ranks}   synced before its keeper starts
  *   stopping  {why, text}                 runner itself is ending the attempt
  *   exited    {code, signal, cause, evidence, unstarted, unfinished, ordered}
- *   decided   {action, text, cause, changes}     the run goes on, as run/policy.h chose
+ *   decided   {action, text, changes}     the run goes on, as run/policy.h chose
  *   latest    {checkpoint, written, best, further}   the newest good checkpoint
  *   paused    {text},  unpaused {}
  *   note      {level, text}
@@ -34,6 +34,10 @@ typedef enum {
 const char *run_status_name(run_status status);
 run_status run_status_parse(const char *name);
 bool run_status_has_ended(run_status status);
+
+static inline bool run_exit_is_success(opt_int exit_code) {
+    return exit_code.known && exit_code.value == 0;
+}
 
 /* Why runner itself ends an attempt. Stored by name. */
 typedef enum {
@@ -92,7 +96,6 @@ typedef struct {
     char *checkpoint;
     opt_real checkpoint_written;
     char *best_checkpoint;
-    bool rolling_back; /* the next attempt is to start from before the NaN */
     /* Each counts since the last checkpoint that went further than any before it. */
     int64_t restarts, rollbacks, stalls;
     run_note *notes; /* the latest few hundred */

@@ -1,12 +1,10 @@
 /* The way every attempt is stopped: ask for a checkpoint and wait until it is verified, then have
  * the keepers send the stop signal and, after the grace, kill. */
 #include "base/str.h"
+#include "checkpoint/timeline.h"
 #include "os/clock.h"
 #include "run/growth.h"
 #include "run/phases.h"
-
-/* File times come from a coarser clock than clock_now. */
-static const double file_time_slack = 0.02;
 
 struct stop_sequence {
     char *save_order;  /* NULL once there is no checkpoint to wait for */
@@ -45,14 +43,13 @@ static void begin(supervisor *sup, stop_motive motive) {
     if (motive == STOP_NAN || motive == STOP_RANK_DIED ||
         !settings_integer(sup->resolved, "checkpoint.signal").known)
         return;
-    stop->save_asked = clock_now() - file_time_slack;
+    stop->save_asked = clock_now() - 2 * FILE_TIME_LAG;
     stop->deadline = clock_steady() + settings_real(sup->resolved, "trainer.stopGrace").value;
     stop->save_order = supervisor_order_save(sup);
 }
 
 static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
     opt_int reached = supervisor_save_reached(sup, stop->save_order);
-
     if (stop->kill || (reached.known && !reached.value) ||
         (reached.known && sup->last_saved_at >= stop->save_asked))
         return false;
@@ -96,10 +93,6 @@ void stopping_forget(supervisor *sup) {
     mem_release(&sup->stopping);
 }
 
-static bool ended_well(const run_attempt *attempt) {
-    return attempt->exit_code.known && attempt->exit_code.value == 0;
-}
-
 void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
     if (sup->phase == PHASE_PLACE || sup->phase == PHASE_PREPARE) {
         if (motive == STOP_ASKED)
@@ -111,8 +104,9 @@ void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
         return;
     /* A scheduler's signals kill some ranks before the supervisor hears of it. */
     bool explains = motive == STOP_JOB_ENDING && attempt->motive == STOP_RANK_DIED;
-    if (motive == STOP_ASKED ? attempt->motive == STOP_NONE && ended_well(attempt)
-                             : attempt->motive != STOP_NONE && !explains)
+    if (motive == STOP_ASKED
+            ? attempt->motive == STOP_NONE && run_exit_is_success(attempt->exit_code)
+            : attempt->motive != STOP_NONE && !explains)
         return;
     json_t *event = journal_record("stopping");
     jsonx_set_text(event, "why", stop_motive_name(motive));

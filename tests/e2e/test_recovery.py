@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 
 import pytest
 
 from support.harness import wait_for
+from support.kills import cut_power
 from support.recovery import Scripted, content
 
 TWO_EPOCHS = "report 1 0.5; save model1.bin; report 2 0.4; save model2.bin; "
@@ -252,3 +255,39 @@ def test_one_renamed_into_place_counts_unless_it_is_written_again(box, sequel, s
             os.kill(os.getpid(), 9)'
     """)
     assert run.starts()[-1] == start
+
+
+def test_time_in_which_the_whole_job_was_suspended_is_no_stall(box):
+    run = Scripted(box, "while :; do echo hanging; sleep 0.1; done", "true", restart_stall="3s")
+    run.start()
+    supervisor = json.loads((box.store / "runs/job-1/owner.1").read_text())["pid"]
+    os.kill(supervisor, signal.SIGSTOP)
+    os.kill(run.status()["pid"], signal.SIGSTOP)
+    log = box.store / "runs/job-1/attempts/1/node-0/rank-0.log"
+    # Fresh output would excuse the silence by itself.
+    os.rename(log, log.with_suffix(".away"))
+    time.sleep(3.1)
+    continued = time.time()
+    os.kill(supervisor, signal.SIGCONT)
+    box.run("wait", run.id)
+    assert run.status()["attempts"][0]["ended"] > continued + 2.9
+
+
+def test_a_lost_run_does_not_take_a_later_runs_checkpoints_for_its_own(box):
+    run = Scripted(box, "report 1 0.9; save model1.bin; hashed model1.bin; hang", "true",
+                   checkpoint_keep=1)
+    run.start()
+    cut_power(box)
+    box.run("train", "job.conf", "checkpoint.existing=resume", "checkpoint.keep=all", "--",
+            "sh", "-c", "cp out/model1.bin out/model2.bin; cp out/model1.bin out/model3.bin")
+    box.run("resume", run.id)
+    box.run("rm", "--checkpoints", run.id)
+    assert run.files() == ["model2.bin", "model3.bin"]
+
+
+def test_a_run_is_not_resumed_while_another_uses_its_default_folder(box):
+    run = Scripted(box, "save model1.bin; echo hanging", checkpoint_dir=None)
+    run.train()
+    box.detach("job.conf", "checkpoint.dir=models/job-1", "checkpoint.existing=resume", "--",
+               "sh", "-c", "sleep 1000")
+    assert "job-2 is using" in box.run("resume", "job-1", expect=2).stderr

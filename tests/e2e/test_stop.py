@@ -97,12 +97,14 @@ def test_a_shell_script_can_be_the_trainer(box):
     assert (box.dir / "signals").read_text() == "USR1\nTERM\n"
 
 
-def test_the_grace_extends_while_a_checkpoint_grows(box):
-    command = python_trainer(box, """
+@pytest.mark.parametrize("presized", [0, 600_000])
+def test_the_grace_extends_while_a_checkpoint_grows(box, presized):
+    command = python_trainer(box, f"""
         def save(number, frame):
             with open(out / "model1.bin", "wb", buffering=0) as model:
-                for _ in range(30):
-                    model.write(bytes(1000))
+                model.truncate({presized})
+                for _ in range(60 if {presized} else 30):
+                    model.write(os.urandom(10_000))
                     time.sleep(0.1)
             sys.exit(0)
         signal.signal(signal.SIGTERM, save)
@@ -110,7 +112,25 @@ def test_the_grace_extends_while_a_checkpoint_grows(box):
     """)
     run = start_ready(box, "trainer.stopGrace=1500ms", "--", *command)
     box.run("stop", run)
-    assert (box.dir / "models" / run / "model1.bin").stat().st_size == 30_000
+    assert box.status(run)["exit_code"] == 0
+    assert (box.dir / "models" / run / "model1.bin").stat().st_size == (presized or 300_000)
+
+
+def test_a_keeper_obeys_only_orders_and_each_once(box):
+    command = python_trainer(box, """
+        signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"asked\\n"))
+        idle()
+    """)
+    run = start_ready(box, "checkpoint.signal=USR1", "--", *command)
+    draft = box.dir / "orders"
+    for name in (".nfs0001", "save-1", "save-2"):
+        box.write(f"orders/{name}", "")
+    draft.rename(box.store / "runs" / run / "attempts/1/orders")
+    box.wait_log(run, "asked")
+    records = box.store / "runs" / run / "attempts/1/node-0/keeper.1"
+    os.kill(box.status(run)["pid"], signal.SIGKILL)
+    box.run("wait", run, expect=1)
+    assert records.read_text().count("signalled") == 1
 
 
 def test_saving_again_and_again_does_not_put_the_kill_off(box):

@@ -8,6 +8,7 @@ import pytest
 
 from support.gpus import Gpus
 from support.harness import wait_for
+from support.kills import cut_power
 from support.pbs import Pbs
 
 TRAINER = """
@@ -91,6 +92,13 @@ def test_a_trial_that_cannot_start_is_reported_and_tried_again(box):
     assert lines(box, "started") == ["1", "2"]
 
 
+def test_trials_take_turns_with_a_config_file_and_a_model_folder(box):
+    box.run("sweep", "s.conf", "sweep.vary.x=1, 2", "sweep.parallel=2", "checkpoint.dir=out",
+            "checkpoint.existing=archive", "trainer.configFile=fixed", "--",
+            "sh", "-c", "grep '^x *=' fixed | tr -d ' ' >> started")
+    assert lines(box, "started") == ["x=1", "x=2"]
+
+
 def test_random_values_follow_the_seed(box):
     args = ["sweep.vary.x=loguniform(1e-5, 1e-1)", "sweep.vary.training.epochs=uniform(1, 9)",
             "sweep.vary.y=[1, 2], 'a, b' # note", "sweep.trials=200"]
@@ -158,12 +166,7 @@ def test_trials_outlive_a_killed_controller_and_are_not_repeated(box):
 
 def test_a_sweep_resumes_after_everything_was_killed(box):
     gate = held_at_second_trial(box)
-    for pid in box.processes():
-        try:
-            os.kill(pid, signal.SIGSTOP)
-        except ProcessLookupError:
-            continue
-    box.close()
+    cut_power(box)
     gate.unlink()
     box.run("resume", "s-1")
     assert lines(box, "completed") == ["1", "2", "3"] and len(trials(box)) == 3

@@ -29,6 +29,16 @@ def kill(box, victim):
     return bool(pids)
 
 
+def cut_power(box):
+    """Ends every process, without time for any to notice another's end."""
+    for pid in box.processes():
+        try:
+            os.kill(pid, signal.SIGSTOP)
+        except ProcessLookupError:
+            continue
+    box.close()
+
+
 def recover(box, run, victim, chance):
     """A supervisor that lives sees to it by itself; a user may or may not wait for that."""
     if victim in ("supervisor", "all") or box.status(run)["state"] in ENDED or \
