@@ -5,7 +5,6 @@ The frameworks come from the Python that runs this, which needs PyTorch, JAX and
 
 import importlib.util
 import json
-import os
 import shutil
 import statistics
 import subprocess
@@ -15,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Iterator
 
-from gpu_peers import COPY_BYTES, TRAIN_SAMPLES
+from gpu_peers import COPIES, COPY_BYTES, TRAIN_SAMPLES
 from measure import BUILD, Result, Scratch, Word
 
 ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
@@ -26,6 +25,9 @@ SLICED: dict[str, tuple[str, dict[str, str]]] = {
     "JAX": ("jax_layers", {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}),
     "CuPy": ("cupy_layers", {}),
 }
+# Two processes of one program can differ by more than the 1% that is to be seen, for as long as
+# they live. So each side of a comparison is the median of several.
+PROCESSES = 5
 
 
 class Peer:
@@ -48,15 +50,8 @@ def in_slice(scratch: Scratch, name: str) -> dict[str, str]:
                           "RUNNER_GPU_MEMORY_GROUP": str(scratch.dir / name)}
 
 
-def on_one_core(stack: ExitStack, pid: int) -> None:
-    """Cores differ by more than the 1% that is to be seen, so all that are compared get one."""
-    cores = os.sched_getaffinity(pid)
-    os.sched_setaffinity(pid, {max(cores)})
-    stack.callback(os.sched_setaffinity, pid, cores)
-
-
 def medians(peers: list[Peer], rounds: int) -> list[float]:
-    """They take turns, after one round each to warm up."""
+    """They take turns, after one round each to warm up, by which time all have started."""
     times = [[peer.seconds() for peer in peers] for _ in range(rounds + 1)]
     return [statistics.median(column) for column in zip(*times[1:])]
 
@@ -73,36 +68,53 @@ def epoch_seconds(scratch: Scratch, batch: int, env: dict[str, str]) -> list[flo
     return [later - earlier for earlier, later in zip(marks, marks[1:])]
 
 
-def trainer_speed(scratch: Scratch, batch: int, eager: Peer) -> Result:
-    [theirs] = medians([eager], 3)
+def trainer_speed(scratch: Scratch, batch: int) -> Result:
+    with ExitStack() as stack:
+        [theirs] = medians([Peer(stack, scratch.env, "classifier", batch)], 3)
     ours = statistics.median(epoch_seconds(scratch, batch, scratch.env))
     rates = f"{TRAIN_SAMPLES / ours:,.0f} and {TRAIN_SAMPLES / theirs:,.0f} samples/s"
     return Result(f"bundled trainer against eager PyTorch, batch {batch}", "at least 3 times",
                   f"{theirs / ours:.1f} times ({rates})", theirs / ours >= 3)
 
 
-def speed_loss(name: str, plain: float, sliced: float) -> Result:
-    loss = 1 - plain / sliced
+def speed_loss(name: str, times: list[float]) -> Result:
+    """`times` are those of plain and of sliced processes in turn."""
+    plain, sliced = statistics.median(times[0::2]), statistics.median(times[1::2])
+    loss, spread = 1 - plain / sliced, (max(times[0::2]) - min(times[0::2])) / plain
     return Result(f"speed lost in a 4 GiB slice, {name}", "under 1%",
-                  f"{loss:.2%} ({sliced * 1e3:.1f} ms against {plain * 1e3:.1f} ms)", loss < 0.01)
+                  f"{loss:.2%} ({sliced * 1e3:.1f} against {plain * 1e3:.1f} ms; "
+                  f"plain processes differ by {spread:.1%})", loss < 0.01)
 
 
 def trainer_loss(scratch: Scratch) -> Result:
-    plain, sliced = [], []
-    for _ in range(6):
-        plain += epoch_seconds(scratch, 64, scratch.env)
-        sliced += epoch_seconds(scratch, 64, in_slice(scratch, "trainer"))
-    return speed_loss("bundled trainer", statistics.median(plain), statistics.median(sliced))
+    sides = [scratch.env, in_slice(scratch, "trainer")]
+    return speed_loss("bundled trainer", [statistics.median(epoch_seconds(scratch, 64, env))
+                                          for env in sides * 3 * PROCESSES])
+
+
+def framework_loss(scratch: Scratch, name: str) -> Result:
+    workload, settings = SLICED[name]
+    with ExitStack() as stack:
+        peers = [Peer(stack, env | settings, workload) for i in range(PROCESSES)
+                 for env in (scratch.env, in_slice(scratch, f"{name} {i}"))]
+        times = medians(peers, 7)
+    return speed_loss(name, times)
 
 
 def probe_rates(scratch: Scratch) -> Iterator[Result]:
-    report = json.loads(scratch.runner("gpus", "--measure", "--json"))
-    rates = {(route["from"], route["to"]): route["bytes_per_s"] for route in report["routes"]}
-    with ExitStack() as stack:
-        times = medians([Peer(stack, scratch.env, "pinned_copy", way) for way in (1, 0)], 9)
-    for name, route, seconds in zip(("to", "from"), (("host", 0), (0, "host")), times):
-        ours, theirs = rates[route] / 1e9, COPY_BYTES / seconds / 1e9
-        yield Result(f"gpus --measure against PyTorch's pinned copy {name} the GPU", "within 5%",
+    """Both sides copy back to back: a copy that finds the machine idle is slower."""
+    routes = {"to": ("host", 0), "from": (0, "host")}
+    rates: dict[str, list[tuple[float, float]]] = {way: [] for way in routes}
+    for _ in range(3):
+        report = json.loads(scratch.runner("gpus", "--measure", "--json"))
+        probed = {(route["from"], route["to"]): route["bytes_per_s"] for route in report["routes"]}
+        for way, route in routes.items():
+            with ExitStack() as stack:
+                [seconds] = medians([Peer(stack, scratch.env, "pinned_copy", int(way == "to"))], 5)
+            rates[way].append((probed[route] / 1e9, COPIES * COPY_BYTES / seconds / 1e9))
+    for way, pairs in rates.items():
+        ours, theirs = (float(statistics.median(side)) for side in zip(*pairs))
+        yield Result(f"gpus --measure against PyTorch's pinned copy {way} the GPU", "within 5%",
                      f"{ours / theirs - 1:+.1%} ({ours:.1f} and {theirs:.1f} GB/s)",
                      abs(ours / theirs - 1) <= 0.05)
 
@@ -115,20 +127,8 @@ def run(scratch: Scratch) -> Iterator[Result]:
         return
     scratch.env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
     yield from probe_rates(scratch)
-    with ExitStack() as stack:
-        on_one_core(stack, 0)
-        yield trainer_loss(scratch)
-    with ExitStack() as stack:
-        eager = {batch: Peer(stack, scratch.env, "classifier", batch) for batch in (64, 256)}
-        pairs = {name: [Peer(stack, scratch.env | env, workload),
-                        Peer(stack, in_slice(scratch, name) | env, workload)]
-                 for name, (workload, env) in SLICED.items()}
-        # No timing may begin while another peer is still starting.
-        for peer in [*eager.values(), *sum(pairs.values(), [])]:
-            peer.seconds()
-        for batch, peer in eager.items():
-            yield trainer_speed(scratch, batch, peer)
-        for name, pair in pairs.items():
-            for peer in pair:
-                on_one_core(stack, peer.process.pid)
-            yield speed_loss(name, *medians(pair, 15))
+    for batch in (64, 256):
+        yield trainer_speed(scratch, batch)
+    yield trainer_loss(scratch)
+    for name in SLICED:
+        yield framework_loss(scratch, name)

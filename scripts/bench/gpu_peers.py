@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 Round = Callable[[], object]
 TRAIN_SAMPLES = 60000
-COPY_BYTES = 256 << 20
+COPIES, COPY_BYTES = 10, 256 << 20
 WIDTH, ROWS, STEPS = 2048, 1024, 50
 
 
@@ -44,7 +44,8 @@ def pinned_copy(to_gpu: int) -> Round:
     target, source = (card, host) if to_gpu else (host, card)
 
     def one_round() -> None:
-        target.copy_(source, non_blocking=True)
+        for _ in range(COPIES):
+            target.copy_(source, non_blocking=True)
         torch.cuda.synchronize()
     return one_round
 
