@@ -3,8 +3,15 @@
 #include "base/str.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool opt_real_equal(opt_real a, opt_real b) {
+    if (!a.known || !b.known)
+        return a.known == b.known;
+    return a.value == b.value || (isnan(a.value) && isnan(b.value));
+}
 
 bool number_parse_int(const char *text, int64_t *value) {
     if (str_is_empty(text) || char_is_space(*text))

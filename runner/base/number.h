@@ -23,6 +23,9 @@ static inline opt_int known_int(int64_t value) {
     return (opt_int){true, value};
 }
 
+/* Two unknowns are equal, and so are two NaNs. */
+bool opt_real_equal(opt_real a, opt_real b);
+
 /* The whole of text must be the decimal number, within range. */
 bool number_parse_int(const char *text, int64_t *value);
 bool number_parse_real(const char *text, double *value);

@@ -10,15 +10,6 @@
 
 #include <string.h>
 
-/* A batch job need not inherit the variables that led to its run's folder. */
-static void use_store_of(const char *run_dir) {
-    AUTO_FREE char *runs = path_parent(run_dir);
-    AUTO_FREE char *home = path_parent(runs);
-    AUTO_FREE char *current = store_home();
-    if (!str_equal(home, current))
-        setenv("RUNNER_HOME", home, 1);
-}
-
 static int run_supervise(const cli_args *args) {
     errinfo err;
     int64_t ready_fd = -1;
@@ -26,7 +17,7 @@ static int run_supervise(const cli_args *args) {
         return output_error(&err);
     AUTO_FREE char *run_dir = path_absolute(cli_word(args, 0), NULL);
     proc_set_name("runner");
-    use_store_of(run_dir);
+    store_use_home_of(run_dir);
     json_t *manifest = store_read_manifest(run_dir, NULL);
     bool is_sweep = str_equal(jsonx_word(manifest, "kind"), RUN_KIND_SWEEP);
     json_decref(manifest);

@@ -63,10 +63,6 @@ char *settings_path(const settings *s, const char *key) {
     return path_absolute(path, base);
 }
 
-const char *settings_folder(const settings *s) {
-    return s->folder;
-}
-
 bool settings_words(const settings *s, const char *key, strvec *words, errinfo *err) {
     const setting *item = model_find(s, key);
     return !item || fill_words(s, item, words, err);

@@ -73,8 +73,6 @@ bool settings_is(const settings *s, const char *key, const char *value);
 bool settings_is_given(const settings *s, const char *key);
 /* Whether `gpu.count` comes from `training.sli`, where `true` makes do with the only GPU. */
 bool settings_sli_sets_count(const settings *s);
-/* The folder in which the settings were loaded. */
-const char *settings_folder(const settings *s);
 bool settings_flag(const settings *s, const char *key);
 /* Also for sizes, in bytes, and signals, by number. Unknown when unset, `off` or `all`. */
 opt_int settings_integer(const settings *s, const char *key);

@@ -74,12 +74,11 @@ static void translate_slice(const settings *resolved, int64_t bytes, strvec *env
                          : "It is not enforced, so no framework is given a cap.");
 }
 
-void frameworks_translate(const settings *resolved, const frameworks_context *context, strvec *env,
-                          strvec *notes) {
+void frameworks_translate(const settings *resolved, size_t node_gpus, strvec *env, strvec *notes) {
     translate_cache_limits(resolved, env, notes);
     opt_int slice = settings_integer(resolved, "gpu.memory");
-    if (slice.known && context->gpu_count > 0)
+    if (slice.known && node_gpus > 0)
         translate_slice(resolved, slice.value, env, notes);
-    if (context->gpu_count == 1)
+    if (node_gpus == 1)
         offer(env, "ND4J_CUDA_FORCE_SINGLE_GPU", "true");
 }

@@ -39,17 +39,6 @@ static void assign_or_unset(strvec *env, const char *name, const char *value) {
         strvec_add(env, name);
 }
 
-static frameworks_context describe_node(const placement_node *node) {
-    frameworks_context context = {.gpu_count = (int64_t)node->gpu_count};
-    for (size_t i = 0; i < node->gpu_count; i++) {
-        opt_int bytes = node->gpus[i].memory_bytes;
-        if (bytes.known &&
-            (!context.device_bytes.known || bytes.value < context.device_bytes.value))
-            context.device_bytes = bytes;
-    }
-    return context;
-}
-
 static void build_environment(const settings *resolved, const settings_context *context,
                               attempt_spec *spec) {
     strvec *env = &spec->env;
@@ -58,8 +47,7 @@ static void build_environment(const settings *resolved, const settings_context *
     settings_environment(resolved, env);
     if (!getenv("PYTHONUNBUFFERED") && !strvec_lookup(env, "PYTHONUNBUFFERED"))
         strvec_assign(env, "PYTHONUNBUFFERED", "1");
-    frameworks_context node = describe_node(&spec->where.nodes[0]);
-    frameworks_translate(resolved, &node, env, &spec->notes);
+    frameworks_translate(resolved, spec->where.nodes[0].gpu_count, env, &spec->notes);
     add_own_programs_to_path(env);
     strvec_assign(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     strvec_assign(env, "RUNNER_RUN_ID", context->run_id);

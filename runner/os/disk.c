@@ -98,19 +98,19 @@ static bool move_into_place(const char *from, const char *to, errinfo *err) {
 }
 
 static bool link_into_place(const char *from, const char *to, errinfo *err) {
-    errinfo refusal;
-    if (disk_link(from, to, &refusal))
+    if (fault_step("link", to) && link(from, to) == 0)
         return true;
+    int refusal = errno;
     /* Over NFS a link that was made can be reported as failed; the link count tells. */
     struct stat info;
     if (stat(from, &info) == 0 && info.st_nlink == 2)
         return true;
     /* Without hard links the name is claimed by creating it, and filled a moment later. */
-    if (refusal.system == EPERM || refusal.system == ENOTSUP || refusal.system == ENOSYS) {
+    if (refusal == EPERM || refusal == ENOTSUP || refusal == ENOSYS) {
         AUTO_CLOSE int claim = disk_open(to, O_WRONLY | O_CREAT | O_EXCL, DISK_PRIVATE, err);
         return claim >= 0 && move_into_place(from, to, err);
     }
-    errno = refusal.system;
+    errno = refusal;
     return error_system(err, "cannot create %s", to);
 }
 
@@ -162,12 +162,6 @@ bool disk_rename(const char *from, const char *to, errinfo *err) {
     return move_into_place(from, to, err) && sync_parent(to, err);
 }
 
-bool disk_link(const char *from, const char *to, errinfo *err) {
-    if (!fault_step("link", to) || link(from, to) != 0)
-        return error_system(err, "cannot link %s as %s", from, to);
-    return true;
-}
-
 bool disk_symlink(const char *target, const char *path, errinfo *err) {
     if (!fault_step("symlink", path) || symlink(target, path) != 0)
         return error_system(err, "cannot create the link %s", path);
@@ -197,6 +191,7 @@ int64_t disk_free_bytes(const char *path) {
     struct statvfs space;
     if (statvfs(path, &space) == 0)
         return space.f_blocks ? (int64_t)(space.f_bavail * space.f_frsize) : -1;
+    bool is_absent = errno == ENOENT;
     AUTO_FREE char *parent = path_parent(path);
-    return errno == ENOENT && strcmp(parent, path) != 0 ? disk_free_bytes(parent) : -1;
+    return is_absent && strcmp(parent, path) != 0 ? disk_free_bytes(parent) : -1;
 }

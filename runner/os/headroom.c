@@ -14,14 +14,19 @@ static const cgroup_dialect VERSION_1 = {"/sys/fs/cgroup/memory", "memory.limit_
 static const cgroup_dialect VERSION_2 = {"/sys/fs/cgroup", "memory.max", "memory.current",
                                          "inactive_file "};
 
+/* More than any host has, so that sums cannot overflow. Version 1 writes "no limit" as 8 EiB. */
+#define LARGEST_FIGURE ((int64_t)1 << 51)
+
 /* The number after the line's first word, which is `label`; "" for a file of one number. */
 static opt_int read_figure(const char *folder, const char *file, const char *label) {
     AUTO_FREE char *path = str_format("%s/%s", folder, file);
     AUTO_FREE char *text = file_read_word(path);
     for (char *rest = text; rest;) {
         const char *figure = str_after(strsep(&rest, "\n"), label);
-        if (figure && char_is_digit(figure[strspn(figure, " ")]))
-            return known_int(strtoll(figure, NULL, 10));
+        if (!figure || !char_is_digit(figure[strspn(figure, " ")]))
+            continue;
+        int64_t value = strtoll(figure, NULL, 10);
+        return known_int(value < LARGEST_FIGURE ? value : LARGEST_FIGURE);
     }
     return (opt_int){0};
 }

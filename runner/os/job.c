@@ -1,18 +1,17 @@
 #include "os/job.h"
 
 #include "os/clock.h"
+#include "os/family.h"
 #include "os/file.h"
 #include "os/spawn.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static _Noreturn void work_and_report(job_work work, void *context, pid_t parent, int fd) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    family_die_with_parent();
     spawn_options quiet = {.errors = SPAWN_INHERIT};
     if (getppid() != parent || !spawn_prepare_child(&quiet, fd))
         _exit(1);
@@ -81,8 +80,6 @@ json_t *job_await(job *j, double timeout) {
 void job_cancel(job *j) {
     if (!job_is_busy(j))
         return;
-    kill(j->pid, SIGKILL);
-    for (int tries = 0; tries < 100 && waitpid(j->pid, NULL, WNOHANG) == 0; tries++)
-        clock_sleep(0.001);
+    spawn_kill(j->pid);
     forget(j);
 }

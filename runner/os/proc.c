@@ -32,11 +32,11 @@ const char *proc_host_name(void) {
 }
 
 /* Field numbers are those of proc(5). The name, field 2, can hold spaces and brackets. */
-static bool parse_stat(char *text, proc_info *info) {
+bool proc_parse_stat(char *text, proc_info *info) {
     enum { FIRST_NUMBER = 4, LAST_NEEDED = 34 };
     char *name = strchr(text, '(');
     char *rest = strrchr(text, ')');
-    if (!name || !rest || strlen(rest) < 4)
+    if (!name || !rest || rest < name || strlen(rest) < 4)
         return false;
     *rest = '\0';
     STR_COPY(info->name, name + 1);
@@ -49,25 +49,47 @@ static bool parse_stat(char *text, proc_info *info) {
     info->session = (pid_t)field[6];
     info->threads = (int64_t)field[20];
     info->start = field[22];
-    info->resident_bytes = (int64_t)field[24] * sysconf(_SC_PAGESIZE);
+    info->resident_bytes = (int64_t)(field[24] * (uint64_t)sysconf(_SC_PAGESIZE));
     info->ignored = field[33];
     info->caught = field[34];
     return true;
 }
 
-bool proc_inspect(pid_t pid, proc_info *info) {
+static proc_life inspect(pid_t pid, proc_info *info) {
     char text[1024];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
     AUTO_CLOSE int fd = file_open(text, NULL);
     ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    if (length <= 0)
-        return false;
-    text[length] = '\0';
+    if (length < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+        return PROC_ELSEWHERE;
+    text[length > 0 ? length : 0] = '\0';
     *info = (proc_info){.pid = pid};
-    if (!parse_stat(text, info))
-        return false;
+    if (!proc_parse_stat(text, info))
+        return PROC_GONE;
     /* A process whose first thread has ended looks like a corpse while the others run. */
-    return (info->state != 'Z' && info->state != 'X') || info->threads > 1;
+    return (info->state != 'Z' && info->state != 'X') || info->threads > 1 ? PROC_ALIVE : PROC_GONE;
+}
+
+bool proc_inspect(pid_t pid, proc_info *info) {
+    return inspect(pid, info) == PROC_ALIVE;
+}
+
+proc_list proc_list_all(void) {
+    proc_list all = {0};
+    AUTO_STRVEC names = {0};
+    file_list("/proc", &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        int64_t pid = 0;
+        proc_info info;
+        if (number_parse_int(names.items[i], &pid) && proc_inspect((pid_t)pid, &info))
+            *ARRAY_ADD(all.items, all.count) = info;
+    }
+    return all;
+}
+
+void proc_list_free(proc_list *list) {
+    free(list->items);
+    *list = (proc_list){0};
 }
 
 proc_ref proc_ref_of(const proc_info *info) {
@@ -91,6 +113,10 @@ proc_ref proc_self(void) {
     return self;
 }
 
+proc_ref proc_ref_unknown(void) {
+    return (proc_ref){.host = "an unknown host", .pid = INT32_MAX};
+}
+
 proc_life proc_probe(const proc_ref *ref) {
     const proc_ref *here = this_place();
     if (ref->pid <= 0)
@@ -105,7 +131,8 @@ proc_life proc_probe(const proc_ref *ref) {
     if (ref->pid_namespace != here->pid_namespace)
         return PROC_ELSEWHERE;
     proc_info info;
-    return proc_inspect(ref->pid, &info) && info.start == ref->start ? PROC_ALIVE : PROC_GONE;
+    proc_life life = inspect(ref->pid, &info);
+    return life == PROC_ALIVE && info.start != ref->start ? PROC_GONE : life;
 }
 
 int proc_open_handle(const proc_ref *ref) {

@@ -1,4 +1,5 @@
-/* Which process is which. A pid is reused; a proc_ref names one process for good. */
+/* Which process is which, and what is known of each. A pid is reused; a proc_ref names one process
+ * for good. */
 #pragma once
 
 #include "base/json.h"
@@ -16,7 +17,8 @@ typedef struct {
 typedef enum {
     PROC_ALIVE,
     PROC_GONE,      /* proved: it ended, or its host has booted since */
-    PROC_ELSEWHERE, /* on another host or in another container: nothing can be proved from here */
+    PROC_ELSEWHERE, /* nothing can be proved from here: it is on another host or in another
+                       container, or the system is out of what it takes to look */
 } proc_life;
 
 /* One process of this host, as /proc shows it. */
@@ -33,12 +35,27 @@ typedef struct {
     char name[16];
 } proc_info;
 
+typedef struct {
+    proc_info *items;
+    size_t count;
+} proc_list;
+
+#define AUTO_PROC_LIST AUTO(proc_list_free) proc_list
+
+/* The living processes that this one can see. */
+proc_list proc_list_all(void);
+void proc_list_free(proc_list *list);
+
 const char *proc_host_name(void);
+/* Reads the text of /proc/PID/stat, which it changes, into all of `info` but the pid. */
+bool proc_parse_stat(char *text, proc_info *info);
 /* False if there is no such process, or only its corpse. */
 bool proc_inspect(pid_t pid, proc_info *info);
 proc_ref proc_ref_of(const proc_info *info);
 bool proc_identify(pid_t pid, proc_ref *ref);
 proc_ref proc_self(void);
+/* Stands for a process whose record cannot be read. It is always PROC_ELSEWHERE. */
+proc_ref proc_ref_unknown(void);
 proc_life proc_probe(const proc_ref *ref);
 /* Signals that very process, or nothing. */
 bool proc_signal(const proc_ref *ref, int signal_number);
@@ -47,3 +64,34 @@ int proc_open_handle(const proc_ref *ref);
 
 json_t *proc_ref_to_json(const proc_ref *ref);
 proc_ref proc_ref_from_json(const json_t *object);
+
+/* Each of these is false, or adds nothing, for a process that is gone or closed to this user. */
+
+/* Appends one of its regular files in /proc, such as "maps". Past the limit it fails, with the
+ * file's beginning appended. */
+bool proc_read_file(pid_t pid, const char *name, size_t limit, buffer *content);
+bool proc_user(pid_t pid, uid_t *user);
+/* Whether it was started with that NAME=VALUE in its environment. */
+bool proc_has_variable(pid_t pid, const char *assignment);
+/* Whether some process of this host was started with exactly this argument. */
+bool proc_any_has_argument(const char *word);
+/* Whether it is a shell, whatever script it runs. */
+bool proc_is_shell(pid_t pid);
+/* Whether a shell's command line or script holds that word. */
+bool proc_script_mentions(pid_t pid, const char *word);
+bool proc_reads_from_pipe(pid_t pid);
+/* In these two, paths are canonical. */
+bool proc_has_open(pid_t pid, const char *path);
+/* Appends the names, below `dir`, of the files that it has open for writing. */
+void proc_list_written(pid_t pid, const char *dir, strvec *names);
+
+/* The rest are about this process. */
+
+/* What `top` calls it. */
+void proc_set_name(const char *name);
+/* How many CPUs it may use; at least 1. */
+size_t proc_cpu_count(void);
+/* Sets bit N % 64 of word N / 64 if it may use CPU N, and clears the others. */
+void proc_allowed_cpus(uint64_t *words, size_t word_count);
+/* Binds it to CPUs such as "0-7,16-23", as far as it may use them. */
+void proc_bind_cpus(const char *list);

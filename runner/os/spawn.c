@@ -76,10 +76,19 @@ static _Noreturn void become_program(const spawn_options *options, int report) {
     _exit(127);
 }
 
+/* Inherited as ignored, SIGCHLD would have children reaped unseen and their statuses thrown away.
+ */
+static void keep_exit_statuses(void) {
+    struct sigaction action;
+    if (sigaction(SIGCHLD, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+        signal(SIGCHLD, SIG_DFL);
+}
+
 pid_t spawn_start(const spawn_options *options, errinfo *err) {
     int report[2];
     int words[2] = {-1, EAGAIN};
     AUTO_BUFFER told = {0};
+    keep_exit_statuses();
     if (pipe2(report, O_CLOEXEC) == 0) {
         pid_t child = fork();
         if (child == 0)
@@ -98,12 +107,22 @@ pid_t spawn_start(const spawn_options *options, errinfo *err) {
     return -1;
 }
 
+int spawn_status(int wait_status) {
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
 int spawn_wait(pid_t child) {
     int status = 0;
     while (waitpid(child, &status, 0) < 0)
         if (errno != EINTR)
             return 127;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return spawn_status(status);
+}
+
+void spawn_kill(pid_t child) {
+    kill(child, SIGKILL);
+    for (int tries = 0; tries < 100 && waitpid(child, NULL, WNOHANG) == 0; tries++)
+        clock_sleep(0.001);
 }
 
 void spawn_result_free(spawn_result *result) {
@@ -182,11 +201,15 @@ bool spawn_capture(const spawn_options *options, const char *input, double timeo
         file_close(&channels[i].fd);
     if (child < 0)
         return false;
-    if (trouble)
-        kill(-child, SIGKILL);
-    result->status = spawn_wait(child);
+    if (!trouble) {
+        result->status = spawn_wait(child);
+        return true;
+    }
+    kill(-child, SIGKILL);
+    spawn_kill(child);
+    result->status = 128 + SIGKILL;
     errno = trouble;
     if (trouble == ETIMEDOUT)
         return error_system(err, "%s gave no answer in %s", name, units_duration(timeout).text);
-    return !trouble || error_system(err, "%s printed more than 64 MiB", name);
+    return error_system(err, "%s printed more than %d MiB", name, CAPTURE_LIMIT >> 20);
 }

@@ -25,8 +25,12 @@ typedef struct {
 
 /* Returns once the program runs, or -1 if it cannot. The caller reaps it unless it is detached. */
 pid_t spawn_start(const spawn_options *options, errinfo *err);
-/* Waits for a child; returns its exit code, or 128 + the signal that killed it. */
+/* From what waitpid gives: the exit code, or 128 + the signal that killed it. */
+int spawn_status(int wait_status);
+/* Waits for a child, and returns that. */
 int spawn_wait(pid_t child);
+/* Kills and reaps a child, but does not wait for one that is stuck in a driver or on a mount. */
+void spawn_kill(pid_t child);
 
 /* The two halves of spawn_start's child, for callers that fork themselves. spawn_prepare_child
  * sets up descriptors, folder and environment; false with errno set. `spare_fd` also stays open,

@@ -2,7 +2,6 @@
 
 #include "base/str.h"
 #include "os/clock.h"
-#include "os/cmdline.h"
 #include "os/path.h"
 #include "store/store.h"
 
@@ -129,7 +128,7 @@ bool jobs_is_in_flight(const char *run_dir, const run_job *entry) {
         return clock_now() < entry->intended + 2 * SCHED_SUBMIT_TIMEOUT;
     /* sbatch or qsub outlives a submitter that is killed. */
     AUTO_FREE char *script = jobs_path(run_dir, entry->ref.tag, "sh");
-    return life == PROC_ALIVE || cmdline_has_argument(script);
+    return life == PROC_ALIVE || proc_any_has_argument(script);
 }
 
 double jobs_silence(const char *run_dir) {

@@ -35,9 +35,13 @@ void index_read(index_list list, strvec *ids) {
     AUTO_FREE char *dir = list_dir(list);
     AUTO_STRVEC entries = {0};
     read_entries(dir, &entries);
+    size_t before = ids->count;
     for (size_t i = entries.count; i-- > 0;) {
         const char *id = id_of_entry(list, entries.items[i]);
-        if (!strvec_contains(ids, id))
+        /* The active list can be long, and has each id only once. */
+        const strvec rivals = {.items = ids->items,
+                               .count = list == INDEX_ACTIVE ? before : ids->count};
+        if (!strvec_contains(&rivals, id))
             strvec_add(ids, id);
     }
 }
@@ -65,7 +69,13 @@ bool index_add(index_list list, const char *id, errinfo *err) {
 }
 
 void index_remove(index_list list, const char *id) {
-    prune(list, id, SIZE_MAX);
+    if (list != INDEX_ACTIVE) {
+        prune(list, id, SIZE_MAX);
+        return;
+    }
+    AUTO_FREE char *dir = list_dir(list);
+    AUTO_FREE char *path = path_join(dir, id);
+    disk_remove(path, NULL);
 }
 
 void index_forget(const char *id) {

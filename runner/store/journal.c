@@ -88,20 +88,24 @@ static json_t *damage_at(const char *path, int64_t offset) {
     return record;
 }
 
-void journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context) {
+bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context) {
     int64_t size = file_size(path);
+    if (size < 0)
+        return errno == ENOENT;
     AUTO_BUFFER unread = {0};
     while (*offset + (int64_t)unread.length < size && unread.length < LINE_LIMIT) {
         size_t had = unread.length;
-        file_read_range(path, *offset + (int64_t)had, had > CHUNK ? had : CHUNK, &unread, NULL);
+        if (!file_read_range(path, *offset + (int64_t)had, had > CHUNK ? had : CHUNK, &unread,
+                             NULL))
+            return false;
         if (unread.length == had)
-            return;
+            break;
         size_t at = 0;
         for (const char *end; (end = memchr(unread.data + at, '\n', unread.length - at));) {
             size_t length = (size_t)(end - unread.data) - at;
             AUTO_JSON *record = parse_line(unread.data + at, length);
             if (!record && *offset + (int64_t)length + 1 >= size)
-                return;
+                return true;
             if (!record)
                 record = damage_at(path, *offset);
             visit(context, record);
@@ -110,4 +114,8 @@ void journal_read(const char *path, int64_t *offset, journal_visitor visit, void
         }
         buffer_consume(&unread, at);
     }
+    if (unread.length < LINE_LIMIT)
+        return true;
+    errno = EFBIG;
+    return false;
 }

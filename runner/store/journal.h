@@ -26,5 +26,5 @@ void journal_close(journal *j);
 /* A damaged line arrives as a record of the kind "damage", with "file" and "offset". */
 typedef void (*journal_visitor)(void *context, const json_t *record);
 /* Visits the records from *offset on and moves it past them. A torn last line is left unread, and
- * a missing file is an empty one. */
-void journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context);
+ * a missing file is an empty one. False, with errno set, if there is more that cannot be read. */
+bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context);

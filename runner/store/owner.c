@@ -1,10 +1,13 @@
 #include "store/owner.h"
 
+#include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
-#include "store/store.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+enum { CLAIM_LIMIT = 1 << 20, FILLING_SECONDS = 10 };
 
 char *owner_journal_path(const char *run_dir, const char *series, int64_t number) {
     return str_format("%s/%s.%" PRId64, run_dir, series, number);
@@ -15,13 +18,29 @@ static bool has_owner(const char *run_dir, int64_t number) {
     return file_exists(path);
 }
 
+/* Where there are no hard links, a claim is an empty file for a moment. */
+static bool is_being_filled(const char *path) {
+    struct stat info;
+    return stat(path, &info) == 0 && fabs(clock_now() - file_modified(&info)) < FILLING_SECONDS;
+}
+
+static proc_ref read_claim(const char *path) {
+    AUTO_BUFFER text = {0};
+    errinfo err;
+    if (!file_read(path, CLAIM_LIMIT, &text, &err))
+        return err.system == ENOENT || err.system == EFBIG ? (proc_ref){0} : proc_ref_unknown();
+    if (!text.length && is_being_filled(path))
+        return proc_ref_unknown();
+    AUTO_JSON *stored = jsonx_parse(text.data, text.length, NULL);
+    return proc_ref_from_json(stored);
+}
+
 int64_t owner_latest(const char *run_dir, proc_ref *process) {
     int64_t number = 0;
     while (has_owner(run_dir, number + 1))
         number++;
     AUTO_FREE char *path = owner_journal_path(run_dir, "owner", number);
-    AUTO_JSON *stored = number ? store_read_json(path, NULL) : NULL;
-    *process = proc_ref_from_json(stored);
+    *process = number ? read_claim(path) : (proc_ref){0};
     return number;
 }
 
@@ -44,7 +63,7 @@ bool owner_is_written_off(const char *run_dir, int64_t number) {
     return file_exists(path);
 }
 
-void owner_read(const char *run_dir, const char *series, owner_cursor *cursor,
+bool owner_read(const char *run_dir, const char *series, owner_cursor *cursor,
                 journal_visitor visit, void *context) {
     if (cursor->owner == 0)
         cursor->owner = 1;
@@ -52,9 +71,10 @@ void owner_read(const char *run_dir, const char *series, owner_cursor *cursor,
         /* Asked first: only a journal that already has a successor is known to be complete. */
         bool complete = has_owner(run_dir, cursor->owner + 1);
         AUTO_FREE char *path = owner_journal_path(run_dir, series, cursor->owner);
-        journal_read(path, &cursor->offset, visit, context);
+        if (!journal_read(path, &cursor->offset, visit, context))
+            return false;
         if (!complete)
-            return;
+            return true;
         *cursor = (owner_cursor){.owner = cursor->owner + 1};
     }
 }

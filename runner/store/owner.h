@@ -5,7 +5,8 @@
 #include "os/proc.h"
 #include "store/journal.h"
 
-/* The number of the latest owner, 0 if there was none, and its process. */
+/* The number of the latest owner, 0 if there was none, and its process. One whose record cannot
+ * be read is proc_ref_unknown, since it may well be alive. */
 int64_t owner_latest(const char *run_dir, proc_ref *process);
 /* Makes this process owner `number`; fails with EEXIST if another was quicker. The caller has
  * shown that the owner before it is gone or has let go. */
@@ -23,6 +24,7 @@ typedef struct {
     int64_t offset;
 } owner_cursor;
 
-/* Visits the records of all owners, in order, from the cursor on. */
-void owner_read(const char *run_dir, const char *series, owner_cursor *cursor,
+/* Visits the records of all owners, in order, from the cursor on. False, with errno set, at a
+ * journal that cannot be read; the cursor stays there, so that no record is ever skipped. */
+bool owner_read(const char *run_dir, const char *series, owner_cursor *cursor,
                 journal_visitor visit, void *context);

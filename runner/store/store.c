@@ -20,6 +20,14 @@ char *store_home(void) {
     return path_join(state, "runner");
 }
 
+void store_use_home_of(const char *run_dir) {
+    AUTO_FREE char *runs = path_parent(run_dir);
+    AUTO_FREE char *home = path_parent(runs);
+    AUTO_FREE char *current = store_home();
+    if (!str_equal(home, current))
+        setenv("RUNNER_HOME", home, 1);
+}
+
 static char *home_path(const char *folder, const char *name) {
     AUTO_FREE char *home = store_home();
     return str_format("%s/%s/%s", home, folder, name);

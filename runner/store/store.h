@@ -8,6 +8,9 @@
 enum { STORE_FORMAT = 1 };
 
 NEVER_NULL char *store_home(void);
+/* Makes the home the one that holds this run, also for the programs started from here: a batch job
+ * need not inherit the variables that led to it. */
+void store_use_home_of(const char *run_dir);
 NEVER_NULL char *store_run_dir(const char *id);
 NEVER_NULL char *store_attempt_dir(const char *run_dir, int64_t attempt);
 NEVER_NULL char *store_node_dir(const char *run_dir, int64_t attempt, size_t node);

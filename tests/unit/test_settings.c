@@ -157,7 +157,7 @@ TEST(quoted_words_split_back_into_themselves) {
 static void translate(const char *text, int64_t gpus, strvec *env, strvec *notes) {
     AUTO_SETTINGS *s = load(text);
     AUTO_SETTINGS *resolved = resolve(s, gpus, NULL);
-    frameworks_translate(resolved, &(frameworks_context){gpus, known_int(16LL << 30)}, env, notes);
+    frameworks_translate(resolved, (size_t)gpus, env, notes);
 }
 
 TEST(a_cache_limit_is_never_a_memory_cap) {

@@ -1,0 +1,117 @@
+/* What /proc tells of a process beyond who it is. */
+#include "os/proc.h"
+
+#include "base/str.h"
+#include "os/file.h"
+#include "os/path.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Of longer files, about this much is looked at. */
+enum { TEXT_LIMIT = 4 << 20, ARGUMENTS_LIMIT = 64 << 10 };
+
+bool proc_read_file(pid_t pid, const char *name, size_t limit, buffer *content) {
+    AUTO_FREE char *path = str_format("/proc/%d/%s", pid, name);
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && file_read(path, limit, content, NULL);
+}
+
+bool proc_user(pid_t pid, uid_t *user) {
+    AUTO_FREE char *path = str_format("/proc/%d", pid);
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return false;
+    *user = info.st_uid;
+    return true;
+}
+
+/* `words` has a NUL after each. */
+static bool lists(const buffer *words, const char *word) {
+    for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1)
+        if (str_equal(words->data + at, word))
+            return true;
+    return false;
+}
+
+static char *read_proc_link(pid_t pid, const char *name) {
+    AUTO_FREE char *path = str_format("/proc/%d/%s", pid, name);
+    return file_read_link(path);
+}
+
+bool proc_has_variable(pid_t pid, const char *assignment) {
+    AUTO_BUFFER variables = {0};
+    proc_read_file(pid, "environ", TEXT_LIMIT, &variables);
+    return lists(&variables, assignment);
+}
+
+bool proc_any_has_argument(const char *word) {
+    AUTO_PROC_LIST all = proc_list_all();
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_BUFFER words = {0};
+        proc_read_file(all.items[i].pid, "cmdline", ARGUMENTS_LIMIT, &words);
+        if (lists(&words, word))
+            return true;
+    }
+    return false;
+}
+
+bool proc_is_shell(pid_t pid) {
+    static const char *const shells[] = {"sh",   "bash", "dash", "ash",  "zsh",     "ksh", "ksh93",
+                                         "mksh", "csh",  "tcsh", "fish", "busybox", NULL};
+    AUTO_FREE char *program = read_proc_link(pid, "exe");
+    if (!program)
+        return false;
+    /* Drops a version, as in "zsh-5.9", and the " (deleted)" of an upgraded program. */
+    const char *name = path_name(program);
+    AUTO_FREE char *stem = str_ndup(name, strcspn(name, " -"));
+    return str_is_one_of(stem, shells);
+}
+
+bool proc_script_mentions(pid_t pid, const char *word) {
+    AUTO_BUFFER text = {0};
+    proc_read_file(pid, "cmdline", TEXT_LIMIT, &text);
+    proc_read_file(pid, "fd/255", TEXT_LIMIT, &text); /* where bash keeps its script open */
+    return memmem(buffer_text(&text), text.length, word, strlen(word)) != NULL;
+}
+
+bool proc_reads_from_pipe(pid_t pid) {
+    AUTO_FREE char *input = read_proc_link(pid, "fd/0");
+    return input && str_starts_with(input, "pipe:");
+}
+
+/* Appends what each descriptor leads to; and, in the same order, the descriptors' numbers. */
+static void list_open_files(pid_t pid, strvec *targets, strvec *numbers) {
+    AUTO_FREE char *folder = str_format("/proc/%d/fd", pid);
+    file_list(folder, numbers, NULL);
+    for (size_t i = 0; i < numbers->count; i++) {
+        AUTO_FREE char *link = path_join(folder, numbers->items[i]);
+        char *target = file_read_link(link);
+        strvec_adopt(targets, target ? target : str_dup(""));
+    }
+}
+
+bool proc_has_open(pid_t pid, const char *path) {
+    AUTO_STRVEC targets = {0};
+    AUTO_STRVEC numbers = {0};
+    list_open_files(pid, &targets, &numbers);
+    return strvec_contains(&targets, path);
+}
+
+static bool is_open_for_writing(pid_t pid, const char *descriptor) {
+    AUTO_FREE char *path = str_format("/proc/%d/fdinfo/%s", pid, descriptor);
+    AUTO_FREE char *text = file_read_word(path);
+    const char *flags = text ? strstr(text, "flags:") : NULL;
+    return flags && (strtol(flags + strlen("flags:"), NULL, 8) & O_ACCMODE) != O_RDONLY;
+}
+
+void proc_list_written(pid_t pid, const char *dir, strvec *names) {
+    AUTO_STRVEC targets = {0};
+    AUTO_STRVEC numbers = {0};
+    list_open_files(pid, &targets, &numbers);
+    for (size_t i = 0; i < targets.count; i++) {
+        const char *name = path_below(targets.items[i], dir);
+        if (name && is_open_for_writing(pid, numbers.items[i]))
+            strvec_add(names, name);
+    }
+}
