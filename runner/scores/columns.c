@@ -46,12 +46,20 @@ static cell trimmed_cell(const char *start, const char *end) {
     return (cell){start, (size_t)(end - start)};
 }
 
+/* The length of a list such as [0.1, 0.2] that starts there, or 0. */
+static size_t list_length(const char *at) {
+    size_t inside = *at == '[' ? strspn(at + 1, "\1\2, ") : 0;
+    return inside && at[inside + 1] == ']' ? inside + 2 : 0;
+}
+
 static void split(row *out, const char *outline, char separator) {
     const char *end = end_of_cells(outline);
     bool keeps_empty = separator != BY_GAPS && separator != BY_SPACES;
     bool quoted = false;
     out->count = 0;
     for (const char *start = outline, *at = outline; at <= end; at++) {
+        if (at < end)
+            at += list_length(at);
         quoted ^= *at == '"';
         if (at < end && (quoted || !separates(at, separator)))
             continue;
@@ -132,7 +140,7 @@ bool columns_is_header(const char *outline) {
 }
 
 static bool is_numeric(const cell *c) {
-    return c->length && shape_is_number(*c->text);
+    return c->length && (shape_is_number(*c->text) || list_length(c->text));
 }
 
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
@@ -183,6 +191,15 @@ static void take_bar(line_plan *plan, const char *outline) {
     plan->bar = true;
 }
 
+/* DeepXDE lists the terms of a loss. */
+static void add_sum(line_plan *plan, cell name, int number, int terms) {
+    plan_field *field = names_kind(names_traits(name.text, name.length)) > NAME_LOWER
+                            ? plan_add_field(plan, name.text, name.length, plan->phase, number)
+                            : NULL;
+    if (field)
+        field->addends = terms - 1;
+}
+
 bool columns_read(line_plan *plan, const char *header, const char *outline) {
     row names;
     row values;
@@ -206,6 +223,8 @@ bool columns_read(line_plan *plan, const char *header, const char *outline) {
         if (is_numeric(value) && (inside == 1 || fraction))
             plan_add_named(plan, name.text, name.length, held_out ? WORD_VALID : plan->phase,
                            number, fraction ? number + 1 : PLAN_NONE);
+        else if (inside > 1 && list_length(value->text) == value->length)
+            add_sum(plan, name, number, inside);
     }
     take_bar(plan, outline);
     plan->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";

@@ -9,15 +9,16 @@
 
 typedef struct {
     const char *name;
-    /* Text that the outline holds. "#" is a number, "~" a bar and "*" anything; "^" at the start
-     * and "$" at the end tie it to the line's. */
+    /* Text that the outline holds. "#" is a number, "\1" a whole one, "\2" any other, "~" a bar and
+     * "*" anything; "^" at the start and "$" at the end tie it to the line's. */
     const char *sign;
     /* What the numbers are, from the sign's start on; "-" skips one. The general reader takes
      * those that are left, so most formats need none of this. */
     const char *numbers;
     const char *loss_name; /* what it calls the loss, if nobody else would */
     word_traits phase;
-    bool bar; /* the line is a finished bar, although none is drawn */
+    bool bar;     /* the line is a finished bar, although none is drawn */
+    bool certain; /* its loss is the training loss, however many points others have */
 } log_format;
 
 /* The first that fits is taken. */
@@ -38,6 +39,13 @@ static const log_format formats[] = {
     {"espnet", "#epoch:train:#-#batch", .numbers = "epoch - batch"},
     {"clu", "writer.py:#] [#] ", .numbers = "- step"},
     {"timm", "Train: # [#/#", .numbers = "epoch"},
+    {"text", "Train: [#][#/#]", .numbers = "epoch"},
+    {"text", "第#轮", .numbers = "epoch"},
+    {"yolact", "[#] # || * T: # || ETA", .numbers = "epoch step", .loss_name = "t"},
+    {"yolact", "^box | \2 | \2 | \2 |", .numbers = "val_box_map"},
+    {"yolact", "^mask | \2 | \2 | \2 |", .numbers = "val_mask_map"},
+    {"vits", "[\2, \2, \2, \2, \2, \2, \1, \2]$",
+     .numbers = "disc_loss gen_loss fm_loss mel_loss - kl_loss step lr", .loss_name = "mel_loss"},
     {"torchtune", "#|#|Loss: #", .numbers = "epoch step loss"},
     {"pytorch-tutorial", "[#, #] loss: #", .numbers = "epoch batch loss"},
     {"pytorch-mnist", "^accuracy=#$", .phase = WORD_VALID},
@@ -57,6 +65,7 @@ static const log_format formats[] = {
     {"keras3", .sign = "#/#~ *step"},
     {"keras", "^#/# - #s - ", .bar = true},
     {"lightning", .sign = "Epoch #*~*v_num"},
+    {"hf-trainer", "{'loss': *'learning_rate': *'epoch': ", .certain = true},
     {"hf-trainer", .sign = "{'*loss': *'epoch': "},
     {"nanogpt", .sign = "iter #: loss #*, time #ms"},
     {"llm.c", .sign = "step #/# | loss #*| norm "},
@@ -154,6 +163,7 @@ static void read_as(line_plan *plan, const log_format *format, const char *outli
         if (str_equal(plan->fields[i].name, format->loss_name)) {
             plan->fields[i].kind = NAME_SOME_LOSS;
             plan->loss = (int)i;
+            plan->scored = true;
         }
     }
 }
@@ -200,6 +210,7 @@ line_plan formats_plan(const char *outline, const char *header) {
             read_as(&plan, format, outline, start);
         }
         plan.format = format->name;
+        plan.certain |= format->certain;
         break;
     }
     return plan;

@@ -283,17 +283,12 @@ static bool record_other(ledger *l, series *s, const ledger_entry *entry, double
     return true;
 }
 
-static double value_of(const reading *r, const plan_field *field) {
-    double value = numeral_value(&r->numbers[field->number]);
-    return field->divisor == PLAN_NONE ? value : value / numeral_value(&r->numbers[field->divisor]);
-}
-
 void ledger_record(ledger *l, const ledger_entry *entry, ledger_receipt *receipt) {
     line_plan *plan = entry->reading->plan;
     double values[PLAN_MOST_FIELDS];
     double sum = 0;
     for (size_t i = 0; i < plan->field_count; i++)
-        sum += values[i] = value_of(entry->reading, &plan->fields[i]);
+        sum += values[i] = plan_value(&plan->fields[i], entry->reading->numbers);
     l->serial++;
     series *loss = plan->loss == PLAN_NONE ? NULL : series_for(l, entry, &plan->fields[plan->loss]);
     if (loss && loss->origin) {
@@ -335,6 +330,20 @@ void ledger_name_epoch(ledger *l, double epoch) {
         for (size_t at = s->count; at > 0 && isnan(s->samples[at - 1].at.epoch); at--)
             s->samples[at - 1].at.epoch = epoch;
     }
+}
+
+void ledger_forget_steps(ledger *l) {
+    for (size_t i = 0; i < l->count; i++) {
+        series *s = l->series[i];
+        for (size_t at = 0; at < s->count; at++)
+            s->samples[at].at.step = -1;
+        s->steps = STEPS_UNKNOWN;
+    }
+}
+
+bool ledger_is_past_loss(const ledger *l, score_position at) {
+    const score_sample *last = series_last(l->loss);
+    return !last || compare(l, at, last->at) > 0;
 }
 
 /* The series that rates highest, and above 0; of equals, the longest. */

@@ -61,6 +61,10 @@ void ledger_record(ledger *l, const ledger_entry *entry, ledger_receipt *receipt
 void ledger_add_timer(ledger *l, const char *name, size_t length, double seconds, opt_real joules);
 /* Gives an epoch that was announced only at its end to the newest samples, which have none. */
 void ledger_name_epoch(ledger *l, double epoch);
+/* For when the numbers that were taken for steps prove to be none. */
+void ledger_forget_steps(ledger *l);
+/* Whether that position is later than the last loss's, if there is one. */
+bool ledger_is_past_loss(const ledger *l, score_position at);
 
 /* What "best" goes by: the series that answers to `wanted`, else the validation loss, else the
  * loss. NULL if there is none yet. */

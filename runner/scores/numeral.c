@@ -13,6 +13,10 @@ static bool digit_at(const char *at, const char *end) {
     return at < end && char_is_digit(*at);
 }
 
+static bool word_at(const char *at, const char *end) {
+    return at < end && (char_is_letter(*at) || char_is_digit(*at) || *at == '_');
+}
+
 static bool mark_then_digit(const char *at, const char *end, char mark) {
     return at < end && *at == mark && digit_at(at + 1, end);
 }
@@ -26,14 +30,14 @@ static const char *add_digits(const char *at, const char *end, uint64_t *digits)
 }
 
 static bool scan_not_finite(const char *at, const char *end, numeral *number) {
-    static const char *const words[] = {"infinity", "inf", "nan"};
+    static const char *const words[] = {"infinity", "inf32", "nan32", "inf", "nan"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         size_t length = strlen(words[i]);
         if ((size_t)(end - at) < length || strncasecmp(at, words[i], length) != 0)
             continue;
         const char *after = at + length;
         number->length = (size_t)(after - number->text);
-        return after == end || !(char_is_letter(*after) || char_is_digit(*after) || *after == '_');
+        return !word_at(after, end);
     }
     return false;
 }
@@ -59,15 +63,20 @@ static comma_use use_of_comma(char before, const char *first, const char *comma,
     return commas == 1 && !mark_then_digit(at, end, '.') ? COMMA_IS_POINT : COMMA_SEPARATES;
 }
 
+/* NumPy writes 1.e-05, Julia 1.0f-5 and Fortran 1.0D-05. */
 static const char *add_exponent(const char *at, const char *end, numeral *number) {
-    if (end - at < 2 || char_lower(*at) != 'e')
+    const char *letter = at + (number->whole && end - at > 1 && at[0] == '.' && at[1] == 'e');
+    if (end - letter < 2)
         return at;
-    const char *first = at + 1 + (at[1] == '-' || at[1] == '+');
+    bool foreign = !number->whole && (*letter == 'f' || *letter == 'D');
+    if (!foreign && char_lower(*letter) != 'e')
+        return at;
+    const char *first = letter + 1 + (letter[1] == '-' || letter[1] == '+');
     uint64_t size = 0;
     const char *after = add_digits(first, end, &size);
-    if (after == first || after - first > GROUP)
+    if (after == first || after - first > GROUP || (foreign && word_at(after, end)))
         return at;
-    number->exponent += at[1] == '-' ? -(int32_t)size : (int32_t)size;
+    number->exponent += letter[1] == '-' ? -(int32_t)size : (int32_t)size;
     number->whole = false;
     return after;
 }
@@ -102,10 +111,13 @@ __attribute__((noinline)) static double value_by_library(const numeral *number) 
     size_t length = 0;
     bool comma_is_point = !number->whole && !memchr(number->text, '.', number->length);
     for (size_t i = 0; i < number->length && length < LONGEST; i++) {
-        if (number->text[i] != ',')
-            text[length++] = number->text[i];
-        else if (comma_is_point)
+        char c = number->text[i];
+        if (c == ',' && comma_is_point)
             text[length++] = '.';
+        else if ((c == 'f' || c == 'D') && char_is_digit(number->text[i - 1]))
+            text[length++] = 'e';
+        else if (c != ',')
+            text[length++] = c;
     }
     text[length] = '\0';
     return strtod(text, NULL);

@@ -1,5 +1,5 @@
-/* Numbers as logs write them: 12, -0.5, 1e-3, .25, 6,697, 0,43, nan, -inf. Reading a big log is
- * mostly reading its numbers, so the way of the usual ones is inline. */
+/* Numbers as logs write them: 12, -0.5, 1e-3, 0.9f0, .25, 6,697, 0,43, nan, -inf. Reading a big log
+ * is mostly reading its numbers, so the way of the usual ones is inline. */
 #pragma once
 
 #include "base/str.h"
@@ -45,6 +45,13 @@ static inline uint64_t numeral_join(uint64_t word) {
     return word * (1 + (10000ULL << 32)) >> 32;
 }
 
+/* Whether an exponent or more digits may follow where plain digits end. */
+static inline bool numeral_may_go_on(const char *after) {
+    char letter = (char)(*after | ' ');
+    return (letter >= 'd' && letter <= 'f') || (*after == ',' && char_is_digit(after[1])) ||
+           (*after == '.' && after[1] == 'e');
+}
+
 /* numeral_scan, but quicker for up to seven digits, with or without a fraction. */
 static inline bool numeral_scan_quickly(const char *line, const char *at, const char *end,
                                         numeral *number) {
@@ -68,8 +75,7 @@ static inline bool numeral_scan_quickly(const char *line, const char *at, const 
             digits = digits * 10 + (uint64_t)(*after - '0');
         places = after - fraction;
     }
-    if (count + places > NUMERAL_MOST_DIGITS || (*after | ' ') == 'e' ||
-        (*after == ',' && char_is_digit(after[1])))
+    if (count + places > NUMERAL_MOST_DIGITS || (*after > ' ' && numeral_may_go_on(after)))
         return numeral_scan(line, at, end, number);
     *number = (numeral){at, (size_t)(after - at), digits, (int32_t)-places, !places, false, true};
     return true;

@@ -17,6 +17,13 @@ void plan_free(line_plan *plan) {
     *plan = plan_new();
 }
 
+double plan_value(const plan_field *field, const numeral *numbers) {
+    double value = numeral_value(&numbers[field->number]);
+    for (int i = 1; i <= field->addends; i++)
+        value += numeral_value(&numbers[field->number + i]);
+    return field->divisor == PLAN_NONE ? value : value / numeral_value(&numbers[field->divisor]);
+}
+
 static plan_role role_by_spelling(const char *text, size_t length) {
     static const struct {
         const char *name;

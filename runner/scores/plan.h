@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scores/names.h"
+#include "scores/numeral.h"
 
 enum { PLAN_NONE = -1, PLAN_MOST_FIELDS = 256 };
 
@@ -18,6 +19,7 @@ typedef enum {
     ROLE_SET_STEPS,
     ROLE_SECONDS, /* a timer's */
     ROLE_JOULES,
+    ROLE_LABEL, /* opens a line that has no counter: a step if it keeps rising, else a rank */
     ROLE_COUNT
 } plan_role;
 
@@ -32,6 +34,7 @@ typedef struct {
     bool whole;
     int number;  /* which of the line's numbers it is */
     int divisor; /* as in 9870/10000; or PLAN_NONE */
+    int addends; /* how many of the numbers after it are further parts of it */
     /* The tracker's note of the series that it went to, which saves a search by name. */
     struct series *series;
 } plan_field;
@@ -48,6 +51,7 @@ typedef struct {
     bool labelled;    /* words stand before the bar */
     bool ends_epoch;  /* "Completed epoch 3" */
     bool opens_stage; /* "Fold 2" */
+    bool may_recall;  /* "[Best]" marks it: it is news, or else about an earlier moment */
     bool scored;      /* some field is known to be a score */
     bool validates;   /* some field is a validation score */
     bool trusted;     /* the user's pattern named the fields, so all are scores */
@@ -65,6 +69,8 @@ static inline bool plan_has_counter(const line_plan *plan) {
     return plan_has(plan, ROLE_EPOCH) || plan_has(plan, ROLE_STEP) || plan_has(plan, ROLE_BATCH);
 }
 
+/* `numbers` are those of a line that has the field's plan. */
+double plan_value(const plan_field *field, const numeral *numbers);
 /* The role that a name such as global_step or max_epochs gives its number, or ROLE_COUNT. */
 plan_role plan_role_named(const char *text, size_t length);
 /* Each of these keeps what the line said first. `total` may be PLAN_NONE. */

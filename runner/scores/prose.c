@@ -103,10 +103,11 @@ static void take_word(walk *w, const token *word) {
         extend_name(w, word);
 }
 
-/* Passes a remark between a name and its number: "time (ms): 3", "Epoch(val) [3]". */
+/* Passes a remark between a name and its number: "time (ms): 3", "Epoch(val) [3]", "loss(x, y) =
+ * 3". */
 static const token *skip_remark(walk *w, const token *open) {
     const token *close = open + 1;
-    while (close < w->end && close->kind == TOKEN_WORD)
+    while (close->kind == TOKEN_WORD || (close > open + 1 && token_is_sign(close, ",")))
         close++;
     if (close == open + 1 || !token_is_sign(close, ")]"))
         return open;
@@ -127,6 +128,10 @@ static const token *take_sign(walk *w, const token *sign) {
                   (token_is_sign(sign + 1, "->") || sign[1].kind == TOKEN_REAL);
     if (token_is_sign(sign, ":=") || points || is_cell_border(w, sign)) {
         w->linked = true;
+    } else if (token_means(sign + 1, WORD_RECORD) && token_is_sign(sign, "([") &&
+               token_is_sign(sign + 2, ")]") && !w->name.first && !w->reported) {
+        w->plan->may_recall = true;
+        return sign + 2;
     } else if (token_is_sign(sign, "([")) {
         const token *close = w->name.first && !w->linked ? skip_remark(w, sign) : sign;
         w->bracketed = close == sign;
@@ -153,16 +158,19 @@ static const token *take_counter(walk *w, plan_role role, const token *number) {
     return total ? total : number;
 }
 
-/* "Epochs: 3" and "iter_num 70" could be settings, but are counters if a loss follows closely. */
+/* "Epochs: 3", "iter_num 70" and "E3" could be settings, but are counters if a loss follows
+ * closely. */
 static plan_role role_before_loss(const walk *w, const token *word, const token *number) {
     bool follows = false;
     for (const token *t = number + 1; t < w->end && t < number + NEARBY; t++)
         follows |= names_kind(t->traits) >= NAME_SOME_LOSS &&
                    t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_REAL;
-    if (!follows)
+    if (!follows || token_starts_clock(number + 1))
         return ROLE_COUNT;
-    if (token_is_word(word, "epochs epoch_num"))
+    if (token_is_word(word, "epochs epoch_num e"))
         return ROLE_EPOCH;
+    if (token_is_word(word, "b s") && token_is_word(word - 2, "e"))
+        return token_is_word(word, "b") ? ROLE_BATCH : ROLE_STEP;
     if (token_is_word(word, "batch_num batch_count"))
         return ROLE_BATCH;
     return token_is_word(word, "steps iters num_steps n_iter iter_num step_num step_count")
@@ -382,16 +390,18 @@ static const token *take_number(walk *w, const token *number) {
     return last;
 }
 
-/* "0: " and "[0] " before a line that counts for itself are a launcher's labels. */
+/* "0: " and "[0] " before a line that counts for itself are a launcher's labels. Before another,
+ * only the lines that follow can tell. */
 static void take_label(walk *w) {
     bool bracket = token_is_sign(w->first, "[");
     const token *number = w->first + bracket;
     if (bracket && token_is_sign(number + 1, ",") && token_is_sign(number + 4, "<"))
         number += 2;
-    if (number->kind == TOKEN_WHOLE && token_is_sign(number + 1, bracket ? "]" : ":") &&
-        !token_starts_clock(number) && plan_has_counter(w->plan) &&
-        w->plan->roles[ROLE_STEP] != number->number)
-        plan_set_counter(w->plan, ROLE_RANK, number->number, PLAN_NONE);
+    if (number->kind != TOKEN_WHOLE || !token_is_sign(number + 1, bracket ? "]" : ":") ||
+        token_starts_clock(number) || w->plan->roles[ROLE_STEP] == number->number)
+        return;
+    plan_role role = plan_has_counter(w->plan) ? ROLE_RANK : ROLE_LABEL;
+    plan_set_counter(w->plan, role, number->number, PLAN_NONE);
 }
 
 static void take_tokens(walk *w, int first_number) {
@@ -457,6 +467,7 @@ static void read_tokens(line_plan *plan, const token *first, const token *end, i
     plan->bar &= plan_has(plan, ROLE_BATCH) || plan_has(plan, ROLE_STEP) || w.scored.first;
     if (is_instruction(&w))
         plan->roles[ROLE_STEP] = plan->roles[ROLE_STEPS] = PLAN_NONE;
+    w.recalled |= plan->may_recall && !plan_has_counter(plan);
     if (w.recalled || (w.warned && !plan_has_counter(plan)) || is_dump(&w))
         plan_keep_only_totals(plan);
     plan_settle(plan);

@@ -7,8 +7,11 @@
 
 #include <string.h>
 
+typedef enum { ENDS_UNKNOWN, ENDS_RETURNS, ENDS_FEEDS } line_ends;
+
 typedef struct {
     line_splitter lines;
+    line_ends ends;
     parser_context parsing;
     tracker_context tracking;
 } stream_state;
@@ -104,9 +107,21 @@ static void report(score_reader *reader, const reading *r, score_point *point) {
         memcpy(reader->held_values, point->values, point->value_count * sizeof *point->values);
 }
 
+/* A return usually redraws. But nobody redraws a record, and where one ends a message before there
+ * has been any line feed, it ends all lines. */
+static bool is_redrawn(stream_state *state, const reading *r) {
+    const line_plan *plan = r->plan;
+    if (plan->bar)
+        return true;
+    if (state->ends == ENDS_UNKNOWN && !plan->scored && !plan_has_counter(plan))
+        state->ends = ENDS_RETURNS;
+    return state->ends != ENDS_RETURNS && r->line.text[r->line.length - 1] != '}';
+}
+
 static reading take_line(score_reader *reader, size_t stream, const text_line *line) {
     stream_state *state = &reader->streams[stream];
     reading r = parser_read(reader->parser, &state->parsing, line);
+    r.line.redrawn = line->redrawn && is_redrawn(state, &r);
     score_point point;
     if (tracker_take(&reader->tracker, &state->tracking, stream, &r, &reader->receipt, &point) &&
         reader->options.on_point)
@@ -119,6 +134,8 @@ void score_reader_feed(score_reader *reader, size_t stream, const char *bytes, s
         ARRAY_ADD(reader->streams, reader->stream_count)->tracking = tracker_context_new();
     stream_state *state = &reader->streams[stream];
     for (text_line line; lines_next(&state->lines, &bytes, &count, &line);) {
+        if (!line.redrawn)
+            state->ends = ENDS_FEEDS;
         if (!line.length)
             continue;
         reading r = take_line(reader, stream, &line);

@@ -51,10 +51,6 @@ static inline score_sample *series_last(const series *s) {
     return s && s->count ? &s->samples[s->count - 1] : NULL;
 }
 
-static inline int64_t series_total(const series *s) {
-    return s ? s->total : 0;
-}
-
 void series_append(series *s, score_position at, double value, int64_t serial);
 /* Drops the samples from `count` on. `step` is the first one to be replayed: it tells how many of
  * those that were thinned away still count. */

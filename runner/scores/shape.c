@@ -1,6 +1,7 @@
 #include "scores/shape.h"
 
 #include "base/utf8.h"
+#include "scores/names.h"
 
 #include <string.h>
 #include <strings.h>
@@ -84,6 +85,39 @@ static bool is_numbered(const char *word, size_t length) {
     return false;
 }
 
+/* Whether a number starts there and is no part of a longer word, a path or a version. */
+static bool stands_alone(const cursor *c, const char *at, const char *endings, numeral *number) {
+    if (!numeral_scan(c->line, at, c->end, number))
+        return false;
+    return at + number->length == c->end || strchr(endings, at[number->length]);
+}
+
+/* The letter of "E3", or of a step or batch just after it: "E3 S100". */
+static bool is_initial(const cursor *c, const char *word) {
+    numeral number;
+    bool after_epoch = c->out - c->start > 3 && !strncasecmp(c->out - 4, "e\1 ", 3);
+    return c->at == word + 1 && strchr(after_epoch ? "sb" : "e", char_lower(*word)) &&
+           stands_alone(c, c->at, " \t,:|/])", &number) && number.whole;
+}
+
+/* Whether the dash or underscore at the cursor stands between a name and its value: "Loss-0.9",
+ * "Epoch_3". A checkpoint can have the same name, but does not open a line or a part of one. */
+static bool links_value(const cursor *c, const char *word) {
+    numeral number;
+    size_t length = (size_t)(c->at - word);
+    if (c->end - c->at < 2 || !char_is_digit(c->at[1]) ||
+        !stands_alone(c, c->at + 1, " \t,;|])", &number))
+        return false;
+    if (!number.whole)
+        return *c->at == '-' && names_is_score(names_traits(word, length));
+    const char *before = word;
+    while (before > c->line && before[-1] == ' ')
+        before--;
+    bool goes_on = number.text + number.length < c->end;
+    return is_numbered(word, length) &&
+           (before == c->line || (goes_on && strchr("[]|,-", before[-1])));
+}
+
 static void scan_word(cursor *c) {
     const char *word = c->at;
     bool is_unit = shape_is_number(last_written(c));
@@ -94,11 +128,16 @@ static void scan_word(cursor *c) {
     c->at = letter;
     c->out = out;
     if (c->at > word && c->at < c->end && char_is_digit(*c->at) &&
-        (is_unit || is_numbered(word, (size_t)(c->at - word))))
+        (is_unit || is_numbered(word, (size_t)(c->at - word)) || is_initial(c, word)))
         return;
     /* Names such as top-1 and mAP@.5:.95 hold what looks like numbers. */
     for (bool threshold = false; c->at < c->end; *c->out++ = *c->at++) {
         char next = (char)(c->at + 1 < c->end ? c->at[1] : '\0');
+        if ((*c->at == '-' || *c->at == '_') && c->at > word && links_value(c, word)) {
+            *c->out++ = ':';
+            c->at++;
+            break;
+        }
         threshold |= *c->at == '@';
         bool joins = (*c->at == '-' && shape_is_word(next)) ||
                      (threshold && *c->at == '.' && char_is_digit(next)) ||

@@ -22,7 +22,7 @@ static bool went_plainly(const ledger *l, const line_plan *plan) {
     for (size_t i = 0; i < plan->field_count; i++) {
         const series *s = plan->fields[i].series;
         if (!series_last(s) || series_last(s)->serial != l->serial || s->open ||
-            plan->fields[i].divisor != PLAN_NONE)
+            plan->fields[i].divisor != PLAN_NONE || plan->fields[i].addends)
             return false;
     }
     return true;
@@ -44,7 +44,7 @@ static bool begin_stretch(stretch *s, const reading *last) {
         s->fixed[s->fixed_count].digits = value->digits;
         s->fixed[s->fixed_count++].exponent = value->exponent;
     }
-    return s->step != PLAN_NONE && !plan->ends_epoch;
+    return s->step != PLAN_NONE && !plan->ends_epoch && !plan->may_recall;
 }
 
 static bool goes_on(const stretch *s, const numeral *numbers, int64_t last_step) {

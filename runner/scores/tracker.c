@@ -3,6 +3,8 @@
 #include <string.h>
 
 enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200 };
+/* A larger label is the time. */
+enum { LARGEST_LABEL = 1000000000 };
 
 /* A line's counters by role; NaN for those that it lacks. */
 typedef struct {
@@ -14,7 +16,7 @@ tracker tracker_new(score_detail detail) {
 }
 
 tracker_context tracker_context_new(void) {
-    return (tracker_context){.at = NOWHERE};
+    return (tracker_context){.at = NOWHERE, .labelled = NOWHERE};
 }
 
 static void read_counters(const reading *r, counters *c) {
@@ -39,6 +41,32 @@ static course_share share_at(const counters *c, plan_role role) {
 
 static bool is_complete(course_share share) {
     return share.total > 0 && share.done >= share.total;
+}
+
+/* "100: loss 0.9" gives a step, but srun puts a rank there, which soon repeats or falls. */
+static void read_label(tracker *t, tracker_context *context, const reading *r, counters *c) {
+    const line_plan *plan = r->plan;
+    context->labels_are_ranks |= plan_has(plan, ROLE_RANK);
+    if (!plan_has(plan, ROLE_LABEL) || plan->loss == PLAN_NONE || context->labels_are_ranks)
+        return;
+    bool counted_otherwise =
+        (context->at.step >= 0 && context->at.step != context->labelled.step) ||
+        (t->ledger.loss && t->ledger.loss->origin != ORIGIN_SUMMARY);
+    if (counted_otherwise)
+        return;
+    double label = numeral_value(&r->numbers[plan->roles[ROLE_LABEL]]);
+    bool new_epoch = context->at.epoch > context->labelled.epoch;
+    if (label >= 0 && label < LARGEST_LABEL &&
+        (new_epoch || label > (double)context->labelled.step)) {
+        c->of[ROLE_STEP] = label;
+        context->labelled = (score_position){context->at.epoch, (int64_t)label};
+        return;
+    }
+    context->labels_are_ranks = true;
+    if (context->labelled.step < 0)
+        return;
+    ledger_forget_steps(&t->ledger);
+    context->at.step = t->course.at.step = -1;
 }
 
 static void take_timer(tracker *t, const reading *r) {
@@ -228,6 +256,27 @@ static bool has_values(const tracker *t, const counters *c, const ledger_entry *
     return plan->scored || (t->format && !plan->bar && (entry->own_step || entry->own_epoch));
 }
 
+/* Whether a line that is marked as the best brings nothing that has not been passed already. */
+static bool looks_back(const tracker *t, const tracker_context *context, const counters *c,
+                       const ledger_entry *entry) {
+    double later = c->of[ROLE_EPOCH] - context->at.epoch;
+    if (later < 0 || (!(later > 0) && c->of[ROLE_STEP] < (double)context->at.step))
+        return true;
+    return trains(entry) && !ledger_is_past_loss(&t->ledger, entry->at);
+}
+
+/* Whether the line is about an earlier moment. That is so of the one after "Best model:", and of
+ * all the indented ones there. */
+static bool is_recap(const tracker *t, tracker_context *context, const counters *c,
+                     const ledger_entry *entry) {
+    const reading *r = entry->reading;
+    bool first = context->heading == HEADING_RECAP && !r->plan->heading;
+    context->in_recap =
+        (first || context->in_recap) && char_is_space(*r->line.text) && !plan_has_counter(r->plan);
+    return (r->plan->scored && (first || context->in_recap)) ||
+           (r->plan->may_recall && looks_back(t, context, c, entry));
+}
+
 bool tracker_take(tracker *t, tracker_context *context, size_t stream, const reading *r,
                   ledger_receipt *receipt, score_point *point) {
     const line_plan *plan = r->plan;
@@ -238,10 +287,11 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const rea
     t->ledger.stage_announced |= plan->opens_stage;
     counters c;
     read_counters(r, &c);
+    read_label(t, context, r, &c);
     ledger_entry entry = entry_for(t, context, stream, r, &c);
-    bool recap = context->heading == HEADING_RECAP && !plan->heading;
+    bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, plan, entry.held_out);
-    if (recap && plan->scored)
+    if (recap)
         return false;
     move_context(t, context, &c, &entry);
     receipt->count = 0;
@@ -283,5 +333,5 @@ opt_real tracker_preview(const tracker *t, const tracker_context *context, size_
     move_course(t, ahead, &c, &entry, counted);
     if (!counted)
         return (opt_real){0};
-    return known_real(numeral_value(&r->numbers[r->plan->fields[r->plan->loss].number]));
+    return known_real(plan_value(&r->plan->fields[r->plan->loss], r->numbers));
 }

@@ -10,10 +10,13 @@ typedef struct {
     bool epoch_over; /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
     plan_heading heading;
     word_traits heading_phase;
-    unsigned heading_lines; /* how many more it holds for */
-    bool heads_training;    /* this log puts headings over training too */
-    uint64_t loss_outline;  /* of the last training loss's line */
-    course_share bar;       /* the last bar that showed a training loss */
+    unsigned heading_lines;  /* how many more it holds for */
+    bool in_recap;           /* the indented lines under "Best model:" go on */
+    score_position labelled; /* of the last training loss whose label was taken for its step */
+    bool labels_are_ranks;
+    bool heads_training;   /* this log puts headings over training too */
+    uint64_t loss_outline; /* of the last training loss's line */
+    course_share bar;      /* the last bar that showed a training loss */
 } tracker_context;
 
 typedef struct {

@@ -180,6 +180,23 @@ TEST(a_bar_is_reported_once_and_as_soon_as_it_has_validation_scores) {
     assert_true(t.losses == 1 && t.metrics == 1 && t.last_metric == 0.75);
 }
 
+TEST(returns_end_lines_once_one_has_ended_a_message) {
+    static const struct {
+        const char *opening;
+        int points;
+    } cases[] = {{"loading\r", 3}, {"step,loss\r", 3}, {"", 1}, {"\r", 1}, {"loading\rdone\n", 1}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_READER *reader = score_reader_new(&(score_options){0}, NULL);
+        feed(reader, 0, cases[i].opening);
+        feed(reader, 0,
+             strchr(cases[i].opening, ',') ? "1,0.9\r2,0.8\r3,0.7\r"
+                                           : "step 1 loss 0.9\rstep 2 loss 0.8\rstep 3 loss 0.7\r");
+        assert_true(score_reader_progress(reader).last_loss.value == 0.7);
+        score_reader_finish(reader);
+        assert_int_equal(score_reader_progress(reader).loss_points, cases[i].points);
+    }
+}
+
 TEST(the_eta_follows_the_recent_pace) {
     AUTO_READER *reader = score_reader_new(&(score_options){.steps = {true, 1000}}, NULL);
     double seconds = 0;
@@ -274,6 +291,7 @@ int main(void) {
         cmocka_unit_test(however_often_it_resumes_each_step_counts_once),
         cmocka_unit_test(ranks_that_repeat_each_other_count_once),
         cmocka_unit_test(a_bar_is_reported_once_and_as_soon_as_it_has_validation_scores),
+        cmocka_unit_test(returns_end_lines_once_one_has_ended_a_message),
         cmocka_unit_test(the_eta_follows_the_recent_pace),
         cmocka_unit_test(the_fraction_goes_by_whatever_the_log_counts),
         cmocka_unit_test(only_a_reported_loss_counts_as_not_finite),
