@@ -1,7 +1,7 @@
 # Unit tests (cmocka), end-to-end tests (pytest), and the linters.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS += $(UNIT_TESTS) $(BUILD)/runner-faults
+TEST_PROGRAMS += $(UNIT_TESTS) $(BUILD)/runner-faults $(BUILD)/doubles/libclock.so
 PYTEST = RUNNER_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_ARGS)
 
 $(BUILD)/obj/tests/%.o: tests/%.c
@@ -17,6 +17,10 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 # The same program with a fault_step that fails or dies on request.
 $(BUILD)/runner-faults: $(MAIN_OBJECT) $(BUILD)/obj/tests/doubles/fault.o $(LIBRARY)
 	@$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/doubles/libclock.so: tests/doubles/clock.c
+	@mkdir -p $(@D)
+	@$(DOUBLE) $< -o $@
 
 .PHONY: test test-sanitized test-gpu bench lint format
 

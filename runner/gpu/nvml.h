@@ -8,10 +8,8 @@ typedef struct nvml_opaque_device *nvml_device;
 
 enum {
     NVML_OK = 0,
-    NVML_INVALID_ARGUMENT = 2,
     NVML_NOT_SUPPORTED = 3,
     NVML_NO_PERMISSION = 4,
-    NVML_BUFFER_TOO_SMALL = 7,
     NVML_DRIVER_NOT_LOADED = 9,
     NVML_LIBRARY_NOT_FOUND = 12,
     NVML_FUNCTION_NOT_FOUND = 13,

@@ -90,7 +90,7 @@ static gpu_snapshot snapshot_of(const gpu_sheet *sheet) {
     return s;
 }
 
-bool gpu_survey_collect(gpu_survey *survey, gpu_snapshot *snapshot) {
+static bool collect(gpu_survey *survey, gpu_snapshot *snapshot) {
     gpu_sheet *sheet = survey->sheet;
     json_t *nothing = NULL;
     if (!sheet)
@@ -114,7 +114,7 @@ bool gpu_survey_collect(gpu_survey *survey, gpu_snapshot *snapshot) {
 
 bool gpu_survey_renew(gpu_survey *survey, gpu_snapshot *snapshot) {
     gpu_snapshot latest;
-    if (!gpu_survey_collect(survey, &latest))
+    if (!collect(survey, &latest))
         return false;
     gpu_snapshot_inherit_links(&latest, snapshot);
     gpu_snapshot_free(snapshot);
@@ -131,7 +131,7 @@ gpu_snapshot gpu_survey_now(gpu_question question) {
     gpu_survey survey = {0};
     gpu_snapshot snapshot = {0};
     gpu_survey_start(&survey, question);
-    while (!gpu_survey_collect(&survey, &snapshot))
+    while (!collect(&survey, &snapshot))
         poll(&(struct pollfd){gpu_survey_fd(&survey), POLLIN, 0}, 1, 100);
     return snapshot;
 }

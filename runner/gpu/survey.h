@@ -35,8 +35,7 @@ bool gpu_survey_is_busy(const gpu_survey *survey);
 /* Readable when there is something to collect; -1 if there is none. A hang is noticed only by
  * collecting, so do that a few times a second as well. */
 int gpu_survey_fd(const gpu_survey *survey);
-/* Never blocks. True once, when *snapshot has been filled. */
-bool gpu_survey_collect(gpu_survey *survey, gpu_snapshot *snapshot);
-/* The same, but replaces an earlier snapshot or {0}, and keeps the links that it had. */
+/* Never blocks. True once, when it has replaced *snapshot, an earlier one or {0}, whose links it
+ * keeps. */
 bool gpu_survey_renew(gpu_survey *survey, gpu_snapshot *snapshot);
 void gpu_survey_cancel(gpu_survey *survey);

@@ -19,8 +19,7 @@ struct queue_entry {
     buffer text; /* to post it again from */
     int folder, fd;
     folder_watch watch;
-    double touched;        /* clock_steady */
-    double folder_changed; /* as last seen */
+    double touched; /* clock_steady */
 };
 
 static queue_entry *new_entry(const char *name) {
@@ -166,21 +165,23 @@ void queue_withdraw(queue_entry **entry) {
     free_entry(TAKE(*entry));
 }
 
-bool queue_has_changed(queue_entry *entry, bool promptly) {
-    if (promptly && entry->watch.newest)
+bool queue_still_waits(const queue_entry *entry, const char *name) {
+    AUTO(ticket_free) ticket t = {0};
+    return folder_read_ticket(entry->folder, name, false, &t) && t.responsive &&
+           ticket_is_waiting(&t);
+}
+
+bool queue_has_changed(queue_entry *entry) {
+    if (entry->watch.newest)
         return watch_fired(&entry->watch);
-    if (promptly) {
-        AUTO_STRVEC folders = {0};
-        strvec_adopt(&folders, folder_path(entry->folder, "."));
-        watch_add(&entry->watch, &folders, SIGURG); /* which does nothing unless it is caught */
-        return true;
-    }
-    /* A user has only so many watches, and a long queue is not to use them up. */
+    AUTO_STRVEC folders = {0};
+    strvec_adopt(&folders, folder_path(entry->folder, "."));
+    watch_add(&entry->watch, &folders, SIGURG); /* which does nothing unless it is caught */
+    return true;
+}
+
+void queue_stop_watching(queue_entry *entry) {
     watch_close(&entry->watch);
-    struct stat info;
-    double before = entry->folder_changed;
-    entry->folder_changed = fstat(entry->folder, &info) == 0 ? file_modified(&info) : 0;
-    return entry->folder_changed != before;
 }
 
 int queue_watch_fd(const queue_entry *entry) {

@@ -39,8 +39,13 @@ int queue_held_fd(const queue_entry *entry);
 /* Removes the ticket, whoever else holds it, and frees *entry. */
 void queue_withdraw(queue_entry **entry);
 
-/* Whether tickets may have changed since the last call. With `promptly`, every change is noticed
- * and makes queue_watch_fd readable; without, only tickets that come and go are noticed. */
-bool queue_has_changed(queue_entry *entry, bool promptly);
+/* Whether the ticket of that name counts, and still waits. It reads no other. */
+bool queue_still_waits(const queue_entry *entry, const char *name);
+
+/* Whether tickets may have changed since the last call. From then on every change makes
+ * queue_watch_fd readable. */
+bool queue_has_changed(queue_entry *entry);
+/* Ends that, as a user has only so many watches. The kernel can take 20 ms over it. */
+void queue_stop_watching(queue_entry *entry);
 /* -1 if there is none. */
 int queue_watch_fd(const queue_entry *entry);

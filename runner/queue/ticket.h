@@ -8,11 +8,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { TICKET_SIZE_LIMIT = 64 << 10, TICKET_COUNT_CHOICES = 64 };
+enum { TICKET_SIZE_LIMIT = 64 << 10, TICKET_NAME_SIZE = 64, TICKET_COUNT_CHOICES = 64 };
 
 typedef struct {
     /* Known from the file itself, so they cannot be forged. */
-    char name[64];
+    char name[TICKET_NAME_SIZE];
     uid_t user;
     bool responsive; /* its owner has touched it in the last few seconds */
     bool orphaned;   /* `pid` has ended */

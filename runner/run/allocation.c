@@ -5,6 +5,7 @@
 #include "gpu/survey.h"
 #include "os/file.h"
 #include "run/batch.h"
+#include "run/reserve_need.h"
 
 #include <inttypes.h>
 
@@ -21,14 +22,7 @@ static void take_seen_gpus(const gpu_snapshot *snapshot, const char *mask, opt_i
     gpu_list granted = gpu_mask_visible(snapshot, mask);
     if (wanted.known && (size_t)wanted.value < granted.count)
         granted.count = (size_t)wanted.value;
-    node->mask = gpu_mask_for(snapshot, &granted, mask);
-    for (size_t i = 0; i < granted.count; i++) {
-        const gpu_device *device = &snapshot->devices[granted.at[i]];
-        placement_gpu *gpu = ARRAY_ADD(node->gpus, node->gpu_count);
-        gpu->index = device->index;
-        gpu->memory_bytes = device->memory_total;
-        STR_COPY(gpu->uuid, device->uuid);
-    }
+    need_give_gpus(node, snapshot, &granted, mask);
 }
 
 /* Without NVIDIA's driver to ask, the scheduler's word is taken. */

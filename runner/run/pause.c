@@ -98,24 +98,36 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
     reply_to_all(p, sup, true, text.data);
 }
 
-/* Whether stopping would cost no more than the work since the last checkpoint. Unasked, it is done
- * only where there is, or will be, a checkpoint. */
+static bool saves_on_request(const supervisor *sup) {
+    return settings_integer(sup->resolved, "checkpoint.signal").known;
+}
+
+/* Whether stopping would cost no more than the work since the last checkpoint. A trainer that can
+ * resume and catches its stop signal is likely to save then; unasked, that is not relied on. */
 static bool may_stop(const pause_duty *p, const supervisor *sup) {
-    bool saves = settings_integer(sup->resolved, "checkpoint.signal").known;
     bool resumes = settings_can_resume(sup->settings);
-    bool keeps_work = saves || sup->run.state.checkpoint;
-    return p->yielding_to ? resumes && keeps_work : resumes || keeps_work;
+    bool keeps_work = saves_on_request(sup) || sup->run.state.checkpoint;
+    if (p->yielding_to)
+        return resumes && keeps_work;
+    int64_t stop_signal = settings_integer(sup->resolved, "trainer.stopSignal").value;
+    return keeps_work || (resumes && trainer_catches(sup, (int)stop_signal));
 }
 
 static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
     bool stops = may_stop(p, sup);
-    AUTO_FREE char *text = str_format(
-        "cannot pause%s%s in place, as %s; %s", p->yielding_to ? " for " : "",
-        p->yielding_to ? p->yielding_to : "", why,
-        !stops           ? "it keeps running, since a stop would lose its work (set "
-                           "checkpoint.signal and trainer.resumeArgs)"
-        : p->yielding_to ? "so it takes a checkpoint, stops and queues again"
-                         : "so it takes a checkpoint and stops, for `runner resume` to continue");
+    AUTO_BUFFER said = {0};
+    buffer_addf(&said, "cannot pause%s%s in place, as %s; ", p->yielding_to ? " for " : "",
+                p->yielding_to ? p->yielding_to : "", why);
+    if (stops)
+        buffer_addf(
+            &said, "so it %s%s", saves_on_request(sup) ? "takes a checkpoint and stops" : "stops",
+            p->yielding_to          ? ", and queues again"
+            : saves_on_request(sup) ? ", for `runner resume` to continue"
+                                    : ", for `runner resume` to continue from its last save");
+    else
+        buffer_add_text(&said, "it keeps running, since a stop would lose its work (set "
+                               "checkpoint.signal and trainer.resumeArgs, or use `runner stop`)");
+    const char *text = said.data;
     p->stopped_to_yield = stops && p->yielding_to && !is_stopping(sup);
     if (p->yielding_to)
         supervisor_note(sup, NOTE_WARNING, "%s", text);
@@ -147,7 +159,7 @@ static void finish_moving_out(pause_duty *p, supervisor *sup) {
     p->suspended = (pid_t)jsonx_get_int(result, "pid").value;
     if (!result) {
         reply_to_all(p, sup, false,
-                     "the driver did not finish pausing it, so that is being undone");
+                     "moving its GPU memory out did not finish, so that is being undone");
         start_worker(p, sup, MOVING_BACK);
     } else if (refusal && (may_stop(p, sup) || !jsonx_get_flag(result, "idle"))) {
         stop_instead(p, sup, refusal);

@@ -35,6 +35,14 @@ bool trainer_includes(const proc_list *processes, pid_t pid) {
     return false;
 }
 
+bool trainer_catches(const supervisor *sup, int signal_number) {
+    AUTO_PROC_LIST processes = trainer_processes(sup);
+    for (size_t i = 0; i < processes.count; i++)
+        if (processes.items[i].caught >> (signal_number - 1) & 1)
+            return true;
+    return false;
+}
+
 /* Returns whether any was not stopped before. */
 static bool signal_all(const supervisor *sup, int signal_number) {
     AUTO_PROC_LIST processes = trainer_processes(sup);

@@ -6,6 +6,7 @@
 
 proc_list trainer_processes(const supervisor *sup);
 bool trainer_includes(const proc_list *processes, pid_t pid);
+bool trainer_catches(const supervisor *sup, int signal_number);
 void trainer_freeze(const supervisor *sup);
 void trainer_thaw(const supervisor *sup);
 

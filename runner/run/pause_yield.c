@@ -39,7 +39,7 @@ static char *find_waiter(const gpu_snapshot *snapshot, const ticket_list *ticket
     buffer name = {0};
     for (size_t i = 0; i < count && i < CONSIDERED && !name.length; i++)
         if (stands_in_the_way(snapshot, tickets, own, waiters[i]))
-            words_name_run(waiters[i], &name);
+            reserve_words_name_run(waiters[i], &name);
     return name.data;
 }
 

@@ -28,6 +28,19 @@ static void warn_of_leftovers(supervisor *sup) {
                         name);
 }
 
+static policy_decision decide(const supervisor *sup) {
+    policy_rules rules = policy_rules_of(sup->settings, sup->resolved);
+    return policy_decide(&sup->run.state, &rules);
+}
+
+/* Checking and compressing the last checkpoint can take minutes, and needs no GPU. After a failure
+ * it is those checks that tell whether the run restarts. */
+static void free_gpus_if_over(supervisor *sup) {
+    policy_decision decision = decide(sup);
+    if (sup->reservation && decision.action == POLICY_END && decision.ending != RUN_FAILED)
+        supervisor_unplace(sup);
+}
+
 void phase_run(supervisor *sup) {
     if (!keepers_tend(sup)) {
         stop_all_if_a_rank_died(sup);
@@ -47,6 +60,7 @@ void phase_run(supervisor *sup) {
     if (sup->progress.fraction.known && sup->progress.fraction.value < 1)
         jsonx_set(event, "unfinished", json_true());
     supervisor_record(sup, event, false);
+    free_gpus_if_over(sup);
     warn_of_leftovers(sup);
     supervisor_enter(sup, PHASE_SETTLE);
 }
@@ -78,8 +92,7 @@ void phase_settle(supervisor *sup) {
             return;
     if (requests_take_resume(sup))
         return;
-    policy_rules rules = policy_rules_of(sup->settings, sup->resolved);
-    policy_decision decision = policy_decide(&sup->run.state, &rules);
+    policy_decision decision = decide(sup);
     if (decision.action == POLICY_END)
         supervisor_end(sup, decision.ending, decision.failure,
                        decision.text[0] ? decision.text : NULL);

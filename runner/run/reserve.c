@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 enum {
-    FRONT_OF_QUEUE = 8, /* waiters with fewer ahead are woken by every change */
-    BAD_SURVEYS = 3,    /* in a row, before a waiter gives up on its GPUs */
+    BAD_SURVEYS = 3, /* in a row, before a waiter gives up on its GPUs */
     REFRESH_SECONDS = 30,
 };
 
@@ -32,8 +31,8 @@ struct reservation {
     gpu_snapshot snapshot;
     int bad_surveys;
     size_t ahead;
-    bool hopeful; /* only processes outside the queue can be in its way */
-    bool stale;   /* tickets changed since they were read */
+    char herald[TICKET_NAME_SIZE]; /* empty at the front of the queue */
+    bool hopeful;                  /* only processes outside the queue can be in its way */
     double changed_at, read_at, surveyed_at, refreshed_at; /* clock_steady */
 };
 
@@ -87,18 +86,18 @@ static void conclude(reservation *r, reserve_verdict verdict, const char *why) {
 static void conclude_granted(reservation *r, const grant_world *world, const grant *decided) {
     r->chosen = decided->chosen;
     if (r->ticket.choices)
-        words_granted(world, decided, &r->ticket, &r->notice);
+        reserve_words_granted(world, decided, &r->ticket, &r->notice);
     conclude(r, RESERVE_GRANTED, buffer_text(&r->notice));
 }
 
 static void say_why_it_waits(reservation *r, const grant_world *world, const grant *decided) {
     AUTO_BUFFER essence = {0};
-    words_waiting(world, decided, &r->ticket, false, &essence);
+    reserve_words_waiting(world, decided, &r->ticket, false, &essence);
     if (str_equal(essence.data, r->why_in_essence.data))
         return;
     conclude(r, RESERVE_WAITING, "");
     buffer_add_text(&r->why_in_essence, essence.data);
-    words_waiting(world, decided, &r->ticket, true, &r->why);
+    reserve_words_waiting(world, decided, &r->ticket, true, &r->why);
 }
 
 /* No GPUs are free for it now: it takes the CPU, gives up or waits, as its settings say. */
@@ -107,7 +106,7 @@ static void go_without(reservation *r, const grant_world *world, const grant *de
         conclude_granted(r, world, decided);
     } else if (r->need.fails_when_busy && !r->pinned) {
         conclude(r, RESERVE_REFUSED, "");
-        words_obstacles(world, decided, &r->ticket, true, &r->why);
+        reserve_words_obstacles(world, decided, &r->ticket, true, &r->why);
         buffer_add_text(&r->why, ", and gpu.whenBusy is fail; set it to wait to queue instead");
     } else {
         say_why_it_waits(r, world, decided);
@@ -205,7 +204,7 @@ static bool claim(reservation *r, const gpu_list *chosen) {
         return true;
     strvec_free(&r->ticket.held);
     if (!usable || !queue_rewrite(r->entry, &r->ticket, &err))
-        conclude(r, RESERVE_REFUSED, err.text);
+        conclude(r, RESERVE_WAITING, err.text);
     return false;
 }
 
@@ -215,7 +214,6 @@ static void consult_queue(reservation *r, bool fresh) {
     grant_world world = {.snapshot = &r->snapshot, .tickets = &tickets, .hopeful = true};
     grant decided;
     errinfo err;
-    r->stale = false;
     r->read_at = clock_steady();
     if (!queue_read_others(r->entry, &tickets, &err)) {
         conclude(r, RESERVE_WAITING, err.text);
@@ -224,6 +222,7 @@ static void consult_queue(reservation *r, bool fresh) {
     grant_decide(&world, &r->ticket, &decided);
     r->hopeful = decided.chosen.count > 0;
     r->ahead = decided.ahead;
+    STR_COPY(r->herald, decided.herald && !r->hopeful ? decided.herald->name : NULL);
     if (!fresh && r->hopeful)
         return;
     world.hopeful = false;
@@ -265,18 +264,28 @@ static double survey_interval(const reservation *r) {
     return r->changed_at > r->surveyed_at ? 0 : fmin((clock_steady() - r->changed_at) / 4, 0.5);
 }
 
-static void keep_waiting(reservation *r) {
-    bool at_front = r->ahead < FRONT_OF_QUEUE;
-    double now = clock_steady();
-    if (queue_has_changed(r->entry, at_front)) {
-        r->stale = true;
+/* At the front, every change wakes it. A dead holder's lock goes a moment after the news of it,
+ * hence the second look. */
+static bool front_needs_reading(reservation *r, double now) {
+    if (queue_has_changed(r->entry))
         r->changed_at = now;
-    }
-    /* A dead holder's lock goes a moment after the news of it, hence the second look. Far back
-     * there is no hurry, and reading less leaves the processor to those whose turn it is. */
-    bool unsettled = r->stale || r->read_at - r->changed_at < 0.05;
-    double interval = !unsettled ? 1 : at_front ? 0 : 0.01 * (double)r->ahead;
-    if (now - r->read_at >= interval && !r->bad_surveys)
+    return r->read_at - r->changed_at < 0.05 || now - r->read_at >= 1;
+}
+
+/* Further back it looks at one ticket only, which leaves the processor to those whose turn it is.
+ */
+static bool back_needs_reading(reservation *r, double now) {
+    queue_stop_watching(r->entry);
+    if (queue_still_waits(r->entry, r->herald))
+        return now - r->read_at >= (double)r->ahead / GRANT_NOTICE;
+    r->changed_at = now;
+    return true;
+}
+
+static void keep_waiting(reservation *r) {
+    double now = clock_steady();
+    if ((r->herald[0] ? back_needs_reading(r, now) : front_needs_reading(r, now)) &&
+        !r->bad_surveys)
         consult_queue(r, false);
     if (now - r->surveyed_at >= survey_interval(r))
         start_survey(r);
@@ -294,8 +303,6 @@ reserve_answer reserve_poll(reservation *r) {
         keep_waiting(r);
     if (r->verdict == RESERVE_GRANTED && !r->ticket.held.count)
         queue_withdraw(&r->entry);
-    if (r->verdict != RESERVE_WAITING && r->entry)
-        queue_has_changed(r->entry, false);
     return answer_of(r);
 }
 
@@ -347,8 +354,12 @@ const char *reserve_ticket(const reservation *r) {
 }
 
 void reserve_tend(reservation *r) {
-    if (r->entry)
-        queue_tend(r->entry, NULL);
+    if (!r->entry)
+        return;
+    queue_tend(r->entry, NULL);
+    /* Not at once, which would delay the trainer's start. */
+    if (r->verdict == RESERVE_GRANTED && clock_steady() - r->read_at > 0.5)
+        queue_stop_watching(r->entry);
 }
 
 const ticket *reserve_own_ticket(const reservation *r) {
@@ -368,7 +379,7 @@ bool reserve_step_aside(reservation *r, errinfo *err) {
     r->chosen.count = 0;
     r->bad_surveys = 0;
     gpu_survey_cancel(&r->survey);
-    queue_has_changed(r->entry, false);
+    queue_stop_watching(r->entry);
     buffer_truncate(&r->notice, 0);
     conclude(r, RESERVE_WAITING, "");
     return queue_rewrite(r->entry, t, err);

@@ -125,33 +125,34 @@ static bool choose_for(const grant_world *world, const grant *result, const tick
     return false;
 }
 
-static bool overlap(const gpu_list *a, const gpu_list *b) {
+static size_t count_shared(const gpu_list *a, const gpu_list *b) {
+    size_t count = 0;
     for (size_t i = 0; i < a->count; i++)
-        if (gpu_list_has(b, a->at[i]))
-            return true;
-    return false;
+        count += gpu_list_has(b, a->at[i]);
+    return count;
 }
 
-/* One that cannot be served yet closes its GPUs to all behind it, or they could starve it. */
-static void serve_earlier(const grant_world *world, const ticket *earlier, const gpu_list *wanted,
-                          grant *result) {
+/* One that cannot be served yet closes its GPUs to all behind it, or they could starve it. Returns
+ * how many of the `wanted` it may use. */
+static size_t serve_earlier(const grant_world *world, const ticket *earlier, const gpu_list *wanted,
+                            grant *result) {
     gpu_list allowed = positions_of(world->snapshot, &earlier->allowed);
     gpu_list chosen = {0};
-    bool competes = overlap(&allowed, wanted);
-    result->ahead += competes;
+    size_t shared = count_shared(&allowed, wanted);
     if (choose_for(world, result, earlier, &allowed, &chosen)) {
         seat(result, &chosen, earlier);
-        return;
+        return shared;
     }
-    result->preceding = competes ? earlier : result->preceding;
+    result->preceding = shared ? earlier : result->preceding;
     for (size_t i = 0; i < allowed.count; i++)
         if (!result->seats[allowed.at[i]].kept_for)
             result->seats[allowed.at[i]].kept_for = earlier;
+    return shared;
 }
 
 static void clear(const grant_world *world, grant *result) {
     result->chosen.count = result->ahead = 0;
-    result->preceding = NULL;
+    result->preceding = result->herald = NULL;
     for (size_t i = 0; i < world->snapshot->device_count; i++)
         result->seats[i] = (grant_seat){0};
 }
@@ -174,8 +175,11 @@ void grant_decide(const grant_world *world, const ticket *waiter, grant *result)
     }
     ticket_sort_by_turn(waiters, count);
     gpu_list allowed = positions_of(world->snapshot, &waiter->allowed);
+    const ticket *latest[GRANT_NOTICE] = {0};
     for (size_t i = 0; i < count && waiters[i] != waiter; i++)
-        serve_earlier(world, waiters[i], &allowed, result);
+        if (serve_earlier(world, waiters[i], &allowed, result) == allowed.count)
+            latest[result->ahead++ % GRANT_NOTICE] = waiters[i];
+    result->herald = latest[result->ahead % GRANT_NOTICE];
     choose_for(world, result, waiter, &allowed, &result->chosen);
 }
 

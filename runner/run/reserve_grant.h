@@ -25,11 +25,14 @@ typedef struct {
     bool after_yielding;        /* suppose that the runs which yield to the waiter have paused */
 } grant_world;
 
+enum { GRANT_NOTICE = 8 };
+
 /* It points into the world that it was made from. */
 typedef struct {
-    gpu_list chosen;                    /* empty if the waiter must go on waiting */
-    size_t ahead;                       /* waiters before it that want one of the same GPUs, */
-    const ticket *preceding;            /* and the last of them that is not served */
+    gpu_list chosen;         /* empty if the waiter must go on waiting */
+    const ticket *preceding; /* the last one ahead that wants one of its GPUs and is not served */
+    size_t ahead;            /* those ahead that want all of them, which it cannot pass */
+    const ticket *herald;    /* the one of those that is GRANT_NOTICE places before it, or NULL */
     grant_seat seats[GPU_DEVICE_LIMIT]; /* by position in the snapshot */
 } grant;
 

@@ -180,12 +180,9 @@ bool need_resolve(const gpu_need *need, const gpu_snapshot *snapshot, ticket *t,
     return true;
 }
 
-placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
-                         const gpu_list *chosen) {
-    placement where = {0};
-    placement_node *node = placement_add_node(&where, proc_host_name());
-    node->mask = gpu_mask_for(snapshot, chosen, need->mask);
-    node->cpus = gpu_cpus_near(snapshot, chosen);
+void need_give_gpus(placement_node *node, const gpu_snapshot *snapshot, const gpu_list *chosen,
+                    const char *inherited_mask) {
+    node->mask = gpu_mask_for(snapshot, chosen, inherited_mask);
     for (size_t i = 0; i < chosen->count; i++) {
         const gpu_device *device = &snapshot->devices[chosen->at[i]];
         placement_gpu *gpu = ARRAY_ADD(node->gpus, node->gpu_count);
@@ -193,5 +190,13 @@ placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
         gpu->memory_bytes = device->memory_total;
         STR_COPY(gpu->uuid, device->uuid);
     }
+}
+
+placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
+                         const gpu_list *chosen) {
+    placement where = {0};
+    placement_node *node = placement_add_node(&where, proc_host_name());
+    need_give_gpus(node, snapshot, chosen, need->mask);
+    node->cpus = gpu_cpus_near(snapshot, chosen);
     return where;
 }

@@ -1,4 +1,4 @@
-/* What a run's settings ask of this host's GPUs. For run/reserve.c. */
+/* What a run's settings ask of this host's GPUs. */
 #pragma once
 
 #include "config/settings.h"
@@ -31,6 +31,9 @@ bool need_accepts_cpu(const gpu_need *need);
  * CPU. Appends what the user should know to `notice`. Fails if no amount of waiting would do. */
 bool need_resolve(const gpu_need *need, const gpu_snapshot *snapshot, ticket *t, buffer *notice,
                   errinfo *err);
+/* Gives the node those GPUs, and the mask that shows only them. */
+void need_give_gpus(placement_node *node, const gpu_snapshot *snapshot, const gpu_list *chosen,
+                    const char *inherited_mask);
 /* One node, this host, with those GPUs; none gives a CPU run. */
 placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
                          const gpu_list *chosen);

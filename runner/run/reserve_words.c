@@ -5,7 +5,7 @@
 
 #include <unistd.h>
 
-void words_name_run(const ticket *t, buffer *out) {
+void reserve_words_name_run(const ticket *t, buffer *out) {
     if (t->user != geteuid())
         buffer_addf(out, "%s's ", user_name(t->user).text);
     buffer_addf(out, "%.64s", t->run);
@@ -32,15 +32,15 @@ static void add_obstacle(const gpu_device *device, const grant_seat *seat, bool 
         add_foreign_use(device, seat->stranger, figures, out);
     } else if (seat->holder) {
         buffer_add_text(out, seat->whole ? "held by " : "partly held by ");
-        words_name_run(seat->holder, out);
+        reserve_words_name_run(seat->holder, out);
     } else {
         buffer_add_text(out, "kept for ");
-        words_name_run(seat->kept_for, out);
+        reserve_words_name_run(seat->kept_for, out);
     }
 }
 
-void words_obstacles(const grant_world *world, const grant *decided, const ticket *waiter,
-                     bool figures, buffer *out) {
+void reserve_words_obstacles(const grant_world *world, const grant *decided, const ticket *waiter,
+                             bool figures, buffer *out) {
     enum { NAMED = 4 };
     size_t count = 0;
     for (size_t i = 0; i < waiter->allowed.count; i++) {
@@ -58,8 +58,8 @@ void words_obstacles(const grant_world *world, const grant *decided, const ticke
         buffer_add_text(out, "the driver does not show the GPUs");
 }
 
-void words_waiting(const grant_world *world, const grant *decided, const ticket *waiter,
-                   bool figures, buffer *out) {
+void reserve_words_waiting(const grant_world *world, const grant *decided, const ticket *waiter,
+                           bool figures, buffer *out) {
     int count = waiter->counts[waiter->choices - 1];
     buffer_add_text(out, "waiting for ");
     if (waiter->slice)
@@ -70,18 +70,18 @@ void words_waiting(const grant_world *world, const grant *decided, const ticket 
         buffer_addf(out, "%d GPUs%s", count, waiter->needs_peers ? " with peer access" : "");
     if (decided->preceding) {
         buffer_add_text(out, " behind ");
-        words_name_run(decided->preceding, out);
+        reserve_words_name_run(decided->preceding, out);
     }
     buffer_add_text(out, ": ");
-    words_obstacles(world, decided, waiter, figures, out);
+    reserve_words_obstacles(world, decided, waiter, figures, out);
 }
 
-void words_granted(const grant_world *world, const grant *decided, const ticket *waiter,
-                   buffer *notice) {
+void reserve_words_granted(const grant_world *world, const grant *decided, const ticket *waiter,
+                           buffer *notice) {
     const gpu_list *chosen = &decided->chosen;
     if (chosen->count != waiter->counts[0]) {
         buffer_add_text(notice, notice->length ? ", " : "");
-        words_obstacles(world, decided, waiter, true, notice);
+        reserve_words_obstacles(world, decided, waiter, true, notice);
     }
     if (!chosen->count) {
         buffer_add_text(notice, ", so training on the CPU");

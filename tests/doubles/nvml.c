@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum { OK, INVALID = 2, UNSUPPORTED, NO_PERMISSION, NOT_FOUND = 6, TOO_SMALL, LOST = 15 };
-enum { SWITCH = -1, INSTANCES = 8 };
+enum { SWITCH = -1, INSTANCES = 9 };
 
 /* 1 + card * INSTANCES for a card, with 1 + N added for its Nth MIG instance. */
 typedef uintptr_t handle;

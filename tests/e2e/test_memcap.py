@@ -164,6 +164,31 @@ def test_processes_share_by_run_and_card_and_a_dead_one_gives_back(capped):
     assert output_of(capped(left)).split() == ["4", "4"]
 
 
+def test_gpus_past_the_limit_are_not_capped(capped):
+    assert output_of(capped("""
+        for device in 255, 256:
+            print(get('cuMemCreate', 5 * GIB, (c_int * 4)(1, 0, 1, device), 0) is None)
+        """)).split() == ["True", "False"]
+
+
+def test_a_process_past_the_limit_warns_and_counts_alone(capped):
+    """One process takes the places of 1,023."""
+    said = output_of(capped("""
+        import fcntl, os
+        allocate(MIB)
+        own = [line.split() for line in open("/proc/locks") if f" {os.getpid()} " in line]
+        [slot] = [int(words[-2]) for words in own if "POSIX" in words]
+        ledger = os.open(f"/tmp/runner-memcap-v1-{os.geteuid()}", os.O_RDWR)
+        for n in range(1, 1023):
+            fcntl.lockf(ledger, fcntl.LOCK_EX, 1, slot + (n << 22))
+        if os.fork() == 0:
+            print(available() // MIB)
+        else:
+            os.wait()
+        """))
+    assert "holds for this process alone" in said and said.split()[-1] == "4096"
+
+
 def test_a_driver_that_answers_no_questions_does_not_lift_the_cap(capped):
     bare = {"LD_LIBRARY_PATH": str(DOUBLES / "bare")}
     holder = capped("print(bool(allocate(GIB))); input()", **bare)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.clock import Clock
 from support.gpus import GIB, Gpus
 from support.harness import BUILD, is_alive, wait_for
 from support.shared_host import TWO_UIDS, SharedHost, await_reason, pid_of, queued, running
@@ -148,8 +149,15 @@ def test_a_run_that_saves_by_itself_is_stopped(box):
     assert box.status(run)["state"] == "stopped"
 
 
-def test_a_run_that_could_not_resume_is_not_stopped(box):
-    run, pid = Driver(box, old=True).train(memory=GIB)
+def test_a_run_that_may_save_as_it_stops_is_stopped(box):
+    run, _ = Driver(box, old=True).train(RESUMABLE[1], "trainer.stopSignal=INT", memory=GIB)
+    assert "so it stops, for `runner resume`" in box.run("pause", run).stderr
+    assert box.status(run)["state"] == "stopped"
+
+
+@pytest.mark.parametrize("settings", [(), RESUMABLE[1:]])
+def test_a_run_that_would_lose_all_its_work_is_not_stopped(box, settings):
+    run, pid = Driver(box, old=True).train(*settings, memory=GIB)
     assert "keeps running" in box.run("pause", run, expect=1).stderr
     assert box.status(run)["state"] == "running" and not is_frozen(pid)
 
@@ -189,6 +197,18 @@ def test_a_pause_cut_short_is_undone(box):
     pausing.communicate()
     box.run("resume", "--detach", run)
     assert driver.calls() == ["lock", "unlock"] and not is_frozen(pid)
+
+
+def test_a_pause_that_takes_too_long_is_undone(box):
+    driver, clock = Driver(box), Clock(box)
+    run, pid = driver.train()
+    (driver.dir / "hold-checkpoint").touch()
+    pausing = box.start("pause", run, env={"CLOCK_DOUBLE": ""})
+    wait_for(driver.calls)
+    clock.advance(15 * 60)
+    assert "being undone" in pausing.communicate()[1] and pausing.returncode == 1
+    wait_for(lambda: driver.calls() == ["lock", "unlock"])
+    assert box.status(run)["state"] == "running" and not is_frozen(pid)
 
 
 def test_a_trainer_that_dies_paused_queues_for_its_restart(box):

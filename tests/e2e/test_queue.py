@@ -10,7 +10,8 @@ import pytest
 
 from support import gpus as machines
 from support.gpus import GIB, Gpus, uuid
-from support.harness import is_alive, wait_for
+from support.harness import BUILD, is_alive, wait_for
+from support.recovery import Scripted
 from support.shared_host import TWO_UIDS, SharedHost, await_reason, pid_of, queued, running
 
 
@@ -130,6 +131,23 @@ def test_a_reservation_lasts_as_long_as_any_of_its_processes(box):
     os.kill(trainer, signal.SIGKILL)
     box.wait_log(waiter, "mask=0.")
     assert list(tickets(box)) == [waiter]
+
+
+def test_a_finished_trainer_frees_its_gpu_before_its_checkpoints_are_seen_to(box):
+    Gpus(box, 1)
+    run = Scripted(box, "for n in 1 2 3; do save model$n.bin; done",
+                   gpu_count=1, checkpoint_compress=True)
+    # Compressing blocks at its first step, as it reports that to a pipe without a reader.
+    os.mkfifo(box.root / "report")
+    box.program = BUILD / "runner-faults"
+    box.detach("job.conf", env=dict(FAULT_COUNTER=str(box.root / "count"), FAULT_AT="1",
+                                    FAULT_MODE="fail", FAULT_WHERE=".gz",
+                                    FAULT_LOG=str(box.root / "report")))
+    wait_for((run.dir / "model3.bin").exists)
+    box.run("train", "--", "true")
+    assert box.status(run.id)["state"] == "running"
+    assert ".gz" in (box.root / "report").read_text()
+    box.run("wait", run.id)
 
 
 def test_a_stopped_waiter_is_skipped(box):

@@ -24,7 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     grant decided;
     AUTO_BUFFER why = {0};
     grant_decide(&world, waiter, &decided);
-    words_waiting(&world, &decided, waiter, true, &why);
+    reserve_words_waiting(&world, &decided, waiter, true, &why);
     gpu_list_uuids(&snapshot, &decided.chosen, &waiter->held);
     if (!grant_claim_stands(&world, waiter))
         abort();

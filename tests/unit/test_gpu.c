@@ -166,6 +166,23 @@ TEST(waiters_leave_what_those_ahead_need) {
     assert_gets(&s, &tickets, 3, "3");
 }
 
+TEST(a_waiter_far_back_follows_one_that_it_cannot_pass) {
+    AUTO_SNAPSHOT s = machine(2, (gpu_link){0});
+    AUTO_TICKETS tickets = {0};
+    for (int i = 0; i < GRANT_NOTICE + 3; i++)
+        add_ticket(&tickets, &s, i, 1);
+    grant_world world = {.snapshot = &s, .tickets = &tickets};
+    grant decided;
+    grant_decide(&world, &tickets.items[GRANT_NOTICE - 1], &decided);
+    assert_null(decided.herald);
+    grant_decide(&world, &tickets.items[GRANT_NOTICE + 2], &decided);
+    assert_ptr_equal(decided.herald, &tickets.items[2]);
+    strvec_free(&tickets.items[5].allowed);
+    strvec_add(&tickets.items[5].allowed, s.devices[0].uuid);
+    grant_decide(&world, &tickets.items[GRANT_NOTICE + 2], &decided);
+    assert_ptr_equal(decided.herald, &tickets.items[1]);
+}
+
 TEST(a_priority_never_passes_another_user) {
     AUTO_SNAPSHOT s = machine(2, (gpu_link){0});
     AUTO_TICKETS tickets = {0};
@@ -242,6 +259,7 @@ int main(void) {
         cmocka_unit_test(damaged_tables_are_refused),
         cmocka_unit_test(sysfs_narrows_the_cause_down),
         cmocka_unit_test(waiters_leave_what_those_ahead_need),
+        cmocka_unit_test(a_waiter_far_back_follows_one_that_it_cannot_pass),
         cmocka_unit_test(a_priority_never_passes_another_user),
         cmocka_unit_test(claims_made_at_once_stand_only_if_they_fit),
         cmocka_unit_test(a_ticket_of_the_first_format_still_reads),
