@@ -31,6 +31,11 @@ static const cli_option *find_option(const cli_command *command, const char *typ
     error_usage(err, "%s has no option %s", command->name, typed);
     if (near)
         error_hint(err, "Did you mean --%s?", near->name);
+    else if (strstr(command->usage, "KEY=VALUE"))
+        error_hint(err,
+                   "Settings are written KEY=VALUE, as in gpu.count=2; `runner help %s` lists "
+                   "the options.",
+                   command->name);
     else
         error_hint(err, "`runner help %s` lists its options.", command->name);
     return NULL;

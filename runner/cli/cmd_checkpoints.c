@@ -1,7 +1,19 @@
 #include "cli/command.h"
 #include "cli/output.h"
+#include "os/path.h"
 #include "run/ckpt_survey.h"
 #include "view/checkpoints.h"
+
+static void explain_absence(const run *r, const catalog *found) {
+    if (!r->state.attempt_count || !found->folders.count) {
+        output_notice("%s has no checkpoints%s", r->id, r->state.attempt_count ? "" : " yet");
+        return;
+    }
+    AUTO_FREE char *folder = path_for_display(found->folders.items[found->folders.count - 1]);
+    output_notice("%s has no checkpoints in %s\n  If the trainer saves elsewhere, set "
+                  "checkpoint.dir; if under unusual names, checkpoint.pattern.",
+                  r->id, folder);
+}
 
 static int run_checkpoints(const cli_args *args) {
     errinfo err;
@@ -16,7 +28,7 @@ static int run_checkpoints(const cli_args *args) {
         return output_json(report);
     }
     if (found.count == 0) {
-        output_notice("%s has no checkpoints", r.id);
+        explain_absence(&r, &found);
         return EXIT_OK;
     }
     view_style style = output_style();

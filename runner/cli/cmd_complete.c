@@ -33,6 +33,19 @@ static void add_checkpoints(strvec *candidates) {
     }
 }
 
+/* The words that a key takes, each as KEY=WORD. */
+static void add_values(strvec *candidates, const char *typed) {
+    AUTO_FREE char *name = str_ndup(typed, strcspn(typed, "="));
+    const key_spec *key = keys_find(keys_target(name));
+    AUTO_STRVEC words = {0};
+    if (key && (key->words || key->type == KEY_FLAG))
+        strvec_split(&words, key->words ? key->words : "true|false", "|");
+    else if (!key || key->type < KEY_FLAG)
+        strvec_add(candidates, file_names);
+    for (size_t i = 0; i < words.count; i++)
+        strvec_addf(candidates, "%s=%s", name, words.items[i]);
+}
+
 /* Only once something is typed, or they would bury the file names. A name such as env.NAME
  * completes up to its dot. */
 static void add_keys(strvec *candidates, const char *typed) {
@@ -100,6 +113,8 @@ static void add_candidates(const strvec *words, strvec *candidates) {
     else if (!option && *typed == '-')
         for (size_t i = 0; (option = cli_option_at(command, i)); i++)
             strvec_addf(candidates, "--%s", option->name);
+    else if (!option && strchr(typed, '=') && strstr(command->usage, "KEY=VALUE"))
+        add_values(candidates, typed);
     else if (!option)
         add_arguments(command, typed, is_first, candidates);
 }

@@ -30,7 +30,7 @@ const cli_command command_doctor = {
     .summary = "Find what is wrong with this host, and say how to mend it",
     .details = "Checks the driver, CUDA, peer access, the lock folder, disk space, what a logout\n"
                "does to runs, the scheduler and MPI. It changes nothing, and exits with 1 if it\n"
-               "finds a problem that would make runs fail.\n",
+               "finds a problem that would make runs fail.",
     .options =
         (const cli_option[]){
             {"install", 0, NULL, "With --host: copy this runner to that host"},

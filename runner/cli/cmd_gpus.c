@@ -100,7 +100,7 @@ const cli_command command_gpus = {
     .details =
         "A GPU is busy if a run has reserved it or any program computes on it; a desktop\n"
         "does not count. --pick alone prints a value for CUDA_VISIBLE_DEVICES, and reserves\n"
-        "nothing.\n",
+        "nothing.",
     .options =
         (const cli_option[]){
             {"topo", 0, NULL, "Show links, peer access, and why a pair has none"},

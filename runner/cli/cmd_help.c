@@ -4,6 +4,8 @@
 #include "view/config.h"
 #include "view/table.h"
 
+#include <string.h>
+
 int help_show_overview(void) {
     view_style style = output_style();
     AUTO_TABLE list = table_new(&style, "|");
@@ -45,28 +47,30 @@ int help_show_command(const cli_command *command) {
     return output_text(&out);
 }
 
-static int show_keys(void) {
-    view_style style = output_style();
-    AUTO_BUFFER out = {0};
-    config_view_keys(&out, &style);
-    return output_text(&out);
-}
-
 static int run_help(const cli_args *args) {
     const char *topic = cli_word(args, 0);
     if (!topic)
         return help_show_overview();
-    if (str_equal(topic, "keys"))
-        return show_keys();
     errinfo err;
     const cli_command *command = cli_find_command(topic, &err);
-    return command ? help_show_command(command) : output_error(&err);
+    if (command)
+        return help_show_command(command);
+    view_style style = output_style();
+    AUTO_BUFFER out = {0};
+    if (config_view_keys(&out, &style, str_equal(topic, "keys") ? NULL : topic))
+        return output_text(&out);
+    if (strchr(topic, '.')) {
+        error_usage(&err, "%s is not one of runner's keys", topic);
+        error_hint(&err, "`runner help keys` lists them.");
+    }
+    return output_error(&err);
 }
 
 const cli_command command_help = {
     .name = "help",
-    .usage = "[COMMAND|keys]",
-    .summary = "Explain a command, or list the config's keys",
+    .usage = "[COMMAND|KEY|keys]",
+    .summary = "Explain a command or a key, or list the config's keys",
+    .details = "KEY may be a whole group of keys, such as `gpu.` or `restart.`.",
     .max_words = 1,
     .run = run_help,
 };

@@ -79,6 +79,8 @@ static int run_logs(const cli_args *args) {
     if ((printer.raw && filtered) || !cli_count(args, "lines", &lines, &err) ||
         !run_find_training(&r, cli_word(args, 0), &err) || !choose_tails(&r, args, &tails, &err))
         return output_error(&err);
+    if (!r.state.attempt_count)
+        output_notice("%s has not started", r.id);
     if (lines >= 0 && filtered)
         printer.hold = known_int(lines);
     else if (lines >= 0)

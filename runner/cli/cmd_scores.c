@@ -35,7 +35,6 @@ static void warn_of_gaps(const cli_args *args, const scores_view *view) {
 }
 
 static int show(const cli_args *args, const scores_view *view, scores_rows rows) {
-    warn_of_gaps(args, view);
     if (cli_flag(args, "csv"))
         return scores_csv(view->history, rows, write_piece) ? EXIT_OK : EXIT_FAILED;
     if (cli_flag(args, "json")) {
@@ -83,6 +82,7 @@ static int show_file(const cli_args *args, const score_options *options, scores_
         output_warning("%s is cut short; this is what it holds so far", source);
     AUTO_HISTORY history = score_reader_history(reader);
     scores_view view = {source, score_reader_progress(reader), &history, ending.failure};
+    warn_of_gaps(args, &view);
     return show(args, &view, rows);
 }
 
@@ -115,6 +115,10 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
     /* Only the supervisor has seen when each line came. */
     view.progress.steps_per_second = summary.steps_per_second;
     view.progress.eta = summary.eta;
+    if (r.state.attempt_count)
+        warn_of_gaps(args, &view);
+    else
+        output_notice("%s has not started", r.id);
     return show(args, &view, rows);
 }
 

@@ -2,6 +2,7 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/sources.h"
+#include "config/keys.h"
 #include "view/preview.h"
 
 static int show_preview(const run_preview *preview, const cli_args *args) {
@@ -24,11 +25,24 @@ static bool build(const settings *s, run_preview *preview, errinfo *err) {
     return run_build(s, err) && run_check(s, false, preview, &repeated, err);
 }
 
+static void warn_of_sweep(const settings *s) {
+    for (size_t i = 0; i < settings_count(s); i++) {
+        settings_entry entry = settings_entry_at(s, i);
+        if (str_starts_with(entry.key, KEYS_VARY_PREFIX) && *entry.value) {
+            output_warning(
+                "%s: train makes one run and ignores %s; `runner sweep` tries its values",
+                entry.origin, entry.key);
+            return;
+        }
+    }
+}
+
 static int run_train(const cli_args *args) {
     errinfo err;
     AUTO_SETTINGS *s = sources_load(args, &err);
     if (!s)
         return output_error(&err);
+    warn_of_sweep(s);
     AUTO_STRVEC warnings = {0};
     AUTO(run_preview_free) run_preview preview = {0};
     bool sound = run_check(s, true, &preview, &warnings, &err);

@@ -1,5 +1,6 @@
 #include "base/str.h"
 #include "cli/command.h"
+#include "os/file.h"
 
 #include <string.h>
 
@@ -13,6 +14,26 @@ const cli_command *const cli_commands[] = {
 #undef COMMAND
     NULL,
 };
+
+/* What other tools call the same thing. */
+static const char *own_word_for(const char *typed) {
+    static const struct {
+        const char *own, *others[6];
+    } words[] = {
+        {"train", {"run", "start", "submit", "launch"}},
+        {"status", {"ls", "list", "ps", "queue", "show"}},
+        {"logs", {"tail", "attach"}},
+        {"stop", {"kill", "cancel", "abort"}},
+        {"resume", {"restart", "continue"}},
+        {"rm", {"remove", "delete"}},
+        {"pull", {"fetch", "get", "download"}},
+        {"--version", {"version", "-v"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (str_is_one_of(typed, words[i].others))
+            return words[i].own;
+    return NULL;
+}
 
 const cli_command *cli_find_command(const char *name, errinfo *err) {
     const cli_command *near = NULL;
@@ -28,8 +49,11 @@ const cli_command *cli_find_command(const char *name, errinfo *err) {
         }
     }
     error_usage(err, "there is no command '%s'", name);
-    if (near)
-        error_hint(err, "Did you mean `runner %s`?", near->name);
+    const char *meant = own_word_for(name);
+    if (meant || near)
+        error_hint(err, "Did you mean `runner %s`?", meant ? meant : near->name);
+    else if (file_exists(name) && !file_is_dir(name))
+        error_hint(err, "`runner train CONFIG` starts a run, and `runner help` lists the rest.");
     else
         error_hint(err, "`runner help` lists the commands.");
     return NULL;

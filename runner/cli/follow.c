@@ -139,6 +139,8 @@ static void show_progress(follower *f) {
     if (!line.length) {
         echo_output(f);
         display_add_log_line(&line, buffer_text(&f->log.unfinished), f->log.unfinished.length);
+        if (!line.length && s->status == RUN_RUNNING)
+            runs_render_running(s, &line);
         if (line.length && run_status_has_ended(s->status))
             output_notice("%s", line.data);
         else
@@ -189,15 +191,21 @@ static void await_last_call(run *r) {
         follow_pause(r, -1, 0.005);
 }
 
+/* Without a checkpoint and a way to load it, `resume` cannot be promised to continue anything. */
+static void add_next_steps(const follower *f, buffer *out) {
+    AUTO_SETTINGS *s = run_settings(f->run, NULL);
+    bool continues = f->summary.checkpoint && s && settings_can_resume(s);
+    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", f->run->id,
+                f->run->id, continues ? "continues it" : "starts it again");
+}
+
 static int show_ending(const follower *f, const cli_args *args) {
     int status = follow_exit_status(f->summary.status);
     view_style style = status == EXIT_OK ? output_style() : f->style;
     AUTO_BUFFER text = {0};
     runs_render_ending(&f->summary, f->run, &style, &text);
     if (status != EXIT_OK && f->run->state.attempt_count)
-        buffer_addf(&text,
-                    "  `runner logs %s` shows its output; `runner resume %s` continues it.\n",
-                    f->run->id, f->run->id);
+        add_next_steps(f, &text);
     output_progress(NULL);
     if (status != EXIT_OK)
         file_write_all(STDERR_FILENO, text.data, text.length);

@@ -31,7 +31,8 @@ static void explain_unknown_run(const char *word, errinfo *err) {
     store_list(&ids);
     strvec_sort_natural(&ids);
     const char *near = NULL;
-    size_t least = 2;
+    /* Two changes turn any short word into any other. */
+    size_t least = strlen(word) > 4 ? 2 : 1;
     for (size_t i = 0; i < ids.count; i++) {
         const char *id = ids.items[i];
         const char *dash = strrchr(id, '-');

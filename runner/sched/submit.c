@@ -8,10 +8,13 @@
 
 enum { SCRIPT_LIMIT = 16 << 20 };
 
-/* The first row whose words occur decides. */
+/* The first row whose words occur decides. Answers that quote the user come first, since a
+ * partition may well be called "gpus" or "cpu". */
 static const struct {
     const char *words, *keys;
 } FAULTS[] = {
+    {"invalid partition", "cluster.queue"},
+    {"unrecognized option", "cluster.options or cluster.gpuRequest"},
     {"account", "cluster.account"},
     {"walltime", "cluster.walltime"},
     {"time limit", "cluster.walltime"},

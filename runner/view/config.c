@@ -109,13 +109,24 @@ void config_view_key_form(buffer *out, const key_spec *key) {
                     key->fallback ? key->fallback : key->otherwise);
 }
 
-void config_view_keys(buffer *out, const view_style *style) {
+static bool is_about(const key_spec *key, const char *topic) {
+    const char *rest = str_after(key->name, topic);
+    return key == keys_find(topic) || (rest && (*rest == '.' || str_ends_with(topic, ".")));
+}
+
+bool config_view_keys(buffer *out, const view_style *style, const char *topic) {
+    bool any = false;
     for (const key_spec *key = keys_table; key < keys_table + keys_count; key++) {
-        if (key > keys_table && strncmp(key->name, key[-1].name, strcspn(key->name, ".") + 1) != 0)
+        if (topic && !is_about(key, topic))
+            continue;
+        if (any && strncmp(key->name, key[-1].name, strcspn(key->name, ".") + 1) != 0)
             buffer_add_char(out, '\n');
         style_add(out, style, TONE_BOLD, key->name);
         config_view_key_form(out, key);
         buffer_addf(out, "\n    %s\n", key->help);
+        any = true;
     }
-    buffer_addf(out, "\n%s", config_view_key_rules);
+    if (!topic)
+        buffer_addf(out, "\n%s", config_view_key_rules);
+    return any;
 }

@@ -5,6 +5,7 @@
 void doctor_render(const doctor_report *report, const view_style *style, buffer *out) {
     static const tone tones[] = {TONE_GOOD, TONE_DIM, TONE_WARNING, TONE_BAD};
     AUTO_TABLE t = table_new(style, "||");
+    t.ends_in_prose = true;
     for (size_t i = 0; i < report->count; i++) {
         const doctor_finding *finding = &report->findings[i];
         table_cell_toned(&t, tones[finding->level], doctor_level_name(finding->level));

@@ -20,6 +20,7 @@ static table table_with_headings(const view_style *style, const strvec *headings
     AUTO_BUFFER bars = {0};
     buffer_add_repeated(&bars, "|", headings->count - 1);
     table t = table_new(style, buffer_text(&bars));
+    t.headed = t.ends_in_prose = true;
     for (size_t i = 0; i < headings->count; i++)
         table_cell_toned(&t, TONE_BOLD, headings->items[i]);
     return t;
@@ -59,7 +60,7 @@ static void add_row(table *t, const sweep_row *row, const strvec *keys, const ch
     add_speed(t, s);
     table_cell(t, s->peak_gpu_bytes.known ? units_bytes(s->peak_gpu_bytes.value).text : NULL);
     table_cell(t, s->joules.known ? units_energy(s->joules.value).text : NULL);
-    table_cell(t, s->reason ? s->reason : "");
+    runs_add_note(t, s);
 }
 
 void leaderboard_render(const sweep_board *board, size_t most, const view_style *style,

@@ -102,6 +102,7 @@ static void add_attempt(table *rows, const run_attempt *attempt, bool alive) {
 
 static void render_notes(const run_state *state, const view_style *style, buffer *out) {
     AUTO_TABLE rows = table_new(style, "|");
+    rows.ends_in_prose = true;
     size_t first = state->note_count > NOTES_SHOWN ? state->note_count - NOTES_SHOWN : 0;
     for (size_t i = first; i < state->note_count; i++) {
         const run_note *note = &state->notes[i];
@@ -116,8 +117,7 @@ void run_detail_render(const run_summary *s, const run *r, const view_style *sty
     style_add(out, style, TONE_BOLD, s->id);
     buffer_add_char(out, ' ');
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));
-    buffer_add_text(out, s->reason ? ": " : "");
-    style_add(out, style, TONE_PLAIN, s->reason ? s->reason : "");
+    runs_describe_reason(s, out);
     buffer_add_char(out, '\n');
     runs_render_failure(s, r, out);
     buffer_add_char(out, '\n');
@@ -126,6 +126,7 @@ void run_detail_render(const run_summary *s, const run *r, const view_style *sty
     add_origin(&facts, r);
     table_render(&facts, out);
     AUTO_TABLE attempts = table_new(style, "ATTEMPT|STARTED|TOOK|ON|BATCH|FROM|ENDING");
+    attempts.ends_in_prose = true;
     for (size_t i = 0; i < r->state.attempt_count; i++)
         add_attempt(&attempts, &r->state.attempts[i], s->pid.known);
     if (r->state.attempt_count) {

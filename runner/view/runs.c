@@ -1,5 +1,6 @@
 #include "view/runs.h"
 
+#include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/path.h"
@@ -8,10 +9,10 @@
 #include "text/display.h"
 #include "view/curve.h"
 #include "view/leaderboard.h"
-#include "view/table.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { LAST_WORDS_BYTES = 4096, LAST_WORDS_LINES = 5, BEST_TRIALS_SHOWN = 10 };
 
@@ -36,6 +37,25 @@ void runs_describe_position(const run_summary *s, buffer *out) {
         buffer_addf(out, "/%" PRId64, total.value);
 }
 
+/* Of "stopped on request", " on request"; NULL for a reason that does not repeat the state. */
+static const char *rest_of_reason(const run_summary *s) {
+    const char *rest = s->reason ? str_after(s->reason, run_status_name(s->status)) : NULL;
+    return rest && *rest == ' ' ? rest : NULL;
+}
+
+void runs_describe_reason(const run_summary *s, buffer *out) {
+    const char *rest = rest_of_reason(s);
+    if (!s->reason)
+        return;
+    buffer_add_text(out, rest ? "" : ": ");
+    display_add_lines(out, rest ? rest : s->reason);
+}
+
+void runs_add_note(table *rows, const run_summary *s) {
+    const char *note = s->reason ? s->reason : "";
+    table_cellf(rows, "%.*s", (int)strcspn(note, "\n"), note);
+}
+
 static void add_row(table *rows, const run_summary *s, double now, buffer *scratch) {
     table_cell(rows, s->id);
     table_cell_toned(rows, runs_tone(s->status), run_status_name(s->status));
@@ -52,11 +72,12 @@ static void add_row(table *rows, const run_summary *s, double now, buffer *scrat
     table_cell(rows, scratch->data);
     table_cell(rows, s->eta.known ? units_duration(s->eta.value).text : NULL);
     table_cell(rows, s->joules.known ? units_energy(s->joules.value).text : NULL);
-    table_cell(rows, s->reason ? s->reason : "");
+    runs_add_note(rows, s);
 }
 
 void runs_render_table(const summary_list *runs, const view_style *style, buffer *out) {
     AUTO_TABLE rows = table_new(style, "RUN|STATE|GPUS|EPOCH|LOSS|BEST|CHECKPOINT|ETA|ENERGY|NOTE");
+    rows.ends_in_prose = true;
     AUTO_BUFFER scratch = {0};
     double now = clock_now();
     for (size_t i = 0; i < runs->count; i++)
@@ -129,6 +150,15 @@ void runs_render_progress(const run_summary *s, const view_style *style, buffer 
     buffer_add(out, line.data, line.length);
 }
 
+void runs_render_running(const run_summary *s, buffer *out) {
+    display_add(out, s->id);
+    buffer_add_text(out, " is running");
+    if (s->gpus) {
+        buffer_add_text(out, *s->gpus ? " on GPU " : " on the CPU");
+        display_add(out, s->gpus);
+    }
+}
+
 static void add_indented(buffer *out, const char *mark, const char *text) {
     buffer_addf(out, "  %s", mark);
     display_add(out, text);
@@ -167,10 +197,7 @@ void runs_render_headline(const run_summary *s, const view_style *style, buffer 
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));
     if (s->started.known && s->ended.known)
         buffer_addf(out, " after %s", units_duration(s->ended.value - s->started.value).text);
-    if (s->reason) {
-        buffer_add_text(out, ": ");
-        display_add_lines(out, s->reason);
-    }
+    runs_describe_reason(s, out);
     buffer_add_char(out, '\n');
 }
 

@@ -4,15 +4,14 @@
 
 #include <string.h>
 
-enum { GAP = 2 };
+enum { GAP = 2, LEAST_PROSE_WIDTH = 30, BELOW_INDENT = 4 };
 
 table table_new(const view_style *style, const char *headings) {
-    table t = {.style = *style};
-    bool headed = headings[strspn(headings, "|")] != '\0';
+    table t = {.style = *style, .headed = headings[strspn(headings, "|")] != '\0'};
     for (const char *at = headings;; at++) {
         size_t length = strcspn(at, "|");
         AUTO_FREE char *heading = str_ndup(at, length);
-        if (headed)
+        if (t.headed)
             table_cell_toned(&t, TONE_BOLD, heading);
         t.columns++;
         at += length;
@@ -48,19 +47,55 @@ void table_cellf(table *t, const char *format, ...) {
     table_cell(t, buffer_text(&text));
 }
 
+static void add_spaces(buffer *out, size_t count) {
+    memset(buffer_reserve(out, count), ' ', count);
+    buffer_grew(out, count);
+}
+
+/* The cursor is at `margin`. A word longer than a line stays whole, as it may be a path. */
+static void add_wrapped(buffer *out, const char *text, size_t margin, size_t width) {
+    for (size_t fits; text[fits = display_fit(text, width > margin ? width - margin : 1)];) {
+        const char *space = memrchr(text, ' ', fits + 1);
+        if (!space && !(space = strchr(text + fits, ' ')))
+            break;
+        buffer_add(out, text, (size_t)(space - text));
+        buffer_add_char(out, '\n');
+        add_spaces(out, margin);
+        text = space + strspn(space, " ");
+    }
+    buffer_add_text(out, text);
+}
+
+/* `owed` spaces lead to its column, which begins at `start`. */
+static void add_long_prose(const table *t, size_t index, size_t owed, size_t start, buffer *out) {
+    bool beside = start + LEAST_PROSE_WIDTH <= t->style.width;
+    if (!beside && t->headed && index < t->columns)
+        return;
+    size_t margin = beside ? start : t->indent + BELOW_INDENT;
+    buffer_add_text(out, beside ? "" : "\n");
+    add_spaces(out, beside ? owed : margin);
+    add_wrapped(out, t->text.data + t->cells[index].offset, margin, t->style.width);
+}
+
 void table_render(const table *t, buffer *out) {
     AUTO_FREE size_t *widths = mem_alloc(t->columns, sizeof *widths);
     for (size_t i = 0; i < t->cell_count; i++)
         if (t->cells[i].width > widths[i % t->columns])
             widths[i % t->columns] = t->cells[i].width;
+    size_t last_start = t->indent;
+    for (size_t column = 0; column + 1 < t->columns; column++)
+        last_start += widths[column] + GAP;
+    bool wraps = t->ends_in_prose && t->style.width;
     /* Padding is owed until a cell follows it, so that no line ends in spaces. */
     size_t owed = t->indent;
     for (size_t i = 0; i < t->cell_count; i++) {
         const table_entry *cell = &t->cells[i];
         size_t column = i % t->columns;
-        if (cell->width) {
-            memset(buffer_reserve(out, owed), ' ', owed);
-            buffer_grew(out, owed);
+        if (wraps && column + 1 == t->columns && cell->width &&
+            last_start + cell->width > t->style.width) {
+            add_long_prose(t, i, owed, last_start, out);
+        } else if (cell->width) {
+            add_spaces(out, owed);
             buffer_add_text(out, t->text.data + cell->offset);
             owed = 0;
         }

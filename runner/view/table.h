@@ -12,6 +12,10 @@ typedef struct {
     view_style style;
     size_t columns;
     size_t indent;
+    bool headed;
+    /* The last column is prose. What is too long for the terminal is broken between words, and goes
+     * below its row if little room is left beside it. */
+    bool ends_in_prose;
     buffer text;
     table_entry *cells;
     size_t cell_count;

@@ -109,6 +109,7 @@ def test_a_requeued_job_gets_no_twin(box, slurm):
 
 @pytest.mark.parametrize("setting, words, key", [
     ("cluster.queue=nope", "nvalid partition", "cluster.queue"),
+    ("cluster.queue=gpus", "nvalid partition", "Change cluster.queue"),
     ("gpu.count=9", "configuration is not available", "gpu.count"),
     ("cluster.options=--nope", "--nope", "cluster.options"),
 ])

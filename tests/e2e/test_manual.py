@@ -47,6 +47,9 @@ def test_the_keys_page_says_all_that_help_does(box):
     (["stop", ""], ["true-1"]),
     (["pull", "--run", "t"], ["true-1"]),
     (["train", "a.conf", "gpu.co"], [":files", "gpu.count="]),
+    (["train", "restart.onOom="], ["restart.onOom=fail", "restart.onOom=shrink"]),
+    (["resume", "gpu.yield=t"], ["gpu.yield=true"]),
+    (["train", "trainer.dir="], [":files"]),
     (["export", "t"], ["tensorboard", "true-1"]),
     (["help", "k"], ["keys"]),
     (["logs", "-n", ""], []),
@@ -77,6 +80,8 @@ def test_tab_completes_runs_and_checkpoints(box, shell, setup):
     tmux("send-keys", setup.format(ROOT / "scripts/completion") + "; echo $((6 * 7))", "Enter")
     wait_for(lambda: "42" in tmux("capture-pane", "-p").split())
     for typed, completed in (("runner logs tr", "runner logs train-1"),
+                             ("runner train a=b gpu.p2p=r", "runner train a=b gpu.p2p=require"),
+                             ("runner train gpu.count=", "runner train gpu.count=all"),
                              ("runner pull mod", r"runner pull model\ \$\(1\).zip")):
         tmux("send-keys", "C-u", typed, "Tab")
         wait_for(lambda: completed in tmux("capture-pane", "-p"), what=completed)
