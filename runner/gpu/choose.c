@@ -1,6 +1,6 @@
 #include "gpu/choose.h"
 
-#include <sched.h>
+#include "os/proc.h"
 
 /* Trying every set is affordable up to 8 GPUs out of 16. */
 enum { EXHAUSTIVE_LIMIT = 13000 };
@@ -156,25 +156,21 @@ size_t gpu_pairs_without_peers(const gpu_snapshot *snapshot, const gpu_list *set
 }
 
 char *gpu_cpus_near(const gpu_snapshot *snapshot, const gpu_list *set) {
-    cpu_set_t own[GPU_CPU_LIMIT / CPU_SETSIZE];
-    if (!set->count || sched_getaffinity(0, sizeof own, own) != 0)
-        return NULL;
+    gpu_cpus own;
     gpu_cpus near = {0};
+    int all = 0;
     int kept = 0;
     int denied = 0;
-    for (size_t cpu = 0; cpu < GPU_CPU_LIMIT; cpu++) {
-        uint64_t bit = 0;
+    proc_allowed_cpus(own.words, COUNT_OF(own.words));
+    for (size_t word = 0; word < COUNT_OF(own.words); word++) {
         for (size_t i = 0; i < set->count; i++)
-            bit |= snapshot->devices[set->at[i]].cpus.words[cpu / 64] & (uint64_t)1 << cpu % 64;
-        if (bit && CPU_ISSET_S(cpu, sizeof own, own)) {
-            near.words[cpu / 64] |= bit;
-            kept++;
-        } else if (bit) {
-            denied++;
-        }
+            near.words[word] |= snapshot->devices[set->at[i]].cpus.words[word];
+        denied += __builtin_popcountll(near.words[word] & ~own.words[word]);
+        near.words[word] &= own.words[word];
+        kept += __builtin_popcountll(near.words[word]);
+        all += __builtin_popcountll(own.words[word]);
     }
     /* A scheduler may have given the job cores that are nearly all elsewhere. */
-    int all = CPU_COUNT_S(sizeof own, own);
     if (!kept || kept == all || (denied && kept * 8 < all))
         return NULL;
     buffer text = {0};

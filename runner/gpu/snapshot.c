@@ -4,7 +4,6 @@
 #include "os/proc.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 void gpu_snapshot_free(gpu_snapshot *snapshot) {
     free(snapshot->devices);
@@ -89,14 +88,10 @@ short_text gpu_link_name(gpu_link link) {
 }
 
 void gpu_process_identify(gpu_process *process) {
-    char path[32];
-    struct stat folder;
     proc_info info;
-    snprintf(path, sizeof path, "/proc/%d", process->pid);
-    process->visible = stat(path, &folder) == 0 && proc_inspect(process->pid, &info);
+    process->visible = proc_user(process->pid, &process->user) && proc_inspect(process->pid, &info);
     if (!process->visible)
         return;
-    process->user = folder.st_uid;
     STR_COPY(process->name, info.name);
     for (size_t i = 0; i < COUNT_OF(process->ancestors) && info.parent > 0; i++) {
         process->ancestors[i] = info.parent;

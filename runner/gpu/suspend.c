@@ -1,7 +1,7 @@
 #include "gpu/suspend.h"
 
 #include "base/str.h"
-#include "os/file.h"
+#include "os/proc.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -102,9 +102,8 @@ gpu_mappings gpu_mappings_parse(const char *maps) {
 }
 
 gpu_mappings gpu_mappings_of(pid_t pid) {
-    AUTO_FREE char *path = str_format("/proc/%d/maps", pid);
     AUTO_BUFFER maps = {0};
-    file_read(path, 64 << 20, &maps, NULL);
+    proc_read_file(pid, "maps", 64 << 20, &maps);
     return gpu_mappings_parse(buffer_text(&maps));
 }
 
