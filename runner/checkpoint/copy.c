@@ -1,5 +1,6 @@
 #include "checkpoint/copy.h"
 
+#include "checkpoint/move.h"
 #include "checkpoint/scan.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -105,13 +106,13 @@ static bool pass_file(const char *from, const char *to, checkpoint_copy_mode mod
 
 static bool pass_tree(const char *from, const checkpoint_tree *tree, const char *to,
                       checkpoint_copy_mode mode, digest_text *sum, errinfo *err) {
-    if (!tree->shape.is_folder)
+    if (tree->form == FORM_FILE)
         return pass_file(from, to, mode, sum, err);
     AUTO_DIGEST whole = {0};
     for (size_t i = 0; i < tree->member_count; i++) {
         const char *name = tree->members[i].name;
-        AUTO_FREE char *source = path_join(from, name);
-        AUTO_FREE char *target = to ? path_join(to, name) : NULL;
+        AUTO_FREE char *source = checkpoint_member_path(tree->form, from, name);
+        AUTO_FREE char *target = to ? checkpoint_member_path(tree->form, to, name) : NULL;
         AUTO_FREE char *parent = to ? path_parent(target) : NULL;
         digest_text part;
         if ((to && !disk_make_dirs(parent, DISK_SHARED_DIR, err)) ||
@@ -147,15 +148,18 @@ char *checkpoint_draft_path(const char *to) {
 
 bool checkpoint_copy(const char *from, const char *to, checkpoint_copy_mode mode, digest_text *sum,
                      errinfo *err) {
-    if (file_exists(to)) {
+    if (checkpoint_exists(to)) {
         errno = EEXIST;
         return error_system(err, "cannot create %s", to);
     }
     AUTO_FREE char *parent = path_parent(to);
     AUTO_FREE char *draft = checkpoint_draft_path(to);
-    if (disk_make_dirs(parent, DISK_SHARED_DIR, err) && disk_remove_tree(draft, err) &&
-        pass_unchanged(from, draft, mode, sum, err) && disk_rename(draft, to, err))
-        return true;
-    disk_remove_tree(draft, NULL);
-    return false;
+    /* The draft of a set is a folder that holds it. */
+    bool is_set = checkpoint_is_set(from);
+    AUTO_FREE char *made = is_set ? path_join(draft, "set") : str_dup(draft);
+    bool ok = disk_make_dirs(parent, DISK_SHARED_DIR, err) && disk_remove_tree(draft, err) &&
+              pass_unchanged(from, made, mode, sum, err) && checkpoint_move(made, to, err);
+    if (is_set || !ok)
+        disk_remove_tree(draft, NULL);
+    return ok;
 }

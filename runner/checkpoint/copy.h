@@ -9,13 +9,13 @@ bool checkpoint_hash(const char *path, digest_text *sum, errinfo *err);
 
 typedef enum {
     COPY_PLAIN,
-    COPY_PACK,   /* gzip; files only */
+    COPY_PACK,   /* gzip; lone files only */
     COPY_UNPACK, /* the reverse */
 } checkpoint_copy_mode;
 
 /* Where a copy to that path lies until it is whole. */
 NEVER_NULL char *checkpoint_draft_path(const char *to);
-/* Copies a file or a folder with its times and permissions. `to` appears whole or not at all, and
+/* Copies one of any form with its times and permissions. `to` appears whole or not at all, and
  * must not exist. Fails with EAGAIN if `from` changed meanwhile. */
 bool checkpoint_copy(const char *from, const char *to, checkpoint_copy_mode mode, digest_text *sum,
                      errinfo *err);

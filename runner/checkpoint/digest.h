@@ -21,6 +21,6 @@ void digest_add(digest *d, const void *bytes, size_t count);
 digest_text digest_finish(digest *d);
 void digest_free(digest *d);
 
-/* A folder's digest is that of one such entry per file, in strcmp order of their names: the text
- * that sha256sum would print for them. */
+/* A folder's or a set's digest is that of one such entry per file, in strcmp order of their names:
+ * the text that sha256sum would print for them. */
 void digest_add_member(digest *folder, const char *name, const digest_text *member);

@@ -1,9 +1,19 @@
 #include "checkpoint/format.h"
 
+#include "base/str.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+checkpoint_check cursor_conclude(const cursor *c, checkpoint_check check) {
+    if (c->failed) {
+        check.verdict = VERDICT_UNREADABLE;
+        STR_COPY(check.reason, c->trouble.text);
+    }
+    return check;
+}
 
 void cursor_seek(cursor *c, uint64_t offset) {
     c->overran |= offset > (uint64_t)c->source->size;

@@ -22,6 +22,9 @@ static inline bool cursor_ok(const cursor *c) {
     return !c->overran && !c->failed;
 }
 
+/* A cursor starts as {source}. This puts a failed read in place of what was concluded from it. */
+checkpoint_check cursor_conclude(const cursor *c, checkpoint_check check);
+
 void cursor_seek(cursor *c, uint64_t offset);
 void cursor_skip(cursor *c, uint64_t count);
 /* The next `count` bytes, at most CURSOR_WINDOW; valid until the next read. */
@@ -45,6 +48,15 @@ checkpoint_check format_check_hdf5(cursor *c, const char *name);
 checkpoint_check format_check_json(cursor *c, const char *name);
 checkpoint_check format_check_pickle(cursor *c, const char *name);
 checkpoint_check format_check_safetensors(cursor *c, const char *name);
+
+/* What the index of a TensorFlow set asks of its shards. */
+typedef struct {
+    uint64_t shards; /* how many there are; 0 if it does not say */
+    uint64_t *ends;  /* by shard, where its last tensor ends; starts as zeros */
+    size_t room;     /* of that array */
+} bundle_extent;
+
+checkpoint_check format_check_bundle(cursor *c, bundle_extent *extent);
 
 /* How many tensor storages PyTorch's pickle, from the cursor to `end`, is known to refer to. */
 uint64_t format_count_storages(cursor *c, int64_t end);

@@ -38,11 +38,21 @@ static bool is_full_size(const checkpoint_evidence *e) {
            e->shape.size - before <= before / 4 + 1;
 }
 
+/* Between two of its files a folder is closed and calm, and only an earlier one shows that some are
+ * still to come. */
+static bool is_first_folder(const checkpoint_evidence *e) {
+    return e->shape.is_folder && !e->has_predecessor;
+}
+
+static bool looks_finished(const checkpoint_evidence *e) {
+    return e->outlived || (is_first_folder(e) ? e->rested : !is_short(e));
+}
+
 /* Death closes a file just as finishing it does, so only the circumstances tell them apart. */
 static checkpoint_judgement judge_unknown_format(const checkpoint_evidence *e) {
     switch (e->writer) {
     case WRITER_ALIVE:
-        return e->followed || (e->calm && (!is_short(e) || e->outlived)) ? good : too_early;
+        return e->followed || (e->calm && looks_finished(e)) ? good : too_early;
     case WRITER_DYING:
         return too_early;
     case WRITER_FINISHED:
@@ -65,6 +75,8 @@ static checkpoint_judgement judge_unknown_format(const checkpoint_evidence *e) {
         return cut_off;
     if (e->writer == WRITER_FAILED)
         return is_full_size(e) || !e->has_predecessor ? good : cut_off;
+    if (is_first_folder(e))
+        return e->outlived ? good : cut_off;
     return !e->watched && (is_full_size(e) || e->outlived) ? good : cut_off;
 }
 
@@ -80,8 +92,9 @@ checkpoint_judgement checkpoint_judge(const checkpoint_evidence *e) {
     bool may_change = e->writer == WRITER_ALIVE || e->writer == WRITER_DYING;
     if (may_change && e->open)
         return too_early;
+    bool may_grow = may_change && (e->shape.is_folder || e->shape.members > 1);
     if (check->verdict == VERDICT_COMPLETE)
-        return may_change && e->shape.is_folder && !e->calm ? too_early : good;
+        return may_grow && !e->calm ? too_early : good;
 
     checkpoint_judgement bad = {HEALTH_BROKEN, check->reason};
     if (check->verdict == VERDICT_UNREADABLE)

@@ -27,12 +27,16 @@ typedef enum {
     WRITER_FOREIGN,  /* it was none of this run's */
 } writer_fate;
 
+/* The longest pause that is expected between two files of one save. */
+#define CHECKPOINT_REST_SECONDS 5.0
+
 typedef struct {
     checkpoint_check check;
     checkpoint_shape shape;
     writer_fate writer;
     bool open;     /* for writing: now, or when it was last looked at while its writer lived */
     bool calm;     /* unchanged for long enough that its writer has outlived the closing */
+    bool rested;   /* unchanged for CHECKPOINT_REST_SECONDS while its writer lived */
     bool followed; /* the next of its series has been begun */
     bool outlived; /* the trainer reported scores well after it was written */
     bool renamed;  /* it was written under another name, and closed before it got this one */

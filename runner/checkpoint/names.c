@@ -230,6 +230,21 @@ checkpoint_name_kind checkpoint_name_classify(const char *name, bool is_folder,
     return is_folder ? classify_folder(&parsed) : classify_file(name, &parsed);
 }
 
+bool checkpoint_name_is_set(const char *prefix, const char *pattern) {
+    if (checkpoint_name_is_temporary(prefix))
+        return false;
+    /* A SavedModel keeps its weights in a set of this name. */
+    return str_is_empty(pattern) ? !str_equal(path_name(prefix), "variables")
+                                 : matches_pattern(prefix, pattern);
+}
+
+bool checkpoint_name_is_log(const char *name) {
+    static const char *const endings[] = {".log", ".txt",   ".out",  ".err", ".csv",
+                                          ".tsv", ".jsonl", ".lock", NULL};
+    const char *last = path_name(name);
+    return str_is_one_of(strrchr(last, '.'), endings) || strstr(last, "tfevents");
+}
+
 bool checkpoint_name_is_export(const char *name) {
     static const char *const weights_only[] = {"model.safetensors", "pytorch_model.bin", NULL};
     parsed_name parsed;

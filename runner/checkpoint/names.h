@@ -20,6 +20,9 @@ typedef enum {
 checkpoint_name_kind checkpoint_name_classify(const char *name, bool is_folder,
                                               const char *pattern);
 
+/* The same for the prefix of a set. */
+bool checkpoint_name_is_set(const char *prefix, const char *pattern);
+
 typedef struct {
     opt_int epoch;  /* labelled as one: "epoch=3", "ep3" */
     opt_int step;   /* labelled as one: "step_400", "iter400" */
@@ -31,6 +34,9 @@ checkpoint_numbers checkpoint_name_numbers(const char *name);
 /* Whether it looks like a by-product ("best.pt", a final "model.safetensors"), which is resumed
  * from only if there is nothing else. */
 bool checkpoint_name_is_export(const char *name);
+/* Whether it looks like a log, which stays open and growing beside the checkpoints. */
+bool checkpoint_name_is_log(const char *name);
+
 /* What the names of one sequence of saves share: "model#.bin". For the caller to free. */
 NEVER_NULL char *checkpoint_name_series(const char *name);
 

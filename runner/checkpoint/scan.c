@@ -67,6 +67,27 @@ static bool visit(scanner *s, const char *name, int depth, errinfo *err) {
     return search(s, name, depth + 1, err);
 }
 
+static char *name_below(const char *below, const char *last) {
+    return str_format("%s%s%s", below, *below ? "/" : "", last);
+}
+
+static void visit_set(scanner *s, const char *below, const checkpoint_set *set) {
+    AUTO_FREE char *name = name_below(below, set->prefix);
+    AUTO_FREE char *path = path_join(s->dir, name);
+    AUTO_TREE tree = {0};
+    if (checkpoint_name_is_set(name, s->options.pattern) && !file_exists(path) &&
+        checkpoint_tree_read_set(path, &set->endings, &tree, NULL))
+        *ARRAY_ADD(s->listing->items, s->listing->count) =
+            (checkpoint_found){TAKE(name), tree.shape};
+}
+
+/* A pattern such as "ckpt-*" matches the files of a set too, even before its index is there. */
+static bool belongs_to_set(const scanner *s, const char *name, const checkpoint_sets *sets) {
+    AUTO_FREE char *prefix = checkpoint_set_prefix(name);
+    return prefix && checkpoint_name_is_set(prefix, s->options.pattern) &&
+           (checkpoint_set_is_shard(name) || checkpoint_sets_find(sets, path_name(prefix)));
+}
+
 static bool search(scanner *s, const char *below, int depth, errinfo *err) {
     AUTO_FREE char *dir = *below ? path_join(s->dir, below) : str_dup(s->dir);
     AUTO_STRVEC names = {0};
@@ -80,9 +101,12 @@ static bool search(scanner *s, const char *below, int depth, errinfo *err) {
     if ((s->entries += names.count) > SCAN_MAX_ENTRIES)
         return error_fail(err, "%s holds over %d files: set checkpoint.dir to a folder of its own",
                           s->dir, SCAN_MAX_ENTRIES);
+    AUTO_SETS sets = checkpoint_sets_among(&names);
+    for (size_t i = 0; i < sets.count; i++)
+        visit_set(s, below, &sets.items[i]);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *name = str_format("%s%s%s", below, *below ? "/" : "", names.items[i]);
-        if (!visit(s, name, depth, err))
+        AUTO_FREE char *name = name_below(below, names.items[i]);
+        if (!belongs_to_set(s, name, &sets) && !visit(s, name, depth, err))
             return false;
     }
     return true;

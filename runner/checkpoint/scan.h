@@ -6,7 +6,7 @@
 
 enum { SCAN_MAX_DEPTH = 16, SCAN_MAX_ENTRIES = 1000000 };
 
-/* A file or a folder as it is at one moment. */
+/* A checkpoint as it is at one moment. A set is no folder, but has several members. */
 typedef struct {
     bool is_folder;
     int64_t size;    /* of all its files */
@@ -16,14 +16,18 @@ typedef struct {
 } checkpoint_shape;
 
 typedef struct {
+    checkpoint_form form;
     checkpoint_shape shape;
-    checkpoint_member *members; /* of a folder, in strcmp order */
+    checkpoint_member *members; /* in strcmp order */
     size_t member_count;
 } checkpoint_tree;
 
 #define AUTO_TREE AUTO(checkpoint_tree_free) checkpoint_tree
 
 bool checkpoint_tree_read(const char *path, checkpoint_tree *tree, errinfo *err);
+/* The same for a set whose files are known, which saves listing their folder. */
+bool checkpoint_tree_read_set(const char *prefix, const strvec *endings, checkpoint_tree *tree,
+                              errinfo *err);
 void checkpoint_tree_free(checkpoint_tree *tree);
 /* Whether it is there and has that stamp. */
 bool checkpoint_is_unchanged(const char *path, int64_t stamp);

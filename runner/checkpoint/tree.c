@@ -1,5 +1,6 @@
 /* One checkpoint on disk: its files, its stamp and its verdict. */
 #include "base/str.h"
+#include "checkpoint/move.h"
 #include "checkpoint/scan.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -14,7 +15,10 @@ static uint64_t mix(uint64_t hash, unsigned char byte) {
     return (hash ^ byte) * 0x100000001b3;
 }
 
-static void count_file(checkpoint_shape *shape, const char *name, const struct stat *info) {
+static void add_file(checkpoint_tree *tree, const char *name, const struct stat *info) {
+    checkpoint_shape *shape = &tree->shape;
+    *ARRAY_ADD(tree->members, tree->member_count) =
+        (checkpoint_member){str_dup(name), info->st_size};
     int64_t facts[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec};
     uint64_t hash = 0xcbf29ce484222325;
     for (; *name; name++)
@@ -45,9 +49,7 @@ static bool add_members(const char *root, const char *below, int depth, checkpoi
             if (!add_members(root, name, depth + 1, tree, err))
                 return false;
         } else if (stat(path, &info) == 0 && S_ISREG(info.st_mode)) {
-            count_file(&tree->shape, name, &info);
-            *ARRAY_ADD(tree->members, tree->member_count) =
-                (checkpoint_member){TAKE(name), info.st_size};
+            add_file(tree, name, &info);
         }
     }
     return true;
@@ -57,15 +59,35 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const checkpoint_member *)a)->name, ((const checkpoint_member *)b)->name);
 }
 
+bool checkpoint_tree_read_set(const char *prefix, const strvec *endings, checkpoint_tree *tree,
+                              errinfo *err) {
+    *tree = (checkpoint_tree){.form = FORM_SET};
+    for (size_t i = 0; i < endings->count; i++) {
+        AUTO_FREE char *path = checkpoint_member_path(FORM_SET, prefix, endings->items[i]);
+        struct stat info;
+        if (stat(path, &info) != 0)
+            return error_system(err, "cannot read %s", path);
+        if (!S_ISREG(info.st_mode))
+            return error_fail(err, "cannot read %s: it is not a file", path);
+        add_file(tree, endings->items[i], &info);
+    }
+    return true;
+}
+
 bool checkpoint_tree_read(const char *path, checkpoint_tree *tree, errinfo *err) {
+    AUTO_STRVEC endings = {0};
+    checkpoint_endings(path, &endings);
+    if (endings.count > 1)
+        return checkpoint_tree_read_set(path, &endings, tree, err);
     struct stat info;
-    *tree = (checkpoint_tree){0};
+    *tree = (checkpoint_tree){.form = FORM_FILE};
     if (stat(path, &info) != 0)
         return error_system(err, "cannot read %s", path);
     if (S_ISREG(info.st_mode)) {
-        count_file(&tree->shape, "", &info);
+        add_file(tree, "", &info);
         return true;
     }
+    tree->form = FORM_FOLDER;
     tree->shape.is_folder = true;
     if (!add_members(path, "", 0, tree, err))
         return false;
@@ -99,9 +121,9 @@ typedef struct {
 static bool read_member(void *context, size_t member, int64_t offset, void *bytes, size_t count,
                         errinfo *err) {
     tree_reader *reader = context;
-    AUTO_FREE char *path = reader->tree->shape.is_folder
-                               ? path_join(reader->root, reader->tree->members[member].name)
-                               : str_dup(reader->root);
+    const checkpoint_tree *tree = reader->tree;
+    AUTO_FREE char *path =
+        checkpoint_member_path(tree->form, reader->root, tree->members[member].name);
     if (offset > 0 && reader->deadline > 0 && str_ends_with(path, ".gz") &&
         clock_steady() > reader->deadline)
         return error_fail(err, "cannot read all of it in the time allowed");
@@ -122,10 +144,6 @@ static bool read_member(void *context, size_t member, int64_t offset, void *byte
     return true;
 }
 
-static bool read_file(void *context, int64_t offset, void *bytes, size_t count, errinfo *err) {
-    return read_member(context, 0, offset, bytes, count, err);
-}
-
 checkpoint_check checkpoint_verify_path(const char *path, double deadline) {
     AUTO_TREE tree = {0};
     errinfo trouble;
@@ -133,11 +151,10 @@ checkpoint_check checkpoint_verify_path(const char *path, double deadline) {
     tree_reader reader = {.root = path, .tree = &tree, .fd = -1, .deadline = deadline};
     if (!checkpoint_tree_read(path, &tree, &trouble))
         STR_COPY(check.reason, trouble.text);
-    else if (tree.shape.is_folder)
-        check = checkpoint_verify_folder(
-            path, &(checkpoint_folder){tree.members, tree.member_count, read_member, &reader});
     else
-        check = checkpoint_verify(path, &(checkpoint_source){tree.shape.size, read_file, &reader});
+        check = checkpoint_verify_files(
+            path,
+            &(checkpoint_files){tree.form, tree.members, tree.member_count, read_member, &reader});
     file_close(&reader.fd);
     return check;
 }

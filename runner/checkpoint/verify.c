@@ -82,10 +82,5 @@ checkpoint_check checkpoint_verify(const char *name, const checkpoint_source *so
         return format_broken(NULL, "it is empty");
     AUTO_FREE cursor *c = mem_alloc(1, sizeof *c);
     c->source = source;
-    checkpoint_check check = check_content(c, name);
-    if (c->failed) {
-        check.verdict = VERDICT_UNREADABLE;
-        STR_COPY(check.reason, c->trouble.text);
-    }
-    return check;
+    return cursor_conclude(c, check_content(c, name));
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "checkpoint/set.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -33,18 +34,21 @@ typedef struct {
 checkpoint_check checkpoint_verify(const char *name, const checkpoint_source *source);
 
 typedef struct {
-    char *name; /* below the folder: "model.safetensors", "state/_METADATA" */
+    char *name; /* as checkpoint_member_path takes it: "state/_METADATA", ".index" */
     int64_t size;
 } checkpoint_member;
 
 typedef struct {
+    checkpoint_form form;
     const checkpoint_member *members; /* every file at any depth, in any order */
     size_t member_count;
     /* As a source's, for the member with that index. Members are read one after the other. */
     bool (*read_at)(void *context, size_t member, int64_t offset, void *bytes, size_t count,
                     errinfo *err);
     void *context;
-} checkpoint_folder;
+} checkpoint_files;
 
-/* Broken if any member is; complete only if its layout has a last file and that is there. */
-checkpoint_check checkpoint_verify_folder(const char *name, const checkpoint_folder *folder);
+/* A checkpoint of any form. A folder is broken if any member is, and complete only if its layout
+ * has a last file and that is there. A set is complete if its shards hold all that its index lists.
+ */
+checkpoint_check checkpoint_verify_files(const char *name, const checkpoint_files *files);

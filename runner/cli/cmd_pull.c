@@ -1,7 +1,9 @@
 #include "base/str.h"
 #include "cli/output.h"
 #include "cli/remote.h"
+#include "pull/host.h"
 #include "pull/locate.h"
+#include "pull/location.h"
 #include "view/pull.h"
 
 #include <signal.h>
@@ -28,8 +30,38 @@ static void show_delivery(void *context, const pull_delivery *delivery) {
     output_text(&out);
 }
 
-/* Sets *alias if a word names the host. */
-static bool read_request(const cli_args *args, pull_request *request, char **alias, errinfo *err) {
+/* Leaves *place as {0} unless the first word names a host. */
+static bool read_place(const cli_args *args, const settings *s, location *place, errinfo *err) {
+    const char *first = cli_word(args, 0);
+    const char *host = cli_value(args, "host");
+    if (!first || !location_parse(first, place, err))
+        return !first;
+    if (place->is_url || !place->alias)
+        return true;
+    bool is_name = host ? !str_equal(place->alias, host)
+                        : place->may_be_name && !host_is_familiar(s, place->alias);
+    if (is_name || cli_value(args, "run"))
+        location_free(place);
+    return true;
+}
+
+/* Says how to get the other reading of a word with a colon in it. */
+static void explain_colon(const cli_args *args, const settings *s, const location *place,
+                          errinfo *err) {
+    const char *first = cli_word(args, 0);
+    AUTO_LOCATION written = {0};
+    if (!first || cli_value(args, "host") || cli_value(args, "run") ||
+        !location_parse(first, &written, NULL) || !written.alias || written.is_url)
+        return;
+    if (!place->alias)
+        error_append(err, "If %s is a host, write %s:./%s", written.alias, written.alias,
+                     written.path);
+    else if (connection_was_lost(err) && !host_is_familiar(s, place->alias))
+        error_append(err, "If %s is the name of a checkpoint, write ./%s", first, first);
+}
+
+static bool read_request(const cli_args *args, const location *place, pull_request *request,
+                         errinfo *err) {
     bool best = cli_flag(args, "best");
     bool chooses = best || cli_flag(args, "latest");
     offer_query *query = &request->query;
@@ -38,12 +70,10 @@ static bool read_request(const cli_args *args, pull_request *request, char **ali
     if (best && cli_flag(args, "latest"))
         return error_usage(err, "give --latest or --best, not both");
     const char *first = cli_word(args, 0);
-    const char *host = cli_value(args, "host");
-    const char *after_host = first && host ? str_after(first, host) : NULL;
-    if (first && (!host || (after_host && *after_host == ':')) && !query->run)
-        *alias = pull_split_location(first, &request->path);
-    size_t used = first && (*alias || !chooses);
-    query->name = used && !*alias ? first : NULL;
+    request->path = place->path;
+    request->path_is_from_url = place->is_url;
+    size_t used = first && (place->alias || !chooses);
+    query->name = used && !place->alias ? first : NULL;
     query->want = best ? WANT_BEST : used && !chooses ? WANT_NAMED : WANT_LATEST;
     request->dest = cli_word(args, used) ? cli_word(args, used) : "models/";
     if (!first && !chooses && !query->follows && !query->run)
@@ -60,23 +90,23 @@ static bool read_request(const cli_args *args, pull_request *request, char **ali
 static int run_pull(const cli_args *args) {
     errinfo err;
     pull_request request = {0};
-    AUTO_FREE char *named_host = NULL;
-    if (!read_request(args, &request, &named_host, &err))
-        return output_error(&err);
+    AUTO_LOCATION place = {0};
     AUTO_SETTINGS *s = remote_settings(args, NULL, &err);
-    if (!s)
+    if (!s || !read_place(args, s, &place, &err) || !read_request(args, &place, &request, &err))
         return output_error(&err);
     /* A limit on file sizes is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
-    const char *alias = named_host ? named_host : cli_value(args, "host");
+    const char *alias = place.alias ? place.alias : cli_value(args, "host");
     if (!alias && !str_is_empty(settings_text(s, "remote.host")))
         alias = settings_text(s, "remote.host");
     AUTO_CONNECTION *host = alias ? remote_connect(s, alias, false, &err) : NULL;
     AUTO_JSON *result = json_pack("{s[]}", "pulled");
     pull_report report = {.args = args, .pulled = json_object_get(result, "pulled")};
     pull_observer observer = {remote_observer(&report.meter), show_delivery};
-    if ((alias && !host) || !pull(s, host, &request, &observer, &err))
+    if ((alias && !host) || !pull(s, host, &request, &observer, &err)) {
+        explain_colon(args, s, &place, &err);
         return output_error(&err);
+    }
     return json_array_size(report.pulled) ? output_json(result) : EXIT_OK;
 }
 
@@ -86,6 +116,7 @@ const cli_command command_pull = {
     .summary = "Copy a checkpoint here, from a run or an SSH host",
     .details = "NAME is looked for in the runs of --host, of remote.host or else of this machine;\n"
                "with remote.models set, in that folder of the host. DEST is models/ unless given.\n"
+               "scp://[USER@]HOST[:PORT]/PATH stands for ALIAS:PATH, and ./NAME is always a name.\n"
                "A copy gets its name only once it is whole and verified, and one that was cut\n"
                "short resumes. Words such as remote.sshConfig=FILE set the remote.* keys.",
     .options =

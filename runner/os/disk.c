@@ -97,7 +97,7 @@ static bool move_into_place(const char *from, const char *to, errinfo *err) {
     return true;
 }
 
-static bool link_into_place(const char *from, const char *to, errinfo *err) {
+bool disk_link(const char *from, const char *to, errinfo *err) {
     if (fault_step("link", to) && link(from, to) == 0)
         return true;
     int refusal = errno;
@@ -119,7 +119,7 @@ bool disk_draft_commit(disk_draft *draft, disk_commit_mode how, errinfo *err) {
     if (close(draft->fd) != 0 && ok)
         ok = error_system(err, "cannot write %s", draft->path);
     draft->fd = -1;
-    ok = ok && (how == DISK_EXCLUSIVE ? link_into_place(draft->temporary, draft->path, err)
+    ok = ok && (how == DISK_EXCLUSIVE ? disk_link(draft->temporary, draft->path, err)
                                       : move_into_place(draft->temporary, draft->path, err));
     ok = ok && (how == DISK_CACHED || sync_parent(draft->path, err));
     disk_draft_discard(draft);

@@ -57,6 +57,8 @@ bool disk_make_dir(const char *path, mode_t mode, errinfo *err);
 bool disk_make_dirs(const char *path, mode_t mode, errinfo *err);
 /* Durable, and replaces `to`. */
 bool disk_rename(const char *from, const char *to, errinfo *err);
+/* Gives a file a second name, which must be free. Without hard links it loses the first. */
+bool disk_link(const char *from, const char *to, errinfo *err);
 bool disk_symlink(const char *target, const char *path, errinfo *err);
 /* A file or an empty folder; fine if it is gone. */
 bool disk_remove(const char *path, errinfo *err);

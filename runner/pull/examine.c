@@ -1,6 +1,7 @@
 #include "pull/examine.h"
 
 #include "base/str.h"
+#include "checkpoint/names.h"
 #include "os/path.h"
 #include "text/quote.h"
 
@@ -42,13 +43,6 @@ bool examine_likeness(const original *from, const char *path, hasher *sum, int64
     return true;
 }
 
-static bool is_log(const char *path) {
-    static const char *const endings[] = {".log", ".txt",   ".out",  ".err", ".csv",
-                                          ".tsv", ".jsonl", ".lock", NULL};
-    const char *name = path_name(path);
-    return str_is_one_of(strrchr(name, '.'), endings) || strstr(name, "tfevents");
-}
-
 bool examine_writers(const original *from, bool *found, errinfo *err) {
     AUTO_BUFFER script = {0};
     buffer_add_text(&script, "readlink -f -- ");
@@ -63,7 +57,8 @@ bool examine_writers(const original *from, bool *found, errinfo *err) {
     AUTO_STRVEC paths = {0};
     strvec_split(&paths, buffer_text(&result.output), "\n");
     for (size_t i = 1; i < paths.count && !*found; i++)
-        *found = path_below(paths.items[i], paths.items[0]) && !is_log(paths.items[i]);
+        *found =
+            path_below(paths.items[i], paths.items[0]) && !checkpoint_name_is_log(paths.items[i]);
     return true;
 }
 
@@ -83,14 +78,10 @@ static bool read_member(void *context, size_t member, int64_t offset, void *byte
                         errinfo *err) {
     const format_reader *reader = context;
     source *s = reader->files->source;
-    AUTO_FREE char *path =
-        inventory_path(reader->files->root, &(source_entry){.name = reader->members[member].name});
+    AUTO_FREE char *path = checkpoint_member_path(reader->files->content->form, reader->files->root,
+                                                  reader->members[member].name);
     char *cursor = bytes;
     return s->ops->read(s, path, offset, offset + (int64_t)count, copy_out, &cursor, err);
-}
-
-static bool read_file(void *context, int64_t offset, void *bytes, size_t count, errinfo *err) {
-    return read_member(context, 0, offset, bytes, count, err);
 }
 
 checkpoint_check examine_format(const original *files, const char *name) {
@@ -102,8 +93,6 @@ checkpoint_check examine_format(const original *files, const char *name) {
             members[count++] =
                 (checkpoint_member){entries->items[i].name, entries->items[i].info.size};
     format_reader reader = {files, members};
-    if (files->content->is_folder)
-        return checkpoint_verify_folder(name,
-                                        &(checkpoint_folder){members, count, read_member, &reader});
-    return checkpoint_verify(name, &(checkpoint_source){files->content->size, read_file, &reader});
+    return checkpoint_verify_files(
+        name, &(checkpoint_files){files->content->form, members, count, read_member, &reader});
 }

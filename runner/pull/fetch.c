@@ -3,10 +3,10 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "checkpoint/copy.h"
+#include "checkpoint/move.h"
 #include "checkpoint/names.h"
 #include "os/clock.h"
 #include "os/disk.h"
-#include "os/file.h"
 #include "os/path.h"
 #include "pull/examine.h"
 #include "pull/partial.h"
@@ -105,7 +105,7 @@ static bool compare_target(const attempt *a, likeness *result, errinfo *err) {
     *result = LIKENESS_DIFFERENT;
     if (!inventory_take(&disk, request->target, &present, err))
         return err->system == ENOENT;
-    if (present.is_folder && !a->content.is_folder)
+    if (present.form == FORM_FOLDER && a->content.form != FORM_FOLDER)
         return error_fail(err, "%s is a folder, and a file does not replace one", request->target);
     if (!request->packed && !inventory_is_alike(&present, &a->content, false))
         return true;
@@ -203,10 +203,10 @@ static bool check_format(attempt *a, const char *path, errinfo *err) {
     if (check.verdict == VERDICT_UNREADABLE)
         return error_fail(err, "cannot verify %s: %s", a->request->name, check.reason);
     /* Only a checkpoint cannot be empty, and a run knows better than a naming convention. */
-    bool excused =
-        (check.presumed && !may_be_unfinished(a)) ||
-        (content.size == 0 &&
-         checkpoint_name_classify(a->request->name, content.is_folder, NULL) == NAME_OTHER);
+    bool excused = (check.presumed && !may_be_unfinished(a)) ||
+                   (content.size == 0 &&
+                    checkpoint_name_classify(a->request->name, content.form == FORM_FOLDER, NULL) ==
+                        NAME_OTHER);
     if (check.verdict != VERDICT_BROKEN || excused)
         return true;
     partial_discard(&a->part);
@@ -237,10 +237,10 @@ static bool deliver(attempt *a, errinfo *err) {
         request->packed ? partial_sibling(request->target, "unpacked") : NULL;
     const char *path = unpacked ? unpacked : a->part.path;
     digest_text sum;
-    bool ok =
-        (!unpacked || unpack(a, unpacked, &sum, err)) && check_format(a, path, err) &&
-        (request->force || !file_exists(request->target) || compare_fetched(a, path, &sum, err)) &&
-        (a->result->was_present || partial_install(path, request->target, err));
+    bool ok = (!unpacked || unpack(a, unpacked, &sum, err)) && check_format(a, path, err) &&
+              (request->force || !checkpoint_exists(request->target) ||
+               compare_fetched(a, path, &sum, err)) &&
+              (a->result->was_present || partial_install(path, request->target, err));
     if (unpacked)
         disk_remove(unpacked, NULL);
     if (ok)
@@ -256,7 +256,7 @@ static bool try_once(attempt *a, double least_age, errinfo *err) {
     *a->result = (fetch_result){.size = a->content.size};
     if (!await_rest(a, least_age, err))
         return false;
-    if (file_exists(request->target)) {
+    if (checkpoint_exists(request->target)) {
         likeness present = LIKENESS_DIFFERENT;
         if (!compare_target(a, &present, err))
             return false;

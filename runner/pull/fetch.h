@@ -1,5 +1,5 @@
-/* Brings one file or folder here, so that it appears under its name whole and verified or not at
- * all. */
+/* Brings one file, folder or set here, so that it appears under its name whole and verified or not
+ * at all. */
 #pragma once
 
 #include "pull/source.h"

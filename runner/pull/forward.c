@@ -180,8 +180,8 @@ static bool collect(source *from, const char *root, const char *output,
     bool ok = inventory_take(from, root, &written, err);
     for (size_t i = 0; ok && i < written.entries.count; i++) {
         const source_entry *entry = &written.entries.items[i];
-        AUTO_FREE char *path = inventory_path(root, entry);
-        AUTO_FREE char *target = inventory_path(output, entry);
+        AUTO_FREE char *path = inventory_path(&written, root, entry);
+        AUTO_FREE char *target = inventory_path(&written, output, entry);
         fetch_request request = {path, path, target, .force = true, .finished = true};
         ok = entry->info.kind != SOURCE_FILE ||
              fetch(from, &request, observer, &(fetch_result){0}, err);

@@ -41,7 +41,7 @@ static bool add_bytes(void *sum, const void *bytes, size_t count, errinfo *err) 
 
 static bool hash_file(hasher *h, const source_entry *file, int64_t start) {
     source disk = source_local();
-    AUTO_FREE char *path = inventory_path(h->root, file);
+    AUTO_FREE char *path = inventory_path(h->content, h->root, file);
     AUTO_DIGEST sum = {0};
     for (int64_t from = 0; from < file->info.size; from += STRIDE) {
         int64_t to = file->info.size - from < STRIDE ? file->info.size : from + STRIDE;
@@ -66,7 +66,7 @@ static void *hash_all(void *context) {
         digest_add_member(&folder, entry->name, &h->sum);
         start += entry->info.size;
     }
-    if (h->content->is_folder)
+    if (h->content->form != FORM_FILE)
         h->sum = digest_finish(&folder);
     h->ok = true;
     return NULL;
@@ -141,7 +141,7 @@ bool hasher_ask_source(source *s, const char *root, const inventory *content, di
     for (size_t i = 0; i < content->entries.count; i++) {
         if (content->entries.items[i].info.kind != SOURCE_FILE)
             continue;
-        AUTO_FREE char *path = inventory_path(root, &content->entries.items[i]);
+        AUTO_FREE char *path = inventory_path(content, root, &content->entries.items[i]);
         buffer_add_text(&script, "$sum <");
         quote_shell(&script, path);
         buffer_add_char(&script, '\n');
@@ -160,7 +160,7 @@ bool hasher_ask_source(source *s, const char *root, const inventory *content, di
         }
         digest_add_member(&folder, content->entries.items[i].name, sum);
     }
-    if (content->is_folder)
+    if (content->form != FORM_FILE)
         *sum = digest_finish(&folder);
     return true;
 }

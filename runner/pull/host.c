@@ -11,6 +11,12 @@ connection *host_connect(const settings *s, connection_options options, errinfo 
     return connection_new(&options, err);
 }
 
+bool host_is_familiar(const settings *s, const char *alias) {
+    errinfo ignored;
+    AUTO_CONNECTION *c = host_connect(s, (connection_options){.alias = alias}, &ignored);
+    return c && connection_is_familiar(c);
+}
+
 void host_add_prologue(buffer *script, const settings *s) {
     if (settings_is_given(s, "remote.dir")) {
         buffer_add_text(script, "CDPATH= cd ");

@@ -10,6 +10,9 @@
 /* Applies remote.sshConfig to the options. */
 connection *host_connect(const settings *s, connection_options options, errinfo *err);
 
+/* Whether the user's SSH set-up knows a host of that name. Nothing is contacted. */
+bool host_is_familiar(const settings *s, const char *alias);
+
 /* Appends shell text that enters remote.dir and sets $runner to the program's path. If either is
  * missing, the script ends with a status that host_explain knows. */
 void host_add_prologue(buffer *script, const settings *s);

@@ -4,11 +4,12 @@
 #include "os/file.h"
 #include "os/signals.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
+#include <unistd.h>
 
 enum { LOOK_MILLISECONDS = 250, OVERDUE_LOOKS = 8000 / LOOK_MILLISECONDS };
 
@@ -17,7 +18,7 @@ struct interrupts {
     const char *subject;
     sigset_t earlier_mask;
     int signals;
-    int stop; /* readable once the thread is to end */
+    int stop[2]; /* a pipe, whose closing ends the thread */
     pthread_t thread;
     bool running;
     atomic_bool in_hand;
@@ -26,7 +27,7 @@ struct interrupts {
 
 static void *watch(void *context) {
     interrupts *caught = context;
-    while (poll(&(struct pollfd){caught->stop, POLLIN, 0}, 1, LOOK_MILLISECONDS) <= 0) {
+    while (poll(&(struct pollfd){caught->stop[0], POLLIN, 0}, 1, LOOK_MILLISECONDS) <= 0) {
         bool waits = poll(&(struct pollfd){caught->signals, POLLIN, 0}, 1, 0) > 0;
         if ((waits || caught->in_hand) && ++caught->looks >= OVERDUE_LOOKS)
             caught->overdue(caught->subject);
@@ -40,10 +41,10 @@ interrupts *interrupts_catch(void (*overdue)(const char *subject), const char *s
     caught->subject = subject;
     pthread_sigmask(SIG_BLOCK, NULL, &caught->earlier_mask);
     caught->signals = signals_catch((const int[]){SIGINT, SIGTERM, 0});
-    caught->stop = eventfd(0, EFD_CLOEXEC);
+    caught->stop[0] = caught->stop[1] = -1;
     /* Without the thread, the link's own time limit still ends the wait. */
-    caught->running =
-        caught->stop >= 0 && pthread_create(&caught->thread, NULL, watch, caught) == 0;
+    caught->running = pipe2(caught->stop, O_CLOEXEC) == 0 &&
+                      pthread_create(&caught->thread, NULL, watch, caught) == 0;
     return caught;
 }
 
@@ -58,14 +59,13 @@ void interrupts_release(interrupts **caught) {
     interrupts *c = TAKE(*caught);
     if (!c)
         return;
-    if (c->running) {
-        eventfd_write(c->stop, 1);
+    file_close(&c->stop[1]);
+    if (c->running)
         pthread_join(c->thread, NULL);
-    }
     while (signals_next(c->signals))
         continue;
     pthread_sigmask(SIG_SETMASK, &c->earlier_mask, NULL);
     file_close(&c->signals);
-    file_close(&c->stop);
+    file_close(&c->stop[0]);
     free(c);
 }

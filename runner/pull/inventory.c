@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-char *inventory_path(const char *root, const source_entry *entry) {
-    return *entry->name ? path_join(root, entry->name) : str_dup(root);
+char *inventory_path(const inventory *content, const char *root, const source_entry *entry) {
+    return checkpoint_member_path(content->form, root, entry->name);
 }
 
 static bool add_folder(source *s, const char *root, const char *below, int depth,
@@ -58,17 +58,54 @@ static bool add_up(inventory *found, const char *root, errinfo *err) {
     return true;
 }
 
+/* For a root that is not there: unless it is the prefix of a set, `err` goes on saying so. */
+static bool take_set(source *s, const char *root, inventory *found, errinfo *err) {
+    AUTO_FREE char *index = checkpoint_member_path(FORM_SET, root, CHECKPOINT_SET_INDEX);
+    AUTO_FREE char *parent = path_parent(root);
+    AUTO(source_entries_free) source_entries beside = {0};
+    source_info info;
+    errinfo trouble;
+    if (!s->ops->stat(s, index, &info, &trouble) || !s->ops->list(s, parent, &beside, &trouble)) {
+        if (connection_was_lost(&trouble))
+            *err = trouble;
+        return false;
+    }
+    AUTO_SETS sets = source_entries_sets(&beside);
+    const checkpoint_set *set = checkpoint_sets_find(&sets, path_name(root));
+    found->form = FORM_SET;
+    for (size_t i = 0; set && i < set->endings.count; i++) {
+        AUTO_FREE char *path = checkpoint_member_path(FORM_SET, root, set->endings.items[i]);
+        if (!s->ops->stat(s, path, &info, err) ||
+            !source_entries_add(&found->entries, str_dup(set->endings.items[i]), info, err))
+            return false;
+        if (info.kind != SOURCE_FILE)
+            return error_fail(err, "%s is not a file", path);
+    }
+    return set && add_up(found, root, err);
+}
+
+bool inventory_stat(source *s, const char *root, source_info *info, errinfo *err) {
+    AUTO_INVENTORY set = {0};
+    if (s->ops->stat(s, root, info, err))
+        return true;
+    if (err->system != ENOENT || !take_set(s, root, &set, err))
+        return false;
+    *info = (source_info){.kind = SOURCE_SET, .size = set.size, .modified = set.modified};
+    return true;
+}
+
 bool inventory_take(source *s, const char *root, inventory *found, errinfo *err) {
     source_info info;
     inventory_free(found);
     if (!s->ops->stat(s, root, &info, err))
-        return false;
-    found->is_folder = info.kind == SOURCE_FOLDER;
+        return err->system == ENOENT && take_set(s, root, found, err);
+    found->form = info.kind == SOURCE_FOLDER ? FORM_FOLDER : FORM_FILE;
     found->modified = info.modified;
-    if (!found->is_folder && info.kind != SOURCE_FILE)
+    if (info.kind != SOURCE_FOLDER && info.kind != SOURCE_FILE)
         return error_fail(err, "%s is neither a file nor a folder", root);
-    bool listed = found->is_folder ? add_folder(s, root, "", 0, &found->entries, err)
-                                   : source_entries_add(&found->entries, str_dup(""), info, err);
+    bool listed = found->form == FORM_FOLDER
+                      ? add_folder(s, root, "", 0, &found->entries, err)
+                      : source_entries_add(&found->entries, str_dup(""), info, err);
     return listed && add_up(found, root, err);
 }
 
@@ -78,7 +115,7 @@ void inventory_free(inventory *found) {
 }
 
 bool inventory_is_alike(const inventory *a, const inventory *b, bool times) {
-    if (a->is_folder != b->is_folder || a->entries.count != b->entries.count)
+    if (a->form != b->form || a->entries.count != b->entries.count)
         return false;
     for (size_t i = 0; i < a->entries.count; i++) {
         const source_entry *x = &a->entries.items[i];
@@ -103,7 +140,7 @@ bool inventory_read(source *s, const char *root, const inventory *content, int64
         start += entry->info.size;
         if (first >= end)
             continue;
-        AUTO_FREE char *path = inventory_path(root, entry);
+        AUTO_FREE char *path = inventory_path(content, root, entry);
         if (!s->ops->read(s, path, first, end, sink, context, err))
             return false;
     }

@@ -1,13 +1,14 @@
-/* A file, or all that is below a folder, at one moment. Its content is that of its files, one after
- * the other, so that one offset says how far a copy has come. */
+/* A file, a set of files or all that is below a folder, at one moment. Its content is that of its
+ * files, one after the other, so that one offset says how far a copy has come. */
 #pragma once
 
 #include "checkpoint/digest.h"
+#include "checkpoint/set.h"
 #include "pull/source.h"
 
 typedef struct {
-    bool is_folder;
-    /* Files and folders by their names below the root, in strcmp order. A lone file's is "". */
+    checkpoint_form form;
+    /* Files and folders in strcmp order, named as checkpoint_member_path takes them. */
     source_entries entries;
     int64_t size;
     double modified;   /* the latest */
@@ -16,10 +17,13 @@ typedef struct {
 
 #define AUTO_INVENTORY AUTO(inventory_free) inventory
 
+/* As a source's stat, but it finds a set too. */
+bool inventory_stat(source *s, const char *root, source_info *info, errinfo *err);
 /* A link counts as what it leads to, as with scp. Dangling links and devices are left out. */
 bool inventory_take(source *s, const char *root, inventory *found, errinfo *err);
 void inventory_free(inventory *found);
-NEVER_NULL char *inventory_path(const char *root, const source_entry *entry);
+NEVER_NULL char *inventory_path(const inventory *content, const char *root,
+                                const source_entry *entry);
 /* Whether both have the same names and sizes, and with `times` the same times to the second. */
 bool inventory_is_alike(const inventory *a, const inventory *b, bool times);
 /* Passes a stretch of the content to a sink. */

@@ -26,6 +26,7 @@ static char *sftp_path(const char *typed) {
 locator locator_new(const settings *s, source *from, const pull_request *request,
                     void (*notice)(const char *text)) {
     locator l = {s, from, request->query, .notice = notice};
+    l.may_start_at_root = request->path && request->path_is_from_url;
     locator_keep_to(&l, request->query.run);
     if (request->query.name) {
         const char *plain = str_after(request->query.name, "./");
@@ -67,9 +68,24 @@ static bool suggest_neighbours(const locator *l, errinfo *err) {
     return false;
 }
 
+/* scp takes the path of a URL to start in the home folder, and most people in the root. */
+static bool find_from_root(locator *l, errinfo *err) {
+    char **path = l->path ? &l->path : &l->folder;
+    AUTO_FREE char *absolute = path_join("/", *path);
+    source_info info;
+    *err = (errinfo){0};
+    if (!inventory_stat(l->source, *path, &info, err) && err->system == ENOENT &&
+        inventory_stat(l->source, absolute, &info, err))
+        str_replace(path, absolute);
+    else if (connection_was_lost(err))
+        return false;
+    l->may_start_at_root = false;
+    return true;
+}
+
 static bool find_at_path(locator *l, offer_list *list, errinfo *err) {
     source_info info;
-    if (!l->source->ops->stat(l->source, l->path, &info, err))
+    if (!inventory_stat(l->source, l->path, &info, err))
         return suggest_neighbours(l, err);
     /* To follow a folder of checkpoints is to take each new one in it. */
     if (l->query.follows && info.kind == SOURCE_FOLDER &&
@@ -183,7 +199,8 @@ static bool expand_account(source *s, char **path, errinfo *err) {
 }
 
 bool locator_find(locator *l, offer_list *list, errinfo *err) {
-    if (!expand_account(l->source, l->path ? &l->path : &l->folder, err))
+    if (!expand_account(l->source, l->path ? &l->path : &l->folder, err) ||
+        (l->may_start_at_root && !find_from_root(l, err)))
         return false;
     if (l->path)
         return find_at_path(l, list, err);

@@ -10,10 +10,11 @@ typedef struct {
     const settings *settings;
     source *source;
     offer_query query;
-    char *name;   /* the query's */
-    char *run;    /* the query's */
-    char *path;   /* or NULL */
-    char *folder; /* or NULL */
+    char *name;             /* the query's */
+    char *run;              /* the query's */
+    char *path;             /* or NULL */
+    char *folder;           /* or NULL */
+    bool may_start_at_root; /* the path or folder is a URL's, and has not been looked for yet */
     bool lacks_runner;
     void (*notice)(const char *text);
 } locator;

@@ -20,6 +20,8 @@ static void walk_free(walk *w) {
 }
 
 static checkpoint_name_kind kind_of(const source_entry *entry) {
+    if (entry->info.kind == SOURCE_SET)
+        return checkpoint_name_is_set(entry->name, NULL) ? NAME_CHECKPOINT : NAME_OTHER;
     bool is_folder = entry->info.kind == SOURCE_FOLDER;
     /* A link such as last.ckpt repeats another, and a bare number may be a seed's folder. */
     if (entry->info.kind == SOURCE_LINK || entry->info.kind == SOURCE_OTHER)
@@ -30,17 +32,29 @@ static checkpoint_name_kind kind_of(const source_entry *entry) {
                : kind;
 }
 
+/* A set's index comes last, so it stands for the whole. */
+static bool add_set(walk *w, const source_entry *entry, const checkpoint_sets *sets, errinfo *err) {
+    AUTO_FREE char *prefix = checkpoint_set_prefix(entry->name);
+    source_info info = entry->info;
+    info.kind = SOURCE_SET;
+    return !prefix || !str_ends_with(entry->name, CHECKPOINT_SET_INDEX) ||
+           !checkpoint_sets_find(sets, path_name(prefix)) ||
+           source_entries_add(&w->all, TAKE(prefix), info, err);
+}
+
 static bool search(walk *w, const char *below, int depth, errinfo *err) {
     AUTO_FREE char *dir = *below ? path_join(w->dir, below) : str_dup(w->dir);
     AUTO(source_entries_free) source_entries here = {0};
     if (!w->source->ops->list(w->source, dir, &here, err))
         return depth > 0 && (err->system == ENOENT || err->system == EACCES);
+    AUTO_SETS sets = source_entries_sets(&here);
     for (size_t i = 0; i < here.count; i++) {
         source_entry entry = {NULL, here.items[i].info};
         if (checkpoint_name_is_temporary(here.items[i].name))
             continue;
         entry.name = str_format("%s%s%s", below, *below ? "/" : "", here.items[i].name);
-        if (!source_entries_add(&w->all, entry.name, entry.info, err))
+        if (!source_entries_add(&w->all, entry.name, entry.info, err) ||
+            !add_set(w, &entry, &sets, err))
             return false;
         if (entry.info.kind == SOURCE_FOLDER && kind_of(&entry) != NAME_CHECKPOINT &&
             depth < SCAN_MAX_DEPTH && !search(w, entry.name, depth + 1, err))

@@ -1,10 +1,11 @@
 /* The checkpoints of this machine's runs. */
 #include "base/str.h"
-#include "os/file.h"
+#include "checkpoint/move.h"
 #include "os/path.h"
 #include "pull/offer.h"
 #include "run/ckpt_survey.h"
 #include "run/look.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 
@@ -53,7 +54,8 @@ static const catalog_entry *find_named(search *s, const catalog *c) {
         if (!offer_name_matches(entry->name, s->query->name))
             continue;
         AUTO_FREE char *path = catalog_location(c, entry);
-        if (file_exists(path) && (!found || catalog_is_usable(entry) || !catalog_is_usable(found)))
+        if (checkpoint_exists(path) &&
+            (!found || catalog_is_usable(entry) || !catalog_is_usable(found)))
             found = entry;
     }
     return found;
@@ -63,7 +65,7 @@ static const catalog_entry *find_named(search *s, const catalog *c) {
 static char *find_unlisted(const search *s, const catalog *c) {
     for (size_t i = c->folders.count; i-- > 0;) {
         AUTO_FREE char *path = path_join(c->folders.items[i], s->query->name);
-        if (file_exists(path))
+        if (checkpoint_exists(path))
             return TAKE(path);
     }
     return NULL;
@@ -154,6 +156,10 @@ static void explain(const search *s, const summary_list *runs) {
     const char *place = list->run ? list->run : "any run";
     if (!runs->count)
         list->empty = str_dup("there are no runs\n  To pull from another host, give --host ALIAS.");
+    else if (!list->count && query->want == WANT_NAMED && store_has_run(query->name))
+        list->empty =
+            str_format("%s is a run, not a checkpoint\n  For its newest, write: --latest --run %s",
+                       query->name, query->name);
     else if (!list->count && query->want == WANT_NAMED)
         list->empty = offer_explain_miss(query->name, place, &s->names);
     else if (!list->count)

@@ -1,6 +1,7 @@
 #include "pull/partial.h"
 
 #include "base/str.h"
+#include "checkpoint/move.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -77,16 +78,17 @@ static bool take_up(partial *p) {
 bool partial_open(partial *p, const char *target, const inventory *content, bool keeps_crc,
                   errinfo *err) {
     *p = (partial){
-        .path = partial_sibling(target, "part"), .content = content, .record = -1, .fd = -1};
+        .holder = partial_sibling(target, "part"), .content = content, .record = -1, .fd = -1};
+    p->path = content->form == FORM_SET ? path_join(p->holder, "set") : str_dup(p->holder);
     p->keeps_crc = keeps_crc;
     p->record_path = partial_sibling(target, "resume");
     AUTO_FREE char *parent = path_parent(target);
     if (!disk_make_dirs(parent, DISK_SHARED_DIR, err) || !lock_record(p, target, err))
         return false;
     if (!take_up(p) &&
-        !(disk_remove_tree(p->path, err) && disk_truncate(p->record, p->record_path, 0, err)))
+        !(disk_remove_tree(p->holder, err) && disk_truncate(p->record, p->record_path, 0, err)))
         return false;
-    return !content->is_folder || disk_make_dirs(p->path, DISK_SHARED_DIR, err);
+    return content->form == FORM_FILE || disk_make_dirs(p->holder, DISK_SHARED_DIR, err);
 }
 
 static const source_entry *current_entry(const partial *p) {
@@ -96,7 +98,7 @@ static const source_entry *current_entry(const partial *p) {
 static bool open_entry(partial *p, errinfo *err) {
     if (p->fd >= 0)
         return true;
-    AUTO_FREE char *path = inventory_path(p->path, current_entry(p));
+    AUTO_FREE char *path = inventory_path(p->content, p->path, current_entry(p));
     mode_t mode = current_entry(p)->info.permissions | DISK_PRIVATE;
     p->fd = disk_open(path, O_WRONLY | O_CREAT | O_NOFOLLOW, mode, err);
     p->flushed = p->kept - p->entry_start;
@@ -106,7 +108,7 @@ static bool open_entry(partial *p, errinfo *err) {
 /* Creates an entry that has no bytes, and puts the last touch to one that has all of them. */
 static bool finish_entry(partial *p, errinfo *err) {
     const source_info *info = &current_entry(p)->info;
-    AUTO_FREE char *path = inventory_path(p->path, current_entry(p));
+    AUTO_FREE char *path = inventory_path(p->content, p->path, current_entry(p));
     if (info->kind == SOURCE_FOLDER)
         return disk_make_dirs(path, DISK_SHARED_DIR, err);
     if (!open_entry(p, err) || !disk_truncate(p->fd, path, info->size, err))
@@ -147,24 +149,26 @@ bool partial_append(partial *p, const void *bytes, size_t count, errinfo *err) {
 bool partial_complete(partial *p, errinfo *err) {
     bool ok = finish_full_entries(p, err);
     for (size_t i = 0; ok && i < p->content->entries.count; i++) {
-        AUTO_FREE char *path = inventory_path(p->path, &p->content->entries.items[i]);
+        AUTO_FREE char *path = inventory_path(p->content, p->path, &p->content->entries.items[i]);
         if (p->content->entries.items[i].info.kind == SOURCE_FOLDER)
             ok = disk_sync_path(path, err);
     }
-    return ok && (!p->content->is_folder || disk_sync_path(p->path, err));
+    return ok && (p->content->form == FORM_FILE || disk_sync_path(p->holder, err));
 }
 
 bool partial_install(const char *path, const char *target, errinfo *err) {
-    if (!file_is_dir(path) || !file_exists(target))
+    if (!checkpoint_is_set(path) && !file_is_dir(path))
         return disk_rename(path, target, err);
-    /* A folder cannot take another's name in one step. */
+    if (!checkpoint_exists(target))
+        return checkpoint_move(path, target, err);
+    /* Several files cannot take the place of others in one step. */
     AUTO_FREE char *old = partial_sibling(target, "old");
-    if (!disk_remove_tree(old, err) || !disk_rename(target, old, err))
+    if (!checkpoint_remove(old, err) || !checkpoint_move(target, old, err))
         return false;
-    if (disk_rename(path, target, err))
-        return disk_remove_tree(old, err);
-    if (!file_exists(target))
-        disk_rename(old, target, NULL);
+    if (checkpoint_move(path, target, err))
+        return checkpoint_remove(old, err);
+    if (!checkpoint_exists(target))
+        checkpoint_move(old, target, NULL);
     return false;
 }
 
@@ -173,14 +177,15 @@ void partial_discard(partial *p) {
 }
 
 void partial_close(partial *p) {
-    if (!p->path)
+    if (!p->holder)
         return;
     file_close(&p->fd);
     if (p->record >= 0 && p->kept == 0) {
-        disk_remove_tree(p->path, NULL);
+        disk_remove_tree(p->holder, NULL);
         disk_remove(p->record_path, NULL);
     }
     file_close(&p->record);
+    free(p->holder);
     free(p->path);
     free(p->record_path);
     *p = (partial){0};

@@ -6,7 +6,8 @@
 
 /* {0} is closed. */
 typedef struct {
-    char *path;
+    char *holder; /* ".NAME.part" */
+    char *path;   /* the root of the content: that, or for a set a prefix in it */
     char *record_path;
     int record; /* locked while this is open */
     const inventory *content;
@@ -29,7 +30,7 @@ bool partial_open(partial *p, const char *target, const inventory *content, bool
 bool partial_append(partial *p, const void *bytes, size_t count, errinfo *err);
 /* Once all bytes are in: gives the files their times and makes them durable. */
 bool partial_complete(partial *p, errinfo *err);
-/* Gives a file or folder the target's name, in place of what has it. */
+/* Gives the content at `path` the target's name, in place of what has it. */
 bool partial_install(const char *path, const char *target, errinfo *err);
 /* Forgets the bytes, so that the next try starts afresh. */
 void partial_discard(partial *p);

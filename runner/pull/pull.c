@@ -1,10 +1,13 @@
 #include "pull/pull.h"
 
 #include "base/str.h"
+#include "checkpoint/move.h"
+#include "checkpoint/names.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "pull/locate.h"
+#include "store/store.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,20 +37,6 @@ static void puller_free(puller *p) {
     locator_free(&p->locator);
     json_decref(p->versions);
     json_decref(p->targets);
-}
-
-char *pull_split_location(const char *word, const char **path) {
-    const char *bracket = word + strcspn(word, "[:/");
-    const char *closing =
-        *bracket == '[' && (bracket == word || bracket[-1] == '@') ? strstr(bracket, "]:") : NULL;
-    const char *colon = closing ? closing + 1 : word + strcspn(word, ":/");
-    if (*colon != ':' || colon == word)
-        return NULL;
-    *path = colon + 1;
-    if (!closing)
-        return str_ndup(word, (size_t)(colon - word));
-    return str_format("%.*s%.*s", (int)(bracket - word), word, (int)(closing - bracket - 1),
-                      bracket + 1);
 }
 
 static void tell(const puller *p, const errinfo *trouble, const char *remedy) {
@@ -81,10 +70,29 @@ static bool find(puller *p, offer_list *list, errinfo *err) {
     return false;
 }
 
+/* Other commands take a RUN where this one takes its DEST. Which runs a host has is not known. */
+static bool dest_is_a_run(const puller *p, const offer *item) {
+    const char *dest = p->request->dest;
+    if (p->request->query.want == WANT_NAMED || p->request->query.run || !item->run ||
+        strpbrk(dest, "/.") || checkpoint_exists(dest))
+        return false;
+    if (!p->source.alias)
+        return store_has_run(dest);
+    const char *dash = strrchr(dest, '-');
+    return dash && number_parse_int(dash + 1, &(int64_t){0}) &&
+           checkpoint_name_classify(dest, true, NULL) != NAME_CHECKPOINT;
+}
+
 /* Only the last part of a name is used, so no name leads out of DEST. */
 static char *target_of(const puller *p, const offer *item, errinfo *err) {
     const char *dest = p->request->dest;
     const char *name = path_name(item->name);
+    if (dest_is_a_run(p, item)) {
+        error_usage(err, "%s would be the name of the copy, but looks like a run", dest);
+        error_hint(err, "Write --run %s to pull from that run, or ./%s to keep the name.", dest,
+                   dest);
+        return NULL;
+    }
     if (!p->request->query.follows && !str_ends_with(dest, "/") && !file_is_dir(dest))
         return path_absolute(dest, NULL);
     if (str_is_one_of(name, (const char *[]){"", ".", "..", NULL})) {

@@ -9,6 +9,7 @@ typedef struct {
     offer_query query;
     const char *path; /* at the source, instead of a search; or NULL */
     const char *dest; /* a folder if it is one or ends with a slash, else the new name */
+    bool path_is_from_url;
     bool force;
 } pull_request;
 
@@ -31,6 +32,3 @@ typedef struct {
 /* `host` is NULL for this machine. */
 bool pull(const settings *s, connection *host, const pull_request *request,
           const pull_observer *observer, errinfo *err);
-
-/* Splits "ALIAS:PATH" as scp does, and returns the alias; NULL for a plain name. */
-char *pull_split_location(const char *word, const char **path);

@@ -1,5 +1,6 @@
 #include "pull/source.h"
 
+#include "base/str.h"
 #include "os/path.h"
 
 #include <limits.h>
@@ -7,7 +8,9 @@
 #include <sys/stat.h>
 
 char *source_describe(const source *s, const char *path) {
-    return s->alias ? str_format("%s:%s", s->alias, path) : path_for_display(path);
+    if (!s->alias)
+        return path_for_display(path);
+    return str_format("%s%c%s", s->alias, str_starts_with(s->alias, "ssh://") ? '/' : ':', path);
 }
 
 source_info source_info_of(unsigned mode, int64_t size, double modified) {
@@ -25,6 +28,13 @@ bool source_entries_add(source_entries *entries, char *name, source_info info, e
     return entries->count <= SOURCE_ENTRY_LIMIT ||
            error_fail(err, "the folder holds more than %d files; name a narrower one",
                       SOURCE_ENTRY_LIMIT);
+}
+
+checkpoint_sets source_entries_sets(const source_entries *entries) {
+    AUTO_STRVEC names = {0};
+    for (size_t i = 0; i < entries->count; i++)
+        strvec_add(&names, entries->items[i].name);
+    return checkpoint_sets_among(&names);
 }
 
 void source_entries_free(source_entries *entries) {

@@ -2,12 +2,14 @@
  * Throughout pull/, callers tell failures apart by the error, so `err` is never NULL. */
 #pragma once
 
+#include "checkpoint/set.h"
 #include "os/spawn.h"
 #include "ssh/download.h"
 
 typedef struct source source;
 
-typedef enum { SOURCE_FILE, SOURCE_FOLDER, SOURCE_LINK, SOURCE_OTHER } source_kind;
+/* No source gives SOURCE_SET: it is what callers make of the files with one prefix. */
+typedef enum { SOURCE_FILE, SOURCE_FOLDER, SOURCE_LINK, SOURCE_OTHER, SOURCE_SET } source_kind;
 
 typedef struct {
     source_kind kind;
@@ -65,6 +67,7 @@ NEVER_NULL char *source_describe(const source *s, const char *path);
 source_info source_info_of(unsigned mode, int64_t size, double modified);
 /* Takes ownership of the name. Fails past SOURCE_ENTRY_LIMIT. */
 bool source_entries_add(source_entries *entries, char *name, source_info info, errinfo *err);
+checkpoint_sets source_entries_sets(const source_entries *entries);
 void source_entries_free(source_entries *entries);
 /* A sink that appends to a buffer. */
 bool source_collect(void *into, const void *bytes, size_t count, errinfo *err);

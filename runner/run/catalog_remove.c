@@ -1,5 +1,6 @@
 #include "base/str.h"
 #include "checkpoint/copy.h"
+#include "checkpoint/move.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -38,7 +39,7 @@ bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *
     AUTO_FREE char *path = catalog_path_at(c, entry, entry->place);
     AUTO_FREE char *parent = path_parent(path);
     if (!entry->shape.is_folder)
-        return disk_remove(path, err);
+        return checkpoint_remove(path, err);
     /* Out of sight first, so that no half of a folder is ever taken for a checkpoint. */
     AUTO_FREE char *hidden = str_format("%s/.%.200s.removed.tmp", parent, c->run_id);
     return disk_remove_tree(hidden, err) && disk_rename(path, hidden, err) &&

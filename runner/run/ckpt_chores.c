@@ -89,7 +89,7 @@ static chore thinning_of(plan *p, const catalog_entry *e) {
     if (p->keep.known && rank > p->keep.value)
         return CHORE_PRUNE;
     return p->compress && e->place == PLACE_ORIGINAL && !e->shape.is_folder &&
-                   !str_ends_with(e->name, ".gz")
+                   e->shape.members == 1 && !str_ends_with(e->name, ".gz")
                ? CHORE_PACK
                : CHORE_NONE;
 }

@@ -1,6 +1,5 @@
 #include "base/str.h"
-#include "os/disk.h"
-#include "os/file.h"
+#include "checkpoint/move.h"
 #include "run/ckpt.h"
 #include "run/ckpt_existing.h"
 
@@ -95,8 +94,7 @@ void ckpt_reinstate(ckpt_duty *d) {
             continue;
         AUTO_FREE char *aside = catalog_path_at(c, entry, PLACE_ASIDE);
         AUTO_FREE char *original = catalog_path_at(c, entry, PLACE_ORIGINAL);
-        if (entry->place == PLACE_ASIDE && !file_exists(original) &&
-            disk_rename(aside, original, NULL))
+        if (entry->place == PLACE_ASIDE && checkpoint_move(aside, original, NULL))
             entry->place = PLACE_ORIGINAL;
         supervisor_note(d->sup, NOTE_INFO, "%s is good again, as an earlier one fared no better",
                         entry->name);

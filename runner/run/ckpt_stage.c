@@ -2,6 +2,7 @@
  * what it was, and clears away whatever a trainer might take instead. */
 #include "base/str.h"
 #include "checkpoint/copy.h"
+#include "checkpoint/move.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -22,11 +23,9 @@ typedef struct {
     errinfo trouble;
 } staging;
 
-static bool move(const char *from, const char *to, errinfo *err) {
-    AUTO_FREE char *parent = path_parent(to);
-    if (file_exists(to))
-        return error_fail(err, "cannot move %s: %s is in the way", from, to);
-    return disk_make_dirs(parent, DISK_SHARED_DIR, err) && disk_rename(from, to, err);
+/* TensorFlow's list goes along where it would be left naming what is gone. */
+static bool move(const char *from, const char *to, bool with_list, errinfo *err) {
+    return checkpoint_move(from, to, err) && (!with_list || checkpoint_list_fetch(to, from, err));
 }
 
 static bool move_aside(staging *s, const catalog_entry *entry, const char *why) {
@@ -36,7 +35,7 @@ static bool move_aside(staging *s, const catalog_entry *entry, const char *why) 
     if (!catalog_is_at(s->catalog, entry, PLACE_ORIGINAL))
         return true;
     strvec_adopt(&s->moved, path_canonical(from));
-    if (!move(from, to, &s->trouble))
+    if (!move(from, to, !s->chosen, &s->trouble))
         return false;
     strvec_addf(&s->notes, "moved %s aside to %s: %s", entry->name, shown, why);
     return true;
@@ -70,7 +69,7 @@ static bool restore(staging *s, const char *from, checkpoint_copy_mode mode) {
         return false;
     }
     if (!sum_is_right(s)) {
-        disk_remove_tree(s->path, NULL);
+        checkpoint_remove(s->path, NULL);
         return false;
     }
     if (mode == COPY_PLAIN)
@@ -96,7 +95,7 @@ static bool put_in_place(staging *s) {
     AUTO_FREE char *copy = catalog_copy_path(s->catalog, chosen);
     if (chosen->place == PLACE_PACKED || chosen->place == PLACE_GONE)
         return restore(s, location, chosen->place == PLACE_PACKED ? COPY_UNPACK : COPY_PLAIN);
-    if (chosen->place == PLACE_ASIDE && !move(location, s->path, &s->trouble))
+    if (chosen->place == PLACE_ASIDE && !checkpoint_move(location, s->path, &s->trouble))
         return false;
     if (prove_in_place(s))
         return true;
@@ -115,6 +114,15 @@ static void mend_links(staging *s, const strvec *links, const strvec *targets) {
             disk_remove(link, NULL) && disk_symlink(nearby ? nearby : s->path, link, NULL))
             strvec_addf(&s->notes, "pointed %s at %s", links->items[i], s->chosen->name);
     }
+}
+
+static bool mend_list(staging *s) {
+    bool changed = false;
+    if (!checkpoint_list_point_at(s->path, &changed, &s->trouble))
+        return false;
+    if (changed)
+        strvec_addf(&s->notes, "pointed TensorFlow's file \"checkpoint\" at %s", s->chosen->name);
+    return true;
 }
 
 static json_t *result_of(const staging *s, bool ok) {
@@ -142,7 +150,7 @@ json_t *ckpt_stage_work(void *duty) {
         strvec_adopt(&targets, path_canonical(link));
     }
     catalog_remove_drafts(s.catalog);
-    bool ok = clear_the_way(&s) && (!s.chosen || put_in_place(&s));
+    bool ok = clear_the_way(&s) && (!s.chosen || (put_in_place(&s) && mend_list(&s)));
     mend_links(&s, &found.links, &targets);
     return result_of(&s, ok);
 }
@@ -163,7 +171,7 @@ json_t *ckpt_archive_work(void *duty) {
     for (size_t i = 0; ok && found.count && i < names.count; i++) {
         AUTO_FREE char *from = path_join(d->dir, names.items[i]);
         AUTO_FREE char *to = path_join(archive, names.items[i]);
-        ok = move(from, to, &s.trouble);
+        ok = move(from, to, true, &s.trouble);
     }
     if (ok && found.count)
         strvec_addf(&s.notes, "archived %zu earlier checkpoint%s in %s", found.count,

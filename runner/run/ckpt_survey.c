@@ -1,9 +1,9 @@
 #include "run/ckpt_survey.h"
 
 #include "base/str.h"
+#include "checkpoint/move.h"
 #include "os/clock.h"
 #include "os/disk.h"
-#include "os/file.h"
 #include "os/path.h"
 #include "os/writers.h"
 #include "run/ckpt_existing.h"
@@ -82,7 +82,7 @@ static bool stays_behind(const survey *s, const catalog_entry *entry) {
     catalog_entry here = *entry;
     here.dir = s->dir;
     AUTO_FREE char *old_path = catalog_location(s->catalog, entry);
-    return file_exists(old_path) && !catalog_is_at(s->catalog, &here, entry->place);
+    return checkpoint_exists(old_path) && !catalog_is_at(s->catalog, &here, entry->place);
 }
 
 static void locate_entries(survey *s) {
@@ -121,9 +121,11 @@ static bool is_open(survey *s, const char *name) {
     if (!s->writers_listed && report->node_count && report->nodes[0].rank_count)
         writers_list(s->dir, report->nodes[0].ranks[0].process.start, &s->open_names);
     s->writers_listed = true;
-    for (size_t i = 0; i < s->open_names.count; i++)
-        if (path_below(s->open_names.items[i], name))
+    for (size_t i = 0; i < s->open_names.count; i++) {
+        AUTO_FREE char *prefix = checkpoint_set_prefix(s->open_names.items[i]);
+        if (path_below(s->open_names.items[i], name) || str_equal(prefix, name))
             return true;
+    }
     return false;
 }
 
@@ -224,6 +226,7 @@ static checkpoint_evidence gather(survey *s, const checkpoint_found *item, const
     /* In this order: a trainer found whole afterwards was whole when the file was found closed. */
     bool running = s->asked->moment == SURVEY_DURING;
     e.calm = running && is_calm(s, item, seen);
+    e.rested = running && clock_now() - item->shape.modified >= CHECKPOINT_REST_SECONDS;
     e.open = running ? is_open(s, item->name) : was_open(seen);
     e.writer = fate_of_writer(s, &item->shape);
     if (e.writer == WRITER_DYING)

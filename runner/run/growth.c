@@ -1,12 +1,11 @@
 #include "run/growth.h"
 
-#include "base/str.h"
+#include "checkpoint/names.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { QUIET_SECONDS = 3, LONGEST_EXTENSION = 3600, DEEPEST = 8 };
 
@@ -15,16 +14,11 @@ typedef struct {
     double written;
 } extent;
 
-static bool is_log_name(const char *name) {
-    static const char *const endings[] = {".log", ".txt", ".out", ".err", ".csv", ".jsonl", NULL};
-    return str_is_one_of(strrchr(name, '.'), endings) || strstr(name, "tfevents");
-}
-
 static void measure(const char *path, int depth, extent *total) {
     struct stat info;
     if (lstat(path, &info) != 0)
         return;
-    if (S_ISREG(info.st_mode) && !is_log_name(path_name(path))) {
+    if (S_ISREG(info.st_mode) && !checkpoint_name_is_log(path)) {
         /* Some writers set a file's size first, and then only its blocks grow. */
         total->bytes += info.st_size + info.st_blocks * S_BLKSIZE;
         total->written = fmax(total->written, file_modified(&info));

@@ -1,5 +1,7 @@
 /* From a placement to running keepers. */
 #include "base/str.h"
+#include "checkpoint/move.h"
+#include "checkpoint/set.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -29,8 +31,14 @@ static char *plainly_named(const char *checkpoint, const char *attempt_dir, erri
             *c = '_';
     AUTO_FREE char *folder = path_join(attempt_dir, "resume");
     AUTO_FREE char *link = path_join(folder, name);
-    bool made =
-        disk_make_dirs(folder, DISK_PRIVATE_DIR, err) && disk_symlink(checkpoint, link, err);
+    AUTO_STRVEC endings = {0};
+    checkpoint_endings(checkpoint, &endings);
+    bool made = disk_make_dirs(folder, DISK_PRIVATE_DIR, err);
+    for (size_t i = 0; made && i < endings.count; i++) {
+        AUTO_FREE char *target = checkpoint_member_path(FORM_SET, checkpoint, endings.items[i]);
+        AUTO_FREE char *named = checkpoint_member_path(FORM_SET, link, endings.items[i]);
+        made = disk_symlink(target, named, err);
+    }
     return made ? TAKE(link) : NULL;
 }
 

@@ -27,6 +27,9 @@ void connection_free(connection **c);
 #define AUTO_CONNECTION AUTO(connection_free) connection
 
 const char *connection_alias(const connection *c);
+/* Whether the config gives the alias a HostName, or known_hosts has a key for it. */
+bool connection_is_familiar(const connection *c);
+
 /* Logs in, unless that has been done. */
 bool connection_open(connection *c, errinfo *err);
 /* Ends the login, after its streams have been closed. The next stream makes a new one. */

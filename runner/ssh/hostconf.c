@@ -41,8 +41,18 @@ static bool is_destination(const char *alias) {
     return *alias && *alias != '-';
 }
 
+static char *host_in(const char *alias) {
+    const char *authority = str_after(alias, "ssh://");
+    const char *at = strrchr(alias, '@');
+    const char *host = at ? at + 1 : authority ? authority : alias;
+    if (!authority)
+        return str_dup(host);
+    return *host == '[' ? str_ndup(host + 1, strcspn(host + 1, "]"))
+                        : str_ndup(host, strcspn(host, ":/"));
+}
+
 bool hostconf_resolve(hostconf *conf, const char *alias, const char *config_file, errinfo *err) {
-    *conf = (hostconf){.alias = str_dup(alias), .config_file = choose_config_file(config_file)};
+    *conf = (hostconf){str_dup(alias), host_in(alias), choose_config_file(config_file), {0}};
     if (!is_destination(alias))
         return error_usage(err, "'%s' is not the name of an SSH host", alias);
     AUTO_STRVEC argv = {0};
@@ -51,8 +61,11 @@ bool hostconf_resolve(hostconf *conf, const char *alias, const char *config_file
     strvec_add(&argv, alias);
     AUTO_SPAWN_RESULT result = {0};
     if (!spawn_capture(&(spawn_options){.argv = &argv}, NULL, RESOLVE_SECONDS, &result, err))
-        return error_hint(err, "runner reads the SSH config through OpenSSH's client, which is "
-                               "in the package openssh-client.");
+        return error_hint(err, "%s",
+                          err->system == ETIMEDOUT
+                              ? "Check the `Match exec` lines of the SSH config."
+                              : "runner reads the SSH config through OpenSSH's client, which is in "
+                                "the package openssh-client.");
     if (result.status != 0)
         return error_usage(err, "ssh cannot work out the settings for %s: %s", alias,
                            result.errors.data ? str_trim(result.errors.data) : "it said nothing");
@@ -74,6 +87,7 @@ void hostconf_parse(hostconf *conf, const char *text) {
 
 void hostconf_free(hostconf *conf) {
     free(conf->alias);
+    free(conf->host);
     free(conf->config_file);
     strvec_free(&conf->values);
     *conf = (hostconf){0};
@@ -99,7 +113,6 @@ int64_t hostconf_number(const hostconf *conf, const char *keyword, int64_t if_un
 }
 
 static const char *token_value(const hostconf *conf, char token) {
-    const char *after_user = strrchr(conf->alias, '@');
     switch (token) {
     case '%':
         return "%";
@@ -108,7 +121,7 @@ static const char *token_value(const hostconf *conf, char token) {
     case 'h':
         return hostconf_text(conf, "hostname");
     case 'n':
-        return after_user ? after_user + 1 : conf->alias;
+        return conf->host;
     case 'p':
         return hostconf_text(conf, "port");
     case 'r':

@@ -7,11 +7,12 @@
 
 typedef struct {
     char *alias;
+    char *host;        /* the alias without its user and port */
     char *config_file; /* NULL: OpenSSH's own choice */
     strvec values;     /* keyword=value in lower case; a keyword can repeat */
 } hostconf;
 
-/* `alias` is what ssh takes as a destination, so "user@host" will do. */
+/* `alias` is what ssh takes as a destination, so "user@host" and "ssh://host:22" will do. */
 bool hostconf_resolve(hostconf *conf, const char *alias, const char *config_file, errinfo *err);
 /* Adds the lines that `ssh -G` printed. */
 void hostconf_parse(hostconf *conf, const char *text);

@@ -31,6 +31,13 @@ bool login_read_known_host(const hostconf *conf, known_host *host, errinfo *err)
     return read_files(conf, name, host, err);
 }
 
+bool connection_is_familiar(const connection *c) {
+    AUTO(known_hosts_free) known_host host = {0};
+    login_read_known_host(&c->conf, &host, NULL);
+    return host.keys.count > 0 ||
+           strcasecmp(hostconf_text(&c->conf, "hostname"), c->conf.host) != 0;
+}
+
 char *login_host_key_algorithms(const hostconf *conf, const known_host *host) {
     AUTO_STRVEC allowed = {0};
     AUTO_STRVEC known = {0};

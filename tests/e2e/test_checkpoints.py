@@ -2,10 +2,12 @@
 
 import gzip
 import hashlib
+import io
 import os
+import zipfile
 from pathlib import Path
 
-from support.harness import wait_for
+from support.harness import ROOT, wait_for
 from support.recovery import Scripted, content, weights
 
 FIVE_EPOCHS = """
@@ -50,6 +52,25 @@ def test_pattern_and_subfolders(box):
                    checkpoint_pattern="*.w")
     run.train()
     assert run.health() == [("a/b/net.3.w", "good"), ("a/b/net.12.w", "good")]
+
+
+def test_subfolders_past_the_limit_are_not_searched(box):
+    deepest = "/".join("d" * 16)
+    run = Scripted(box, f"mkdir -p {deepest}/d; save {deepest}/model1.bin; save {deepest}/d/x.pt")
+    run.train()
+    assert run.health() == [(f"{deepest}/model1.bin", "good")]
+
+
+def test_tensors_are_not_counted_in_a_pickle_past_the_limit(box):
+    seed = (ROOT / "tests/fixtures/fuzz/checkpoint/failed-late_pt").read_bytes()
+    lacking = zipfile.ZipFile(io.BytesIO(seed.split(b"\n", 1)[1]))
+    for name, size in [("model1.pt", 1 << 20), ("model2.pt", (64 << 20) + 1)]:
+        with zipfile.ZipFile(box.dir / name, "w") as padded:
+            for entry in lacking.namelist():
+                padded.writestr(entry, lacking.read(entry).ljust(size * entry.endswith(".pkl")))
+    run = Scripted(box, "mv ../model?.pt .")
+    run.train()
+    assert run.health() == [("model1.pt", "broken"), ("model2.pt", "good")]
 
 
 def test_the_listing_follows_the_folder_after_the_run(box):

@@ -71,6 +71,43 @@ def test_dest_is_a_folder_or_a_new_name(site):
         assert (site.box.dir / result).read_bytes() == archive()
 
 
+@both_transports
+def test_urls(site, transport):
+    site.configure(transport, port=1)
+    host = f"{ALIAS}:{site.server.port}"
+    absolute = site.put("nn/model2.bin", b"two")
+    site.put("nn/a b.bin", b"spaced")
+    assert site.run("pull", f"scp://{host}/nn/a%20b.bin").stdout.startswith(f"ssh://{host}/nn/a b")
+    for number, path in enumerate([f"/{absolute}", absolute, "/~/nn/model2.bin"]):
+        site.run("pull", f"ssh://{host}{path}", f"models/{number}")
+        assert site.local(str(number)) == b"two"
+    site.run("pull", "--latest", f"sftp://{host}{absolute.parent}")
+    assert site.arrived() == ["0", "1", "2", "a b.bin", "model2.bin"]
+    assert "nn/none.bin" in site.run("pull", f"scp://{host}/nn/none.bin", expect=1).stderr
+    assert "%25" in site.run("pull", f"scp://{host}/100%", expect=2).stderr
+
+
+def test_a_colon_in_a_name_makes_no_host_and_a_known_host_stays_one(site):
+    # Should a name be taken for a host after all, it is not looked up.
+    site.config.write_text(f"{site.config.read_text()}\nHost * !{ALIAS}\nProxyCommand false\n")
+    names = ["epoch=3-val:loss.ckpt", "model_2026-03-01T12:30:00.bin", "best:model.bin"]
+    for name in names:
+        site.put(f"nn/{name}", name.encode())
+    site.put("30.bin", b"by path")
+    site.box.write("runner.properties", f"remote.host = {ALIAS}\nremote.models = nn")
+    assert f"write ./{names[2]}" in site.run("pull", names[2], expect=1).stderr
+    for word in [*names[:2], f"./{names[2]}", f"{ALIAS}:30.bin"]:
+        site.run("pull", word)
+    assert site.arrived() == sorted([*names, "30.bin"])
+    assert "write new:./30.bin" in site.run("pull", "new:30.bin", expect=1).stderr
+
+
+def test_a_host_that_never_answers_gets_three_tries(site):
+    relay = site.relay(cuts=[1] * 10)
+    assert "cannot connect" in site.pull("model.bin", expect=1).stderr
+    assert relay.connections == 3
+
+
 def test_a_terminal_shows_a_bar(site):
     site.put("model.bin", noise(MIB))
     with Terminal(site.box, "pull", f"{ALIAS}:model.bin") as terminal:

@@ -69,6 +69,9 @@ def test_a_name_means_the_newest_run_that_has_it(place):
     assert content(place.pull("model3.bin")) == "job-1 3"
     assert "since job-3 has none" in place.run("pull", "--latest", "last.bin").stderr
     assert "names: model1.bin" in place.run("pull", "mode1.bin", expect=1).stderr
+    assert "--latest --run job-1" in place.run("pull", "job-1", expect=1).stderr
+    assert "--run job-1" in place.run("pull", "--best", "job-1", expect=2).stderr
+    assert content(place.pull("--latest", "./job-1")) == "job-2 2"
     assert "nope" in place.run("pull", "--latest", "--run", "nope", expect=None).stderr
 
 

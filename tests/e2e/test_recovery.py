@@ -58,6 +58,23 @@ def test_one_written_just_before_an_error_counts(box, first, second):
     assert run.starts()[-1] == f"ckpt-2.txt={second}"
 
 
+def test_a_first_folder_that_is_cut_off_between_two_files_is_not_resumed_from(box):
+    # The time ahead keeps the folder from coming to rest, however slowly the test runs.
+    run = resumed(box, """
+        mkdir .new; echo weights > .new/net; touch -d '1 hour' .new/net; cp -pr .new step_1
+        await_line step_1.*writing; sleep 1; die
+    """)
+    assert run.starts() == ["scratch", "scratch"] and run.aside() == ["step_1"]
+
+
+def test_a_first_folder_counts_once_the_trainer_has_gone_on(box):
+    run = resumed(box, """
+        mkdir step_1; echo weights > step_1/net
+        for e in $(seq 999); do report $e 0.5; sleep 0.05; done & await_line step_1.*good; die
+    """)
+    assert run.starts()[-1] == "step_1="
+
+
 def test_a_hugging_face_folder_needs_its_last_file(box):
     run = resumed(box, """
         mkdir checkpoint-90 checkpoint-100 checkpoint-110

@@ -35,7 +35,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     checkpoint_source source = {(int64_t)file.size, read_at, &file};
     assert(checkpoint_verify(name, &source).verdict != VERDICT_UNREADABLE);
     checkpoint_member member = {name, source.size};
-    checkpoint_verify_folder("checkpoint-1", &(checkpoint_folder){&member, 1, read_member, &file});
+    checkpoint_verify_files("checkpoint-1",
+                            &(checkpoint_files){FORM_FOLDER, &member, 1, read_member, &file});
+    checkpoint_member set[] = {{".index", source.size}, {".data-00000-of-00001", 1000}, member};
+    checkpoint_verify_files("ckpt-1", &(checkpoint_files){FORM_SET, set, 3, read_member, &file});
+
+    AUTO_STRVEC names = {0};
+    strvec_split(&names, name, " ");
+    AUTO_SETS sets = checkpoint_sets_among(&names);
+    for (size_t i = 0; i < sets.count; i++)
+        assert(checkpoint_sets_find(&sets, sets.items[i].prefix) == &sets.items[i]);
 
     AUTO_FREE char *series = checkpoint_name_series(name);
     checkpoint_name_classify(name, true, NULL);

@@ -2,7 +2,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = str_ndup((const char *)data, size);
-    AUTO(hostconf_free) hostconf conf = {.alias = str_dup("me@titan")};
+    AUTO(hostconf_free) hostconf conf = {.alias = str_dup("me@titan"), .host = str_dup("titan")};
     AUTO_STRVEC words = {0};
     hostconf_parse(&conf, text);
     hostconf_identity_files(&conf, &words);

@@ -5,6 +5,8 @@
 #include "os/file.h"
 #include "unit.h"
 
+#include <stdio.h>
+
 static bool read_bytes(void *bytes, int64_t offset, void *to, size_t count, errinfo *err) {
     (void)err;
     memcpy(to, (const char *)bytes + offset, count);
@@ -94,8 +96,8 @@ static checkpoint_verdict folder_verdict(const char *name, const char *files) {
     strvec_split(&names, files, " ");
     for (size_t i = 0; i < names.count; i++)
         members[i] = (checkpoint_member){names.items[i], 2};
-    checkpoint_folder folder = {members, names.count, read_member, (char[]){"{}"}};
-    return checkpoint_verify_folder(name, &folder).verdict;
+    checkpoint_files folder = {FORM_FOLDER, members, names.count, read_member, (char[]){"{}"}};
+    return checkpoint_verify_files(name, &folder).verdict;
 }
 
 TEST(folders) {
@@ -118,6 +120,68 @@ TEST(folders) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         if (folder_verdict(cases[i].name, cases[i].files) != cases[i].verdict)
             fail_msg("%s with %s", cases[i].name, cases[i].files);
+}
+
+/* The index comes from the seed, and the shards have these sizes. */
+static checkpoint_check set_check(const sample *index, size_t length, const int64_t sizes[4]) {
+    char names[4][32];
+    checkpoint_member members[5] = {{(char[]){".index"}, (int64_t)length}};
+    size_t count = 1;
+    for (size_t i = 0; i < 4; i++) {
+        snprintf(names[i], sizeof names[i], ".data-%05zu-of-00004", i);
+        if (sizes[i] >= 0)
+            members[count++] = (checkpoint_member){names[i], sizes[i]};
+    }
+    return checkpoint_verify_files(
+        "ckpt-1", &(checkpoint_files){FORM_SET, members, count, read_member, index->bytes});
+}
+
+TEST(a_set_needs_every_shard_at_the_length_that_its_index_gives) {
+    sample index = load("four_shards_index");
+    int64_t sizes[] = {1000, 1000, 1000, 459};
+    assert_int_equal(set_check(&index, index.size, sizes).verdict, VERDICT_COMPLETE);
+    for (size_t length = 0; length < index.size; length++)
+        assert_int_not_equal(set_check(&index, length, sizes).verdict, VERDICT_COMPLETE);
+    for (size_t i = 0; i < 4; i++) {
+        int64_t whole = sizes[i]--;
+        assert_contains(set_check(&index, index.size, sizes).reason, "cut short");
+        sizes[i] = -1;
+        assert_contains(set_check(&index, index.size, sizes).reason, "shards are missing");
+        sizes[i] = whole;
+    }
+    buffer_free(&index.all);
+}
+
+TEST(a_set_is_an_index_with_a_shard) {
+    AUTO_STRVEC names = {0};
+    strvec_split(&names,
+                 "b.meta a.index b.index b.e.index b.data-00000-of-00001 .index "
+                 "b.data-00000-of-00001.tempstate7 c.data-00000-of-00001 .data-00000-of-00001",
+                 " ");
+    AUTO_SETS sets = checkpoint_sets_among(&names);
+    assert_int_equal(sets.count, 1);
+    AUTO_FREE char *endings = strvec_join(&checkpoint_sets_find(&sets, "b")->endings, " ");
+    assert_string_equal(endings, ".data-00000-of-00001 .index .meta");
+    assert_true(checkpoint_name_is_set("run/cp-0005.ckpt", NULL));
+    assert_false(checkpoint_name_is_set("export/variables/variables", NULL));
+}
+
+/* A safetensors file without tensors, whose header is padded to the given length. */
+static bool read_padded(void *length, int64_t offset, void *to, size_t count, errinfo *err) {
+    (void)err;
+    unsigned char *bytes = memset(to, ' ', count);
+    for (size_t i = 0; offset == 0 && i < 10; i++)
+        bytes[i] = i < 8 ? (unsigned char)(*(int64_t *)length >> 8 * i) : "{}"[i - 8];
+    return true;
+}
+
+TEST(a_safetensors_header_past_its_limit_is_broken) {
+    int64_t lengths[] = {1000000, 100000001};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        checkpoint_source file = {8 + lengths[i], read_padded, &lengths[i]};
+        assert_int_equal(checkpoint_verify("a.safetensors", &file).verdict,
+                         i ? VERDICT_BROKEN : VERDICT_COMPLETE);
+    }
 }
 
 static void assert_kinds(const char *list, bool is_folder, const char *pattern,
@@ -207,6 +271,25 @@ TEST(an_unknown_format_is_judged_by_its_circumstances) {
     assert_int_equal(JUDGED(WRITER_FINISHED, 1000, .predecessor_verified = true), HEALTH_BROKEN);
 }
 
+static checkpoint_health first_folder(writer_fate writer, checkpoint_evidence e) {
+    e.check.verdict = VERDICT_UNKNOWN;
+    e.writer = writer;
+    e.shape = (checkpoint_shape){.is_folder = true, .size = 1000, .members = 1};
+    e.calm = e.watched = true;
+    return checkpoint_judge(&e).health;
+}
+
+#define FIRST_FOLDER(writer, ...) first_folder(writer, (checkpoint_evidence){__VA_ARGS__})
+
+TEST(a_first_folder_may_be_between_two_of_its_files) {
+    assert_int_equal(FIRST_FOLDER(WRITER_ALIVE, .rested = false), HEALTH_WRITING);
+    assert_int_equal(FIRST_FOLDER(WRITER_ALIVE, .rested = true), HEALTH_GOOD);
+    assert_int_equal(FIRST_FOLDER(WRITER_ALIVE, .outlived = true), HEALTH_GOOD);
+    assert_int_equal(FIRST_FOLDER(WRITER_ALIVE, .followed = true), HEALTH_GOOD);
+    assert_int_equal(FIRST_FOLDER(WRITER_KILLED, .outlived = false), HEALTH_SUSPECT);
+    assert_int_equal(FIRST_FOLDER(WRITER_KILLED, .outlived = true), HEALTH_GOOD);
+}
+
 static void report(timeline *line, double earliest, double latest, double epoch) {
     timeline_add(line, (timeline_report){earliest, latest, .scores.epoch = known_real(epoch)});
 }
@@ -230,6 +313,7 @@ TEST(scores_go_by_time_and_where_that_is_unclear_by_name) {
     for (int i = 0; i < TIMELINE_LENGTH; i++)
         report(&line, 40, 41, 5);
     assert_false(timeline_reaches(&line, 35));
+    assert_false(timeline_scores_at(&line, 35, &(checkpoint_numbers){0}).epoch.known);
     timeline_free(&line);
 }
 
@@ -240,10 +324,14 @@ int main(void) {
         cmocka_unit_test(hdf5_must_be_closed_and_no_larger_than_it_says),
         cmocka_unit_test(what_cannot_be_told_is_not_called_broken),
         cmocka_unit_test(folders),
+        cmocka_unit_test(a_set_needs_every_shard_at_the_length_that_its_index_gives),
+        cmocka_unit_test(a_set_is_an_index_with_a_shard),
+        cmocka_unit_test(a_safetensors_header_past_its_limit_is_broken),
         cmocka_unit_test(names),
         cmocka_unit_test(order),
         cmocka_unit_test(digests),
         cmocka_unit_test(an_unknown_format_is_judged_by_its_circumstances),
+        cmocka_unit_test(a_first_folder_may_be_between_two_of_its_files),
         cmocka_unit_test(scores_go_by_time_and_where_that_is_unclear_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

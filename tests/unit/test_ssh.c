@@ -1,4 +1,5 @@
-#include "pull/pull.h"
+#include "pull/location.h"
+#include "pull/offer.h"
 #include "ssh/hostconf.h"
 #include "ssh/known_hosts.h"
 #include "ssh/sftp_wire.h"
@@ -24,7 +25,8 @@ TEST(known_hosts_are_matched_as_openssh_does) {
 }
 
 TEST(settings_are_expanded_or_left_to_openssh) {
-    AUTO(hostconf_free) hostconf conf = {.alias = str_dup("me@gpu_box")};
+    AUTO(hostconf_free) hostconf conf = {.alias = str_dup("me@gpu_box"),
+                                         .host = str_dup("gpu_box")};
     hostconf_parse(&conf, "hostname titan\nport 2222\nproxyjump none\nidentityfile /keys/%C\n"
                           "ciphers aes128-ctr,aes256-gcm@openssh.com\n");
     AUTO_FREE char *filled = hostconf_expand(&conf, "%n %h:%p 100%%");
@@ -61,10 +63,36 @@ TEST(the_greeting_is_found_after_a_banner) {
 }
 
 static void assert_splits(const char *word, const char *alias, const char *path) {
-    const char *rest = NULL;
-    AUTO_FREE char *found = pull_split_location(word, &rest);
-    assert_string_equal(found ? found : "none", alias);
-    assert_string_equal(rest ? rest : "none", path);
+    AUTO_LOCATION found = {0};
+    assert_true(location_parse(word, &found, NULL));
+    assert_string_equal(found.alias ? found.alias : "none", alias);
+    assert_string_equal(found.path ? found.path : "none", path);
+}
+
+static bool may_be_name(const char *word) {
+    AUTO_LOCATION found = {0};
+    return location_parse(word, &found, NULL) && (!found.alias || found.may_be_name);
+}
+
+TEST(a_time_or_a_score_may_belong_to_a_name) {
+    assert_true(may_be_name("model_2026-03-01T12:30:00.pt"));
+    assert_true(may_be_name("12:30.pt"));
+    assert_true(may_be_name("epoch=3-val:loss.ckpt"));
+    assert_false(may_be_name("titan:model.pt"));
+    assert_false(may_be_name("me@titan:5.pt"));
+    assert_false(may_be_name("10.0.0.12:30.pt"));
+    assert_false(may_be_name("[::1]:30.pt"));
+}
+
+TEST(a_url_is_decoded_or_refused) {
+    assert_splits("scp://me@titan:2222/a%20b/c%3a.pt", "ssh://me@titan:2222", "a b/c:.pt");
+    assert_splits("sftp://titan//data/m.pt", "ssh://titan", "/data/m.pt");
+    assert_splits("ssh://titan", "ssh://titan", "");
+    const char *malformed[] = {"scp:///m.pt", "scp://titan/5%", "scp://titan/%5x", "scp://a/%00"};
+    for (size_t i = 0; i < COUNT_OF(malformed); i++) {
+        AUTO_LOCATION found = {0};
+        assert_false(location_parse(malformed[i], &found, NULL));
+    }
 }
 
 TEST(a_location_is_split_as_scp_does) {
@@ -92,6 +120,8 @@ int main(void) {
         cmocka_unit_test(a_listed_name_is_a_plain_one),
         cmocka_unit_test(the_greeting_is_found_after_a_banner),
         cmocka_unit_test(a_location_is_split_as_scp_does),
+        cmocka_unit_test(a_time_or_a_score_may_belong_to_a_name),
+        cmocka_unit_test(a_url_is_decoded_or_refused),
         cmocka_unit_test(near_names_come_nearest_first_and_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

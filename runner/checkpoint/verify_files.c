@@ -1,9 +1,11 @@
+/* Checkpoints of several files. */
 #include "base/str.h"
 #include "checkpoint/format.h"
 #include "checkpoint/names.h"
 #include "os/path.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <string.h>
 
 /* A way of filling a folder, in which one file comes last. */
@@ -24,7 +26,7 @@ static const folder_layout layouts[] = {
 static const char *const unfinished_marks[] = {"checkpoint-is-incomplete.txt",
                                                "*.orbax-checkpoint-tmp*"};
 
-static bool holds(const checkpoint_folder *folder, const char *glob) {
+static bool holds(const checkpoint_files *folder, const char *glob) {
     for (size_t i = 0; i < folder->member_count; i++)
         if (fnmatch(glob, folder->members[i].name, 0) == 0)
             return true;
@@ -32,32 +34,32 @@ static bool holds(const checkpoint_folder *folder, const char *glob) {
 }
 
 typedef struct {
-    const checkpoint_folder *folder;
+    const checkpoint_files *files;
     size_t index;
 } member_reader;
 
 static bool read_member(void *context, int64_t offset, void *bytes, size_t count, errinfo *err) {
     const member_reader *reader = context;
-    return reader->folder->read_at(reader->folder->context, reader->index, offset, bytes, count,
-                                   err);
+    return reader->files->read_at(reader->files->context, reader->index, offset, bytes, count, err);
 }
 
-static checkpoint_check check_member(const checkpoint_folder *folder, size_t index) {
+static checkpoint_check check_file(const char *name, const checkpoint_files *files, size_t index) {
+    member_reader reader = {files, index};
+    return checkpoint_verify(
+        name, &(checkpoint_source){files->members[index].size, read_member, &reader});
+}
+
+static checkpoint_check check_member(const checkpoint_files *folder, size_t index) {
     const checkpoint_member *member = &folder->members[index];
     bool needs_content = str_ends_with(member->name, ".json") ||
                          checkpoint_name_classify(member->name, false, NULL) == NAME_CHECKPOINT ||
                          str_ends_with(member->name, ".pt") || str_ends_with(member->name, ".pth");
-    /* The rest are markers, which may be empty, and chunks of arrays, which may look like anything.
-     */
-    if (!needs_content)
-        return format_unknown(NULL);
-    member_reader reader = {folder, index};
-    return checkpoint_verify(member->name,
-                             &(checkpoint_source){member->size, read_member, &reader});
+    /* The rest are markers, which may be empty, and chunks of arrays, which may be anything. */
+    return needs_content ? check_file(member->name, folder, index) : format_unknown(NULL);
 }
 
 /* Of files called "model-00001-of-00003.safetensors", all must be there. */
-static bool lacks_shards(const checkpoint_folder *folder) {
+static bool lacks_shards(const checkpoint_files *folder) {
     for (size_t i = 0; i < folder->member_count; i++) {
         const char *total = strstr(path_name(folder->members[i].name), "-of-0");
         if (!total)
@@ -71,14 +73,14 @@ static bool lacks_shards(const checkpoint_folder *folder) {
 }
 
 /* Accelerate and hand-written loops use the Trainer's names too, but never write its last file. */
-static bool resembles_hugging_face(const char *name, const checkpoint_folder *folder) {
+static bool resembles_hugging_face(const char *name, const checkpoint_files *folder) {
     return fnmatch("checkpoint-[0-9]*", path_name(name), 0) == 0 &&
            !holds(folder, "random_states_*") &&
            (holds(folder, "*config.json") || holds(folder, "*.safetensors") ||
             holds(folder, "pytorch_model*") || holds(folder, "training_args.bin"));
 }
 
-static checkpoint_check check_layout(const char *name, const checkpoint_folder *folder) {
+static checkpoint_check check_layout(const char *name, const checkpoint_files *folder) {
     for (size_t i = 0; i < COUNT_OF(unfinished_marks); i++)
         if (holds(folder, unfinished_marks[i]))
             return format_broken(NULL, "it is marked as unfinished");
@@ -98,9 +100,7 @@ static checkpoint_check check_layout(const char *name, const checkpoint_folder *
     return check;
 }
 
-checkpoint_check checkpoint_verify_folder(const char *name, const checkpoint_folder *folder) {
-    if (folder->member_count == 0)
-        return format_broken(NULL, "it is empty");
+static checkpoint_check check_folder(const char *name, const checkpoint_files *folder) {
     checkpoint_check whole = check_layout(name, folder);
     if (whole.verdict == VERDICT_BROKEN && !whole.presumed)
         return whole;
@@ -112,4 +112,48 @@ checkpoint_check checkpoint_verify_folder(const char *name, const checkpoint_fol
             return format_broken(whole.format, "%s: %s", folder->members[i].name, part.reason);
     }
     return whole;
+}
+
+static checkpoint_check check_shards(const checkpoint_files *set, const bundle_extent *extent) {
+    AUTO_FREE char *total = str_format("-of-%05" PRIu64, extent->shards);
+    uint64_t found = 0;
+    for (size_t i = 0; i < set->member_count; i++) {
+        const checkpoint_member *member = &set->members[i];
+        if (!checkpoint_set_is_shard(member->name) || !str_ends_with(member->name, total))
+            continue;
+        uint64_t shard = strtoull(strchr(member->name, '-') + 1, NULL, 10);
+        found += shard < extent->shards;
+        if (shard < extent->room && extent->ends[shard] > (uint64_t)member->size)
+            return format_broken("tensorflow", "its shard %s is cut short", member->name);
+    }
+    return found < extent->shards ? format_broken("tensorflow", "some of its shards are missing")
+                                  : format_complete("tensorflow");
+}
+
+static checkpoint_check check_set(const checkpoint_files *set) {
+    member_reader reader = {set, 0};
+    while (reader.index < set->member_count &&
+           !str_equal(set->members[reader.index].name, CHECKPOINT_SET_INDEX))
+        reader.index++;
+    if (reader.index == set->member_count || set->members[reader.index].size == 0)
+        return format_broken("tensorflow", "its index is empty");
+    AUTO_FREE cursor *c = mem_alloc(1, sizeof *c);
+    AUTO_FREE uint64_t *ends = mem_alloc(set->member_count, sizeof *ends);
+    checkpoint_source index = {set->members[reader.index].size, read_member, &reader};
+    bundle_extent extent = {.ends = ends, .room = set->member_count};
+    c->source = &index;
+    checkpoint_check check = cursor_conclude(c, format_check_bundle(c, &extent));
+    if (check.verdict == VERDICT_COMPLETE && extent.shards)
+        return check_shards(set, &extent);
+    if (check.verdict != VERDICT_UNREADABLE && lacks_shards(set))
+        return format_broken(check.format, "some of its shards are missing");
+    return check;
+}
+
+checkpoint_check checkpoint_verify_files(const char *name, const checkpoint_files *files) {
+    if (files->member_count == 0)
+        return format_broken(NULL, "it is empty");
+    if (files->form == FORM_FILE)
+        return check_file(name, files, 0);
+    return files->form == FORM_SET ? check_set(files) : check_folder(name, files);
 }
