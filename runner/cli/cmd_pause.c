@@ -46,8 +46,9 @@ const cli_command command_pause = {
     .summary = "Freeze a run and free its GPUs",
     .details =
         "The driver moves the trainer's GPU memory into host memory, and `resume` continues\n"
-        "from the same step once the GPUs are free again. Where that is not safe, the run takes\n"
-        "a checkpoint and stops instead. Without RUN, exactly one run must be active.",
+        "from the same step once the GPUs are free again. Where that is not safe, or would leave\n"
+        "a batch job idle, the run saves if it can and stops instead. Without RUN, exactly one\n"
+        "run must be active.",
     .max_words = 1,
     .reports = true,
     .run = run_pause,

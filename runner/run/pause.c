@@ -92,6 +92,8 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
         buffer_add_text(&text, "paused on request");
     if (bytes)
         buffer_addf(&text, "; %s of GPU memory is in host memory", units_bytes(bytes).text);
+    if (sup->job_tag && !p->yielding_to)
+        buffer_add_text(&text, "; its job keeps its allocation, and the walltime runs on");
     rest(p, sup, text.data);
     if (p->yielding_to)
         supervisor_note(sup, NOTE_INFO, "%s", text.data);
@@ -137,6 +139,13 @@ static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
     reply_to_all(p, sup, stops, text);
 }
 
+/* A frozen run would go on costing its job's allocation, and at the walltime it would be carried
+ * into the next job and train again unasked. */
+static bool should_leave_job(const pause_duty *p, const supervisor *sup) {
+    return sup->job_tag && !p->yielding_to && settings_can_resume(sup->settings) &&
+           may_stop(p, sup);
+}
+
 static void begin_pause(pause_duty *p, supervisor *sup) {
     p->pause_wanted = false;
     yield_watch_rest(&p->watch, RETRY_YIELD_AFTER);
@@ -145,6 +154,8 @@ static void begin_pause(pause_duty *p, supervisor *sup) {
         stop_instead(p, sup, "it runs on several nodes");
     else if (settings_is(sup->resolved, "trainer.launcher", "mpi"))
         stop_instead(p, sup, "MPI ranks can be out of runner's reach");
+    else if (should_leave_job(p, sup))
+        stop_instead(p, sup, "its job would keep its allocation");
     else if (uses_gpus(sup))
         start_worker(p, sup, MOVING_OUT);
     else

@@ -5,6 +5,8 @@
 #include "os/proc.h"
 #include "run/allocation.h"
 
+#include <string.h>
+
 gpu_need need_from_settings(const settings *s, opt_int count) {
     gpu_need need = {
         .mask = allocation_mask(s),
@@ -47,7 +49,8 @@ static bool do_without(const gpu_need *need, const char *why, buffer *notice, er
         return true;
     }
     error_fail(err, "no GPU on %s: %s", proc_host_name(), why);
-    return error_hint(err, "to train on the CPU instead, set gpu.whenAbsent = cpu");
+    return error_hint(err, "to train on the CPU instead, set gpu.whenAbsent = cpu; on a cluster's "
+                           "login node, set cluster.scheduler");
 }
 
 static bool list_allowed(const gpu_need *need, const gpu_snapshot *snapshot,
@@ -116,7 +119,9 @@ static bool explain_shortage(const gpu_need *need, const gpu_snapshot *snapshot,
     int64_t count = 0;
     AUTO_FREE char *reasons = strvec_join(left_out, ", ");
     if (!most)
-        return error_fail(err, "no usable GPU: %s; `runner doctor` may know a cure", reasons);
+        return error_fail(err, "no usable GPU: %s; %s", reasons,
+                          strstr(reasons, "gpu.memory") ? "lower gpu.memory"
+                                                        : "`runner doctor` may know a cure");
     if (!number_parse_int(least, &count) || (size_t)count <= most) {
         error_fail(err, "gpu.p2p = require, but no set of %s GPUs here has peer access throughout",
                    least);

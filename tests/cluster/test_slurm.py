@@ -99,6 +99,25 @@ def test_a_preempted_run_is_submitted_again(box, slurm):
     assert finish(box, run) == undisturbed_weights(box)
 
 
+def test_a_pause_gives_the_allocation_back(box, slurm):
+    run = start(box)
+    assert "allocation" in box.run("pause", run).stderr
+    wait_idle(slurm)
+    assert box.status(run)["state"] == "stopped"
+    box.run("resume", "--detach", run)
+    box.wait_log(run, "starting from 5")
+    assert finish(box, run) == undisturbed_weights(box)
+
+
+def test_a_run_that_cannot_resume_is_paused_inside_its_job(box, slurm):
+    run = start(box, resumes=False)
+    assert "keeps its allocation" in box.run("pause", run).stderr
+    assert (box.status(run)["state"], slurm.jobs()) == ("paused", {"1": "RUNNING"})
+    box.run("resume", "--detach", run)
+    finish(box, run)
+    assert box.status(run)["attempt"] == 1
+
+
 def test_a_requeued_job_gets_no_twin(box, slurm):
     run = start(box)
     slurm.run("scontrol", "requeue", "1")

@@ -98,6 +98,13 @@ def test_resume_is_said_to_continue_only_what_it_can(box, saves, settings, promi
                               expect=1).stderr
 
 
+def test_a_run_that_fits_no_gpu_is_told_what_to_change(box):
+    Gpus(box, 1)
+    assert "lower gpu.memory" in box.run("train", "gpu.memory=40G", "--", "true", expect=1).stderr
+    Gpus(box, 0)
+    assert "set cluster.scheduler" in box.run("train", "--", "true", expect=1).stderr
+
+
 def test_checkpoints_says_where_it_looked(box):
     box.run("train", CPU, "--", "true")
     assert "no checkpoints in models/true-1" in box.run("checkpoints").stderr

@@ -74,9 +74,19 @@ def test_destdir_is_honoured_and_uninstall_removes_only_its_own(built):
 def test_the_debian_package(box, built):
     package = next(built.glob("*.deb"))
     assert "libssh" in sh("dpkg-deb", "--field", package, "Depends")
-    assert "Inst runner" in sh("apt-get", "install", "--simulate", package)
-    sh("dpkg-deb", "--extract", package, box.home)
-    main_job(box, box.home / "usr")
+    # A root of its own, which dpkg believes to hold this machine's packages.
+    root = box.root / "system"
+    database = root / "var/lib/dpkg"
+    database.mkdir(parents=True)
+    shutil.copy("/var/lib/dpkg/status", database)
+    dpkg = ["dpkg", f"--root={root}", "--log=/dev/null", "--force-not-root", "--force-bad-path"]
+    sh(*dpkg, "--install", package)
+    assert "install ok installed" in sh(*dpkg, "--status", "runner")
+    assert sh(*dpkg, "--verify", "runner") == ""
+    main_job(box, root / "usr")
+    sh(*dpkg, "--purge", "runner")
+    assert not (root / "usr").exists() or files_below(root / "usr") == []
+    assert (box.dir / "models/sli-1/model20.bin").exists()
 
 
 def test_the_tarball_needs_only_glibc(box, built):
