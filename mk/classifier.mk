@@ -37,4 +37,6 @@ $(BUILD)/runner-classifier: $(CLASSIFIER_OBJECTS) $(CLASSIFIER_OBJ)/cuda_absent.
 endif
 
 $(BUILD)/fuzzers/classifier_properties: $(CLASSIFIER_OBJ)/properties.o
+$(BUILD)/fuzzers/classifier_idx: $(CLASSIFIER_OBJ)/idx.o $(CLASSIFIER_OBJ)/support.o
+$(BUILD)/fuzzers/classifier_model: $(CLASSIFIER_OBJ)/model.o $(CLASSIFIER_OBJ)/support.o
 $(BUILD)/unit/test_classifier_tile: $(TILE_OBJECTS) $(CLASSIFIER_OBJ)/tile_choice.o

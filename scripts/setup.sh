@@ -16,8 +16,8 @@ packages() {
 }
 
 can_build() {
-    printf '#include <%s>\n' libconfig.h libssh/libssh.h jansson.h zlib.h openssl/evp.h curses.h |
-        "${CC:-cc}" -E -x c - >/dev/null 2>&1
+    printf '#include <%s>\n' libconfig.h libssh/libssh.h jansson.h zlib.h openssl/evp.h curses.h \
+        pcre2.h | "${CC:-cc}" -DPCRE2_CODE_UNIT_WIDTH=8 -E -x c - >/dev/null 2>&1
 }
 
 # The links through which systemd and SysV init start services at boot.

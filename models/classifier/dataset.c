@@ -1,16 +1,16 @@
 #include "dataset.h"
 
+#include "idx.h"
 #include "support.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #define FASHION_MNIST "/usr/share/datasets/fashion-mnist"
 
-enum { IDX_LABELS = 0x801, IDX_IMAGES = 0x803, IDX_BUFFER_BYTES = 1 << 16 };
 enum { GENERATED_TRAIN = 60000, GENERATED_TEST = 10000, PATCH_SIDE = 4 };
 
 size_t cache_take(cache_limit *limit, size_t count) {
@@ -36,10 +36,13 @@ static FILE *open_overflow(void) {
     return file;
 }
 
+/* The memory stays untouched until images come: `count` may be a damaged header's. */
 static dataset dataset_new(size_t count, cache_limit *limit) {
-    dataset set = {.count = count, .labels = allocate(count, 1)};
-    set.cached = cache_take(limit, count);
-    set.pixels = allocate(set.cached, PIXELS);
+    dataset set = {.count = count, .labels = malloc(count), .cached = cache_take(limit, count)};
+    set.pixels = calloc(set.cached + 1, PIXELS);
+    if (!set.labels || !set.pixels)
+        fail(EXIT_FAILURE, "cannot allocate memory for %zu images; lower cuda.maximumHostCache",
+             set.cached);
     set.overflow = set.cached < count ? open_overflow() : NULL;
     return set;
 }
@@ -70,66 +73,61 @@ static void dataset_free(dataset *set) {
 
 typedef struct {
     char *path;
-    gzFile stream;
-    size_t count;
-} idx_file;
+    idx_file file;
+} data_file;
 
-static void idx_read(const idx_file *file, void *bytes, size_t count) {
-    if (gzread(file->stream, bytes, (unsigned)count) != (int)count)
-        fail(EXIT_FAILURE, "%s is cut short or damaged; get a new copy", file->path);
+static __attribute__((noreturn)) void fail_damaged(const data_file *data) {
+    fail(EXIT_FAILURE, "%s is cut short or damaged; get a new copy", data->path);
 }
 
-static uint32_t idx_read_number(const idx_file *file) {
-    uint8_t b[4];
-    idx_read(file, b, sizeof(b));
-    return (uint32_t)b[0] << 24 | (uint32_t)b[1] << 16 | (uint32_t)b[2] << 8 | b[3];
-}
-
-static idx_file idx_open(const char *dir, const char *part, uint32_t kind) {
+static data_file open_data(const char *dir, const char *part, idx_kind kind) {
     const char *content = kind == IDX_IMAGES ? "images-idx3" : "labels-idx1";
-    idx_file file = {.path = format_text("%s/%s-%s-ubyte.gz", dir, part, content)};
-    file.stream = gzopen(file.path, "rbe");
-    if (!file.stream)
-        fail(EXIT_FAILURE, "cannot read %s: %s; check data.dir", file.path, strerror(errno));
-    gzbuffer(file.stream, IDX_BUFFER_BYTES);
-    bool valid = idx_read_number(&file) == kind;
-    file.count = idx_read_number(&file);
-    for (int side = 0; valid && kind == IDX_IMAGES && side < 2; side++)
-        valid = idx_read_number(&file) == IMAGE_SIDE;
-    if (!valid || file.count == 0 || file.count > OPTIONS_MAX_SAMPLES)
-        fail(EXIT_FAILURE, "%s is not an IDX file of 1 to %d %s", file.path, OPTIONS_MAX_SAMPLES,
-             kind == IDX_IMAGES ? "images of 28 by 28 bytes" : "labels");
-    return file;
+    char *unpacked = format_text("%s/%s-%s-ubyte", dir, part, content);
+    char *packed = format_text("%s.gz", unpacked);
+    bool only_unpacked = access(packed, F_OK) != 0 && access(unpacked, F_OK) == 0;
+    data_file data = {.path = only_unpacked ? unpacked : packed};
+    free(only_unpacked ? packed : unpacked);
+    int fd = open(data.path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        fail(EXIT_FAILURE, "cannot read %s: %s; check data.dir", data.path, strerror(errno));
+    if (idx_open(&data.file, fd, kind))
+        return data;
+    if (data.file.damaged)
+        fail_damaged(&data);
+    fail(EXIT_FAILURE, "%s is not an IDX file of 1 to %d %s", data.path, OPTIONS_MAX_SAMPLES,
+         kind == IDX_IMAGES ? "images of 28 by 28 bytes" : "labels");
 }
 
-static void idx_close(idx_file *file, size_t used) {
-    /* zlib checks a file's CRC only on reading past its data. */
-    bool surplus = used == file->count && gzgetc(file->stream) != -1;
-    int status = Z_OK;
-    gzerror(file->stream, &status);
-    if (surplus || status != Z_OK)
-        fail(EXIT_FAILURE, "%s is damaged; get a new copy", file->path);
-    gzclose(file->stream);
-    free(file->path);
+static void read_data(data_file *data, void *bytes, size_t count) {
+    if (!idx_read(&data->file, bytes, count))
+        fail_damaged(data);
+}
+
+static void close_data(data_file *data, size_t used) {
+    if (used == data->file.count && !idx_ends_well(&data->file))
+        fail_damaged(data);
+    idx_close(&data->file);
+    free(data->path);
 }
 
 static dataset load_part(const char *dir, const char *part, size_t wanted, cache_limit *limit) {
-    idx_file images = idx_open(dir, part, IDX_IMAGES), labels = idx_open(dir, part, IDX_LABELS);
-    if (images.count != labels.count)
-        fail(EXIT_FAILURE, "%s has %zu images, but %s has %zu labels", images.path, images.count,
-             labels.path, labels.count);
-    dataset set = dataset_new(wanted ? smaller(wanted, images.count) : images.count, limit);
-    idx_read(&labels, set.labels, set.count);
+    data_file images = open_data(dir, part, IDX_IMAGES), labels = open_data(dir, part, IDX_LABELS);
+    size_t count = images.file.count;
+    if (count != labels.file.count)
+        fail(EXIT_FAILURE, "%s has %zu images, but %s has %zu labels", images.path, count,
+             labels.path, labels.file.count);
+    dataset set = dataset_new(wanted ? smaller(wanted, count) : count, limit);
+    read_data(&labels, set.labels, set.count);
     for (size_t i = 0; i < set.count; i++) {
         if (set.labels[i] >= CLASSES)
             fail(EXIT_FAILURE, "%s has the label %d, but classes go from 0 to %d", labels.path,
                  set.labels[i], CLASSES - 1);
         uint8_t image[PIXELS];
-        idx_read(&images, image, PIXELS);
+        read_data(&images, image, PIXELS);
         dataset_put(&set, i, image);
     }
-    idx_close(&images, set.count);
-    idx_close(&labels, set.count);
+    close_data(&images, set.count);
+    close_data(&labels, set.count);
     return set;
 }
 

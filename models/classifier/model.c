@@ -26,6 +26,8 @@ typedef struct {
     uint64_t crc32; /* of all that comes before it */
 } model_file;
 
+_Static_assert(sizeof(model_file) == MODEL_FILE_BYTES, "the file has no padding");
+
 typedef struct {
     const char *name, *type, *shape;
     size_t bytes;
@@ -79,24 +81,33 @@ static uint64_t checksum(const model_file *file) {
     return crc32(0, (const Bytef *)file, offsetof(model_file, crc32));
 }
 
+const char *model_decode(model *m, const void *bytes, size_t size) {
+    const model_file *file = bytes;
+    size_t name_end = offsetof(model_file, header) + strlen(FORMAT_NAME);
+    if (size < name_end || memcmp(file->header, FORMAT_NAME, strlen(FORMAT_NAME)) != 0)
+        return "it is not one of this trainer's";
+    if (size >= name_end + strlen(FORMAT_VERSION) &&
+        memcmp(file->header + strlen(FORMAT_NAME), FORMAT_VERSION, strlen(FORMAT_VERSION)) != 0)
+        return "it needs a newer runner-classifier";
+    if (size != sizeof(*file))
+        return "it is corrupt (wrong size); resume from an earlier one";
+    if (file->crc32 != checksum(file))
+        return "it is corrupt (wrong checksum); resume from an earlier one";
+    *m = file->content;
+    return NULL;
+}
+
 void model_load(model *m, const char *path) {
-    model_file *file = allocate(1, sizeof(*file));
+    void *bytes = allocate(1, MODEL_FILE_BYTES + 1);
     FILE *stream = fopen(path, "re");
-    bool whole =
-        stream && fread(file, 1, sizeof(*file), stream) == sizeof(*file) && fgetc(stream) == EOF;
+    size_t size = stream ? fread(bytes, 1, MODEL_FILE_BYTES + 1, stream) : 0;
     if (!stream || ferror(stream))
         fail(EXIT_FAILURE, "cannot read %s: %s", path, strerror(errno));
     fclose(stream);
-
-    if (strncmp(file->header, FORMAT_NAME, strlen(FORMAT_NAME)) != 0)
-        fail(EXIT_FAILURE, "cannot load checkpoint %s: it is not one of this trainer's", path);
-    if (strncmp(file->header + strlen(FORMAT_NAME), FORMAT_VERSION, strlen(FORMAT_VERSION)) != 0)
-        fail(EXIT_FAILURE, "cannot load checkpoint %s: it needs a newer runner-classifier", path);
-    if (!whole || file->crc32 != checksum(file))
-        fail(EXIT_FAILURE, "checkpoint %s is corrupt (wrong %s); resume from an earlier one", path,
-             whole ? "checksum" : "size");
-    *m = file->content;
-    free(file);
+    const char *flaw = model_decode(m, bytes, size);
+    if (flaw)
+        fail(EXIT_FAILURE, "cannot load checkpoint %s: %s", path, flaw);
+    free(bytes);
 }
 
 static bool write_durably(const char *path, const model_file *file) {

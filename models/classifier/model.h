@@ -1,6 +1,7 @@
 /* The network, how far its training has come, and its file. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 enum { IMAGE_SIDE = 28, PIXELS = IMAGE_SIDE * IMAGE_SIDE, HIDDEN = 256, CLASSES = 10 };
@@ -24,7 +25,12 @@ typedef struct {
     double loss_sum;  /* over those samples */
 } model;
 
+enum { MODEL_FILE_BYTES = 1629304 };
+
 void model_initialise(model *m, uint64_t seed);
+/* Takes a model from a file's bytes, which are aligned as malloc's. Returns NULL, or what is wrong
+ * with them. */
+const char *model_decode(model *m, const void *bytes, size_t size);
 void model_load(model *m, const char *path);
 /* Writes dir/name whole or not at all. */
 void model_save(const model *m, const char *dir, const char *name);

@@ -46,6 +46,10 @@ size_t cfg_name_length(const char *text) {
     return length;
 }
 
+static int shown_length(size_t length) {
+    return length < 80 ? (int)length : 80;
+}
+
 /* Moves past `length` bytes, and copies all of them or only their line ends. */
 static void advance(preparer *p, input *in, size_t length, bool copy) {
     for (const char *end = in->at + length; in->at < end; in->at++) {
@@ -111,7 +115,7 @@ static bool take_number(preparer *p, input *in, errinfo *err) {
            (in->at[length] && strchr("+-._", in->at[length])))
         length++;
     AUTO_FREE char *literal = str_ndup(in->at, length);
-    int shown = length < 80 ? (int)length : 80;
+    int shown = shown_length(length);
     if (p->previous != AFTER_OPENER)
         return error_usage(err, "syntax error: %.*s needs NAME = before it, or a comma", shown,
                            in->at);
@@ -127,7 +131,7 @@ static bool take_number(preparer *p, input *in, errinfo *err) {
 
 static bool take_name(preparer *p, input *in, errinfo *err) {
     size_t length = cfg_name_length(in->at);
-    int shown = length < 80 ? (int)length : 80;
+    int shown = shown_length(length);
     bool is_value = p->previous == AFTER_OPENER;
     bool is_flag = (length == 4 && strncasecmp(in->at, "true", 4) == 0) ||
                    (length == 5 && strncasecmp(in->at, "false", 5) == 0);
@@ -242,7 +246,7 @@ static bool take_token(preparer *p, input *in, errinfo *err) {
     if (encoding_curly_quote(in->at))
         return error_usage(err, "a curly quote, as web pages have them; use a straight \"");
     return error_usage(err, "syntax error at %.*s; text needs straight double quotes",
-                       (int)strnlen(in->at, strcspn(in->at, " \n;") % 80), in->at);
+                       shown_length(strcspn(in->at, " \n;")), in->at);
 }
 
 static bool prepare_input(preparer *p, input *in, errinfo *err) {

@@ -104,8 +104,10 @@ static bool add_placeholder(filler *f, draft *d, const placeholder_piece *piece,
 static bool add_filled(filler *f, draft *d, const char *text, errinfo *err) {
     for (placeholder_piece piece; placeholder_next(&text, &piece);) {
         if (piece.is_unclosed && d->item->spec)
-            return error_usage(err,
-                               "a ${ is not followed by a name and }; write $${ for a plain ${");
+            return error_usage(
+                err,
+                "a ${ is not followed by a name of up to %d bytes and }; write $${ for a plain ${",
+                PLACEHOLDER_MAX_NAME);
         if (!*piece.name)
             buffer_add(&d->text, piece.text, piece.length);
         else if (!add_placeholder(f, d, &piece, err))

@@ -67,7 +67,8 @@ static bool list_extended(const char *value, strvec *names, errinfo *err) {
             return error_usage(err, "run.extends cannot use ${%s}, only variables that are set",
                                piece.name);
         if (filled.length > SOURCE_MAX_BYTES)
-            return error_usage(err, "run.extends is too long");
+            return error_usage(err, "run.extends expands to over the limit of %d MiB",
+                               SOURCE_MAX_BYTES >> 20);
         buffer_add(&filled, variable ? variable : piece.text,
                    variable ? strlen(variable) : piece.length);
     }
@@ -81,8 +82,7 @@ static bool load_extended(loader *l, const char *value, const char *origin, cons
     if (!list_extended(value, &names, err))
         return error_wrap(err, "%s", origin);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *base = path_absolute(folder, NULL);
-        AUTO_FREE char *path = path_absolute(names.items[i], base);
+        AUTO_FREE char *path = path_absolute(names.items[i], folder);
         AUTO_FREE char *canonical = path_canonical(path);
         if (strvec_contains(&l->reading, canonical))
             return error_usage(err, "%s: run.extends goes in a cycle: %s is already being read",
@@ -128,7 +128,7 @@ static bool load_file(loader *l, const char *path, errinfo *err) {
     l->layer++;
     for (size_t i = 0; i < file.count; i++) {
         const source_line *line = &file.lines[i];
-        const char *value = line->pattern ? line->pattern : line->value;
+        const char *value = line->meant ? line->meant : line->value;
         if (!add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err))
             return false;
     }
@@ -231,6 +231,7 @@ settings *settings_load(const settings_sources *sources, strvec *warnings, errin
     strvec_free(&l.reading);
     if (!ok)
         return NULL;
+    model_add_defaults(s);
     model_settle(s);
     if (!load_command(&l, sources->command, err))
         return NULL;

@@ -41,15 +41,20 @@ settings *settings_copy(const settings *s) {
     copy->had_resume_branch = s->had_resume_branch;
     copy->personal_layer = s->personal_layer;
     copy->override_layer = s->override_layer;
-    for (size_t i = 0; i < s->count; i++) {
-        setting *item = ARRAY_ADD(copy->items, copy->count);
-        *item = s->items[i];
-        item->key = str_dup(item->key);
-        item->written = str_dup(item->written);
-        item->origin = str_dup(item->origin);
-        item->value = str_dup(item->value);
-    }
+    for (size_t i = 0; i < s->count; i++)
+        model_add_copy(copy, &s->items[i], true);
     return copy;
+}
+
+void model_add_copy(settings *s, const setting *item, bool with_value) {
+    setting *copy = ARRAY_ADD(s->items, s->count);
+    *copy = *item;
+    copy->key = str_dup(item->key);
+    copy->written = str_dup(item->written);
+    copy->origin = str_dup(item->origin);
+    copy->value = with_value ? str_dup(item->value) : NULL;
+    copy->state = with_value ? item->state : SETTING_FRESH;
+    s->settled = s->count;
 }
 
 void model_add(settings *s, const char *key, const char *written, const char *origin,
@@ -75,11 +80,16 @@ static int compare_settings(const void *left, const void *right) {
     return a->order > b->order ? -1 : a->order < b->order;
 }
 
-void model_settle(settings *s) {
+void model_add_defaults(settings *s) {
     for (size_t i = 0; i < keys_count; i++) {
         if (keys_table[i].fallback)
             model_add(s, keys_table[i].name, keys_table[i].fallback, "default", LAYER_DEFAULT);
     }
+}
+
+void model_settle(settings *s) {
+    if (s->settled == s->count)
+        return;
     qsort(s->items, s->count, sizeof *s->items, compare_settings);
     /* A fresh array, since ARRAY_ADD infers the capacity from the count. */
     setting *winners = NULL;
@@ -94,7 +104,7 @@ void model_settle(settings *s) {
     }
     free(s->items);
     s->items = winners;
-    s->count = count;
+    s->count = s->settled = count;
 }
 
 /* The first setting whose key is not before this one. */

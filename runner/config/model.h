@@ -29,6 +29,7 @@ typedef struct {
 struct settings {
     setting *items; /* by key, each key once, except between model_add and model_settle */
     size_t count;
+    size_t settled;         /* the count before those additions */
     char *folder;           /* where the settings were loaded */
     json_t *variables;      /* the ${env.NAME} in use, as they were when the value was given */
     json_t *supplied;       /* run.id and its kin by name; NULL until resolved */
@@ -40,7 +41,10 @@ struct settings {
 NEVER_NULL settings *model_new(const char *folder);
 void model_add(settings *s, const char *key, const char *written, const char *origin,
                int64_t layer);
-/* Adds the defaults, sorts, and keeps each key's winner. */
+void model_add_defaults(settings *s);
+/* For building settings from those of settled ones, in their order. */
+void model_add_copy(settings *s, const setting *item, bool with_value);
+/* Sorts, and keeps each key's winner. */
 void model_settle(settings *s);
 setting *model_find(const settings *s, const char *key);
 setting *model_find_prefixed(const settings *s, const char *prefix, const char *key);

@@ -87,10 +87,49 @@ static bool unescape(const char *text, const char *end, bool is_pattern, buffer 
     return true;
 }
 
+static const char *next_char(const char *text) {
+    return text + (*text == '\\' && text[1] ? 2 : 1);
+}
+
 static const char *end_of_key(const char *text) {
     while (*text && *text != '=' && *text != ':' && !blank_size(text))
-        text += *text == '\\' && text[1] ? 2 : 1;
+        text = next_char(text);
     return text;
+}
+
+static bool is_variable(const char *key) {
+    const char *target = keys_branch_target(key) ? keys_branch_target(key) : key;
+    return str_starts_with(target, KEYS_ENV_PREFIX) && keys_find(target);
+}
+
+/* Where the value ends if blanks and a `# note` after it do not count. */
+static const char *end_before_note(const char *text) {
+    const char *end = text;
+    while (*text && (text == end || *text != '#'))
+        text = skip_blanks(end = next_char(text));
+    return end;
+}
+
+/* As a shell would take it: without enclosing quotes, or what follows them or the last word. */
+static void unescape_variable(const char *text, buffer *out) {
+    const char *closing = text;
+    if (*text == '"' || *text == '\'')
+        for (closing++; *closing && *closing != *text;)
+            closing = next_char(closing);
+    if (closing > text && *closing && end_before_note(closing) == closing + 1)
+        unescape(text + 1, closing, false, out);
+    else
+        unescape(text, end_before_note(text), false, out);
+}
+
+/* NULL where Java's reading holds for runner too. */
+static char *meaning_of(const char *key, const char *text, const char *end) {
+    AUTO_BUFFER meant = {0};
+    if (is_variable(key))
+        unescape_variable(text, &meant);
+    else if (!str_equal(keys_target(key), "score.pattern") || !unescape(text, end, true, &meant))
+        return NULL;
+    return buffer_take(&meant);
 }
 
 bool properties_parse(const char *name, const char *text, source *out, errinfo *err) {
@@ -112,8 +151,7 @@ bool properties_parse(const char *name, const char *text, source *out, errinfo *
             source_add(out, buffer_text(&key), buffer_text(&value), name, c.first, err);
         if (!line)
             return false;
-        if (str_equal(keys_target(line->key), "score.pattern") && unescape(rest, end, true, &value))
-            line->pattern = buffer_take(&value);
+        line->meant = meaning_of(line->key, rest, end);
     }
     return true;
 }
@@ -127,13 +165,27 @@ char *properties_undouble(const char *pattern) {
     return buffer_take(&out);
 }
 
-static void write_escaped(buffer *out, const char *text, bool is_key) {
+typedef enum { AS_KEY, AS_VALUE, AS_VARIABLE } text_role;
+
+static bool needs_backslash(const char *text, size_t at, text_role role) {
+    char c = text[at];
+    if (role == AS_KEY)
+        return strchr("\\ =:#!", c);
+    if (c == '\\' || (at == 0 && c == ' '))
+        return true;
+    if (role == AS_VALUE)
+        return false;
+    return at == 0 ? c == '"' || c == '\''
+                   : (c == '#' && text[at - 1] == ' ') || (c == ' ' && !text[at + 1]);
+}
+
+static void write_escaped(buffer *out, const char *text, text_role role) {
     size_t length = strlen(text);
     for (size_t at = 0; at < length;) {
         uint32_t code = 0;
         size_t size = utf8_decode(text + at, length - at, &code);
         if (!size || (code >= ' ' && code < 0x7F)) {
-            if (text[at] == '\\' || (is_key ? !!strchr(" =:#!", text[at]) : !at && *text == ' '))
+            if (needs_backslash(text, at, role))
                 buffer_add_char(out, '\\');
             buffer_add_char(out, text[at]);
         } else if (code == '\n' || code == '\t') {
@@ -148,8 +200,8 @@ static void write_escaped(buffer *out, const char *text, bool is_key) {
 }
 
 void properties_write(buffer *out, const char *key, const char *value) {
-    write_escaped(out, key, true);
+    write_escaped(out, key, AS_KEY);
     buffer_add_char(out, '=');
-    write_escaped(out, value, false);
+    write_escaped(out, value, is_variable(key) ? AS_VARIABLE : AS_VALUE);
     buffer_add_char(out, '\n');
 }

@@ -47,13 +47,8 @@ static settings *resolve(const settings *s, const settings_context *context, fil
     supply(resolved, context);
     for (size_t i = 0; i < s->count; i++) {
         const setting *item = &s->items[i];
-        if (keys_branch_target(item->key))
-            continue;
-        model_add(resolved, item->key, item->written, item->origin, item->layer);
-        if (is_needed_early(item) && item->state == SETTING_FILLED) {
-            resolved->items[resolved->count - 1].value = str_dup(item->value);
-            resolved->items[resolved->count - 1].state = SETTING_FILLED;
-        }
+        if (!keys_branch_target(item->key))
+            model_add_copy(resolved, item, is_needed_early(item) && item->state == SETTING_FILLED);
     }
     apply_branch(resolved, s, context->gpu_count > 1 ? WHEN_SLI : WHEN_SINGLE);
     if (context->checkpoint)

@@ -174,10 +174,38 @@ static bool looks_pasted(const char *value) {
     return false;
 }
 
+/* `checkpoint.dir = $SCRATCH/models` would make a folder of that very name. Only variables that
+ * are set count, as a password may have a dollar sign too. */
+static void review_shell_variables(const setting *item, strvec *warnings) {
+    for (const char *at = item->written; (at = strchr(at, '$')); at++) {
+        size_t length = 0;
+        while (char_is_letter(at[length + 1]) || char_is_digit(at[length + 1]) ||
+               at[length + 1] == '_')
+            length++;
+        AUTO_FREE char *name = str_ndup(at + 1, length);
+        if (length > 1 && getenv(name)) {
+            strvec_addf(warnings, "%s: no shell reads %s, so $%s stays as it is; write ${env.%s}",
+                        item->origin, item->key, name, name);
+            return;
+        }
+    }
+}
+
+/* A dollar sign in quotes, or after a backslash, may be meant for a shell that the command starts.
+ */
+static bool is_read_by_no_shell(const setting *item) {
+    const char *key = keys_target(item->key);
+    const key_spec *spec = keys_find(key);
+    return spec && (spec->type == KEY_PATH || str_starts_with(key, KEYS_ENV_PREFIX) ||
+                    (spec->type == KEY_COMMAND && !strpbrk(item->written, "'\"\\")));
+}
+
 static void review_setting(const setting *item, strvec *warnings) {
     const char *branch = keys_branch_target(item->key);
     if (str_equal(branch ? branch : item->key, BATCH_SIZE))
         review_batch_size(item, warnings);
+    if (is_read_by_no_shell(item))
+        review_shell_variables(item, warnings);
     if ((!item->spec || item->spec->type == KEY_VERBATIM) && !branch && looks_pasted(item->written))
         strvec_addf(warnings,
                     "%s: the value of %s has curly quotes or a no-break space, as web pages do; "

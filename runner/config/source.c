@@ -16,7 +16,7 @@ void source_free(source *s) {
         free(s->lines[i].key);
         free(s->lines[i].value);
         free(s->lines[i].origin);
-        free(s->lines[i].pattern);
+        free(s->lines[i].meant);
     }
     free(s->lines);
     *s = (source){0};

@@ -12,8 +12,10 @@ enum {
 typedef struct {
     char *key;
     char *value;
-    char *origin;  /* "props/sli.conf:4" */
-    char *pattern; /* for score.pattern in a properties file: the value with `\d` kept; or NULL */
+    char *origin; /* "props/sli.conf:4" */
+    /* Where runner reads a properties file's value otherwise than Java does: score.pattern with
+     * `\d` kept, and env.NAME without quotes, a note or last blanks. Else NULL. */
+    char *meant;
 } source_line;
 
 /* In the file's order; a key may come more than once. {0} is an empty one. */

@@ -56,6 +56,7 @@ settings *settings_from_json(const json_t *stored, errinfo *err) {
         error_record(err, ERROR_FAILED, 0, "the stored settings are damaged");
         return NULL;
     }
+    model_add_defaults(s);
     model_settle(s);
     return fill_settings(s, FILL_WRITTEN, err) ? TAKE(s) : NULL;
 }

@@ -7,11 +7,10 @@
 #include "config/encoding.h"
 #include "config/quantity.h"
 #include "os/signals.h"
+#include "text/regex.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <inttypes.h>
 #include <math.h>
-#include <pcre2.h>
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
@@ -165,10 +164,7 @@ static bool add_signal(buffer *out, const key_spec *spec, const char *text, erri
         return error_usage(err, "expected a signal such as TERM, INT or USR1");
     if (number == SIGSTOP || (number == SIGKILL && !str_equal(spec->name, "trainer.stopSignal")))
         return error_usage(err, "no program can answer that signal; use one such as USR1");
-    if (str_equal(signals_name(number), "?"))
-        buffer_addf(out, "%d", number);
-    else
-        buffer_add_text(out, signals_name(number));
+    buffer_add_text(out, signals_name(number));
     return true;
 }
 
@@ -230,19 +226,9 @@ static bool add_gpu_list(buffer *out, key_type type, const char *text, errinfo *
 }
 
 static bool check_pattern(const char *text, errinfo *err) {
-    int problem = 0;
-    PCRE2_SIZE offset = 0;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, PCRE2_DUPNAMES,
-                                     &problem, &offset, NULL);
-    if (!code) {
-        PCRE2_UCHAR reason[160];
-        pcre2_get_error_message(problem, reason, sizeof reason);
-        return error_usage(err, "%s, at character %zu", (const char *)reason, offset);
-    }
-    uint32_t names = 0;
-    pcre2_pattern_info(code, PCRE2_INFO_NAMECOUNT, &names);
-    pcre2_code_free(code);
-    return names || error_usage(err, "it needs a named group, as in loss (?<loss>\\S+)");
+    AUTO_REGEX *pattern = regex_new(text, err);
+    return pattern && (regex_name_count(pattern) ||
+                       error_usage(err, "it needs a named group, as in loss (?<loss>\\S+)"));
 }
 
 static bool add_plain(buffer *out, const key_spec *spec, const char *text, errinfo *err) {

@@ -1,6 +1,7 @@
 #include "doctor/check.h"
 
 #include "base/str.h"
+#include "doctor/answers.h"
 #include "gpu/cuda_trial.h"
 #include "gpu/mask.h"
 #include "gpu/pci.h"
@@ -88,17 +89,14 @@ static bool check_cards(doctor_report *report, const gpu_snapshot *snapshot) {
 /* A program runs on any driver of its toolkit's major version or later. */
 static void check_toolkit(doctor_report *report, int driver_cuda) {
     AUTO_FREE char *about = doctor_ask("nvcc --version", NULL);
-    const char *release = about ? strstr(about, "release ") : NULL;
-    if (!release || !driver_cuda)
+    short_text release = answers_toolkit_release(about ? about : "");
+    if (!*release.text || !driver_cuda)
         return;
-    release += strlen("release ");
-    int length = (int)strspn(release, "0123456789.");
-    if (strtol(release, NULL, 10) > driver_cuda / 1000)
+    if (strtol(release.text, NULL, 10) > driver_cuda / 1000)
         doctor_add(report, "toolkit", DOCTOR_WARNING, "use an older toolkit, or update the driver",
-                   "nvcc builds for CUDA %.*s, which is too new for this driver", length, release);
+                   "nvcc builds for CUDA %s, which is too new for this driver", release.text);
     else
-        doctor_add(report, "toolkit", DOCTOR_OK, NULL, "nvcc %.*s suits the driver", length,
-                   release);
+        doctor_add(report, "toolkit", DOCTOR_OK, NULL, "nvcc %s suits the driver", release.text);
 }
 
 static void check_cuda(doctor_report *report, const gpu_snapshot *snapshot) {

@@ -1,6 +1,7 @@
 #include "doctor/check.h"
 
 #include "base/str.h"
+#include "doctor/answers.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/user.h"
@@ -8,32 +9,17 @@
 #include <string.h>
 #include <unistd.h>
 
-/* logind itself is asked because its files do not tell the default, which distributions choose. */
-#define ASK_LOGIND                                                                                 \
-    "busctl get-property org.freedesktop.login1 /org/freedesktop/login1 "                          \
-    "org.freedesktop.login1.Manager KillUserProcesses KillOnlyUsers KillExcludeUsers"
-
-/* The lines read `b true`, and `as 2 "ada" "bob"` for each list. */
-static bool logind_kills(const strvec *lines) {
-    const char *kills = lines->items[0], *only = lines->items[1], *spared = lines->items[2];
-    AUTO_FREE char *quoted = str_format("\"%s\"", user_name(getuid()).text);
-    if (str_equal(spared, "as 0") ? getuid() == 0 : strstr(spared, quoted) != NULL)
-        return false;
-    return str_equal(only, "as 0") ? str_equal(kills, "b true") : strstr(only, quoted) != NULL;
-}
-
 void doctor_check_logout(doctor_report *report) {
-    errinfo err;
-    AUTO_FREE char *answer = doctor_ask(ASK_LOGIND, &err);
-    AUTO_STRVEC lines = {0};
-    strvec_split(&lines, answer ? answer : "", "\n");
-    if (lines.count == 3 && logind_kills(&lines))
+    AUTO_FREE char *answer = doctor_ask(ANSWERS_LOGIND_QUESTION, NULL);
+    logout_habit habit =
+        answers_logout_habit(answer ? answer : "", user_name(getuid()).text, getuid() == 0);
+    if (habit == LOGOUT_KILLS)
         doctor_add(report, "logout", DOCTOR_PROBLEM,
                    "run `loginctl enable-linger` once and start runs with `systemd-run --user "
                    "--scope runner train ...`, or have root add you to KillExcludeUsers in "
                    "/etc/systemd/logind.conf",
                    "systemd-logind kills your processes when you log out, detached runs too");
-    else if (lines.count == 3)
+    else if (habit == LOGOUT_SPARES)
         doctor_add(report, "logout", DOCTOR_OK, NULL, "systemd-logind lets runs outlive a logout");
     else if (file_is_dir("/run/systemd/system"))
         doctor_add(report, "logout", DOCTOR_NOTE, NULL,

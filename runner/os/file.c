@@ -24,6 +24,11 @@ int file_open(const char *path, errinfo *err) {
     return fd;
 }
 
+static bool refuse_size(const char *path, size_t limit, errinfo *err) {
+    errno = EFBIG;
+    return error_system(err, "%s is over the limit of %s", path, units_bytes((int64_t)limit).text);
+}
+
 bool file_read_fd(int fd, const char *path, size_t limit, buffer *out, errinfo *err) {
     size_t start = out->length;
     for (;;) {
@@ -34,16 +39,16 @@ bool file_read_fd(int fd, const char *path, size_t limit, buffer *out, errinfo *
         if (got < 0 && errno != EINTR)
             return error_system(err, "cannot read %s", path);
         buffer_grew(out, got > 0 ? (size_t)got : 0);
-        if (out->length - start > limit) {
-            errno = EFBIG;
-            return error_system(err, "%s is over the limit of %s", path,
-                                units_bytes((int64_t)limit).text);
-        }
+        if (out->length - start > limit)
+            return refuse_size(path, limit, err);
     }
 }
 
 bool file_read(const char *path, size_t limit, buffer *out, errinfo *err) {
     AUTO_CLOSE int fd = file_open(path, err);
+    struct stat info;
+    if (fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && (uint64_t)info.st_size > limit)
+        return refuse_size(path, limit, err);
     return fd >= 0 && file_read_fd(fd, path, limit, out, err);
 }
 

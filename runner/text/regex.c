@@ -9,6 +9,8 @@
 
 /* Far more than a sane pattern needs on one line, and some milliseconds for one that is not. */
 enum { MATCH_STEPS = 1000000, MATCH_HEAP_KIB = 16 * 1024 };
+/* Of a pattern in a message, so that there is room for what is wrong with it. */
+enum { SHOWN_LENGTH = 120 };
 
 struct regex {
     pcre2_code *code;
@@ -39,8 +41,9 @@ regex *regex_new(const char *pattern, errinfo *err) {
     if (!code) {
         PCRE2_UCHAR message[256];
         pcre2_get_error_message(problem, message, sizeof message);
-        error_record(err, ERROR_USAGE, 0, "`%s` is no regular expression: %s, at character %zu",
-                     pattern, (const char *)message, (size_t)where);
+        error_record(err, ERROR_USAGE, 0, "`%.*s%s` is no regular expression: %s, at character %zu",
+                     SHOWN_LENGTH, pattern, strlen(pattern) > SHOWN_LENGTH ? "..." : "",
+                     (const char *)message, (size_t)where);
         return NULL;
     }
     /* Where this fails, as on a system that forbids executable memory, PCRE2 interprets. */

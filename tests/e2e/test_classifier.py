@@ -135,6 +135,7 @@ def test_a_damaged_model_is_refused(box, damage, complaint):
     (lambda good: good[:len(good) // 2], "damaged"),
     (lambda good: good[:-8] + bytes(8), "damaged"),
     (lambda good: gzip.compress(struct.pack(">4I", 0x803, 2, 32, 32)), "28 by 28"),
+    (lambda good: gzip.compress(struct.pack(">4I", 0x803, 10 ** 8 + 1, 28, 28)), "1 to 100000000"),
     (lambda good: gzip.compress(struct.pack(">4I", 0x803, 2 ** 32 - 1, 28, 28)), "28 by 28"),
     (lambda good: gzip.compress(struct.pack(">4I", 0x803, 3, 28, 28)), "has 2 labels"),
 ])
@@ -143,6 +144,27 @@ def test_damaged_images_are_refused(box, damage, complaint):
     path = box.dir / "data/train-images-idx3-ubyte.gz"
     path.write_bytes(damage(path.read_bytes()))
     assert complaint in train(box, "out", settings, expect=1).stderr
+
+
+def test_unpacked_images_do_as_well(box):
+    settings = write_idx(box.dir / "data", [random.Random(1).randbytes(784)] * 2, [1, 2])
+    train(box, "packed", settings)
+    for path in list((box.dir / "data").iterdir()):
+        path.with_suffix("").write_bytes(gzip.decompress(path.read_bytes()))
+        path.unlink()
+    train(box, "unpacked", settings)
+    assert model_bytes(box, "unpacked") == model_bytes(box, "packed")
+
+
+def test_a_batch_beyond_the_training_set_is_the_whole_set(box):
+    output = train(box, "out", SMALL | {"training.persistence.batchSize": 10 ** 8}).stdout
+    assert "in batches of 650" in output and " step 1 " in output
+
+
+def test_a_config_past_its_limit_is_refused(box):
+    done = subprocess.run([classifier.CLASSIFIER, "--config", "/dev/stdin", "--out", box.dir],
+                          input=b"\n" * ((64 << 20) + 1), capture_output=True, env=box.env)
+    assert done.returncode == 2 and b"at most 64 MiB" in done.stderr
 
 
 def test_bad_labels_and_a_missing_folder_are_refused(box):
@@ -154,6 +176,8 @@ def test_bad_labels_and_a_missing_folder_are_refused(box):
 @pytest.mark.parametrize("key, value", [
     ("training.persistence.batchSize", "0"), ("training.epochs", "2.5"), ("training.sli", "maybe"),
     ("training.learningRate", "nan"), ("cuda.maximumHostCache", "-1"), ("training.device", "tpu"),
+    ("training.persistence.batchSize", "100000001"), ("training.trainSize", "100000001"),
+    ("training.replicas", "65"), ("training.threads", "4097"), ("training.epochs", "1000000001"),
 ])
 def test_a_wrong_value_is_named(box, key, value):
     assert f"{key} is '{value}'" in train(box, "out", SMALL | {key: value}, expect=2).stderr

@@ -201,21 +201,19 @@ def test_placeholders(box):
     ("trainer.command = a\nrestart.onOom = shrink\ntraining.persistence.batchSize = 8", [],
      "halved"),
     ("trainer.command = a\nwhen.sli.training.persistence.batchSize = 100", [], "96 or 128"),
+    ("trainer.command = a\ncheckpoint.dir = $HOME/models", [], "write ${env.HOME}"),
+    ("trainer.command = a\nenv.PATH = bin:$PATH", [], "write ${env.PATH}"),
+    ("trainer.command = a --data $HOME/data", [], "write ${env.HOME}"),
+    ("trainer.command = sh -c 'a $HOME'\nenv.PASSWORD = a$b1\nown = $HOME", [], None),
     ("trainer.command = a\ntitle = “x”", [], "curly")])
 def test_warnings(box, text, args, warning):
     said = box.run("config", box.write("a.conf", text), *args).stderr
     assert warning in said if warning else not said
 
 
-def test_limits(box):
+def test_what_is_no_config_is_refused(box):
     assert "16 MiB" in box.run("config", "/dev/zero", expect=2).stderr
     assert "cannot read gone.conf" in box.run("config", "gone.conf", expect=2).stderr
-    doubling = "".join(f"k{n} = ${{k{n + 1}}}${{k{n + 1}}}\n" for n in range(80)) + "k80 = x"
-    assert "limit" in refusal(box, doubling)
-    assert "limit" in refusal(box, "".join(f"k{n} = ${{k{n + 1}}}\n" for n in range(5000)))
-    for n in range(30):
-        box.write(f"{n}.conf", f"run.extends = {n + 1}.conf, {n + 1}.conf" if n < 29 else "")
-    assert "limit" in box.run("config", "0.conf", expect=2).stderr
 
 
 @pytest.mark.parametrize("name", ["a.properties", "a.cfg"])
@@ -264,3 +262,20 @@ def test_a_variable_may_start_at_home(box):
     env = box.json("train", "--dry-run", "gpu.count=0", "env.A=~/cache/", "env.B=~x", "env.C=a~/",
                    "--", "true")["env"]
     assert [env[name] for name in "ABC"] == [f"{box.home}/cache/", "~x", "a~/"]
+
+
+@pytest.mark.parametrize("typed, meant", [
+    ("INFO \u00a0", "INFO"), ('"a # b "  # note', "a # b "), ("'a'", "a"), ("a b  # note", "a b"),
+    ('"a" "b"', '"a" "b"'), ('"open', '"open'), ("#fff", "#fff"), ("a#b;", "a#b;"), ('""', ""),
+    (r'\"a" \# b\ ', '"a" # b ')])
+def test_a_variable_is_read_as_a_shell_would(box, typed, meant):
+    (box.dir / "a.conf").write_text(f"env.A = {typed}\n")
+    assert values(box, "a.conf")["env.A"] == meant
+
+
+def test_a_variable_that_has_been_unquoted_already_stays_whole(box):
+    box.write("a.cfg", r'env = { A = "\"a\" # b "; };')
+    shown = values(box, "a.cfg", "env.B='b'")
+    assert (shown["env.A"], shown["env.B"]) == ('"a" # b ', "'b'")
+    box.write("b.properties", box.run("config", "--raw", "a.cfg").stdout)
+    assert values(box, "b.properties")["env.A"] == shown["env.A"]

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shutil
 
 import pytest
 
@@ -119,6 +120,11 @@ def test_a_scheduler_that_does_not_answer(box, gpus, submit, ask):
     assert examine(box, "scheduler").startswith("ok")
     program(box, f"bin/{ask}", "echo 'cannot reach the controller' >&2; exit 1")
     assert "exits with 1: cannot reach the controller =>" in examine(box, "scheduler")
+
+
+def test_a_program_that_says_too_much(box, gpus):
+    program(box, "bin/mpirun", f"exec {shutil.which('head')} -c 65M /dev/zero")
+    assert "warning: mpirun printed more than 64 MiB" in examine(box, "mpi")
 
 
 def test_a_broken_or_mixed_mpi(box, gpus):

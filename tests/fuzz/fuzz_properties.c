@@ -20,6 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (strcmp(first.lines[i].key, second.lines[i].key) != 0 ||
             strcmp(first.lines[i].value, second.lines[i].value) != 0)
             abort();
+        const source_line *line = &second.lines[i];
+        if (line->meant && !strstr(line->key, "score.pattern") &&
+            strcmp(line->meant, line->value) != 0)
+            abort();
     }
     return 0;
 }

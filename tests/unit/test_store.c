@@ -4,6 +4,7 @@
 #include "os/file.h"
 #include "store/index.h"
 #include "store/owner.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 
@@ -35,6 +36,25 @@ TEST(a_journal_that_cannot_be_read_is_not_skipped) {
     assert_true(disk_rename("aside", "a/events.1", NULL));
     assert_true(owner_read("a", "events", &cursor, note_kind, &kinds));
     assert_string_equal(kinds.data, "first second ");
+}
+
+static void write_zeros(const char *path, int64_t size) {
+    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_CREAT, DISK_PRIVATE, NULL);
+    assert_true(disk_truncate(fd, path, size, NULL));
+}
+
+TEST(a_line_past_the_limit_makes_a_journal_unreadable) {
+    write_zeros("long", (64 << 20) + 1);
+    AUTO_BUFFER kinds = {0};
+    assert_false(journal_read("long", &(int64_t){0}, note_kind, &kinds));
+    assert_int_equal(errno, EFBIG);
+}
+
+TEST(a_record_past_the_limit_is_refused) {
+    write_zeros("large", (256 << 20) + 1);
+    errinfo err;
+    assert_null(store_read_json("large", &err));
+    assert_contains(err.text, "over the limit of 256 MiB");
 }
 
 static proc_life life_of_owner(const char *dir) {
@@ -71,6 +91,8 @@ TEST(lists_name_each_run_once) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_journal_that_cannot_be_read_is_not_skipped),
+        cmocka_unit_test(a_line_past_the_limit_makes_a_journal_unreadable),
+        cmocka_unit_test(a_record_past_the_limit_is_refused),
         cmocka_unit_test(an_owner_whose_claim_cannot_be_read_is_not_gone),
         cmocka_unit_test(an_empty_claim_holds_only_for_a_moment),
         cmocka_unit_test(lists_name_each_run_once),
