@@ -45,6 +45,10 @@ int main(int argc, char **argv) {
         return show_version();
 
     errinfo err;
+    if (str_equal(argv[1], "--host") || str_equal(argv[1], "--json")) {
+        error_usage(&err, "%s needs a command to go with; `runner help` lists them", argv[1]);
+        return output_error(&err);
+    }
     AUTO(cli_args_free) cli_args args = {0};
     const cli_command *command = cli_find_command(argv[1], &err);
     if (!command || !cli_parse(command, argv + 2, &args, &err))

@@ -13,6 +13,7 @@
 #include "text/quote.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_TOTAL_BYTES = 4 * SOURCE_MAX_BYTES };
 
@@ -223,7 +224,12 @@ static void imply_name(settings *s, const char *config) {
 }
 
 settings *settings_load(const settings_sources *sources, strvec *warnings, errinfo *err) {
-    AUTO_FREE char *folder = path_absolute(".", NULL);
+    AUTO_FREE char *folder = getcwd(NULL, 0);
+    if (!folder) {
+        error_record(err, ERROR_USAGE, errno, "paths start at the current folder, which is gone");
+        error_append(err, "If it has been made anew, enter it again: cd \"$PWD\"");
+        return NULL;
+    }
     AUTO_SETTINGS *s = model_new(folder);
     AUTO_STRVEC unwanted = {0};
     loader l = {.s = s, .warnings = warnings ? warnings : &unwanted, .layer = LAYER_IMPLIED};

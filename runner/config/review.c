@@ -200,10 +200,31 @@ static bool is_read_by_no_shell(const setting *item) {
                     (spec->type == KEY_COMMAND && !strpbrk(item->written, "'\"\\")));
 }
 
+/* Any line is a valid property, so these would pass for keys of the trainer's without a word. */
+static void review_stray_line(const setting *item, strvec *warnings) {
+    const char *key = item->key;
+    if (*key == '-')
+        strvec_addf(warnings,
+                    "%s: %s is read as a key; if it continues a command, end the line before it "
+                    "with a \\ and nothing after that",
+                    item->origin, key);
+    else if (*key == '[' && str_ends_with(key, "]") && !*item->written)
+        strvec_addf(warnings, "%s: %s starts no section; write each key in full, as in gpu.count",
+                    item->origin, key);
+    else if (str_equal(key, "export") && strchr(item->written, '='))
+        strvec_addf(warnings, "%s: export sets no variable here; write env.NAME = VALUE",
+                    item->origin);
+}
+
 static void review_setting(const setting *item, strvec *warnings) {
     const char *branch = keys_branch_target(item->key);
     if (str_equal(branch ? branch : item->key, BATCH_SIZE))
         review_batch_size(item, warnings);
+    review_stray_line(item, warnings);
+    if (item->spec && item->spec->type == KEY_PATH && *item->value == '~' &&
+        char_is_letter(item->value[1]))
+        strvec_addf(warnings, "%s: in %s only ~/ means a home folder; give another user's in full",
+                    item->origin, item->key);
     if (is_read_by_no_shell(item))
         review_shell_variables(item, warnings);
     if ((!item->spec || item->spec->type == KEY_VERBATIM) && !branch && looks_pasted(item->written))

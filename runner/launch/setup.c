@@ -7,7 +7,8 @@
  * them. A ~/.bashrc usually returns early here, before conda's lines, so those are read apart.
  *
  * The ERR trap fails the run at the first failing command without the side effects of `set -e`
- * inside those functions. There is no EXIT trap: it would make bash catch every signal. */
+ * inside those functions. There is no EXIT trap: it would make bash catch every signal. The DEBUG
+ * trap stops the likes of `exec zsh`, whose end would pass for the trainer's. */
 static const char script[] =
     "runner_setup=$1; shift; runner_argv=(\"$@\"); set --\n"
     "runner_exports=$(export -p) runner_path=$PATH runner_dir=$PWD\n"
@@ -29,9 +30,13 @@ static const char script[] =
     "  [ \"$BASHPID\" = $$ ] || builtin exit \"$@\"\n"
     "  runner_fail 125 \"trainer.setup called exit $*\"\n"
     "}\n"
-    "trap 'runner_fail 125 \"trainer.setup failed with status $? at: $BASH_COMMAND\"' ERR\n"
+    "trap 'runner_fail 125 \"trainer.setup failed with status $? at: "
+    "${BASH_COMMAND/#eval*runner_setup*/its end}\"' ERR\n"
+    "trap '[[ $BASH_COMMAND != \"exec \"[^0-9\\<\\>\\&{]* ]] ||\n"
+    "  runner_fail 125 \"trainer.setup would take the place of the trainer at: $BASH_COMMAND\"' "
+    "DEBUG\n"
     "eval \"$runner_setup\"\n"
-    "trap - ERR; set +eux; eval \"$runner_mask\"\n"
+    "trap - ERR DEBUG; set +eux; eval \"$runner_mask\"\n"
     "type -P -- \"${runner_argv[0]}\" >/dev/null ||\n"
     "  runner_fail 127 \"${runner_argv[0]} is not on the PATH that trainer.setup left\"\n"
     "exec -- \"${runner_argv[@]}\"\n";

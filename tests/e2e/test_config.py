@@ -205,10 +205,20 @@ def test_placeholders(box):
     ("trainer.command = a\nenv.PATH = bin:$PATH", [], "write ${env.PATH}"),
     ("trainer.command = a --data $HOME/data", [], "write ${env.HOME}"),
     ("trainer.command = sh -c 'a $HOME'\nenv.PASSWORD = a$b1\nown = $HOME", [], None),
+    ("trainer.command = a \\ \n  --lr 1", [], "a.conf:2: --lr is read as a key"),
+    ("[gpu]\ncount = 2\ntrainer.command = a", [], "starts no section"),
+    ("trainer.command = a\nexport SEED=1", [], "write env.NAME"),
+    ("trainer.command = a\ncheckpoint.dir = ~ada/models", [], "only ~/"),
     ("trainer.command = a\ntitle = “x”", [], "curly")])
 def test_warnings(box, text, args, warning):
     said = box.run("config", box.write("a.conf", text), *args).stderr
     assert warning in said if warning else not said
+
+
+def test_a_current_folder_that_is_gone_is_not_taken_for_the_root(box):
+    gone = box.dir / "gone"
+    gone.mkdir()
+    assert "which is gone" in box.run("config", cwd=gone, preexec_fn=gone.rmdir, expect=2).stderr
 
 
 def test_what_is_no_config_is_refused(box):

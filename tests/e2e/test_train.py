@@ -178,7 +178,8 @@ def test_setup_has_the_login_functions_and_finds_the_program_afterwards(box):
 
 @pytest.mark.parametrize("setup, program, cause", [
     ("false; true", "true", "failed with status 1 at: false"),
-    ("test -e nothing && true", "true", "failed with status 1"),
+    ("test -e nothing && true", "true", "failed with status 1 at: its end"),
+    ("exec 3>&1; exec >&3; (exec true); exec sh", "true", "place of the trainer at: exec sh"),
     ("exit 0", "true", "called exit"),
     ("true", "no-such-program", "not on the PATH"),
 ])
