@@ -36,8 +36,19 @@ def test_every_make_target_in_the_manual_exists():
                               re.MULTILINE)) <= targets, page
 
 
-def test_links_lead_somewhere_and_every_page_is_listed():
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page} links to {target}"
-        assert page.name == "README.md" or f"(docs/{page.name})" in README
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page} links to {name}"
+            assert not anchor or anchor in anchors(target), f"{page} links to {name}#{anchor}"
+
+
+def test_the_readme_lists_every_page_once():
+    listed = re.findall(r"\(docs/([\w-]+\.md)\)", README.partition("## Manual")[2])
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
