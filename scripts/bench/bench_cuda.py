@@ -28,6 +28,7 @@ SLICED: dict[str, tuple[str, dict[str, str]]] = {
 # Two processes of one program can differ by more than the 1% that is to be seen, for as long as
 # they live. So each side of a comparison is the median of several.
 PROCESSES = 5
+PROBE_TARGET, TRAINER_TARGET, SLICE_TARGET = "within 5%", "at least 3 times", "under 1%"
 
 
 class Peer:
@@ -73,7 +74,7 @@ def trainer_speed(scratch: Scratch, batch: int) -> Result:
         [theirs] = medians([Peer(stack, scratch.env, "classifier", batch)], 3)
     ours = statistics.median(epoch_seconds(scratch, batch, scratch.env))
     rates = f"{TRAIN_SAMPLES / ours:,.0f} and {TRAIN_SAMPLES / theirs:,.0f} samples/s"
-    return Result(f"bundled trainer against eager PyTorch, batch {batch}", "at least 3 times",
+    return Result(f"bundled trainer against eager PyTorch, batch {batch}", TRAINER_TARGET,
                   f"{theirs / ours:.1f} times ({rates})", theirs / ours >= 3)
 
 
@@ -81,7 +82,7 @@ def speed_loss(name: str, times: list[float]) -> Result:
     """`times` are those of plain and of sliced processes in turn."""
     plain, sliced = statistics.median(times[0::2]), statistics.median(times[1::2])
     loss, spread = 1 - plain / sliced, (max(times[0::2]) - min(times[0::2])) / plain
-    return Result(f"speed lost in a 4 GiB slice, {name}", "under 1%",
+    return Result(f"speed lost in a 4 GiB slice, {name}", SLICE_TARGET,
                   f"{loss:.2%} ({sliced * 1e3:.1f} against {plain * 1e3:.1f} ms; "
                   f"plain processes differ by {spread:.1%})", loss < 0.01)
 
@@ -114,7 +115,7 @@ def probe_rates(scratch: Scratch) -> Iterator[Result]:
             rates[way].append((probed[route] / 1e9, COPIES * COPY_BYTES / seconds / 1e9))
     for way, pairs in rates.items():
         ours, theirs = (float(statistics.median(side)) for side in zip(*pairs))
-        yield Result(f"gpus --measure against PyTorch's pinned copy {way} the GPU", "within 5%",
+        yield Result(f"gpus --measure against PyTorch's pinned copy {way} the GPU", PROBE_TARGET,
                      f"{ours / theirs - 1:+.1%} ({ours:.1f} and {theirs:.1f} GB/s)",
                      abs(ours / theirs - 1) <= 0.05)
 
@@ -122,8 +123,10 @@ def probe_rates(scratch: Scratch) -> Iterator[Result]:
 def run(scratch: Scratch) -> Iterator[Result]:
     frameworks = all(map(importlib.util.find_spec, ("torch", "jax", "cupy")))
     if not (shutil.which("nvidia-smi") and frameworks and (BUILD / "runner-probe").exists()):
-        yield Result("the bundled trainer, slices and gpus --measure on a GPU", "",
-                     "not measured: needs a GPU, nvcc, PyTorch, JAX and CuPy", None)
+        for what, target in (("gpus --measure against PyTorch's pinned copy", PROBE_TARGET),
+                             ("bundled trainer against eager PyTorch", TRAINER_TARGET),
+                             ("speed lost in a 4 GiB slice", SLICE_TARGET)):
+            yield Result(what, target, "needs a GPU, nvcc, PyTorch, JAX and CuPy", None)
         return
     scratch.env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"
     yield from probe_rates(scratch)

@@ -1,4 +1,5 @@
-"""What measuring and watching cost, on this machine's GPUs or else on a double of the driver."""
+"""What measuring and watching cost, on this machine's GPUs or else on a double of the driver, and
+how true the joules of a real GPU are."""
 
 import ctypes
 import fcntl
@@ -118,6 +119,31 @@ def slowdown(scratch: Scratch, where: str, real: bool) -> Result:
                   f"{lost:+.1%} of {usual:.2f} s; the spread is {spread:.1%}", lost < spread)
 
 
+def counter_joules() -> float:
+    nvml, card, millijoules = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+    if (nvml.nvmlInit_v2() or nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
+            or nvml.nvmlDeviceGetTotalEnergyConsumption(card, ctypes.byref(millijoules))):
+        raise RuntimeError("GPU 0 has no energy counter")
+    return millijoules.value / 1000
+
+
+def accuracy(scratch: Scratch, real: bool, method: str, most: float, *flags: str) -> Result:
+    what, target = f"{method}, against the GPU's counter read apart", f"within {most:.0%}"
+    if not real:
+        return Result(what, target, "needs a GPU", None)
+    (scratch.dir / "load.properties").write_text(
+        "data.generated=true\ntraining.device=cuda\ntraining.epochs=100000\n")
+    load = 'timeout 21 "$0" --config load.properties --out load >/dev/null; rm -r load'
+    before = counter_joules()
+    bill = json.loads(scratch.run("env", "CUDA_VISIBLE_DEVICES=0", RUNNER, "energy", "--json",
+                                  *flags, "--", "sh", "-c", load, BUILD / "runner-classifier"))
+    truth = counter_joules() - before
+    [card] = [source for source in bill["sources"] if source["name"] == "gpu0"]
+    error = card["joules"] / truth - 1
+    return Result(what, target, f"{error:+.2%} of {truth:.0f} J in {card['seconds']:.0f} s",
+                  abs(error) <= most and card["seconds"] >= 20)
+
+
 def run(scratch: Scratch) -> Iterator[Result]:
     real = bool(json.loads(scratch.runner("gpus", "--json"))["gpus"])
     if not real:
@@ -128,3 +154,5 @@ def run(scratch: Scratch) -> Iterator[Result]:
     if not real:
         yield Result("the same with a real driver, whose calls take milliseconds", "",
                      "needs a GPU", None)
+    yield accuracy(scratch, real, "joules by the counter", 0.01)
+    yield accuracy(scratch, real, "joules by integrating power", 0.05, "--integrate")

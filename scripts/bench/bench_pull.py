@@ -7,6 +7,7 @@ recorded SHA-256 and syncing to disk. scp does none of that.
 import json
 import os
 import socket
+import statistics
 import subprocess
 import sys
 import time
@@ -22,6 +23,7 @@ from sshd import Listener, Relay, Server  # noqa: E402
 
 MIB = 1 << 20
 ONE_WAY = 0.020
+ROUNDS = 3
 SIZES = {"model1.bin": 1 << 30, "model2.bin": 500_000_000}
 
 
@@ -62,10 +64,13 @@ def copy(scratch: Scratch, *argv: Word) -> tuple[float, int, str]:
 
 def compare(scratch: Scratch, alias: str, path: Path, what: str, factor: int) -> Iterator[Result]:
     config = scratch.dir / "ssh_config"
-    theirs = copy(scratch, "scp", "-q", "-F", config, f"{alias}:{path}", "copy")[0]
-    ours, memory, output = copy(scratch, RUNNER, "pull", "--json", "--host", alias, path.name,
-                                "copy", f"remote.sshConfig={config}", f"remote.runner={RUNNER}")
-    if not json.loads(output)["pulled"][0]["sha256"]:
+    scps, pulls = zip(*[
+        (copy(scratch, "scp", "-q", "-F", config, f"{alias}:{path}", "copy"),
+         copy(scratch, RUNNER, "pull", "--json", "--host", alias, path.name, "copy",
+              f"remote.sshConfig={config}", f"remote.runner={RUNNER}")) for _ in range(ROUNDS)])
+    theirs, ours = (statistics.median(seconds for seconds, _, _ in side) for side in (scps, pulls))
+    memory = max(peak for _, peak, _ in pulls)
+    if not all(json.loads(output)["pulled"][0]["sha256"] for _, _, output in pulls):
         raise RuntimeError("the run recorded no SHA-256, so none was checked")
     megabytes = path.stat().st_size / 1e6
     yield Result(what, f"at least {factor}x scp", f"{theirs / ours:.2f}x ({megabytes / ours:.0f} "
