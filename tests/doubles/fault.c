@@ -1,7 +1,8 @@
 /* fault_step for build/runner-faults. All of runner's processes count their steps in the file
  * FAULT_COUNTER. At step FAULT_AT, FAULT_MODE says what happens: "die" kills the process, "fail"
- * fails that step, "full" fails it and every later one but removals. FAULT_LOG, if set, gets the
- * step's name. With FAULT_WHERE, only the steps whose path holds that text are counted. */
+ * fails that step, "full" fails it and every later one but removals, and "frozen" fails those
+ * too, as a disk that has turned read-only does. FAULT_LOG, if set, gets the step's name. With
+ * FAULT_WHERE, only the steps whose path holds that text are counted. */
 #include "os/fault.h"
 
 #include <errno.h>
@@ -43,11 +44,13 @@ bool fault_step(const char *operation, const char *path) {
     if (!counter || !at || !mode || (where && !(path && strstr(path, where))))
         return true;
     long past = count_step(counter) - strtol(at, NULL, 10);
-    if (past < 0 || (past > 0 && (strcmp(mode, "full") != 0 || strcmp(operation, "remove") == 0)))
+    bool frozen = strcmp(mode, "frozen") == 0;
+    bool lasts = frozen || (strcmp(mode, "full") == 0 && strcmp(operation, "remove") != 0);
+    if (past < 0 || (past > 0 && !lasts))
         return true;
     log_step(operation, path);
     if (strcmp(mode, "die") == 0)
         raise(SIGKILL);
-    errno = ENOSPC;
+    errno = frozen ? EROFS : ENOSPC;
     return false;
 }
