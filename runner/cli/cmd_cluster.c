@@ -12,8 +12,10 @@
 static int run_job(const cli_args *args) {
     errinfo err;
     proc_set_name("runner-job");
-    return cluster_run_job(cli_word(args, 0), cli_word(args, 1), &err) ? EXIT_OK
-                                                                       : output_error(&err);
+    AUTO_STRVEC warnings = {0};
+    bool ok = cluster_run_job(cli_word(args, 0), cli_word(args, 1), &warnings, &err);
+    output_warnings(&warnings);
+    return ok ? EXIT_OK : output_error(&err);
 }
 
 const cli_command command_job = {

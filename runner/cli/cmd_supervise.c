@@ -21,7 +21,11 @@ static int run_supervise(const cli_args *args) {
     json_t *manifest = store_read_manifest(run_dir, NULL);
     bool is_sweep = str_equal(jsonx_word(manifest, "kind"), RUN_KIND_SWEEP);
     json_decref(manifest);
-    if ((is_sweep ? sweep_control : supervisor_run)(run_dir, (int)ready_fd, &err))
+    AUTO_STRVEC warnings = {0};
+    bool ok = is_sweep ? sweep_control(run_dir, (int)ready_fd, &err)
+                       : supervisor_run(run_dir, (int)ready_fd, &warnings, &err);
+    output_warnings(&warnings);
+    if (ok)
         return EXIT_OK;
     file_write_all((int)ready_fd, err.text, strlen(err.text));
     return output_error(&err);

@@ -216,18 +216,32 @@ static int show_ending(const follower *f, const cli_args *args) {
     return status;
 }
 
+static bool has_found_its_place(const run_summary *s) {
+    return s->status == RUN_RUNNING ? s->pid.known || s->kind
+                                    : s->status != RUN_QUEUED || s->reason;
+}
+
 /* Waits until it runs or holds its place in the queue, so that runs started in a row keep their
- * order, and a refusal is seen. */
-static int detach(follower *f, const cli_args *args) {
-    const run_summary *s = &f->summary;
-    double deadline = clock_steady() + DETACH_PATIENCE;
-    for (look(f); clock_steady() < deadline; look(f)) {
-        if (s->status == RUN_RUNNING ? s->pid.known || s->kind
-                                     : s->status != RUN_QUEUED || s->reason)
-            break;
+ * order, and a refusal is seen. Fails if no word can come. */
+static bool await_place(follower *f, errinfo *err) {
+    double deadline = clock_steady() + DETACH_PATIENCE, next_check = clock_steady() + 1;
+    for (look(f); !has_found_its_place(&f->summary) && clock_steady() < deadline; look(f)) {
+        if (clock_steady() > next_check) {
+            if (!control_check_folder(f->run, err))
+                return false;
+            next_check++;
+        }
         follow_pause(f->run, -1, 0.005);
     }
-    if (s->status == RUN_FAILED && f->run->state.attempt_count == f->attempts_before)
+    return f->summary.status != RUN_LOST || control_check_folder(f->run, err);
+}
+
+static int detach(follower *f, const cli_args *args) {
+    errinfo err;
+    if (!await_place(f, &err))
+        return output_error(&err);
+    bool went_wrong = f->summary.status == RUN_FAILED || f->summary.status == RUN_LOST;
+    if (went_wrong && f->run->state.attempt_count == f->attempts_before)
         return show_ending(f, args);
     if (cli_flag(args, "json"))
         return follow_print_json(&(strvec){&f->run->id, 1, 1});

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MAX_GPUS_PER_NODE = 1024 };
+enum { MAX_GPUS_PER_NODE = 1024, MAX_GPUS = 1 << 20, MAX_SUCCESSORS = 1000 };
 
 bool batch_is_wanted(const settings *s) {
     return !settings_is(s, "cluster.scheduler", "none");
@@ -59,9 +59,7 @@ bool batch_write_script(const settings *resolved, const sched_ops *ops, const ch
     AUTO_FREE char *remark =
         str_format("Supervises the run %s. The trainer and its settings are in the run's folder.",
                    path_name(run_dir));
-    strvec_adopt(&command, path_self());
-    strvec_add(&command, "__job");
-    strvec_add(&command, run_dir);
+    run_add_command(&command, "__job", run_dir);
     strvec_add(&command, tag);
     sched_request request = {
         .tag = tag,
@@ -92,9 +90,13 @@ bool batch_preview_placement(const settings *s, placement *where, errinfo *err) 
     if (!gpus.known && !settings_is(s, "cluster.gpuRequest", "none"))
         return error_usage(err, "a scheduler must be asked for a number of GPUs, so gpu.count "
                                 "cannot be `all`; give the number that a node has");
-    if (nodes > SCHED_MAX_NODES || gpus.value > MAX_GPUS_PER_NODE)
-        return error_usage(err, "cluster.nodes may be at most %d, and gpu.count at most %d",
-                           SCHED_MAX_NODES, MAX_GPUS_PER_NODE);
+    if (nodes > SCHED_MAX_NODES || gpus.value > MAX_GPUS_PER_NODE || nodes * gpus.value > MAX_GPUS)
+        return error_usage(
+            err,
+            "cluster.nodes may be at most %d, gpu.count at most %d, and their product at most %d",
+            SCHED_MAX_NODES, MAX_GPUS_PER_NODE, MAX_GPUS);
+    if (settings_integer(s, "cluster.successors").value > MAX_SUCCESSORS)
+        return error_usage(err, "cluster.successors may be at most %d", MAX_SUCCESSORS);
     for (int64_t i = 0; i < nodes; i++) {
         AUTO_FREE char *host = str_format("node%lld", (long long)i + 1);
         placement_node *node = placement_add_node(where, host);

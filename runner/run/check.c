@@ -24,19 +24,11 @@ void run_preview_free(run_preview *preview) {
     *preview = (run_preview){0};
 }
 
-static char *model_folder_for(const settings *s, const char *id) {
-    AUTO_FREE char *dir = store_run_dir(id);
-    AUTO_FREE char *config_path = NULL;
-    settings_context context = run_context(id, dir, 1, 1, &config_path);
-    AUTO_SETTINGS *resolved = settings_resolve(s, &context, NULL);
-    return resolved ? settings_path(resolved, "checkpoint.dir") : NULL;
-}
-
 bool run_id_has_models(const void *written, const char *id) {
-    AUTO_FREE char *folder = model_folder_for(written, id);
+    AUTO_FREE char *folder = run_foresee_path(written, id, "checkpoint.dir");
     if (!folder || !file_exists(folder))
         return false;
-    AUTO_FREE char *of_another = model_folder_for(written, "another");
+    AUTO_FREE char *of_another = run_foresee_path(written, "another", "checkpoint.dir");
     return !str_equal(folder, of_another);
 }
 

@@ -83,6 +83,13 @@ opt_real cluster_energy(const run *r) {
     return last ? sched_energy(last->ops, &ids) : (opt_real){0};
 }
 
+/* A script can be submitted twice: by hand, or by an sbatch that tried again. */
+static bool is_this_job(const run_job *entry) {
+    AUTO_ALLOCATION here = {0};
+    sched_allocation_here(&here, NULL);
+    return str_equal(here.ref.id, entry->ref.id);
+}
+
 /* That this job runs proves that an owner in an earlier job is out of one, even if its node was
  * only cut off. An owner on the login node is given time to let go. */
 static bool await_vacancy(run *r, job_history *jobs, const char *tag, errinfo *err) {
@@ -96,6 +103,10 @@ static bool await_vacancy(run *r, job_history *jobs, const char *tag, errinfo *e
         if (life == PROC_GONE || !own || own->closed)
             return true;
         bool superseded = before && before->owner == owner && !before->closed;
+        if (superseded && before == own && !is_this_job(own))
+            return error_fail(
+                err, "job %s has this run already; if that is over, use `runner resume %s`",
+                own->ref.id, r->id);
         if (superseded || clock_steady() > patience)
             return owner_write_off(r->dir, owner, err);
     }
@@ -114,7 +125,7 @@ static void find_store(const char *run_dir) {
     setenv("RUNNER_HOME", home, 1);
 }
 
-bool cluster_run_job(const char *run_dir, const char *tag, errinfo *err) {
+bool cluster_run_job(const char *run_dir, const char *tag, strvec *warnings, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_JOBS jobs = {0};
     find_store(run_dir);
@@ -129,7 +140,7 @@ bool cluster_run_job(const char *run_dir, const char *tag, errinfo *err) {
             return true;
         if (own->closed)
             free(request_post(run_dir, "resume", NULL, NULL));
-        if (!supervisor_run_in_job(run_dir, tag, &claimed, err))
+        if (!supervisor_run_in_job(run_dir, tag, &claimed, warnings, err))
             return false;
     }
     return true;

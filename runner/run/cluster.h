@@ -15,4 +15,4 @@ bool cluster_has_heartbeat(const run *r);
 opt_real cluster_energy(const run *r);
 
 /* The batch script's command: supervises the run, if it still expects the job `tag`. */
-bool cluster_run_job(const char *run_dir, const char *tag, errinfo *err);
+bool cluster_run_job(const char *run_dir, const char *tag, strvec *warnings, errinfo *err);

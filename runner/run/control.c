@@ -14,20 +14,28 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { PICK_UP_SECONDS = 60, MUTE_SECONDS = 15, SUPERVISOR_TRIES = 3 };
+enum { PICK_UP_SECONDS = 60, MUTE_SECONDS = 15, FOLDER_CHECK_SECONDS = 5, SUPERVISOR_TRIES = 3 };
+
+static int open_log(const run *r, errinfo *err) {
+    AUTO_FREE char *path = path_join(r->dir, "supervisor.log");
+    return disk_open(path, O_WRONLY | O_CREAT | O_APPEND, DISK_PRIVATE, err);
+}
+
+bool control_check_folder(const run *r, errinfo *err) {
+    AUTO_CLOSE int log = open_log(r, err);
+    return log >= 0 ||
+           error_hint(err, "Nothing about %s can be recorded until that is mended.", r->id);
+}
 
 static bool start_supervisor(const run *r, errinfo *err) {
     int ready[2];
     if (pipe2(ready, O_CLOEXEC) != 0)
         return error_system(err, "cannot start a supervisor");
     AUTO_CLOSE int listening_end = ready[0];
-    AUTO_FREE char *log_path = path_join(r->dir, "supervisor.log");
-    AUTO_CLOSE int log = disk_open(log_path, O_WRONLY | O_CREAT | O_APPEND, DISK_PRIVATE, NULL);
+    AUTO_CLOSE int log = open_log(r, NULL);
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
-    strvec_adopt(&argv, path_self());
-    strvec_add(&argv, "__supervise");
-    strvec_add(&argv, r->dir);
+    run_add_command(&argv, "__supervise", r->dir);
     strvec_addf(&argv, "--ready=%d", ready[1]);
     strvec_add(&env, KEEPER_MARK);
     spawn_options options = {
@@ -110,6 +118,7 @@ static bool is_mute(const run *r, double *last_heard) {
 static bool await_reply(run *r, owner_cursor *cursor, reply *awaited, errinfo *err) {
     double deadline = clock_steady() + PICK_UP_SECONDS;
     double last_heard = clock_steady();
+    double next_check = clock_steady() + FOLDER_CHECK_SECONDS;
     for (int tries = 1;; clock_sleep(0.01)) {
         proc_ref owner;
         proc_life life = run_owner_life(r, NULL, &owner);
@@ -117,6 +126,11 @@ static bool await_reply(run *r, owner_cursor *cursor, reply *awaited, errinfo *e
         owner_read(r->dir, "events", cursor, look_for_reply, awaited);
         if (awaited->arrived)
             return true;
+        if (clock_steady() > next_check) {
+            if (!control_check_folder(r, err))
+                return false;
+            next_check += FOLDER_CHECK_SECONDS;
+        }
         if (is_mute(r, &last_heard))
             return error_fail(
                 err, "the supervisor of %s cannot write its answer to %s; free some space there",

@@ -4,8 +4,6 @@
 #include "os/spawn.h"
 #include "run/duty.h"
 
-#include <stdio.h>
-
 enum { TIME_LIMIT = 60, QUEUE_LIMIT = 100 };
 
 typedef struct {
@@ -92,7 +90,8 @@ static void end(void *self, supervisor *sup) {
     ((notifier *)self)->ended = true;
 }
 
-/* The last calls are made after the run is let go, so that a slow one holds up no `resume`. */
+/* The last calls are made after the run is let go, so that a slow one holds up no `resume`.
+ * No event can be recorded by then, so their trouble goes to the supervisor's caller. */
 static void close_notifier(void *self, supervisor *sup) {
     notifier *n = self;
     if (n->ended)
@@ -100,7 +99,7 @@ static void close_notifier(void *self, supervisor *sup) {
     for (start_next_call(n, sup); job_is_busy(&n->call); start_next_call(n, sup)) {
         AUTO_JSON *answer = job_await(&n->call, TIME_LIMIT + 1);
         if (*jsonx_word(answer, "trouble"))
-            fprintf(stderr, "run.notify failed: %s\n", jsonx_word(answer, "trouble"));
+            strvec_addf(sup->last_warnings, "run.notify failed: %s", jsonx_word(answer, "trouble"));
     }
     json_decref(n->queue);
     free(n);

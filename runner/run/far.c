@@ -16,7 +16,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -60,9 +59,7 @@ void far_load_environment(const char *run_dir, int64_t attempt) {
 }
 
 static void add_own_command(const char *verb, const char *run_dir, int64_t attempt, strvec *argv) {
-    strvec_adopt(argv, path_self());
-    strvec_add(argv, verb);
-    strvec_add(argv, run_dir);
+    run_add_command(argv, verb, run_dir);
     strvec_addf(argv, "%" PRId64, attempt);
 }
 

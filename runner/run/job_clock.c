@@ -52,7 +52,7 @@ static void take_answer(job_clock *timer, const json_t *answer, const settings *
 
 opt_real job_clock_tick(job_clock *timer, const sched_allocation *here, const settings *s) {
     AUTO_JSON *answer = NULL;
-    if (job_is_busy(&timer->query) && job_collect(&timer->query, &answer))
+    if (job_collect(&timer->query, &answer))
         take_answer(timer, answer, s);
     if (!job_is_busy(&timer->query) && clock_steady() >= timer->next_query) {
         timer->next_query = clock_steady() + RETRY_PAUSE;
@@ -69,6 +69,5 @@ bool job_clock_has_run_out(const job_clock *timer) {
 }
 
 void job_clock_stop(job_clock *timer) {
-    if (job_is_busy(&timer->query))
-        job_cancel(&timer->query);
+    job_cancel(&timer->query);
 }

@@ -2,10 +2,8 @@
 
 #include "base/str.h"
 #include "os/clock.h"
-#include "os/path.h"
 #include "store/store.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -132,9 +130,8 @@ bool jobs_is_in_flight(const char *run_dir, const run_job *entry) {
 }
 
 double jobs_silence(const char *run_dir) {
-    AUTO_FREE char *path = path_join(run_dir, "summary");
     AUTO_SUMMARY summary = {0};
-    bool supervised = summary_read(AT_FDCWD, path, &summary) && summary.supervisor;
+    bool supervised = summary_load(run_dir, &summary) && summary.supervisor;
     return supervised ? clock_now() - summary.updated.value : INFINITY;
 }
 

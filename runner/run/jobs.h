@@ -28,9 +28,8 @@ typedef struct {
 typedef struct {
     run_job *items; /* in the order in which they run */
     size_t count;
-    int64_t
-        fruitless;   /* starts in a row, the latest included, that brought no further checkpoint */
-    errinfo refusal; /* of the latest submission; the text is empty if there was none */
+    int64_t fruitless; /* starts in a row, up to the latest, without a further checkpoint */
+    errinfo refusal;   /* of the latest submission; the text is empty if there was none */
     proc_ref relay;
     owner_cursor cursor;
 } job_history;

@@ -21,9 +21,7 @@ void keepers_reset(supervisor *sup) {
 bool keepers_start(supervisor *sup, size_t node, bool adopt, errinfo *err) {
     int held = sup->reservation ? reserve_held_fd(sup->reservation) : -1;
     AUTO_STRVEC argv = {0};
-    strvec_adopt(&argv, path_self());
-    strvec_add(&argv, "__keep");
-    strvec_add(&argv, sup->run.dir);
+    run_add_command(&argv, "__keep", sup->run.dir);
     strvec_addf(&argv, "%" PRId64, run_state_last_attempt(&sup->run.state)->number);
     strvec_addf(&argv, "%zu", node);
     if (adopt)

@@ -22,16 +22,19 @@ static bool heartbeat_is_fresh(const run_summary *s) {
     return s->updated.known && clock_now() - s->updated.value < HEARTBEAT_PATIENCE;
 }
 
+static proc_ref writer_of(const run_summary *s) {
+    AUTO_JSON *stored =
+        s->supervisor ? jsonx_parse(s->supervisor, strlen(s->supervisor), NULL) : NULL;
+    return proc_ref_from_json(stored);
+}
+
 static bool is_believable(const run_summary *s) {
     if (run_status_has_ended(s->status))
         return true;
     if (s->job_id)
         return false;
-    AUTO_JSON *stored =
-        s->supervisor ? jsonx_parse(s->supervisor, strlen(s->supervisor), NULL) : NULL;
-    proc_ref supervisor = proc_ref_from_json(stored);
-    proc_life life = proc_probe(&supervisor);
-    return life == PROC_ALIVE || (life == PROC_ELSEWHERE && heartbeat_is_fresh(s));
+    proc_ref supervisor = writer_of(s);
+    return proc_probe(&supervisor) != PROC_GONE && heartbeat_is_fresh(s);
 }
 
 static void set_status(run_summary *s, run_status status, char *reason) {
@@ -142,6 +145,20 @@ static void look_unsupervised(run_summary *s, run *r, attempt_report *report) {
     s->eta = (opt_real){0};
 }
 
+/* The summary may also be an earlier owner's. */
+static bool is_silent(const run_summary *s, const proc_ref *owner) {
+    proc_ref writer = writer_of(s);
+    return writer.pid == owner->pid && writer.start == owner->start && !heartbeat_is_fresh(s);
+}
+
+/* Its owner lives but is frozen or cannot write, so the figures are old. */
+static void admit_silence(run_summary *s, const run *r) {
+    set_status(s, s->status,
+               str_format("its supervisor has written nothing for %s; can %s be written?",
+                          units_duration(clock_now() - s->updated.value).text, r->dir));
+    s->eta = (opt_real){0};
+}
+
 static void look_closely(run_summary *s, run *r) {
     int64_t owners = 0;
     proc_ref owner;
@@ -162,6 +179,8 @@ static void look_closely(run_summary *s, run *r) {
         AUTO_SETTINGS *resolved = had_summary ? NULL : run_resolved_settings(r, NULL);
         if (resolved && s->attempt.known)
             read_latest_scores(s, r, resolved);
+        if (!run_status_has_ended(s->status) && is_silent(s, &owner))
+            admit_silence(s, r);
     } else if (life == PROC_GONE) {
         look_unsupervised(s, r, &report);
     } else if (!heartbeat_is_fresh(s)) {

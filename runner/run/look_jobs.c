@@ -3,11 +3,8 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
-#include "os/path.h"
 #include "run/batch.h"
 #include "run/job_answers.h"
-
-#include <fcntl.h>
 
 struct job_sighting {
     run run;
@@ -81,9 +78,8 @@ static bool has_moved_on(job_sighting *sighting, const sched_job *seen) {
     const run_job *current = jobs_current(&sighting->jobs);
     if (current && str_equal(current->ref.tag, seen->ref.tag) && had_id == !!*current->ref.id)
         return false;
-    AUTO_FREE char *path = path_join(r->dir, "summary");
     summary_free(sighting->summary);
-    summary_read(AT_FDCWD, path, sighting->summary);
+    summary_load(r->dir, sighting->summary);
     summary_take_state(sighting->summary, r);
     jobs_summarise(&sighting->jobs, sighting->summary);
     return true;

@@ -2,6 +2,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "run/events.h"
 #include "run/outcome.h"
 #include "run/phases.h"
 #include "run/policy.h"
@@ -110,10 +111,7 @@ static void remove_empty_model_folder(const supervisor *sup) {
 }
 
 void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason) {
-    json_t *event = journal_record("ended");
-    jsonx_set_text(event, "state", run_status_name(status));
-    jsonx_set_text(event, "reason", reason);
-    jsonx_set_text(event, "failure", failure);
+    json_t *event = events_ended(status, failure, reason);
     supervisor_unplace(sup);
     for (size_t i = 0; run_duties[i]; i++)
         if (run_duties[i]->end)

@@ -1,10 +1,10 @@
 /* What the supervisor writes: events, and the summary. */
 #include "base/str.h"
 #include "os/clock.h"
+#include "run/events.h"
 #include "run/phases.h"
 
 static const double summary_interval = 0.4;
-enum { HEARTBEAT_SECONDS = 15 };
 
 bool supervisor_record(supervisor *sup, json_t *event, bool sync) {
     run_state_apply(&sup->run.state, event);
@@ -23,10 +23,7 @@ void supervisor_note(supervisor *sup, note_level level, const char *format, ...)
     const run_state *state = &sup->run.state;
     if (state->note_count && str_equal(state->notes[state->note_count - 1].text, text.data))
         return;
-    json_t *event = journal_record("note");
-    jsonx_set_text(event, "level", note_level_name(level));
-    jsonx_set_text(event, "text", text.data);
-    supervisor_record(sup, event, false);
+    supervisor_record(sup, events_note(level, text.data), false);
 }
 
 void supervisor_reply(supervisor *sup, const char *request_name, bool ok, const char *format, ...) {
@@ -38,11 +35,7 @@ void supervisor_reply(supervisor *sup, const char *request_name, bool ok, const 
     /* Whoever reads the reply and then the status must see what was done. */
     sup->summary_due = 0;
     supervisor_publish(sup, false);
-    json_t *event = journal_record("reply");
-    jsonx_set_text(event, "request", request_name);
-    jsonx_set(event, "ok", json_boolean(ok));
-    jsonx_set_text(event, "text", text.data);
-    supervisor_record(sup, event, false);
+    supervisor_record(sup, events_reply(request_name, ok, text.data), false);
 }
 
 void supervisor_wait_for(supervisor *sup, const char *why) {
@@ -62,13 +55,7 @@ const run_summary *supervisor_summarise(supervisor *sup) {
     if (last && feed_attempt(sup->feed) == last->number &&
         !(sup->reading_behind && sup->inherited_attempt))
         summary_take_progress(s, &sup->progress);
-    AUTO_BUFFER self = {0};
-    if (sup->phase != PHASE_DONE) {
-        proc_ref process = proc_self();
-        AUTO_JSON *stored = proc_ref_to_json(&process);
-        jsonx_dump(&self, stored);
-    }
-    str_replace(&s->supervisor, self.data);
+    summary_take_owner(s, sup->phase != PHASE_DONE);
     for (size_t i = 0; run_duties[i]; i++)
         if (run_duties[i]->summarise)
             run_duties[i]->summarise(sup->duty_data[i], sup, s);
@@ -79,13 +66,6 @@ void supervisor_publish(supervisor *sup, bool durable) {
     if (!durable && clock_steady() < sup->summary_due)
         return;
     sup->summary_due = clock_steady() + summary_interval;
-    AUTO_BUFFER text = {0};
-    summary_format(supervisor_summarise(sup), &text);
-    double since = clock_now() - sup->summary.updated.value;
-    if (!durable && str_equal(text.data, sup->summary_written.data) && since >= 0 &&
-        since < HEARTBEAT_SECONDS)
-        return;
-    buffer_truncate(&sup->summary_written, 0);
-    if (summary_write(sup->run.dir, &sup->summary, durable))
-        summary_format(&sup->summary, &sup->summary_written);
+    supervisor_summarise(sup);
+    summary_publish(sup->run.dir, &sup->summary, &sup->summary_written, durable);
 }

@@ -10,10 +10,9 @@
 
 #include <math.h>
 
-/* Seconds. A job that has not started is seldom asked about, since `status` sees it leave the queue
- * anyway; a silent one is asked about less and less often. */
+/* Seconds. A job that waits or is silent is asked about less and less often. */
 static const double SHORTEST_NAP = 0.5, LONGEST_NAP = 10;
-static const double QUEUED_PAUSE = 900, FIRST_PAUSE = 2, LONGEST_PAUSE = 300;
+static const double QUEUED_PAUSE = 3, FIRST_PAUSE = 2, LONGEST_PAUSE = 300;
 
 typedef struct {
     double due; /* clock_steady */
@@ -22,9 +21,7 @@ typedef struct {
 
 bool relay_start(const char *run_dir, proc_ref *process, errinfo *err) {
     AUTO_STRVEC argv = {0};
-    strvec_adopt(&argv, path_self());
-    strvec_add(&argv, "__relay");
-    strvec_add(&argv, run_dir);
+    run_add_command(&argv, "__relay", run_dir);
     pid_t pid = spawn_start(
         &(spawn_options){.argv = &argv, .program = PATH_OWN_IMAGE, .dir = "/", .detach = true},
         err);
@@ -46,13 +43,14 @@ static bool needs_supervisor(run *r, const job_history *jobs, relay_pace *silenc
     const run_job *current = jobs_current(jobs);
     if (!current)
         return run_owner_life(r, NULL, NULL) == PROC_GONE && is_due(silence, 0.1);
-    if (current->owner == 0 || cluster_has_heartbeat(r)) {
-        silence->pause = 0;
-        if (current->owner > 0 || !is_due(queueing, QUEUED_PAUSE))
-            return false;
-    } else if (!is_due(silence, FIRST_PAUSE)) {
+    bool waits = current->owner == 0;
+    bool is_silent = !waits && !cluster_has_heartbeat(r);
+    if (!waits)
+        *queueing = (relay_pace){0};
+    if (!is_silent)
+        *silence = (relay_pace){0};
+    if (waits ? !is_due(queueing, QUEUED_PAUSE) : !is_silent || !is_due(silence, FIRST_PAUSE))
         return false;
-    }
     return jobs_inquire(r->dir, current).phase == SCHED_ENDED;
 }
 

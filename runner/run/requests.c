@@ -1,5 +1,6 @@
 /* The supervisor's answers to `stop`, `kill` and `resume`; duties get the first say. */
 #include "base/str.h"
+#include "run/events.h"
 #include "run/phases.h"
 #include "store/index.h"
 
@@ -12,9 +13,7 @@ static void continue_run(supervisor *sup, const request *asked) {
         return;
     }
     index_add(INDEX_STARTED, sup->run.id, NULL);
-    json_t *event = journal_record("resumed");
-    jsonx_set(event, "assignments", jsonx_texts(&asked->arguments));
-    supervisor_record(sup, event, true);
+    supervisor_record(sup, events_resumed(&asked->arguments), true);
     supervisor_unplace(sup);
     sup->not_before = 0;
     supervisor_enter(sup, PHASE_PLACE);

@@ -190,6 +190,20 @@ settings *run_resolved_settings(const run *r, errinfo *err) {
     return written ? settings_resolve(written, &context, err) : NULL;
 }
 
+char *run_foresee_path(const settings *written, const char *id, const char *key) {
+    AUTO_FREE char *dir = store_run_dir(id);
+    AUTO_FREE char *config_path = NULL;
+    settings_context context = run_context(id, dir, 1, 1, &config_path);
+    AUTO_SETTINGS *resolved = settings_resolve(written, &context, NULL);
+    return resolved ? settings_path(resolved, key) : NULL;
+}
+
+void run_add_command(strvec *argv, const char *command, const char *run_dir) {
+    strvec_adopt(argv, path_self());
+    strvec_add(argv, command);
+    strvec_add(argv, run_dir);
+}
+
 bool run_read_spec(const char *run_dir, int64_t attempt, attempt_spec *spec, errinfo *err) {
     AUTO_FREE char *attempt_dir = store_attempt_dir(run_dir, attempt);
     AUTO_FREE char *path = path_join(attempt_dir, "spec.json");

@@ -50,6 +50,10 @@ settings *run_resolved_settings(const run *r, errinfo *err);
 /* What the placeholders stand for in one attempt of a run. `config_path` gets a string to free. */
 settings_context run_context(const char *id, const char *dir, int64_t attempt, int64_t gpu_count,
                              char **config_path);
+/* Where a path key of settings as written would point in a run of that id; NULL if nowhere. */
+char *run_foresee_path(const settings *written, const char *id, const char *key);
+/* Appends this program, one of its hidden commands and the run's folder. */
+void run_add_command(strvec *argv, const char *command, const char *run_dir);
 bool run_read_spec(const char *run_dir, int64_t attempt, attempt_spec *spec, errinfo *err);
 /* Appends the paths of an attempt's logs, by rank. They need not exist yet. */
 void run_list_logs(const run *r, int64_t attempt, strvec *paths);

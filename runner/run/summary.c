@@ -102,7 +102,7 @@ static void format_field(const field *f, const void *value, buffer *out) {
         buffer_addf(out, "%s %.17g\n", f->name, real->value);
 }
 
-void summary_format(const run_summary *s, buffer *out) {
+static void summary_format(const run_summary *s, buffer *out) {
     buffer_add_text(out, header);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         format_field(&fields[i], (const char *)s + fields[i].offset, out);
@@ -182,17 +182,31 @@ bool summary_read(int dir_fd, const char *path, run_summary *s) {
            summary_parse(whole.data, whole.length, s);
 }
 
-bool summary_write(const char *run_dir, run_summary *s, bool durable) {
-    s->updated = known_real(clock_now());
+bool summary_load(const char *run_dir, run_summary *s) {
+    AUTO_FREE char *path = path_join(run_dir, "summary");
+    return summary_read(AT_FDCWD, path, s);
+}
+
+static bool is_current(const run_summary *s, const buffer *written) {
     AUTO_BUFFER text = {0};
     summary_format(s, &text);
+    double age = clock_now() - s->updated.value;
+    return str_equal(text.data, written->data) && age >= 0 && age < HEARTBEAT_SECONDS;
+}
+
+void summary_publish(const char *run_dir, run_summary *s, buffer *written, bool durable) {
+    if (!durable && is_current(s, written))
+        return;
+    s->updated = known_real(clock_now());
+    buffer_truncate(written, 0);
+    summary_format(s, written);
     AUTO_FREE char *path = path_join(run_dir, "summary");
-    if (disk_write_file(path, text.data, text.length, DISK_PRIVATE,
+    if (disk_write_file(path, written->data, written->length, DISK_PRIVATE,
                         durable ? DISK_DURABLE : DISK_CACHED, NULL))
-        return true;
+        return;
+    buffer_truncate(written, 0);
     /* An old summary would be believed; without one, readers go to the events. */
     disk_remove(path, NULL);
-    return false;
 }
 
 static json_t *best_to_json(const run_summary *s) {

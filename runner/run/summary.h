@@ -52,9 +52,9 @@ typedef struct {
 
 #define AUTO_SUMMARY AUTO(summary_free) run_summary
 
-/* Seconds. Supervisors write a heartbeat every 15; NFS can cache a file's attributes for 60 more.
- */
-enum { HEARTBEAT_PATIENCE = 90 };
+/* How often an owner writes, and how long its silence means nothing: NFS can cache a file's
+ * attributes for a minute. */
+enum { HEARTBEAT_SECONDS = 15, HEARTBEAT_PATIENCE = 90 };
 
 void summary_free(run_summary *s);
 /* Sets the fields that follow from the manifest and the events. */
@@ -63,13 +63,17 @@ void summary_take_state(run_summary *s, const run *r);
 void summary_take_nodes(run_summary *s, const run_state *state, const attempt_report *report);
 /* Sets the fields that follow from the log. */
 void summary_take_progress(run_summary *s, const score_progress *progress);
+/* Names this process as the run's owner, or nobody. */
+void summary_take_owner(run_summary *s, bool is_owner);
 
-void summary_format(const run_summary *s, buffer *out);
 /* False for text that is no whole summary of a format that this release reads. */
 bool summary_parse(char *text, size_t length, run_summary *s);
 /* `path` is relative to the open folder `dir_fd`, or AT_FDCWD. */
 bool summary_read(int dir_fd, const char *path, run_summary *s);
-/* Stamps it with the time and stores it in the run's folder. */
-bool summary_write(const char *run_dir, run_summary *s, bool durable);
+/* The same from a run's folder. */
+bool summary_load(const char *run_dir, run_summary *s);
+/* Stamps it with the time and stores it in the run's folder: if it differs from `written`, the
+ * caller's memory of the last one, if a heartbeat is due, or if it is to be `durable`. */
+void summary_publish(const char *run_dir, run_summary *s, buffer *written, bool durable);
 /* The run as `status --json` shows it. */
 json_t *summary_to_json(const run_summary *s);

@@ -94,3 +94,13 @@ void summary_take_progress(run_summary *s, const score_progress *progress) {
     s->steps_per_second = progress->steps_per_second;
     s->eta = s->status == RUN_RUNNING ? progress->eta : (opt_real){0};
 }
+
+void summary_take_owner(run_summary *s, bool is_owner) {
+    AUTO_BUFFER text = {0};
+    if (is_owner) {
+        proc_ref self = proc_self();
+        AUTO_JSON *stored = proc_ref_to_json(&self);
+        jsonx_dump(&text, stored);
+    }
+    str_replace(&s->supervisor, text.data);
+}

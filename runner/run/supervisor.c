@@ -4,7 +4,6 @@
 #include "os/signals.h"
 #include "run/phases.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
@@ -153,8 +152,7 @@ static bool claim(supervisor *sup, const char *run_dir, errinfo *err) {
         return false;
     if (!run_claim(r, latest, &sup->events, &sup->owner, err))
         return false;
-    AUTO_FREE char *summary = str_format("%s/summary", r->dir);
-    summary_read(AT_FDCWD, summary, &sup->summary);
+    summary_load(r->dir, &sup->summary);
     return true;
 }
 
@@ -210,13 +208,14 @@ static bool supervise(supervisor *sup, const char *run_dir, int ready_fd, errinf
     return true;
 }
 
-bool supervisor_run(const char *run_dir, int ready_fd, errinfo *err) {
-    AUTO(supervisor_free) supervisor sup = {0};
+bool supervisor_run(const char *run_dir, int ready_fd, strvec *warnings, errinfo *err) {
+    AUTO(supervisor_free) supervisor sup = {.last_warnings = warnings};
     return supervise(&sup, run_dir, ready_fd, err);
 }
 
-bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed, errinfo *err) {
-    AUTO(supervisor_free) supervisor sup = {.job_tag = job_tag};
+bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed,
+                           strvec *warnings, errinfo *err) {
+    AUTO(supervisor_free) supervisor sup = {.job_tag = job_tag, .last_warnings = warnings};
     bool ok = supervise(&sup, run_dir, -1, err);
     *claimed = sup.owner > 0;
     return ok;

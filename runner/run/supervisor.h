@@ -44,6 +44,8 @@ typedef struct {
     char *last_saved;     /* the last good checkpoint to appear, be it fit to resume from or not, */
     double last_saved_at; /* and the Unix time when it was written */
 
+    strvec *last_warnings; /* the caller's, for trouble after the last event */
+
     /* The rest is the loop's own. */
     int64_t owner;
     journal events;
@@ -63,10 +65,11 @@ typedef struct {
 
 /* Claims the run and supervises it until it ends. Success if another supervisor has it already.
  * `ready_fd`, unless -1, is closed once the claim is settled. */
-bool supervisor_run(const char *run_dir, int ready_fd, errinfo *err);
+bool supervisor_run(const char *run_dir, int ready_fd, strvec *warnings, errinfo *err);
 
 /* The same as the command of one of the run's batch jobs. */
-bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed, errinfo *err);
+bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed,
+                           strvec *warnings, errinfo *err);
 
 /* Applies an event (from journal_record; ownership passes) and appends it. False if the disk has
  * not taken it yet; it is tried again on every turn. `sync` is for what a later step relies on. */

@@ -8,7 +8,6 @@
 
 void sched_allocation_free(sched_allocation *allocation) {
     strvec_free(&allocation->hosts);
-
     *allocation = (sched_allocation){0};
 }
 

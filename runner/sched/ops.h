@@ -47,8 +47,6 @@ extern const sched_ops sched_slurm, sched_openpbs, sched_torque;
 /* One directive: `flag` followed directly by the formatted value, which comes from `key`. */
 void sched_header_add(sched_header *header, const char *key, const char *flag, const char *format,
                       ...) PRINTF_LIKE(4, 5);
-/* Directives from ready arguments, one line for each option. */
-void sched_header_add_words(sched_header *header, const char *key, const strvec *words);
 /* Whether runner words the request for GPUs itself. */
 bool sched_asks_for_gpus(const sched_request *request);
 /* The site's wording with {count} and {type} filled in; NULL if there is none. */

@@ -66,8 +66,6 @@ static void read_ending(const strvec *attributes, sched_job *entry) {
     if (code > SIGNAL_BASE && entry->time_limit.known &&
         entry->time_used.value >= entry->time_limit.value)
         entry->cause = SCHED_TIMED_OUT;
-    if (entry->cause == SCHED_EXITED)
-        entry->exit_code = known_int(code);
 }
 
 static void take_record(const char *id, const strvec *attributes, sched_roster *roster) {

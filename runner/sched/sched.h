@@ -60,6 +60,8 @@ typedef enum {
  * the job waits until that job has ended, in whatever way. */
 sched_outcome sched_submit(const sched_ops *ops, const char *script, const char *dir,
                            const char *after, sched_ref *ref, errinfo *err);
+/* Whether a rejection's words blame the number of the user's jobs, and not this one. */
+bool sched_blames_job_count(const char *words);
 /* A job that has already ended is no error. */
 bool sched_cancel(const sched_ops *ops, const sched_ref *ref, errinfo *err);
 
@@ -88,7 +90,6 @@ typedef struct {
     sched_ref ref;
     sched_phase phase;
     sched_cause cause;
-    opt_int exit_code;
     opt_real time_limit, time_used;
     char reason[200]; /* why it waits, or why there is no answer */
 } sched_job;
@@ -113,7 +114,6 @@ typedef struct {
     sched_ref ref;
     strvec hosts;      /* each once, this node first */
     opt_real deadline; /* Unix time, where the environment tells it */
-
 } sched_allocation;
 
 void sched_allocation_free(sched_allocation *allocation);

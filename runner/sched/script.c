@@ -37,7 +37,8 @@ void sched_header_add(sched_header *header, const char *key, const char *flag, c
     buffer_add_char(header->text, '\n');
 }
 
-void sched_header_add_words(sched_header *header, const char *key, const strvec *words) {
+/* Directives from ready arguments, one line for each option. */
+static void add_options(sched_header *header, const char *key, const strvec *words) {
     for (size_t i = 0; i < words->count; i++) {
         if (i == 0 || words->items[i][0] == '-')
             buffer_addf(header->text, "%s%s", i ? "\n" : "", header->prefix);
@@ -59,18 +60,9 @@ char *sched_own_gpu_request(const sched_request *request) {
     if (request->gpus == 0 || has_automatic_wording(request) ||
         strcasecmp(request->gpu_request, "none") == 0)
         return NULL;
-    buffer filled = {0};
-    for (const char *rest = request->gpu_request; *rest;) {
-        const char *after = NULL;
-        if ((after = str_after(rest, "{count}")))
-            buffer_addf(&filled, "%lld", (long long)request->gpus);
-        else if ((after = str_after(rest, "{type}")))
-            buffer_add_text(&filled, request->gpu_type ? request->gpu_type : "");
-        else
-            buffer_add_char(&filled, *rest);
-        rest = after ? after : rest + 1;
-    }
-    return buffer_take(&filled);
+    AUTO_FREE char *count = str_format("%lld", (long long)request->gpus);
+    AUTO_FREE char *counted = str_substitute(request->gpu_request, "{count}", count);
+    return str_substitute(counted, "{type}", request->gpu_type ? request->gpu_type : "");
 }
 
 /* A short option's value may follow it directly; a long one's needs a sign. */
@@ -102,10 +94,10 @@ bool sched_write_script(const sched_ops *ops, const sched_request *request, buff
     if (gpu_request && *gpu_request == '-') {
         AUTO_STRVEC words = {0};
         strvec_split(&words, gpu_request, " ");
-        sched_header_add_words(&header, "cluster.gpuRequest", &words);
+        add_options(&header, "cluster.gpuRequest", &words);
     }
     if (request->options)
-        sched_header_add_words(&header, "cluster.options", request->options);
+        add_options(&header, "cluster.options", request->options);
     if (header.bad_key)
         return error_usage(err,
                            "%s holds a backslash or a control character, which a batch script's "

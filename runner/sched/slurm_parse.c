@@ -92,10 +92,6 @@ void slurm_parse_account(const char *text, sched_roster *roster) {
         if (!entry || entry->phase != SCHED_ENDED || !str_equal(field[NAME], entry->ref.tag))
             continue;
         entry->cause = state_named(field[STATE]).cause;
-        int64_t code = 0;
-        if (entry->cause == SCHED_EXITED && str_ends_with(field[EXIT], ":0") &&
-            number_parse_int(strsep(&field[EXIT], ":"), &code))
-            entry->exit_code = known_int(code);
     }
 }
 

@@ -40,6 +40,15 @@ static const struct {
     {"directive", "cluster.options"},
 };
 
+bool sched_blames_job_count(const char *words) {
+    static const char *const SIGNS[] = {"MaxSubmit", "Maximum number of jobs",
+                                        "per-user limit of jobs"};
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
+        if (strcasestr(words, SIGNS[i]))
+            return true;
+    return false;
+}
+
 const char *sched_keys_at_fault(const char *words) {
     /* A usage text names every resource. */
     if (strcasestr(words, "usage:"))
@@ -82,6 +91,8 @@ static void drop_overrides(const char *script, strvec *env) {
         {"--mem=", "SBATCH_MEM_PER_NODE"},    {"--job-name=", "SBATCH_JOB_NAME"},
         {"--output=", "SBATCH_OUTPUT"},       {"--output=", "SBATCH_ERROR"},
     };
+    /* No script can take these back, and with them sbatch does not make one ordinary job. */
+    strvec_split(env, "SBATCH_ARRAY_INX SBATCH_WAIT", " ");
     AUTO_BUFFER text = {0};
     file_read(script, SCRIPT_LIMIT, &text, NULL);
     for (size_t i = 0; i < COUNT_OF(OVERRIDES); i++)
@@ -116,7 +127,9 @@ static sched_outcome judge(const sched_ops *ops, const spawn_result *answer, err
     }
     const char *keys = sched_keys_at_fault(words);
     error_fail(err, "the scheduler refused the job: %.1000s", words);
-    if (keys) {
+    if (sched_blames_job_count(words)) {
+        error_hint(err, "Wait until some of your jobs have ended.");
+    } else if (keys) {
         error_hint(err, "Change %s.", keys);
         error_as_usage(err);
     }

@@ -2,10 +2,11 @@
 
 #include "base/str.h"
 #include "os/clock.h"
-#include "os/disk.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "run/keeper.h"
+#include "run/batch.h"
+#include "run/events.h"
+#include "run/node.h"
 #include "store/index.h"
 #include "store/request.h"
 #include "sweep/create.h"
@@ -15,13 +16,11 @@
 #include <poll.h>
 #include <signal.h>
 
-enum { HEARTBEAT_SECONDS = 15 };
-
 typedef struct {
     controller c;
     strvec served; /* requests whose files could not be removed */
+    run_summary summary;
     buffer summary_written;
-    double summary_time; /* clock_steady */
 } session;
 
 bool controller_record(controller *c, json_t *event, bool sync) {
@@ -45,6 +44,8 @@ static tally count_trials(const controller *c) {
     tally t = {0};
     for (size_t i = 0; i < c->state.trial_count; i++) {
         const sweep_trial *trial = &c->state.trials[i];
+        if (trial->refused)
+            continue;
         t.ended += trial->settled;
         t.cut += trial->settled && trial->cut;
         t.failed += trial->settled && !trial->succeeded;
@@ -73,6 +74,7 @@ static void summarise(const controller *c, run_summary *s) {
     str_replace(&s->metric, c->leader.metric);
     s->maximise = c->leader.maximise;
     s->best = c->leader.best;
+    summary_take_owner(s, !has_ended(c));
     if (has_ended(c))
         return;
     bool only_waits = trials_count(c, RUN_QUEUED) == c->live_count && !count_trials(c).ended;
@@ -80,25 +82,11 @@ static void summarise(const controller *c, run_summary *s) {
         s->status = RUN_RUNNING;
     free(s->reason);
     s->reason = describe_progress(c);
-    proc_ref self = proc_self();
-    AUTO_JSON *stored = proc_ref_to_json(&self);
-    buffer text = {0};
-    jsonx_dump(&text, stored);
-    s->supervisor = buffer_take(&text);
 }
 
-static void publish(session *se, disk_commit_mode how) {
-    AUTO_SUMMARY s = {0};
-    AUTO_BUFFER text = {0};
-    summarise(&se->c, &s);
-    summary_format(&s, &text);
-    if (how == DISK_CACHED && str_equal(text.data, se->summary_written.data) &&
-        clock_steady() - se->summary_time < HEARTBEAT_SECONDS)
-        return;
-    buffer_truncate(&se->summary_written, 0);
-    if (summary_write(se->c.run.dir, &s, how == DISK_DURABLE))
-        buffer_add_text(&se->summary_written, text.data);
-    se->summary_time = clock_steady();
+static void publish(session *se, bool durable) {
+    summarise(&se->c, &se->summary);
+    summary_publish(se->c.run.dir, &se->summary, &se->summary_written, durable);
 }
 
 static bool load_settings(controller *c, const strvec *changes, errinfo *err) {
@@ -123,14 +111,12 @@ static bool resume(session *se, const strvec *changes, errinfo *err) {
         !load_settings(c, changes, err))
         return false;
     index_add(INDEX_STARTED, c->run.id, NULL);
-    json_t *event = journal_record("resumed");
-    jsonx_set(event, "assignments", jsonx_texts(changes));
-    controller_record(c, event, true);
+    controller_record(c, events_resumed(changes), true);
     c->ending = NULL;
     trials_take_up(c);
-    trials_tell(c, RUN_PAUSED, "resume");
+    trials_unpause(c);
     /* A summary that says "ended" is believed, so it must not come back after a power cut. */
-    publish(se, DISK_DURABLE);
+    publish(se, true);
     return true;
 }
 
@@ -162,13 +148,9 @@ static void serve_requests(session *se) {
             continue;
         errinfo err;
         bool ok = serve(se, &asked, &err);
-        publish(se, DISK_CACHED);
-        json_t *reply = journal_record("reply");
-        jsonx_set_text(reply, "request", asked.name);
-        jsonx_set(reply, "ok", json_boolean(ok));
+        publish(se, false);
         const char *done = str_equal(asked.verb, "pause") ? "pausing its trials" : "";
-        jsonx_set_text(reply, "text", ok ? done : err.text);
-        controller_record(c, reply, false);
+        controller_record(c, events_reply(asked.name, ok, ok ? done : err.text), false);
         if (!request_remove(c->run.dir, asked.name))
             strvec_add(&se->served, asked.name);
     }
@@ -178,21 +160,16 @@ static void end_sweep(controller *c) {
     tally t = count_trials(c);
     bool failed = c->unstarted || t.failed == t.ended;
     AUTO_FREE char *reason = describe_progress(c);
-    json_t *event = journal_record("ended");
-    jsonx_set_text(event, "state",
-                   run_status_name(c->ending ? RUN_STOPPED
-                                   : failed  ? RUN_FAILED
-                                             : RUN_FINISHED));
-    jsonx_set_text(event, "reason", reason);
+    run_status status = c->ending ? RUN_STOPPED : failed ? RUN_FAILED : RUN_FINISHED;
     index_add(INDEX_ENDED, c->run.id, NULL);
-    if (controller_record(c, event, true))
+    if (controller_record(c, events_ended(status, NULL, reason), true))
         index_remove(INDEX_ACTIVE, c->run.id);
 }
 
 /* Trials are not this process's children, so it has to look. Waiting a twentieth of the time since
  * anything happened keeps up with trials of a second and costs nothing over those of a week. */
 static double time_to_next_turn(const controller *c) {
-    bool is_local = settings_is(c->settings, "cluster.scheduler", "none");
+    bool is_local = !batch_is_wanted(c->settings);
     return fmin(fmax((clock_steady() - c->last_change) / 20, is_local ? 0.005 : 0.2),
                 is_local ? 1 : HEARTBEAT_SECONDS);
 }
@@ -208,7 +185,7 @@ static void take_turn(session *se) {
     trials_start_next(c);
     if (trials_are_done(c))
         end_sweep(c);
-    publish(se, DISK_CACHED);
+    publish(se, false);
 }
 
 static void session_free(session *se) {
@@ -220,6 +197,7 @@ static void session_free(session *se) {
     settings_free(&c->settings);
     run_close(&c->run);
     strvec_free(&se->served);
+    summary_free(&se->summary);
     buffer_free(&se->summary_written);
 }
 

@@ -20,15 +20,6 @@ static settings *first_trial(const settings *s, const sweep_space *space, errinf
     return trial_settings(s, id, &values, err);
 }
 
-/* Where a path key points in a run of that id, or NULL. */
-static char *path_in(const settings *trial, const char *id, const char *key) {
-    AUTO_FREE char *dir = store_run_dir(id);
-    AUTO_FREE char *config_path = NULL;
-    settings_context context = run_context(id, dir, 1, 1, &config_path);
-    AUTO_SETTINGS *resolved = settings_resolve(trial, &context, NULL);
-    return resolved ? settings_path(resolved, key) : NULL;
-}
-
 /* Whether the first two trials would have the same path. */
 static bool is_shared(const settings *s, const sweep_space *space, const char *key) {
     char *paths[2] = {0};
@@ -36,7 +27,7 @@ static bool is_shared(const settings *s, const sweep_space *space, const char *k
         AUTO_STRVEC values = {0};
         sweep_space_values(space, sweep_space_point(space, i), &values);
         AUTO_SETTINGS *trial = trial_settings(s, "sweep", &values, NULL);
-        paths[i] = trial ? path_in(trial, i ? "sweep-2" : "sweep-1", key) : NULL;
+        paths[i] = trial ? run_foresee_path(trial, i ? "sweep-2" : "sweep-1", key) : NULL;
     }
     bool shared = paths[0] && str_equal(paths[0], paths[1]);
     free(paths[0]);

@@ -38,6 +38,7 @@ void sweep_state_apply(sweep_state *state, const json_t *event) {
     } else if (trial && str_equal(kind, "settled")) {
         bool finished = str_equal(jsonx_word(event, "state"), "finished");
         trial->settled = true;
+        trial->refused = jsonx_get_flag(event, "refused");
         trial->succeeded = trial->cut || finished;
         trial->cut = trial->cut && !finished;
     }

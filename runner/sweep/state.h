@@ -4,6 +4,8 @@
  *   trial    {id, point, values}              synced before the trial's supervisor starts
  *   rung     {id, rung, metric, value, cut}   halving has judged it
  *   settled  {id, state}                      it has ended, and resuming the sweep leaves it so
+ *   settled  {id, state, refused}             the scheduler took no job for it, so it is removed
+ *                                             and its point is still to be tried
  */
 #pragma once
 
@@ -18,6 +20,7 @@ typedef struct {
     bool cut;
     bool settled;
     bool succeeded; /* settled as finished, or cut */
+    bool refused;
 } sweep_trial;
 
 typedef struct {

@@ -3,7 +3,11 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
+#include "run/batch.h"
+#include "run/cluster.h"
 #include "run/control.h"
+#include "run/events.h"
+#include "run/forget.h"
 #include "run/look.h"
 #include "sweep/board.h"
 #include "sweep/create.h"
@@ -24,13 +28,17 @@ static json_t *event_about(const char *kind, const char *id) {
     return event;
 }
 
+static char *point_key(int64_t point) {
+    return str_format("%" PRId64, point);
+}
+
 static void note_point(controller *c, int64_t point) {
-    AUTO_FREE char *key = str_format("%" PRId64, point);
+    AUTO_FREE char *key = point_key(point);
     jsonx_set(c->points, key, json_true());
 }
 
 static bool has_point(const controller *c, int64_t point) {
-    AUTO_FREE char *key = str_format("%" PRId64, point);
+    AUTO_FREE char *key = point_key(point);
     return json_object_get(c->points, key);
 }
 
@@ -44,17 +52,10 @@ static bool record_trial(controller *c, const char *id, int64_t point) {
     return controller_record(c, event, true);
 }
 
-static void settle(controller *c, const char *id, run_status status) {
+static json_t *settling(const char *id, run_status status) {
     json_t *event = event_about("settled", id);
     jsonx_set_text(event, "state", run_status_name(status));
-    controller_record(c, event, false);
-}
-
-static void note(controller *c, note_level level, const char *text) {
-    json_t *event = journal_record("note");
-    jsonx_set_text(event, "level", note_level_name(level));
-    jsonx_set_text(event, "text", text);
-    controller_record(c, event, false);
+    return event;
 }
 
 static void announce_ending(controller *c, const sweep_trial *trial, const run_summary *s) {
@@ -65,7 +66,7 @@ static void announce_ending(controller *c, const sweep_trial *trial, const run_s
         buffer_addf(&text, " with %s %s", s->metric, units_score(s->best).text);
     if (s->reason)
         buffer_addf(&text, ": %s", s->reason);
-    note(c, NOTE_INFO, text.data);
+    controller_record(c, events_note(NOTE_INFO, text.data), false);
 }
 
 static void close_trial(live_trial *live) {
@@ -80,7 +81,7 @@ static live_trial *open_trial(controller *c, size_t index) {
     const char *id = c->state.trials[index].id;
     if (!run_open(&live.run, id, NULL) || !look_at_run(id, &live.summary)) {
         close_trial(&live);
-        settle(c, id, RUN_LOST);
+        controller_record(c, settling(id, RUN_LOST), false);
         return NULL;
     }
     if (settings_integer(c->settings, "sweep.halving").known)
@@ -101,20 +102,27 @@ static void record_strays(controller *c) {
     }
 }
 
+/* A lost trial may have finished unseen, and must not be trained again on a guess: not if its log
+ * reached the end, nor if its own supervisor has already given it up. */
+static bool was_cut_short(const run_summary *s) {
+    bool may_have_finished = s->attempt.known && (s->ended.known || s->fraction.value >= 1);
+    return s->status == RUN_STOPPED || (s->status == RUN_LOST && !may_have_finished);
+}
+
 void trials_take_up(controller *c) {
     trials_let_go(c);
     c->points = json_object();
     c->position = c->unstarted = c->unstarted_in_a_row = 0;
+    c->jobs_allowed = (opt_int){0};
     c->one_at_a_time = sweep_shares_files(c->settings, &c->space);
     record_strays(c);
     for (size_t i = 0; i < c->state.trial_count; i++) {
-        note_point(c, c->state.trials[i].point);
+        if (!c->state.trials[i].refused)
+            note_point(c, c->state.trials[i].point);
         live_trial *live = c->state.trials[i].settled ? NULL : open_trial(c, i);
         if (!live)
             continue;
-        run_status status = live->summary.status;
-        live->interrupted =
-            !trial_of(c, live)->cut && (status == RUN_STOPPED || status == RUN_LOST);
+        live->interrupted = !trial_of(c, live)->cut && was_cut_short(&live->summary);
         if (!live->interrupted && !run_status_has_ended(live->run.state.status))
             control_supervise(&live->run, NULL);
     }
@@ -202,15 +210,14 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
         pass_orders_on(c, live);
         return true;
     }
-    live->interrupted =
-        (live->interrupted || is_held(c)) && (status == RUN_STOPPED || status == RUN_LOST);
+    live->interrupted = (live->interrupted || is_held(c)) && was_cut_short(&live->summary);
     /* A supervisor that is killed while it waits for a GPU must not leave its values untried. */
     if (seen->id && status == RUN_LOST && !live->interrupted && !live->revived)
         live->interrupted = live->revived = has_no_attempt(&live->run);
     if (live->interrupted && !trial->cut)
         return true;
     announce_ending(c, trial, &live->summary);
-    settle(c, trial->id, status);
+    controller_record(c, settling(trial->id, status), false);
     return false;
 }
 
@@ -236,11 +243,11 @@ size_t trials_count(const controller *c, run_status in_state) {
     return count;
 }
 
-void trials_tell(controller *c, run_status in_state, const char *verb) {
+void trials_unpause(controller *c) {
     for (size_t i = 0; i < c->live_count; i++) {
         c->live[i].told = NULL;
-        if (c->live[i].summary.status == in_state)
-            tell(&c->live[i], verb, NULL);
+        if (c->live[i].summary.status == RUN_PAUSED)
+            tell(&c->live[i], "resume", NULL);
     }
 }
 
@@ -264,7 +271,9 @@ static bool cores_are_taken(const controller *c) {
 static bool has_room(const controller *c) {
     opt_int parallel =
         c->one_at_a_time ? known_int(1) : settings_integer(c->settings, "sweep.parallel");
-    if (!settings_is(c->settings, "cluster.scheduler", "none"))
+    if (c->jobs_allowed.known && count_active(c) >= c->jobs_allowed.value)
+        return false;
+    if (batch_is_wanted(c->settings))
         return count_active(c) < (parallel.known ? parallel.value : JOBS_AT_ONCE);
     return !trials_count(c, RUN_QUEUED) &&
            (parallel.known ? count_active(c) < parallel.value : !cores_are_taken(c));
@@ -272,7 +281,7 @@ static bool has_room(const controller *c) {
 
 static void warn(controller *c, const char *subject, const errinfo *err) {
     AUTO_FREE char *text = str_format("the trial %s could not start: %s", subject, err->text);
-    note(c, NOTE_WARNING, text);
+    controller_record(c, events_note(NOTE_WARNING, text), false);
 }
 
 /* A trial that this leaves ended is settled on the next turn. */
@@ -284,28 +293,62 @@ static void continue_trial(controller *c, live_trial *live) {
     live->told = NULL;
 }
 
+static void count_unstarted(controller *c, const strvec *values, const errinfo *err) {
+    AUTO_FREE char *listed = strvec_join(values, " ");
+    warn(c, listed, err);
+    c->unstarted++;
+    c->unstarted_in_a_row++;
+}
+
+/* Removes the newest trial, so that its point can be tried afresh with the settings of that time.
+ */
+static void withdraw_refused(controller *c) {
+    live_trial *live = &c->live[--c->live_count];
+    const sweep_trial *trial = trial_of(c, live);
+    AUTO_STRVEC warnings = {0};
+    AUTO_FREE char *key = point_key(trial->point);
+    json_t *event = settling(trial->id, RUN_FAILED);
+    jsonx_set(event, "refused", json_true());
+    if (controller_record(c, event, true))
+        run_forget(trial->id, (forget_options){0}, &warnings, NULL);
+    json_object_del(c->points, key);
+    close_trial(live);
+}
+
+static void keep_to_job_limit(controller *c) {
+    c->jobs_allowed = known_int(count_active(c));
+    c->position--;
+    AUTO_FREE char *text =
+        str_format("the scheduler takes no more jobs, so trials run %" PRId64 " at a time",
+                   c->jobs_allowed.value);
+    controller_record(c, events_note(NOTE_INFO, text), false);
+}
+
 static void start_trial(controller *c, int64_t point) {
     errinfo err;
     AUTO_STRVEC values = {0};
     sweep_space_values(&c->space, point, &values);
     AUTO_FREE char *id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
     if (!id) {
-        AUTO_FREE char *listed = strvec_join(&values, " ");
-        warn(c, listed, &err);
-        c->unstarted++;
-        c->unstarted_in_a_row++;
+        count_unstarted(c, &values, &err);
         return;
     }
-    c->unstarted_in_a_row = 0;
     record_trial(c, id, point);
     live_trial *live = open_trial(c, c->state.trial_count - 1);
     if (live && !control_supervise(&live->run, &err)) {
         /* It reads as queued for as long as its creator lives, so it cannot be waited for. */
-        warn(c, id, &err);
         close_trial(live);
         c->live_count--;
-        c->unstarted++;
+        count_unstarted(c, &values, &err);
         c->unstarted_in_a_row = MOST_UNSTARTED_IN_A_ROW;
+    } else if (live && !cluster_await_submission(&live->run, &err)) {
+        withdraw_refused(c);
+        if (sched_blames_job_count(err.text) && count_active(c) > 0)
+            keep_to_job_limit(c);
+        else
+            count_unstarted(c, &values, &err);
+    } else {
+        c->unstarted_in_a_row = 0;
     }
 }
 

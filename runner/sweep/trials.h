@@ -27,8 +27,9 @@ typedef struct {
     size_t live_count;
     json_t *points;    /* those that have a trial, as keys */
     int64_t position;  /* of the next trial to start */
-    int64_t unstarted; /* trials that could not be created; a resumed sweep tries them again */
+    int64_t unstarted; /* trials that could not start; a resumed sweep tries them again */
     int64_t unstarted_in_a_row;
+    opt_int jobs_allowed; /* at a time, once the scheduler has refused one more */
     bool one_at_a_time;
     const char *ending; /* "stop" or "kill", once that is asked for */
     run_summary leader;
@@ -44,7 +45,8 @@ void trials_take_up(controller *c);
 void trials_tend(controller *c);
 /* Starts or continues one trial if there is room. */
 void trials_start_next(controller *c);
-void trials_tell(controller *c, run_status in_state, const char *verb);
+/* Asks the paused trials to go on. */
+void trials_unpause(controller *c);
 size_t trials_count(const controller *c, run_status in_state);
 /* Whether none runs and none is left to start. */
 bool trials_are_done(const controller *c);

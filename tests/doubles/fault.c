@@ -15,7 +15,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static long count_step(const char *path) {
+static long count_steps(const char *path, long more) {
     static atomic_long *counter;
     if (!counter) {
         int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -24,7 +24,7 @@ static long count_step(const char *path) {
         counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         close(fd);
     }
-    return atomic_fetch_add(counter, 1) + 1;
+    return atomic_fetch_add(counter, more) + more;
 }
 
 static void log_step(const char *operation, const char *path) {
@@ -41,10 +41,13 @@ bool fault_step(const char *operation, const char *path) {
     const char *at = getenv("FAULT_AT");
     const char *mode = getenv("FAULT_MODE");
     const char *where = getenv("FAULT_WHERE");
-    if (!counter || !at || !mode || (where && !(path && strstr(path, where))))
+    if (!counter || !at || !mode)
         return true;
-    long past = count_step(counter) - strtol(at, NULL, 10);
+    bool counts = !where || (path && strstr(path, where));
     bool frozen = strcmp(mode, "frozen") == 0;
+    if (!counts && !frozen)
+        return true;
+    long past = count_steps(counter, counts) - strtol(at, NULL, 10);
     bool lasts = frozen || (strcmp(mode, "full") == 0 && strcmp(operation, "remove") != 0);
     if (past < 0 || (past > 0 && !lasts))
         return true;

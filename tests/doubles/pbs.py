@@ -151,6 +151,8 @@ def read_options(script, args):
 def check_request(options):
     if "PBS_JOBID" in os.environ or ("ON_COMPUTE_NODE" in os.environ and SITE.get("login_only")):
         refuse(175, "qsub: Access from host not allowed, or unknown host")
+    if (DIR / "closed").exists() and len(list(DIR.glob("*.script"))) == SITE.get("most_jobs"):
+        refuse(39, "qsub: Maximum number of jobs already in queue for user")
     if options.get("-q", ["workq"])[-1] not in ("workq", "gpu"):
         refuse(170, "qsub: Unknown queue")
     for resource in options.get("-l", []):

@@ -1,8 +1,11 @@
 """runner's own deaths and failed writes. `make test-endurance` is the long form of these."""
 
 import itertools
+import json
 import os
+import re
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -34,6 +37,30 @@ def test_a_supervisor_killed_before_its_claim_is_replaced(box):
         if "owner.1" in log.read_text():
             break
     assert box.json("status")["runs"][0]["state"] == "finished"
+
+
+@pytest.mark.parametrize("where", ["/attempts", "keeper.1"])
+def test_detach_tells_of_a_disk_that_has_turned_read_only(box, where):
+    box.program = BUILD / "runner-faults"
+    done = box.run("train", "--detach", "gpu.count=0", "--", "sleep", "1000", expect=1, env={
+        "FAULT_COUNTER": str(box.root / "count"), "FAULT_AT": "1", "FAULT_MODE": "frozen",
+        "FAULT_WHERE": where})
+    assert "Read-only file system" in done.stderr
+
+
+def test_a_supervisor_that_has_long_written_nothing_is_not_believed(box):
+    run = Scripted(box, "hang")
+    run.start()
+    folder = box.store / "runs" / run.id
+    os.kill(json.loads((folder / "owner.1").read_text())["pid"], signal.SIGSTOP)
+
+    def admitted():
+        aged = re.sub("updated .*", "updated 1", (folder / "summary").read_text())
+        (folder / "summary").write_text(aged)
+        return "written nothing" in (run.status()["reason"] or "")
+
+    wait_for(admitted)
+    assert run.status()["state"] == "running"
 
 
 def test_checkpoints_written_without_a_supervisor_are_shown_and_resumed_from(box):

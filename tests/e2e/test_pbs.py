@@ -3,6 +3,7 @@
 import csv
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -11,6 +12,7 @@ from support.harness import ROOT, SAMPLES, wait_for
 from support.pbs import Pbs
 
 DIALECTS = pytest.mark.parametrize("dialect", ["openpbs", "torque"])
+SWEEP = ("run.name=s", "trainer.command=true", "cluster.scheduler=openpbs", "gpu.count=0")
 
 
 def start(box, *settings):
@@ -98,6 +100,7 @@ def test_qdel_is_final(box, dialect, history):
     for run in (running, queued):
         box.run("wait", run, expect=3)
     assert len(pbs.jobs()) == 3
+    wait_for(lambda: not box.processes("__relay"))
 
 
 def test_the_margin_saves_and_submits_again(box):
@@ -136,13 +139,6 @@ def test_a_job_that_is_run_again_was_not_cancelled(box):
     assert len(pbs.jobs()) == 1
 
 
-def test_a_sweep_runs_its_trials_as_jobs(box):
-    pbs = Pbs(box)
-    box.write("finish", "")
-    box.run("sweep", write_config(box, "pbs"), "sweep.vary.env.SAVE_EVERY=20, 30")
-    assert len(pbs.jobs()) == 2
-
-
 def test_a_queued_sweep_detaches_shares_its_queries_and_stops(box):
     pbs = Pbs(box)
     pbs.switch("closed")
@@ -153,6 +149,44 @@ def test_a_queued_sweep_detaches_shares_its_queries_and_stops(box):
     box.run("stop", sweep)
     wait_for(pbs.is_idle)
     assert {run["state"] for run in box.json("status")["runs"]} == {"stopped"}
+
+
+def test_a_refused_sweep_gives_up_and_can_be_mended(box):
+    Pbs(box)
+    box.write("bin/qsub", "#!/bin/sh\necho qsub: Unknown queue >&2; exit 170\n", executable=True)
+    said = box.run("sweep", *SWEEP, "sweep.vary.env.X=uniform(0, 1)", "sweep.trials=25", expect=1,
+                   env={"PATH": f"{box.dir}/bin:{box.env['PATH']}"}).stderr
+    assert "0 of 25 trials done, 20 could not start" in said and "Change cluster.queue" in said
+    assert box.json("status", "--all")["runs"] == []
+    assert "1 of 1 trials done" in box.run("resume", "s-1", "sweep.trials=1").stdout
+
+
+def test_a_sweep_keeps_to_the_sites_limit_on_jobs(box):
+    pbs = Pbs(box, most_jobs=1)
+    pbs.switch("closed")
+    box.run("sweep", "--detach", *SWEEP, "sweep.vary.env.X=1, 2")
+    wait_for(lambda: "1 at a time" in (box.store / "runs/s-1/events.1").read_text())
+    pbs.switch("closed", False)
+    box.run("wait", "s-1")
+    assert [trial["state"] for trial in box.json("status", "s-1")["runs"]] == ["finished"] * 2
+
+
+def test_a_second_job_from_the_same_script_leaves_the_first_alone(box):
+    pbs = Pbs(box)
+    run = start(box)
+    script, = (box.store / "runs" / run / "jobs").glob("*.sh")
+    subprocess.run(["qsub", script], env=box.env, check=True, stdout=subprocess.DEVNULL)
+    wait_for(lambda: pbs.jobs()[1]["job_state"] == "F")
+    finish(box, run)
+    assert box.status(run)["attempt"] == 1
+
+
+def test_preemption_is_named_as_the_failure(box):
+    pbs = Pbs(box)
+    run = box.detach(write_config(box, "pbs", resumes=False))
+    box.wait_log(run, "epoch 5/60")
+    pbs.order(1, "preempt")
+    assert box.wait_state(run, "failed")["failure"] == "preempted"
 
 
 def test_a_job_without_a_newer_checkpoint_is_the_last(box):

@@ -8,7 +8,7 @@ import pytest
 
 from support.gpus import Gpus
 from support.harness import wait_for
-from support.kills import cut_power
+from support.kills import cut_power, kill
 from support.pbs import Pbs
 
 TRAINER = """
@@ -170,6 +170,18 @@ def test_a_sweep_resumes_after_everything_was_killed(box):
     gate.unlink()
     box.run("resume", "s-1")
     assert lines(box, "completed") == ["1", "2", "3"] and len(trials(box)) == 3
+
+
+def test_a_trial_that_reached_its_end_unseen_is_not_repeated(box):
+    gate = box.write("gate-1", "")
+    detach(box, "sweep.vary.x=1, 2", "training.epochs=2")
+    wait_for(lambda: lines(box, "started"))
+    kill(box, "supervisor")
+    kill(box, "keeper")
+    gate.unlink()
+    wait_for(lambda: not box.processes("trainer 1"))
+    box.run("resume", "s-1")
+    assert lines(box, "started") == ["1", "2"] and trials(box)["1"]["state"] == "lost"
 
 
 def test_a_trial_that_was_created_but_not_recorded_is_found(box):

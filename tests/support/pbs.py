@@ -9,7 +9,7 @@ from support.harness import ROOT
 
 class Pbs:
     """`site` may hold: history, kill_delay, login_only, drops_reply, executes, first_job_used
-    (seconds), env (for jobs) and replay (fixed answers)."""
+    (seconds), most_jobs (while closed), env (for jobs) and replay (fixed answers)."""
 
     def __init__(self, box, dialect="openpbs", **site):
         self.dir = box.root / "pbs"
