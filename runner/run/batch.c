@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { MAX_GPUS_PER_NODE = 1024, MAX_GPUS = 1 << 20, MAX_SUCCESSORS = 1000 };
+enum { MAX_GPUS = 1 << 20, MAX_SUCCESSORS = 1000 };
 
 bool batch_is_wanted(const settings *s) {
     return !settings_is(s, "cluster.scheduler", "none");
@@ -90,11 +90,9 @@ bool batch_preview_placement(const settings *s, placement *where, errinfo *err) 
     if (!gpus.known && !settings_is(s, "cluster.gpuRequest", "none"))
         return error_usage(err, "a scheduler must be asked for a number of GPUs, so gpu.count "
                                 "cannot be `all`; give the number that a node has");
-    if (nodes > SCHED_MAX_NODES || gpus.value > MAX_GPUS_PER_NODE || nodes * gpus.value > MAX_GPUS)
-        return error_usage(
-            err,
-            "cluster.nodes may be at most %d, gpu.count at most %d, and their product at most %d",
-            SCHED_MAX_NODES, MAX_GPUS_PER_NODE, MAX_GPUS);
+    if (nodes > SCHED_MAX_NODES || nodes * gpus.value > MAX_GPUS)
+        return error_usage(err, "cluster.nodes may be at most %d, and times gpu.count at most %d",
+                           SCHED_MAX_NODES, MAX_GPUS);
     if (settings_integer(s, "cluster.successors").value > MAX_SUCCESSORS)
         return error_usage(err, "cluster.successors may be at most %d", MAX_SUCCESSORS);
     for (int64_t i = 0; i < nodes; i++) {

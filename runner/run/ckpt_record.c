@@ -27,15 +27,11 @@ void ckpt_record_point(ckpt_duty *d, const score_point *point) {
     d->loss_is_nan = point->loss.known ? !is_finite : d->loss_is_nan;
 }
 
-static bool is_same(opt_real a, opt_real b) {
-    return a.known == b.known && (a.value == b.value || (isnan(a.value) && isnan(b.value)));
-}
-
 void ckpt_record_bar(ckpt_duty *d) {
     const score_progress *now = &d->sup->progress;
     const timeline_report *last = timeline_last(&d->reports);
-    if (!is_same(now->last_loss, d->shown_loss) && now->last_loss.known &&
-        !(last && is_same(now->last_loss, last->scores.loss)))
+    if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
+        !(last && opt_real_equal(now->last_loss, last->scores.loss)))
         ckpt_record_point(
             d, &(score_point){now->epoch, now->step, now->last_loss, .metric = d->metric});
     d->shown_loss = now->last_loss;

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "checkpoint/timeline.h"
 #include "os/clock.h"
-
 #include "os/signals.h"
 #include "run/duty.h"
 
@@ -81,7 +80,6 @@ static bool went_uncaught(const saver *s, const supervisor *sup) {
 }
 
 static void follow_request(saver *s, supervisor *sup) {
-
     double patience = settings_real(sup->resolved, "trainer.stopGrace").value;
     if (sup->last_saved && sup->last_saved_at >= s->asked_at) {
         answer(s, sup, true, str_dup(sup->last_saved));

@@ -3,11 +3,11 @@
 #include "base/str.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/path.h"
 #include "run/batch.h"
 #include "run/jobs.h"
 #include "run/supervisor.h"
 #include "store/request.h"
+#include "store/store.h"
 
 #include <math.h>
 
@@ -118,17 +118,10 @@ static bool was_taken_for_cancelled(const run *r, const job_history *jobs, const
            own->cause == SCHED_CANCELLED && own->owner == r->cursor.owner;
 }
 
-/* Sites that clear a job's environment clear this too. */
-static void find_store(const char *run_dir) {
-    AUTO_FREE char *runs = path_parent(run_dir);
-    AUTO_FREE char *home = path_parent(runs);
-    setenv("RUNNER_HOME", home, 1);
-}
-
 bool cluster_run_job(const char *run_dir, const char *tag, strvec *warnings, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_JOBS jobs = {0};
-    find_store(run_dir);
+    store_use_home_of(run_dir);
     if (!run_open_dir(&r, run_dir, err))
         return false;
     /* A supervisor that `stop` or `resume` starts on the login node may be quicker to the claim. */

@@ -17,19 +17,17 @@ static void *open_marks(supervisor *sup) {
     return mem_alloc(1, sizeof(marker));
 }
 
-static bool differs(opt_real a, opt_real b) {
-    return a.known != b.known || (a.value != b.value && !(isnan(a.value) && isnan(b.value)));
-}
-
 static opt_real whole(opt_real epoch) {
     return (opt_real){epoch.known, floor(epoch.value)};
 }
 
 /* Without a validation score the metric is the loss, which changes with every step. */
 static bool is_worth_marking(const marker *m, const score_progress *now, bool is_last) {
-    bool moved = now->step.value != m->marked.step.value || differs(now->latest, m->marked.latest);
-    return differs(whole(now->epoch), whole(m->marked.epoch)) ||
-           (differs(now->latest, m->marked.latest) && differs(now->latest, now->last_loss)) ||
+    bool moved =
+        now->step.value != m->marked.step.value || !opt_real_equal(now->latest, m->marked.latest);
+    return !opt_real_equal(whole(now->epoch), whole(m->marked.epoch)) ||
+           (!opt_real_equal(now->latest, m->marked.latest) &&
+            !opt_real_equal(now->latest, now->last_loss)) ||
            (moved && (is_last || clock_steady() >= m->next_step_mark));
 }
 

@@ -1,3 +1,4 @@
+/* What `rm` does to one run. */
 #pragma once
 
 #include "base/strvec.h"

@@ -4,8 +4,7 @@
 #include "gpu/mask.h"
 #include "gpu/sample.h"
 #include "gpu/survey.h"
-#include "os/file.h"
-#include "os/path.h"
+#include "os/proc.h"
 
 #include <unistd.h>
 
@@ -25,30 +24,14 @@ static bool is_own(const gpu_meter *meter, const gpu_process *process) {
     return false;
 }
 
-static bool has_driver_open(const char *pid) {
-    AUTO_FREE char *dir = str_format("/proc/%s/fd", pid);
-    AUTO_STRVEC fds = {0};
-    file_list(dir, &fds, NULL);
-    for (size_t i = 0; i < fds.count; i++) {
-        AUTO_FREE char *link = path_join(dir, fds.items[i]);
-        AUTO_FREE char *target = file_read_link(link);
-        if (str_equal(target, "/dev/nvidiactl"))
-            return true;
-    }
-    return false;
-}
-
 static size_t count_own_driver_users(const gpu_meter *meter) {
-    AUTO_STRVEC names = {0};
-    file_list("/proc", &names, NULL);
+    AUTO_PROC_LIST all = proc_list_all();
     size_t count = 0;
-    for (size_t i = 0; i < names.count; i++) {
-        int64_t pid = 0;
-        if (!number_parse_int(names.items[i], &pid) || pid == getpid())
-            continue;
-        gpu_process process = {.pid = (pid_t)pid};
+    for (size_t i = 0; i < all.count; i++) {
+        gpu_process process = {.pid = all.items[i].pid};
         gpu_process_identify(&process);
-        count += is_own(meter, &process) && has_driver_open(names.items[i]);
+        count += process.pid != getpid() && is_own(meter, &process) &&
+                 proc_has_open(process.pid, "/dev/nvidiactl");
     }
     return count;
 }

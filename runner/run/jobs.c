@@ -64,7 +64,7 @@ static void apply_to_job(job_history *jobs, run_job *entry, const char *kind, co
     }
 }
 
-static void apply(void *context, const json_t *event) {
+void jobs_apply(void *context, const json_t *event) {
     job_history *jobs = context;
     const char *kind = jsonx_word(event, "e");
     if (str_equal(kind, "job_refused")) {
@@ -95,7 +95,7 @@ static void apply(void *context, const json_t *event) {
 }
 
 void jobs_refresh(job_history *jobs, const char *run_dir) {
-    owner_read(run_dir, "events", &jobs->cursor, apply, jobs);
+    owner_read(run_dir, "events", &jobs->cursor, jobs_apply, jobs);
 }
 
 void jobs_free(job_history *jobs) {

@@ -36,6 +36,8 @@ typedef struct {
 
 #define AUTO_JOBS AUTO(jobs_free) job_history
 
+/* A journal_visitor over a job_history. */
+void jobs_apply(void *context, const json_t *event);
 /* Reads what is new into a history that starts as {0}. Earlier pointers into it become invalid. */
 void jobs_refresh(job_history *jobs, const char *run_dir);
 void jobs_free(job_history *jobs);

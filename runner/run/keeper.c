@@ -5,6 +5,7 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "os/spawn.h"
 #include "run/far.h"
 #include "run/run.h"
 #include "run/sampler.h"
@@ -38,10 +39,8 @@ static void record_exit(keeper *k, size_t rank, const int *wait_status) {
     json_t *record = journal_record("exited");
     jsonx_set_int(record, "rank", (int64_t)rank);
     if (wait_status) {
-        int signal_number = WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0;
-        jsonx_set_int(record, "code",
-                      signal_number ? 128 + signal_number : WEXITSTATUS(*wait_status));
-        jsonx_set_int(record, "signal", signal_number);
+        jsonx_set_int(record, "code", spawn_status(*wait_status));
+        jsonx_set_int(record, "signal", WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0);
     }
     keeper_record(k, record, false, NULL);
 }

@@ -4,11 +4,10 @@
 #pragma once
 
 #include "launch/spec.h"
+#include "os/family.h"
 #include "run/growth.h"
 #include "run/node.h"
 #include "store/journal.h"
-
-#include "os/family.h"
 
 typedef struct {
     const char *run_dir;

@@ -73,7 +73,7 @@ bool keepers_tend(supervisor *sup) {
         int status = 0;
         if (child->pid && waitpid(child->pid, &status, WNOHANG) != 0) {
             child->pid = 0;
-            child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+            child->status = spawn_status(status);
         }
         gone[i] = !child->pid && proc_probe(&sup->report.nodes[i].keeper) == PROC_GONE;
     }

@@ -1,3 +1,4 @@
+/* What a run's logs say about NCCL. */
 #pragma once
 
 #include "launch/nccl.h"

@@ -54,9 +54,9 @@ void node_report_refresh(node_report *node, const char *node_dir) {
         AUTO_FREE char *current = owner_journal_path(node_dir, "keeper", node->keepers);
         AUTO_FREE char *next = owner_journal_path(node_dir, "keeper", node->keepers + 1);
         bool superseded = file_exists(next);
-        if (node->keepers)
-            journal_read(current, &node->offset, node_report_apply, node);
-        if (!superseded)
+        bool is_read =
+            !node->keepers || journal_read(current, &node->offset, node_report_apply, node);
+        if (!superseded || !is_read)
             return;
         node->keepers++;
         node->offset = 0;

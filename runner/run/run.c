@@ -8,6 +8,7 @@
 #include "store/index.h"
 #include "store/store.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* An owner on another host that recorded the ending this long ago has nothing more to write. */
@@ -63,17 +64,16 @@ static void apply_event(void *state, const json_t *event) {
     run_state_apply(state, event);
 }
 
-void run_refresh(run *r) {
-    owner_read(r->dir, "events", &r->cursor, apply_event, &r->state);
+bool run_refresh(run *r) {
+    return owner_read(r->dir, "events", &r->cursor, apply_event, &r->state);
 }
 
 bool run_open_dir(run *r, const char *dir, errinfo *err) {
     *r = (run){.dir = path_absolute(dir, NULL)};
     r->id = str_dup(path_name(r->dir));
     r->manifest = store_read_manifest(r->dir, err);
-    if (r->manifest)
-        run_refresh(r);
-    return r->manifest != NULL;
+    return r->manifest && (run_refresh(r) || error_system(err, "cannot read %s/events.%" PRId64,
+                                                          r->dir, r->cursor.owner));
 }
 
 bool run_open(run *r, const char *id, errinfo *err) {
@@ -120,16 +120,19 @@ proc_life run_owner_life(run *r, int64_t *number, proc_ref *process) {
     proc_ref owner;
     int64_t latest = 0;
     proc_life life = PROC_GONE;
+    bool is_read = false;
     /* The probe comes before the reading, so that all that a dead owner wrote is seen. */
     do {
         latest = owner_latest(r->dir, &owner);
         life = owner_is_written_off(r->dir, latest) ? PROC_GONE : proc_probe(&owner);
-        run_refresh(r);
-    } while (latest < r->cursor.owner && r->cursor.owner > 1);
+        is_read = run_refresh(r);
+    } while (is_read && latest < r->cursor.owner && r->cursor.owner > 1);
     if (number)
         *number = latest;
     if (process)
         *process = owner;
+    if (!is_read)
+        return PROC_ELSEWHERE;
     bool long_ended = life == PROC_ELSEWHERE && r->state.ended.known &&
                       clock_now() - r->state.ended.value > SECONDS_TO_LET_GO;
     bool has_written = r->cursor.offset > 0;

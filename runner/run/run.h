@@ -29,12 +29,14 @@ bool run_find(run *r, const char *word, errinfo *err);
 /* As run_find, for what needs a log or checkpoints: a sweep stands for its best trial so far. */
 bool run_find_training(run *r, const char *word, errinfo *err);
 bool run_is_sweep(const run *r);
-/* Applies the events written since it was last read. */
-void run_refresh(run *r);
+/* Applies the events written since it was last read. False, with errno set, if some cannot be read.
+ */
+bool run_refresh(run *r);
 void run_close(run *r);
 
 /* Refreshes the run and tells whether its latest owner still acts; GONE if that one has let go or
- * there was none. `number` and `process` may be NULL. */
+ * there was none, ELSEWHERE also if its events cannot be read. `number` and `process` may be NULL.
+ */
 proc_life run_owner_life(run *r, int64_t *number, proc_ref *process);
 
 /* Makes this process the owner after `latest`, which run_owner_life found gone, and opens its

@@ -102,7 +102,7 @@ static void format_field(const field *f, const void *value, buffer *out) {
         buffer_addf(out, "%s %.17g\n", f->name, real->value);
 }
 
-static void summary_format(const run_summary *s, buffer *out) {
+void summary_format(const run_summary *s, buffer *out) {
     buffer_add_text(out, header);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         format_field(&fields[i], (const char *)s + fields[i].offset, out);

@@ -66,6 +66,7 @@ void summary_take_progress(run_summary *s, const score_progress *progress);
 /* Names this process as the run's owner, or nobody. */
 void summary_take_owner(run_summary *s, bool is_owner);
 
+void summary_format(const run_summary *s, buffer *out);
 /* False for text that is no whole summary of a format that this release reads. */
 bool summary_parse(char *text, size_t length, run_summary *s);
 /* `path` is relative to the open folder `dir_fd`, or AT_FDCWD. */

@@ -79,8 +79,9 @@ bool slurm_parse_hosts(const char *list, strvec *hosts, errinfo *err) {
         AUTO_FREE char *item = str_ndup(rest, length);
         AUTO_BUFFER name = {0};
         if (length > 0 && !expand(&name, item, hosts))
-            return error_fail(err, "\"%.200s\" is not a list of at most %d nodes", list,
-                              SCHED_MAX_NODES);
+            return error_fail(
+                err, "\"%.200s\" is not a list of at most %d nodes with names of up to %d bytes",
+                list, SCHED_MAX_NODES, NAME_LIMIT);
         rest += length + (rest[length] != '\0');
     }
     return true;

@@ -1,3 +1,4 @@
+/* What `rm` does to a sweep. */
 #pragma once
 
 #include "run/forget.h"

@@ -2,19 +2,9 @@
 #pragma once
 
 #include "config/settings.h"
+#include "sweep/axis.h"
 
-enum { SWEEP_MAX_TRIALS = 100000, SWEEP_MAX_KEYS = 64, SWEEP_MAX_VALUES = 10000 };
-
-typedef enum { AXIS_LIST, AXIS_UNIFORM, AXIS_LOGUNIFORM } axis_kind;
-
-typedef struct {
-    char *key;
-    char *origin;
-    axis_kind kind;
-    strvec values; /* of a range: its two ends */
-    double low, high;
-    bool whole; /* the key takes only whole numbers */
-} sweep_axis;
+enum { SWEEP_MAX_TRIALS = 100000, SWEEP_MAX_KEYS = 64 };
 
 typedef struct {
     sweep_axis *axes; /* in key order */

@@ -13,7 +13,6 @@
 #include "sweep/create.h"
 
 #include <inttypes.h>
-#include <sched.h>
 
 enum { CORES_PER_CPU_TRIAL = 4, JOBS_AT_ONCE = 32, MOST_UNSTARTED_IN_A_ROW = 20 };
 enum { LOG_BYTES_PER_TURN = 2 << 20 };
@@ -260,12 +259,10 @@ static int64_t count_active(const controller *c) {
 
 /* The GPU queue says when GPUs run out, but nothing says so of cores. */
 static bool cores_are_taken(const controller *c) {
-    int64_t on_cpu = 0;
+    size_t on_cpu = 0;
     for (size_t i = 0; i < c->live_count; i++)
         on_cpu += !c->live[i].interrupted && str_equal(c->live[i].summary.gpus, "");
-    cpu_set_t cores;
-    int64_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    return on_cpu && on_cpu >= count / CORES_PER_CPU_TRIAL;
+    return on_cpu && on_cpu >= proc_cpu_count() / CORES_PER_CPU_TRIAL;
 }
 
 static bool has_room(const controller *c) {

@@ -133,3 +133,15 @@ def test_on_a_full_disk_a_new_run_is_refused_and_a_running_one_is_supervised(box
     box.run("stop", run.id)
     assert run.status()["state"] == "stopped"
     assert run.status()["checkpoint"] == str(run.dir / "model1.bin")
+
+
+def test_a_run_whose_events_cannot_be_read_is_left_alone(box):
+    box.run("train", "gpu.count=0", "--", "true")
+    wait_for(lambda: not box.processes())
+    folder = box.store / "runs/true-1"
+    (folder / "summary").unlink()
+    (folder / "events.1").unlink()
+    (folder / "events.1").symlink_to("events.1")
+    assert [run["state"] for run in box.json("status", "--all")["runs"]] == ["unknown"]
+    assert "cannot read" in box.run("resume", "true-1", expect=1).stderr
+    assert not (folder / "owner.2").exists()

@@ -1,6 +1,7 @@
 /* What is read back from a run folder: a summary, a journal's bytes, and its records. */
 #include "os/file.h"
 #include "run/catalog.h"
+#include "run/jobs.h"
 #include "run/policy.h"
 #include "run/summary.h"
 #include "sweep/state.h"
@@ -27,6 +28,13 @@ static void read_journal(const uint8_t *data, size_t size) {
     free(node.ranks);
 }
 
+static void read_stored_files(const json_t *record) {
+    if (json_object_get(record, "e"))
+        return;
+    AUTO_SPEC spec = spec_from_json(record);
+    AUTO_SETTINGS *stored = settings_from_json(record, NULL);
+}
+
 /* Without checksums, which the fuzzer could not get right. */
 static void replay_records(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = str_ndup((const char *)data, size);
@@ -35,28 +43,36 @@ static void replay_records(const uint8_t *data, size_t size) {
     AUTO_REPORT report = {0};
     AUTO_SWEEP_STATE sweep = {0};
     AUTO_CATALOG checkpoints = {0};
+    AUTO_JOBS jobs = {0};
     node_report *node = ARRAY_ADD(report.nodes, report.node_count);
     strvec_split(&lines, text, "\n");
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_JSON *record = jsonx_parse(lines.items[i], strlen(lines.items[i]), NULL);
-        AUTO_SPEC spec = spec_from_json(record);
+        if (!record)
+            continue;
+        read_stored_files(record);
         run_state_apply(&state, record);
         node_report_apply(node, record);
         sweep_state_apply(&sweep, record);
         catalog_apply(&checkpoints, record);
-        AUTO_SETTINGS *stored = settings_from_json(record, NULL);
+        jobs_apply(&jobs, record);
     }
     catalog_sort(&checkpoints);
     catalog_latest(&checkpoints);
     AUTO_SUMMARY summary = {0};
+    jobs_summarise(&jobs, &summary);
     summary_take_nodes(&summary, &state, &report);
     if (state.attempt_count)
         policy_decide(&state, &(policy_rules){.max_restarts = 3, .shrink_on_oom = true});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    read_summary(data, size);
-    read_journal(data, size);
-    replay_records(data, size);
+    /* The first byte tells the three apart, so each input costs only one. */
+    if (size && *data == '{')
+        replay_records(data, size);
+    else if (size && *data == 'r')
+        read_summary(data, size);
+    else
+        read_journal(data, size);
     return 0;
 }

@@ -1,18 +1,19 @@
 /* The values of a sweep.vary key. */
-#include "sweep/space.h"
+#include "sweep/axis.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    AUTO_STRVEC keys = {0};
-    strvec_addf(&keys, "sweep.vary.x=%.*s", (int)size, size ? (const char *)data : "");
-    strvec_add(&keys, "sweep.trials=3");
-    AUTO_SETTINGS *s = settings_load(&(settings_sources){.assignments = &keys}, NULL, NULL);
-    AUTO_SPACE space = {0};
-    if (!s || !sweep_space_read(s, &space, NULL))
+    AUTO_FREE char *text = str_ndup(size ? (const char *)data : "", size);
+    AUTO(sweep_axis_free) sweep_axis axis = {.key = str_dup(size % 2 ? "x" : "training.epochs")};
+    if (!sweep_axis_parse(&axis, text, NULL))
         return 0;
-    AUTO_STRVEC values = {0};
-    for (int64_t i = 0; i < space.trials; i++)
-        sweep_space_values(&space, sweep_space_point(&space, i), &values);
-    if (values.count != (size_t)space.trials)
+    if (!axis.values.count)
         abort();
+    static const uint64_t draws[] = {0, UINT64_MAX / 3, UINT64_MAX};
+    for (size_t i = 0; axis.kind != AXIS_LIST && i < COUNT_OF(draws); i++) {
+        AUTO_FREE char *drawn = sweep_axis_draw(&axis, draws[i]);
+        double value = strtod(drawn, NULL), rounding = axis.whole ? 0.5 : 0;
+        if (!(value >= axis.low - rounding && value <= axis.high + rounding))
+            abort();
+    }
     return 0;
 }
