@@ -85,3 +85,11 @@ def test_tab_completes_runs_and_checkpoints(box, shell, setup):
                              ("runner pull mod", r"runner pull model\ \$\(1\).zip")):
         tmux("send-keys", "C-u", typed, "Tab")
         wait_for(lambda: completed in tmux("capture-pane", "-p"), what=completed)
+
+
+def test_the_architecture_page_maps_every_file_of_run():
+    section = (ROOT / "docs/architecture.md").read_text().partition("### Inside `run/`")[2]
+    cells = [row.split("|")[2] for row in section.partition("\n## ")[0].splitlines() if "|" in row]
+    folder = ROOT / "runner/run"
+    mapped = {name: set(folder.glob(f"{name}.c")) for name in re.findall("`(.+?)`", "".join(cells))}
+    assert all(mapped.values()) and set().union(*mapped.values()) == set(folder.glob("*.c"))
