@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Holds the architecture: a folder includes only itself and earlier rows, and each library stays
-# inside the folder that wraps it.
+# Holds the architecture: a folder includes only itself and earlier rows, and each library, like
+# what only Linux has, stays inside the folder that wraps it.
 set -euo pipefail
 cd "$(dirname "$0")/../runner"
 
@@ -15,6 +15,10 @@ BEGIN {
     rank["helpers"] = 0
     home["libconfig"] = "config"
     home["libssh"] = "ssh"
+    home["pcre2"] = "text"
+    home["curses"] = "cli"
+    split("prctl inotify signalfd eventfd syscall", linux_only, " ")
+    for (i in linux_only) home["sys/" linux_only[i]] = "os"
 }
 function complain(why) { print "runner/" substr($1, 3) ":" $2 ": " why; bad = 1 }
 {

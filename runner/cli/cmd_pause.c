@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/subjects.h"
 #include "run/control.h"
 
 static bool check_pausable(run *r, errinfo *err) {
@@ -29,15 +30,13 @@ static int run_pause(const cli_args *args) {
     AUTO_STRVEC ids = {0};
     AUTO_RUN r = {0};
     AUTO_BUFFER answer = {0};
-    if (!follow_pick_runs(args, true, &ids, &err) || !run_open(&r, ids.items[0], &err) ||
+    if (!subjects_resolve_active(args, &ids, &err) || !run_open(&r, ids.items[0], &err) ||
         !check_pausable(&r, &err) || !control_ask(&r, "pause", NULL, &answer, &err))
         return output_error(&err);
     output_notice("%s: %s", r.id, buffer_text(&answer));
     if (!await_stop(&r, &err))
         return output_error(&err);
-    if (cli_flag(args, "json"))
-        follow_print_json(&ids);
-    return EXIT_OK;
+    return cli_flag(args, "json") ? subjects_print_json(&ids, EXIT_OK) : EXIT_OK;
 }
 
 const cli_command command_pause = {

@@ -1,11 +1,11 @@
-#include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/subjects.h"
 #include "sweep/forget.h"
 
 static int run_rm(const cli_args *args) {
     errinfo err;
     AUTO_STRVEC ids = {0};
-    if (!follow_pick_runs(args, false, &ids, &err))
+    if (!subjects_resolve(&args->words, &ids, &err))
         return output_error(&err);
     forget_options options = {cli_flag(args, "checkpoints"), cli_flag(args, "force")};
     int status = EXIT_OK;

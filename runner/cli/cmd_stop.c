@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/subjects.h"
 #include "os/clock.h"
 #include "run/cluster.h"
 #include "run/control.h"
@@ -52,7 +53,7 @@ static int run_stop(const cli_args *args) {
     errinfo err;
     AUTO_STRVEC ids = {0};
     AUTO_STRVEC asked = {0};
-    if (!follow_pick_runs(args, true, &ids, &err))
+    if (!subjects_resolve_active(args, &ids, &err))
         return output_error(&err);
     int status = EXIT_OK;
     for (size_t i = 0; i < ids.count; i++) {
@@ -64,9 +65,7 @@ static int run_stop(const cli_args *args) {
     for (size_t i = 0; i < asked.count && !cli_flag(args, "no-wait"); i++)
         if (!await(asked.items[i], args, &err))
             status = output_error(&err);
-    if (cli_flag(args, "json"))
-        follow_print_json(&ids);
-    return status;
+    return cli_flag(args, "json") ? subjects_print_json(&ids, status) : status;
 }
 
 const cli_command command_stop = {

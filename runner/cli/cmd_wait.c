@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "cli/subjects.h"
 
 static int await(const char *id) {
     errinfo err;
@@ -22,7 +23,7 @@ static int await(const char *id) {
 static int run_wait(const cli_args *args) {
     errinfo err;
     AUTO_STRVEC ids = {0};
-    if (!follow_pick_runs(args, false, &ids, &err))
+    if (!subjects_resolve(&args->words, &ids, &err))
         return output_error(&err);
     int worst = EXIT_OK;
     for (size_t i = 0; i < ids.count; i++) {
@@ -30,9 +31,7 @@ static int run_wait(const cli_args *args) {
         if (status != EXIT_OK && worst != EXIT_FAILED)
             worst = status;
     }
-    if (cli_flag(args, "json"))
-        follow_print_json(&ids);
-    return worst;
+    return cli_flag(args, "json") ? subjects_print_json(&ids, worst) : worst;
 }
 
 const cli_command command_wait = {

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "cli/output.h"
+#include "cli/subjects.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
@@ -58,39 +59,6 @@ void follow_pause(run *r, int signal_fd, double seconds) {
     }
     struct pollfd sources[] = {{signal_fd, POLLIN, 0}, {handle, POLLIN, 0}};
     poll(sources, COUNT_OF(sources), clock_poll_timeout(seconds));
-}
-
-int follow_print_json(const strvec *ids) {
-    AUTO_SUMMARY_LIST runs = look_at_these(ids);
-    AUTO_JSON *report = json_object();
-    jsonx_set(report, "runs", runs_to_json(&runs));
-    return output_json(report);
-}
-
-static bool pick_the_active_run(const char *verb, strvec *ids, errinfo *err) {
-    AUTO_SUMMARY_LIST active = look_at_runs(LOOK_ACTIVE);
-    /* Oldest first, so that a sweep is there before its trials, which it stands for. */
-    for (size_t i = active.count; i-- > 0;)
-        if (!active.items[i].sweep || !strvec_contains(ids, active.items[i].sweep))
-            strvec_add(ids, active.items[i].id);
-    AUTO_FREE char *names = strvec_join(ids, ", ");
-    if (!active.count)
-        return error_usage(err, "no run is active, so there is nothing to %s", verb);
-    return ids->count == 1 ||
-           error_usage(err, "%zu runs are active; say which to %s: %s", ids->count, verb, names);
-}
-
-bool follow_pick_runs(const cli_args *args, bool only_active, strvec *ids, errinfo *err) {
-    if (!args->words.count && only_active)
-        return pick_the_active_run(args->command->name, ids, err);
-    for (size_t i = 0; i == 0 || i < args->words.count; i++) {
-        AUTO_FREE char *id = run_resolve(cli_word(args, i), err);
-        if (!id)
-            return false;
-        if (!strvec_contains(ids, id))
-            strvec_add(ids, id);
-    }
-    return true;
 }
 
 static void show_notes(follower *f) {
@@ -210,10 +178,8 @@ static int show_ending(const follower *f, const cli_args *args) {
     if (status != EXIT_OK)
         file_write_all(STDERR_FILENO, text.data, text.length);
     if (cli_flag(args, "json"))
-        follow_print_json(&(strvec){&f->run->id, 1, 1});
-    else if (status == EXIT_OK)
-        output_text(&text);
-    return status;
+        return subjects_print_json(&(strvec){&f->run->id, 1, 1}, status);
+    return status == EXIT_OK ? output_text(&text) : status;
 }
 
 static bool has_found_its_place(const run_summary *s) {
@@ -244,7 +210,7 @@ static int detach(follower *f, const cli_args *args) {
     if (went_wrong && f->run->state.attempt_count == f->attempts_before)
         return show_ending(f, args);
     if (cli_flag(args, "json"))
-        return follow_print_json(&(strvec){&f->run->id, 1, 1});
+        return subjects_print_json(&(strvec){&f->run->id, 1, 1}, EXIT_OK);
     AUTO_BUFFER id = {0};
     buffer_addf(&id, "%s\n", f->run->id);
     return output_text(&id);

@@ -18,9 +18,3 @@ int follow_new_run(const settings *s, const run_preview *preview, const json_t *
 int follow_exit_status(run_status status);
 /* Sleeps for up to that long, or until the run's supervisor ends. */
 void follow_pause(run *r, int signal_fd, double seconds);
-/* Prints {"runs": [...]} for those ids. */
-int follow_print_json(const strvec *ids);
-
-/* The ids that the command's words stand for. Without words: the newest run or, with
- * `only_active`, the one active run. */
-bool follow_pick_runs(const cli_args *args, bool only_active, strvec *ids, errinfo *err);

@@ -1,23 +1,44 @@
 #include "cli/subjects.h"
 
 #include "base/str.h"
+#include "cli/output.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "run/look.h"
 #include "store/store.h"
+#include "view/runs.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 bool subjects_resolve(const strvec *words, strvec *named, errinfo *err) {
     for (size_t i = 0; i < words->count || i == 0; i++) {
-        char *id = run_resolve(words->count ? words->items[i] : NULL, err);
+        AUTO_FREE char *id = run_resolve(words->count ? words->items[i] : NULL, err);
         if (!id)
             return false;
-        strvec_adopt(named, id);
+        if (!strvec_contains(named, id))
+            strvec_add(named, id);
     }
     return true;
+}
+
+static bool pick_the_active_run(const char *verb, strvec *ids, errinfo *err) {
+    AUTO_SUMMARY_LIST active = look_at_runs(LOOK_ACTIVE);
+    /* Oldest first, so that a sweep is there before its trials, which it stands for. */
+    for (size_t i = active.count; i-- > 0;)
+        if (!active.items[i].sweep || !strvec_contains(ids, active.items[i].sweep))
+            strvec_add(ids, active.items[i].id);
+    AUTO_FREE char *names = strvec_join(ids, ", ");
+    if (!active.count)
+        return error_usage(err, "no run is active, so there is nothing to %s", verb);
+    return ids->count == 1 ||
+           error_usage(err, "%zu runs are active; say which to %s: %s", ids->count, verb, names);
+}
+
+bool subjects_resolve_active(const cli_args *args, strvec *named, errinfo *err) {
+    return args->words.count ? subjects_resolve(&args->words, named, err)
+                             : pick_the_active_run(args->command->name, named, err);
 }
 
 void subjects_expand(const strvec *named, strvec *ids) {
@@ -39,6 +60,13 @@ bool subjects_have_ended(const strvec *named) {
         if (!run_status_has_ended(runs.items[i].status))
             return false;
     return true;
+}
+
+int subjects_print_json(const strvec *ids, int status) {
+    AUTO_SUMMARY_LIST runs = look_at_these(ids);
+    AUTO_JSON *report = json_pack("{so}", "runs", runs_to_json(&runs));
+    int printed = output_json(report);
+    return status == EXIT_OK ? printed : status;
 }
 
 bool subjects_write(const char *path, const buffer *content, errinfo *err) {

@@ -1,6 +1,6 @@
 #include "launch/setup.h"
 
-/* $1 is the user's text and the rest is the trainer's command.
+/* Here $1 is the user's text and the rest is the trainer's command.
  *
  * `module` and `conda` are shell functions from the login files, so those are read first. They may
  * not end or replace this shell, and what runner and the user's own shell had exported wins over
@@ -9,7 +9,7 @@
  * The ERR trap fails the run at the first failing command without the side effects of `set -e`
  * inside those functions. There is no EXIT trap: it would make bash catch every signal. The DEBUG
  * trap stops the likes of `exec zsh`, whose end would pass for the trainer's. */
-static const char script[] =
+static const char preparation[] =
     "runner_setup=$1; shift; runner_argv=(\"$@\"); set --\n"
     "runner_exports=$(export -p) runner_path=$PATH runner_dir=$PWD\n"
     "runner_mask=$(declare -p CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER 2>/dev/null)\n"
@@ -34,8 +34,11 @@ static const char script[] =
     "${BASH_COMMAND/#eval*runner_setup*/its end}\"' ERR\n"
     "trap '[[ $BASH_COMMAND != \"exec \"[^0-9\\<\\>\\&{]* ]] ||\n"
     "  runner_fail 125 \"trainer.setup would take the place of the trainer at: $BASH_COMMAND\"' "
-    "DEBUG\n"
-    "eval \"$runner_setup\"\n"
+    "DEBUG\n";
+
+/* The user's text is read on the first line, so that bash's messages give its own line numbers. */
+static const char script[] =
+    "runner_preparation=$1; shift; eval \"$runner_preparation\"; eval \"$runner_setup\"\n"
     "trap - ERR DEBUG; set +eux; eval \"$runner_mask\"\n"
     "type -P -- \"${runner_argv[0]}\" >/dev/null ||\n"
     "  runner_fail 127 \"${runner_argv[0]} is not on the PATH that trainer.setup left\"\n"
@@ -44,7 +47,7 @@ static const char script[] =
 _Static_assert(LAUNCH_SETUP_FAILED == 125 && LAUNCH_NOT_FOUND == 127, "the script's statuses");
 
 void setup_wrap(const char *setup, const strvec *trainer, strvec *argv) {
-    const char *const words[] = {"bash", "-c", script, "trainer.setup", setup};
+    const char *const words[] = {"bash", "-c", script, "trainer.setup", preparation, setup};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         strvec_add(argv, words[i]);
     strvec_extend(argv, trainer);

@@ -180,6 +180,7 @@ def test_setup_has_the_login_functions_and_finds_the_program_afterwards(box):
     ("false; true", "true", "failed with status 1 at: false"),
     ("test -e nothing && true", "true", "failed with status 1 at: its end"),
     ("exec 3>&1; exec >&3; (exec true); exec sh", "true", "place of the trainer at: exec sh"),
+    ("true\nno-such-tool", "true", "trainer.setup: line 2: no-such-tool"),
     ("exit 0", "true", "called exit"),
     ("true", "no-such-program", "not on the PATH"),
 ])
@@ -235,3 +236,15 @@ def test_a_deleted_index_is_rebuilt(box):
     assert [r["id"] for r in box.json("status")["runs"]] == [run]
     box.run("train", CPU, "--", "true")
     assert [r["id"] for r in box.json("status")["runs"]] == ["true-1", run]
+
+
+def test_a_report_that_cannot_be_printed_is_a_failure(box):
+    box.run("train", CPU, "--", "true")
+    with open("/dev/full", "w") as full:
+        for command in ("wait", "stop"):
+            asking = box.start(command, "--json", "true", stdout=full)
+            assert "cannot write the output" in asking.communicate()[1] and asking.returncode == 1
+
+
+def test_an_option_without_a_command_says_so(box):
+    assert "needs a command" in box.run("--json", expect=2).stderr
