@@ -15,7 +15,14 @@ static bool write_piece(const buffer *text) {
     return output_text(text) == EXIT_OK;
 }
 
-static void warn_of_gaps(const cli_args *args, const scores_view *view) {
+static bool is_thinned(const score_history *history) {
+    for (size_t i = 0; i < history->count; i++)
+        if (history->series[i].total > (int64_t)history->series[i].count)
+            return true;
+    return false;
+}
+
+static void warn_of_gaps(const cli_args *args, const scores_view *view, scores_rows rows) {
     const score_history *history = view->history;
     if (!view->progress.format && !view->failure.cause)
         output_notice("No scores were recognised in %s. Say what they look like with a regular "
@@ -29,8 +36,7 @@ static void warn_of_gaps(const cli_args *args, const scores_view *view) {
     if (history->names_dropped)
         output_warning("%s has more names than runner keeps; --pattern can pick those you want",
                        view->source);
-    if (cli_flag(args, "csv") && !cli_flag(args, "epochs") && history->count &&
-        history->series[0].total > (int64_t)history->series[0].count)
+    if (rows.last < 0 && !rows.by_epoch && is_thinned(history))
         output_warning("%s has too many points to list; the older ones are thinned", view->source);
 }
 
@@ -82,7 +88,7 @@ static int show_file(const cli_args *args, const score_options *options, scores_
         output_warning("%s is cut short; this is what it holds so far", source);
     AUTO_HISTORY history = score_reader_history(reader);
     scores_view view = {source, score_reader_progress(reader), &history, ending.failure};
-    warn_of_gaps(args, &view);
+    warn_of_gaps(args, &view, rows);
     return show(args, &view, rows);
 }
 
@@ -116,7 +122,7 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
     view.progress.steps_per_second = summary.steps_per_second;
     view.progress.eta = summary.eta;
     if (r.state.attempt_count)
-        warn_of_gaps(args, &view);
+        warn_of_gaps(args, &view, rows);
     else
         output_notice("%s has not started", r.id);
     return show(args, &view, rows);

@@ -9,8 +9,6 @@ typedef struct {
     size_t trace_count;
 } energy_attempt;
 
-#define AUTO_ENERGY_ATTEMPT AUTO(energy_attempt_free) energy_attempt
-
 void energy_attempt_free(energy_attempt *attempt);
 
 typedef struct {

@@ -15,5 +15,7 @@ void energy_sensor_exclude(energy_sensor *sensor, const char *format, ...) PRINT
 void energy_sensor_disable(energy_sensor *sensor, const char *why);
 /* The number that a file starts with, divided by `per_unit`. */
 opt_real energy_read_number(const char *dir, const char *name, double per_unit, errinfo *err);
+/* A small file's trimmed content, for the caller to free; NULL if it cannot be read. */
+char *energy_read_word(const char *dir, const char *name);
 /* Appends the paths of a folder's entries that start with `prefix`, in natural order. */
 void energy_list_entries(const char *dir, const char *prefix, strvec *paths);

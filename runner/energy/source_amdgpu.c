@@ -1,7 +1,6 @@
 /* AMD GPUs, through the amdgpu driver's hwmon files. They give power, but no counter. */
 #include "base/str.h"
 #include "energy/source.h"
-#include "os/file.h"
 #include "os/path.h"
 
 #include <string.h>
@@ -21,11 +20,6 @@ static void read_card(const energy_scope *scope, const energy_sensor *sensor, bo
     reading->load = energy_read_number(sensor->path, "device/gpu_busy_percent", 1, NULL);
     reading->memory_bytes = energy_read_number(sensor->path, "device/mem_info_vram_used", 1, NULL);
     reading->celsius = energy_read_number(sensor->path, "temp1_input", 1e3, NULL);
-}
-
-static char *read_attribute(const char *dir, const char *name) {
-    AUTO_FREE char *path = path_join(dir, name);
-    return file_read_word(path);
 }
 
 static char *bus_address(const char *dir) {
@@ -48,7 +42,7 @@ static void list_cards(const char *sysfs, strvec *cards) {
     AUTO_STRVEC dirs = {0};
     energy_list_entries(class, "hwmon", &dirs);
     for (size_t i = 0; i < dirs.count; i++) {
-        AUTO_FREE char *driver = read_attribute(dirs.items[i], "name");
+        AUTO_FREE char *driver = energy_read_word(dirs.items[i], "name");
         if (str_equal(driver, "amdgpu"))
             strvec_add(cards, dirs.items[i]);
     }
@@ -62,7 +56,7 @@ static const char *card_named(const strvec *cards, const char *entry) {
         return index >= 0 && (size_t)index < cards->count ? cards->items[index] : NULL;
     const char *wanted = str_after(entry, "GPU-");
     for (size_t i = 0; wanted && i < cards->count; i++) {
-        AUTO_FREE char *id = read_attribute(cards->items[i], "device/unique_id");
+        AUTO_FREE char *id = energy_read_word(cards->items[i], "device/unique_id");
         if (id && strcasecmp(id, wanted) == 0)
             return cards->items[i];
     }
@@ -85,8 +79,8 @@ static strvec apply_mask(const strvec *cards, const char *mask) {
 
 static void add_card(energy_sensors *set, const char *dir, size_t index) {
     AUTO_FREE char *name = str_format("amdgpu%zu", index);
-    AUTO_FREE char *model = read_attribute(dir, "device/product_name");
-    AUTO_FREE char *second_rail = read_attribute(dir, "in1_label");
+    AUTO_FREE char *model = energy_read_word(dir, "device/product_name");
+    AUTO_FREE char *second_rail = energy_read_word(dir, "in1_label");
     energy_sensor *sensor =
         energy_sensor_add(set, &energy_amdgpu, name, ENERGY_GPU, ENERGY_INTEGRATED);
     sensor->path = str_dup(dir);

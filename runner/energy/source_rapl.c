@@ -2,7 +2,6 @@
  * overlap those, as does all of intel-rapl-mmio, so they are not read. */
 #include "base/str.h"
 #include "energy/source.h"
-#include "os/file.h"
 #include "os/path.h"
 
 #include <string.h>
@@ -34,8 +33,7 @@ static void find_zones(energy_sensors *set) {
     energy_list_entries(class, zone_prefix, &dirs);
     size_t before = set->count;
     for (size_t i = 0; i < dirs.count; i++) {
-        AUTO_FREE char *label = path_join(dirs.items[i], "name");
-        AUTO_FREE char *kind = file_read_word(label);
+        AUTO_FREE char *kind = energy_read_word(dirs.items[i], "name");
         const char *number = str_after(path_name(dirs.items[i]), zone_prefix);
         AUTO_FREE char *memory = str_format("dram-%.*s", (int)strcspn(number, ":"), number);
         if (kind && str_starts_with(kind, "package"))

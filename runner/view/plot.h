@@ -32,8 +32,6 @@ typedef struct {
     size_t mark_count;
 } plot;
 
-#define AUTO_PLOT AUTO(plot_free) plot
-
 /* Frees the two arrays; points and labels are borrowed. */
 void plot_free(plot *p);
 /* Appends a <figure>, or nothing if there is no point. Of the points that share a column of pixels

@@ -205,3 +205,18 @@ def test_a_dump_that_cannot_be_written(box):
     assert not (box.dir / "ran").exists()
     done = box.run("energy", "--dump", "/dev/full", "--", "sh", "-c", "exit 4", expect=4)
     assert "the dump is incomplete" in done.stderr
+
+
+def test_sensors_past_the_limit_are_not_read(box, sysfs):
+    for n in range(257):
+        sysfs.rapl(n, f"package-{n}")
+    _, sources = measure(box, "true")
+    assert len(sources) == 256 and "package-256" not in sources
+
+
+@pytest.mark.parametrize("content, reason", [("1" + " " * 4096, "limit of 4"),
+                                             (2**64 - 1, "holds no number")], ids=["long", "huge"])
+def test_a_sensors_file_that_holds_no_reading(box, sysfs, content, reason):
+    sysfs.rapl("0", "package-0").write_text(f"{content}\n")
+    source = measure(box, "true")[1]["package-0"]
+    assert source["method"] == "unavailable" and reason in source["reason"]

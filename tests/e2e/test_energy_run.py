@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 from pytest import approx
@@ -173,6 +174,33 @@ def test_a_killed_sampler_is_replaced_and_is_no_part_of_the_trainer(box):
     assert rig.bill()["joules"] == box.status(rig.id)["energy_j"] == 300
     assert "leftover" not in (rig.folder / "attempts/1/node-0/keeper.1").read_text()
     wait_for(lambda: not box.processes(), what="the sampler to end")
+
+
+def test_ten_samplers_are_replaced_and_no_more(box):
+    rig = Rig(box)
+    keeper = rig.process("keep")
+    for number in range(1, 12):
+        wait_for((rig.folder / f"attempts/1/node-0/samples.{number}").exists)
+        wait_for(lambda: len(box.processes(" __keep ")) == 2)
+        [sampler] = set(box.processes(" __keep ")) - {keeper}
+        os.kill(sampler, signal.SIGKILL)
+    time.sleep(0.6)  # Two of the keeper's turns.
+    rig.trainer.finish()
+    assert len(list(rig.folder.glob("attempts/1/node-0/samples.*[0-9]"))) == 11
+
+
+def test_an_oversized_line_or_file_of_samples_is_left_out(box):
+    box.run("train", "run.name=a", "gpu.count=0", "--", "true")
+    header = {"version": 1, "channels": [{"name": "a", "method": "counter", "counted": True}]}
+    lines = [header] + [{"start": n, "end": n + 1, "seconds": 1, "cells": [[5]], "pad": " " * pad}
+                        for n, pad in enumerate([255 << 10, 256 << 10])]
+    samples = box.store / "runs/a-1/attempts/1/node-0/samples.1"
+    samples.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    bill = box.json("energy")
+    assert bill["joules"] == 5 and "left out: 1" in bill["hints"][-1]
+    os.truncate(samples, (64 << 20) + 1)
+    done = box.run("energy", "--json")
+    assert json.loads(done.stdout)["joules"] is None and "64 MiB" in done.stderr
 
 
 @pytest.mark.parametrize("saves, lost", [(True, 200), (False, 300)])

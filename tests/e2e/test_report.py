@@ -116,3 +116,34 @@ def test_a_sweep_stands_for_its_trials(box):
     assert "n|5|2|7" in page.part('id="different">', "</section>").text
     trials = [box.json("energy", folder.name)["joules"] or 0 for folder in box.dir.glob("tb/*")]
     assert box.json("energy", sweep)["joules"] == approx(sum(trials))
+
+
+def test_only_the_best_twenty_get_details(box):
+    config = box.write("many.conf", f"""
+        trainer.command = echo epoch 1 loss 0.${{n}}
+        sweep.vary.n = {", ".join(str(n) for n in range(30, 9, -1))}
+        {CPU}
+        """)
+    sweep = box.run("sweep", "--detach", config).stdout.strip()
+    box.run("wait", sweep)
+    worst = box.json("status", sweep)["runs"][-1]["id"]
+    page = report(box, sweep)
+    assert len(page.chart("loss").of_class("line")) == 20
+    assert worst in page.part('id="runs">', "</section>").pieces
+    assert worst not in page.chart("loss").pieces
+
+
+def test_scores_get_their_charts_before_other_numbers(box):
+    others = " ".join(f"size_x{n} 0.5" for n in range(70))
+    page = report(box, showcase.replayed(box, "wide", [f"step 1 {others} loss 0.5 val_acc 0.5"], CPU))
+    titles = re.findall("<figcaption>([a-z].*?)<", page.source)
+    assert (len(titles), titles[:2]) == (64, ["loss", "val_acc"])
+
+
+def test_secrets_past_the_limits_are_hidden_only_beside_their_names(box):
+    secrets = [f"db{n:03}.password=value{n:03}" for n in range(257)]
+    run = showcase.replayed(box, "many", [], CPU, "a.password=short", *secrets,
+                            "remark=value000 value256 short")
+    pieces = report(box, run).pieces
+    assert "(hidden) value256 short" in pieces
+    assert not {"value256", "short"} & set(pieces)

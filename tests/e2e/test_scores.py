@@ -57,6 +57,17 @@ def test_csv_holds_every_point_exactly(box):
     assert read[-1] == {"epoch": "", "step": "20000", "loss": "5e-05"}
 
 
+def test_csv_keeps_values_that_are_not_finite(box):
+    saved = "epoch,step,loss,val_loss\n1,,0.5,-inf\n2,,-inf,nan\n3,,inf,0.25\n"
+    assert box.run("scores", "--csv", "-", input=saved).stdout == saved
+
+
+def test_the_last_points_of_a_long_log_come_without_a_warning(box):
+    log = "".join(f"step {step} loss 0.5\n" for step in range(9000))
+    done = box.run("scores", "--csv", "-n", "1", "-", input=log)
+    assert (done.stdout, done.stderr) == ("epoch,step,loss\n,8999,0.5\n", "")
+
+
 def test_epochs_and_count(box):
     assert [(row["epoch"], row["loss"], row["val_acc"])
             for row in rows(box, "--epochs", "-", input=LOG)] == [
@@ -189,6 +200,15 @@ def test_score_file_and_pattern_come_from_the_config(box):
     assert (read["loss_points"], read["last_loss"], read["best"]["value"]) == (2, 0.125, 0.25)
     train(box, "print('J 0.5')", r"score.pattern=J (?<loss>\S+)")
     assert box.json("scores", "a-2")["last_loss"] == box.status("a-2")["loss"] == 0.5
+
+
+def test_returns_may_end_the_lines_of_a_run_and_its_score_file(box):
+    train(box, r"""
+        print("loading\rstep 1 loss 0.9\rstep 2 loss 0.8", end="\r")
+        open("metrics.csv", "w").write("step,val_loss\r1,0.25\r2,0.75\r")
+        """, "score.file=*.csv")
+    assert [(row["loss"], row["val_loss"]) for row in rows(box)] == [
+        ("0.9", "0.25"), ("0.8", "0.75")]
 
 
 def test_a_failed_run_names_its_cause(box):

@@ -127,6 +127,15 @@ def test_a_log_cannot_drive_the_terminal(box):
     assert "taken" not in terminal.tmux("display", "-p", "#{pane_title}")
 
 
+def test_only_the_end_of_a_log_is_shown(box):
+    trainer = Puppet(box, "gpu.count=0")
+    trainer.say("first", "a" * 60_000)
+    terminal = Terminal(box)
+    terminal.shows("first", "aaa")
+    trainer.say("b" * 6_000, "last")
+    terminal.shows("aaa", "last", without="first")
+
+
 def test_refusals(box):
     assert "needs a terminal" in box.run("watch", expect=2).stderr
     assert "--interval" in box.run("watch", "-n", "0", expect=2).stderr

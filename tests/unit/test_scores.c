@@ -134,6 +134,18 @@ TEST(thinning_keeps_the_spikes_the_ends_and_the_count) {
     assert_int_equal(score_reader_progress(reader).best_step.value, 1002);
 }
 
+TEST(fewer_points_are_kept_of_a_number_that_is_no_score) {
+    AUTO_READER *reader = score_reader_new(&(score_options){0}, NULL);
+    AUTO_BUFFER log = {0};
+    for (int step = 1; step <= 8000; step++)
+        buffer_addf(&log, "step %d loss 0.5 lr 0.%zu\n", step, below(1000));
+    feed(reader, 0, buffer_text(&log));
+    AUTO_HISTORY history = score_reader_history(reader);
+    assert_int_equal(history.loss->count, 8000);
+    assert_int_equal(history.series[1].total, 8000);
+    assert_in_range(history.series[1].count, SCORE_WHOLE_TAIL, 1024);
+}
+
 TEST(however_often_it_resumes_each_step_counts_once) {
     AUTO_READER *reader = score_reader_new(&(score_options){0}, NULL);
     for (int round = 0, last = 0; round < 20; round++) {
@@ -288,6 +300,7 @@ int main(void) {
         cmocka_unit_test(an_overlong_line_reads_the_same_however_it_is_cut),
         cmocka_unit_test(numbers_are_those_that_strtod_reads),
         cmocka_unit_test(thinning_keeps_the_spikes_the_ends_and_the_count),
+        cmocka_unit_test(fewer_points_are_kept_of_a_number_that_is_no_score),
         cmocka_unit_test(however_often_it_resumes_each_step_counts_once),
         cmocka_unit_test(ranks_that_repeat_each_other_count_once),
         cmocka_unit_test(a_bar_is_reported_once_and_as_soon_as_it_has_validation_scores),

@@ -4,6 +4,7 @@
 #include "unit/unit.h"
 #include "view/energy.h"
 #include "view/plot.h"
+#include "view/report.h"
 #include "view/watch.h"
 
 #include <float.h>
@@ -128,6 +129,16 @@ TEST(only_epochs_that_read_differently_are_marked) {
     }
 }
 
+TEST(a_report_of_too_many_runs_is_refused) {
+    AUTO_STRVEC ids = {0};
+    for (int i = 0; i <= REPORT_MAX_RUNS; i++)
+        strvec_addf(&ids, "a-%d", i);
+    errinfo err;
+    assert_false(report_gather(&(report){0}, &ids, &err));
+    assert_int_equal(err.kind, ERROR_USAGE);
+    assert_contains(err.text, "up to 2000 runs");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_that_look_secret),
@@ -138,6 +149,7 @@ int main(void) {
         cmocka_unit_test(a_frame_has_exactly_its_rows_at_any_size),
         cmocka_unit_test(figures_that_round_alike_read_alike),
         cmocka_unit_test(only_epochs_that_read_differently_are_marked),
+        cmocka_unit_test(a_report_of_too_many_runs_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
