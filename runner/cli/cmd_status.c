@@ -41,9 +41,7 @@ static int show_one(const cli_args *args) {
     if (run_is_sweep(&r))
         return show_sweep(&r, args);
     if (cli_flag(args, "json")) {
-        json_t *object = summary_to_json(&summary);
-        run_detail_extend_json(&r, object);
-        AUTO_JSON *report = json_pack("{s[o]}", "runs", object);
+        AUTO_JSON *report = json_pack("{s[o]}", "runs", run_detail_to_json(&summary, &r));
         return print_json(report);
     }
     view_style style = output_style();

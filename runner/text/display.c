@@ -87,6 +87,24 @@ void display_add_log_line(buffer *out, const char *line, size_t length) {
     }
 }
 
+void display_last_log_lines(const buffer *log, size_t count, strvec *lines) {
+    const char *text = buffer_text(log);
+    size_t length = log->length - (log->length && text[log->length - 1] == '\n');
+    size_t start = length + 1;
+    for (; count && start > 0; count--) {
+        const char *newline = memrchr(text, '\n', start - 1);
+        start = newline ? (size_t)(newline - text) + 1 : 0;
+    }
+    while (start <= length) {
+        const char *newline = memchr(text + start, '\n', length - start);
+        size_t end = newline ? (size_t)(newline - text) : length;
+        buffer line = {0};
+        display_add_log_line(&line, text + start, end - start);
+        strvec_adopt(lines, buffer_take(&line));
+        start = end + 1;
+    }
+}
+
 /* wcwidth would need a UTF-8 locale, which a batch job or an SSH command often lacks. */
 static size_t columns_of(uint32_t code) {
     static const struct {

@@ -1,5 +1,6 @@
 /* Cuts a trainer's raw output into clean lines. Bytes may come in pieces of any size; the lines do
- * not depend on where the pieces were cut. */
+ * not depend on where the pieces were cut. Every drawing of a redrawn line is one of them: for only
+ * what stays on the screen, see text/display.h. */
 #pragma once
 
 #include "base/buffer.h"

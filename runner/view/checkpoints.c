@@ -42,14 +42,8 @@ static tone tone_of(const catalog_entry *e) {
 
 static void add_row(table *t, const marks *m, const catalog_entry *e, const char *metric) {
     table_cellf(t, "%s%s", e->name, e->shape.is_folder ? "/" : "");
-    if (e->scores.epoch.known)
-        table_cellf(t, "%.6g", e->scores.epoch.value);
-    else
-        table_cell(t, NULL);
-    if (e->scores.step.known)
-        table_cellf(t, "%lld", (long long)e->scores.step.value);
-    else
-        table_cell(t, NULL);
+    table_cellf(t, e->scores.epoch.known ? "%.6g" : "-", e->scores.epoch.value);
+    table_cell_int(t, e->scores.step);
     table_cell(t, units_score(e->scores.loss).text);
     if (metric)
         table_cell(t, str_equal(e->metric, metric) ? units_score(e->scores.score).text : NULL);

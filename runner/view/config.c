@@ -45,11 +45,6 @@ void config_view_settings(buffer *out, const view_style *style, const settings *
     }
 }
 
-static void set_any_key(json_t *object, const char *key, json_t *value) {
-    AUTO_JSON *name = jsonx_text(key);
-    jsonx_set(object, json_string_value(name), value);
-}
-
 json_t *config_view_settings_json(const settings *s) {
     json_t *all = json_object();
     for (size_t i = 0; i < settings_count(s); i++) {
@@ -58,7 +53,7 @@ json_t *config_view_settings_json(const settings *s) {
         jsonx_set_text(one, "value", settings_text(s, entry.key));
         jsonx_set_text(one, "origin", entry.origin);
         jsonx_set(one, "default", json_boolean(entry.is_default));
-        set_any_key(all, entry.key, one);
+        jsonx_set(all, entry.key, one);
     }
     json_t *result = json_object();
     jsonx_set(result, "settings", all);
@@ -68,7 +63,7 @@ json_t *config_view_settings_json(const settings *s) {
 json_t *config_view_source_json(const source *file) {
     json_t *all = json_object();
     for (size_t i = 0; i < file->count; i++)
-        set_any_key(all, file->lines[i].key, jsonx_text(file->lines[i].value));
+        jsonx_set(all, file->lines[i].key, jsonx_text(file->lines[i].value));
     return all;
 }
 

@@ -165,8 +165,7 @@ static opt_real gpu_joules(const energy_source_total *source) {
 
 static void add_gauges(table *t, const energy_cell *sum) {
     table_cellf(t, sum->load.known ? "%.0f%%" : "-", sum->load.value);
-    table_cell(t,
-               sum->memory_bytes.known ? units_bytes((int64_t)sum->memory_bytes.value).text : NULL);
+    table_cell_bytes(t, (opt_int){sum->memory_bytes.known, (int64_t)sum->memory_bytes.value});
     table_cellf(t, sum->celsius.known ? "%.0f C" : "-", sum->celsius.value);
 }
 

@@ -38,14 +38,13 @@ static void add_row(const gpu_census *census, size_t position, bool load, table 
     table_cell(t, *device->name ? device->name : NULL);
     table_cell_toned(t, tone_of(device, state), state);
     if (device->memory_total.known)
-        table_cellf(t, "%s / %s", units_bytes(device->memory_used.value).text,
+        table_cellf(t, "%s / %s",
+                    device->memory_used.known ? units_bytes(device->memory_used.value).text : "-",
                     units_bytes(device->memory_total.value).text);
     else
         table_cell(t, NULL);
-    if (load && device->utilization.known)
-        table_cellf(t, "%d%%", (int)device->utilization.value);
-    else if (load)
-        table_cell(t, NULL);
+    if (load)
+        table_cellf(t, device->utilization.known ? "%d%%" : "-", (int)device->utilization.value);
     AUTO_BUFFER holders = {0};
     for (size_t i = 0; i < census->holder_count; i++) {
         if (census->holders[i].device != position)

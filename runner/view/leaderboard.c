@@ -15,17 +15,6 @@ static char *key_of(const char *assignment) {
     return str_ndup(assignment, strcspn(assignment, "="));
 }
 
-/* Headings are added as cells, since a key may hold the `|` that table_new splits at. */
-static table table_with_headings(const view_style *style, const strvec *headings) {
-    AUTO_BUFFER bars = {0};
-    buffer_add_repeated(&bars, "|", headings->count - 1);
-    table t = table_new(style, buffer_text(&bars));
-    t.headed = t.ends_in_prose = true;
-    for (size_t i = 0; i < headings->count; i++)
-        table_cell_toned(&t, TONE_BOLD, headings->items[i]);
-    return t;
-}
-
 static void list_differing_keys(const sweep_board *board, strvec *keys) {
     const strvec *first = &board->rows[0].trial->values;
     for (size_t k = 0; k < first->count; k++) {
@@ -58,8 +47,8 @@ static void add_row(table *t, const sweep_row *row, const strvec *keys, const ch
     runs_describe_position(s, &position);
     table_cell(t, position.data);
     add_speed(t, s);
-    table_cell(t, s->peak_gpu_bytes.known ? units_bytes(s->peak_gpu_bytes.value).text : NULL);
-    table_cell(t, s->joules.known ? units_energy(s->joules.value).text : NULL);
+    table_cell_bytes(t, s->peak_gpu_bytes);
+    table_cell_energy(t, s->joules);
     runs_add_note(t, s);
 }
 
@@ -75,7 +64,8 @@ void leaderboard_render(const sweep_board *board, size_t most, const view_style 
     strvec_extend(&headings, &keys);
     strvec_addf(&headings, "BEST%s%s", metric ? " " : "", metric ? metric : "");
     strvec_split(&headings, "EPOCH|SPEED|PEAK MEMORY|ENERGY|NOTE", "|");
-    AUTO_TABLE t = table_with_headings(style, &headings);
+    AUTO_TABLE t = table_new_headed(style, &headings);
+    t.ends_in_prose = true;
     for (size_t i = 0; i < board->row_count && i < most; i++)
         add_row(&t, &board->rows[i], &keys, metric);
     table_render(&t, out);
@@ -97,8 +87,7 @@ static json_t *values_to_json(const strvec *assignments) {
     json_t *values = json_object();
     for (size_t i = 0; i < assignments->count; i++) {
         AUTO_FREE char *key = key_of(assignments->items[i]);
-        AUTO_JSON *name = jsonx_text(key);
-        jsonx_set_text(values, json_string_value(name), strvec_lookup(assignments, key));
+        jsonx_set_text(values, key, strvec_lookup(assignments, key));
     }
     return values;
 }
@@ -125,7 +114,8 @@ void leaderboard_render_plan(const sweep_space *space, const view_style *style, 
     strvec_add(&headings, "TRIAL");
     for (size_t k = 0; k < space->axis_count; k++)
         strvec_add(&headings, space->axes[k].key);
-    AUTO_TABLE t = table_with_headings(style, &headings);
+    AUTO_TABLE t = table_new_headed(style, &headings);
+    t.ends_in_prose = true;
     for (int64_t i = 0; i < space->trials && i < PLANNED_ROWS; i++) {
         AUTO_STRVEC values = {0};
         sweep_space_values(space, sweep_space_point(space, i), &values);

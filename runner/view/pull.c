@@ -8,15 +8,9 @@ void view_pull_progress(buffer *out, const view_style *style, const char *name, 
                         int64_t total, double rate) {
     enum { BAR = 20 };
     double fraction = total ? (double)done / (double)total : 1;
-    size_t filled = (size_t)(fraction * BAR);
-    AUTO_BUFFER full = {0};
-    AUTO_BUFFER rest = {0};
-    buffer_add_repeated(&full, style->unicode ? "━" : "#", filled);
-    buffer_add_repeated(&rest, style->unicode ? "─" : "-", BAR - filled);
     display_add(out, path_name(name));
     buffer_add_char(out, ' ');
-    style_add(out, style, TONE_ACTIVE, buffer_text(&full));
-    style_add(out, style, TONE_DIM, buffer_text(&rest));
+    style_add_bar(out, style, fraction, BAR);
     buffer_addf(out, " %3d%% of %s", (int)(fraction * 100), units_bytes(total).text);
     if (rate > 0)
         buffer_addf(out, "  %s/s  eta %s", units_bytes((int64_t)rate).text,

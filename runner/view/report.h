@@ -38,5 +38,5 @@ void report_render(buffer *out, const report *gathered);
 void report_render_name(buffer *out, const char *tag, const report_run *entry);
 /* The parts of the page. Each appends nothing if it has nothing to show. */
 void report_render_curves(buffer *out, const report *gathered);
-void report_render_sensors(buffer *out, const report_run *entry);
+void report_render_sensors(buffer *out, const report_run *entry); /* it must have an attempt */
 void report_render_settings(buffer *out, const report *gathered);

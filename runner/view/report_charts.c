@@ -244,8 +244,6 @@ static void render_epoch_energy(buffer *out, const report_run *entry) {
 }
 
 void report_render_sensors(buffer *out, const report_run *entry) {
-    if (!entry->run.state.attempt_count)
-        return;
     AUTO_BUFFER figures = {0};
     render_epoch_energy(&figures, entry);
     for (gauge which = GAUGE_POWER; which < GAUGES; which++)

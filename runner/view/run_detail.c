@@ -1,6 +1,7 @@
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/path.h"
+#include "run/cluster.h"
 #include "run/nccl_log.h"
 #include "run/policy.h"
 #include "text/quote.h"
@@ -11,16 +12,9 @@
 
 enum { NOTES_SHOWN = 30 };
 
-static void add_fact(table *facts, const char *name, const char *value) {
-    if (!value || !*value)
-        return;
-    table_cell_toned(facts, TONE_DIM, name);
-    table_cell(facts, value);
-}
-
 static void add_path(table *facts, const char *name, const char *path) {
     AUTO_FREE char *shown = path ? path_for_display(path) : NULL;
-    add_fact(facts, name, shown);
+    table_add_fact(facts, name, shown);
 }
 
 static void describe_placement(const placement *where, buffer *out) {
@@ -38,14 +32,26 @@ static void add_origin(table *facts, const run *r) {
     if (last && run_read_spec(r->dir, last->number, &spec, NULL)) {
         AUTO_BUFFER command = {0};
         quote_shell_words(&command, &spec.argv);
-        add_fact(facts, "command", command.data);
+        table_add_fact(facts, "command", command.data);
         add_path(facts, "in", spec.dir);
     }
     const json_t *git = json_object_get(r->manifest, "git");
     AUTO_FREE char *commit = str_format("%s%s", jsonx_word(git, "commit"),
                                         jsonx_get_flag(git, "modified") ? ", with changes" : "");
-    add_fact(facts, "git commit", commit);
+    table_add_fact(facts, "git commit", commit);
     add_path(facts, "run folder", r->dir);
+}
+
+/* Slurm has its figure only once the job is over, which is too late for the summary. */
+static opt_real joules_of(const run_summary *s, const run *r) {
+    return s->joules.known || !run_status_has_ended(s->status) ? s->joules : cluster_energy(r);
+}
+
+static void add_energy(table *facts, const run_summary *s, const run *r) {
+    opt_real joules = joules_of(s, r);
+    AUTO_FREE char *text = str_format("%s%s", units_energy(joules.value).text,
+                                      s->joules.known ? "" : " (Slurm's figure, for whole nodes)");
+    table_add_fact(facts, "energy", joules.known ? text : NULL);
 }
 
 static void add_standing(table *facts, const run_summary *s, const run *r) {
@@ -53,24 +59,24 @@ static void add_standing(table *facts, const run_summary *s, const run *r) {
     describe_placement(&r->state.where, &text);
     if (s->pid.known)
         buffer_addf(&text, ", pid %" PRId64, s->pid.value);
-    add_fact(facts, "on", text.length ? text.data : s->host);
-    add_fact(facts, "job", s->job_id);
+    table_add_fact(facts, "on", text.length ? text.data : s->host);
+    table_add_fact(facts, "job", s->job_id);
     AUTO_NCCL nccl = nccl_log_read(r);
     buffer_truncate(&text, 0);
     nccl_describe(&nccl, &text);
-    add_fact(facts, "NCCL", buffer_text(&text));
-    add_fact(facts, "created", units_moment(s->created.value).text);
+    table_add_fact(facts, "NCCL", buffer_text(&text));
+    table_add_fact(facts, "created", units_moment(s->created.value).text);
     buffer_truncate(&text, 0);
     runs_render_progress(s, &(view_style){0}, &text);
-    add_fact(facts, "progress", buffer_text(&text));
+    table_add_fact(facts, "progress", buffer_text(&text));
     buffer_truncate(&text, 0);
     if (s->metric && s->best.known)
         buffer_addf(&text, "%s %s", s->metric, units_score(s->best).text);
     if (text.length && s->best_checkpoint)
         buffer_addf(&text, "; best checkpoint %s", path_name(s->best_checkpoint));
-    add_fact(facts, "best", buffer_text(&text));
+    table_add_fact(facts, "best", buffer_text(&text));
     add_path(facts, "checkpoint", s->checkpoint);
-    add_fact(facts, "energy", s->joules.known ? units_energy(s->joules.value).text : NULL);
+    add_energy(facts, s, r);
 }
 
 /* What became of an attempt, in words; nothing while it runs. */
@@ -90,10 +96,7 @@ static void add_attempt(table *rows, const run_attempt *attempt, bool alive) {
     table_cell(rows, timed ? units_duration(end - attempt->started).text : NULL);
     describe_placement(&attempt->where, &text);
     table_cell(rows, text.data);
-    if (attempt->batch_size.known)
-        table_cellf(rows, "%" PRId64, attempt->batch_size.value);
-    else
-        table_cell(rows, NULL);
+    table_cell_int(rows, attempt->batch_size);
     table_cell(rows, attempt->checkpoint ? path_name(attempt->checkpoint) : NULL);
     buffer_truncate(&text, 0);
     describe_ending(attempt, &text);
@@ -152,7 +155,9 @@ static json_t *attempt_to_json(const run_attempt *attempt) {
     return object;
 }
 
-void run_detail_extend_json(const run *r, json_t *object) {
+json_t *run_detail_to_json(const run_summary *s, const run *r) {
+    json_t *object = summary_to_json(s);
+    jsonx_set(object, "energy_j", jsonx_real(joules_of(s, r)));
     json_t *attempts = json_array();
     for (size_t i = 0; i < r->state.attempt_count; i++)
         json_array_append_new(attempts, attempt_to_json(&r->state.attempts[i]));
@@ -173,4 +178,5 @@ void run_detail_extend_json(const run *r, json_t *object) {
     jsonx_set(object, "nccl", nccl_to_json(&nccl));
     jsonx_set(object, "attempts", attempts);
     jsonx_set(object, "notes", notes);
+    return object;
 }

@@ -71,7 +71,7 @@ static void add_row(table *rows, const run_summary *s, double now, buffer *scrat
         buffer_addf(scratch, ", %s", units_age(now - s->checkpoint_written.value).text);
     table_cell(rows, scratch->data);
     table_cell(rows, s->eta.known ? units_duration(s->eta.value).text : NULL);
-    table_cell(rows, s->joules.known ? units_energy(s->joules.value).text : NULL);
+    table_cell_energy(rows, s->joules);
     runs_add_note(rows, s);
 }
 
@@ -90,25 +90,6 @@ json_t *runs_to_json(const summary_list *runs) {
     for (size_t i = 0; i < runs->count; i++)
         json_array_append_new(array, summary_to_json(&runs->items[i]));
     return array;
-}
-
-static void add_bar(double fraction, const view_style *style, buffer *out) {
-    size_t width = style->width >= 100 ? 20 : 10;
-    size_t filled = (size_t)(fmin(fmax(fraction, 0), 1) * (double)width);
-    AUTO_BUFFER done = {0};
-    AUTO_BUFFER rest = {0};
-    buffer_add_repeated(&done, style->unicode ? "━" : "=", filled);
-    if (filled < width) {
-        buffer_add_text(&rest, style->unicode ? "╺" : ">");
-        buffer_add_repeated(&rest,
-                            !style->unicode ? "."
-                            : style->colour ? "━"
-                                            : "─",
-                            width - filled - 1);
-    }
-    buffer_add_char(out, ' ');
-    style_add(out, style, TONE_ACTIVE, buffer_text(&done));
-    style_add(out, style, TONE_DIM, buffer_text(&rest));
 }
 
 static void add_sparkline(const char *curve, const view_style *style, buffer *out) {
@@ -138,8 +119,10 @@ void runs_render_progress(const run_summary *s, const view_style *style, buffer 
     if (s->epoch.known || s->step.known) {
         buffer_add_text(&line, s->epoch.known ? "epoch " : "");
         runs_describe_position(s, &line);
-        if (style->terminal && s->fraction.known)
-            add_bar(s->fraction.value, style, &line);
+        if (style->terminal && s->fraction.known) {
+            buffer_add_char(&line, ' ');
+            style_add_bar(&line, style, s->fraction.value, style->width >= 100 ? 20 : 10);
+        }
     }
     add_score("loss", s->loss, &line);
     if (style->terminal && s->loss.known && s->curve)
@@ -172,10 +155,12 @@ static void add_last_words(const run *r, int64_t attempt, buffer *out) {
     AUTO_STRVEC lines = {0};
     run_list_logs(r, attempt, &logs);
     outcome_read_tail(logs.items[0], LAST_WORDS_BYTES, &tail);
-    strvec_split(&lines, buffer_text(&tail), "\r\n");
-    size_t first = lines.count > LAST_WORDS_LINES ? lines.count - LAST_WORDS_LINES : 0;
-    for (size_t i = first; i < lines.count; i++)
-        add_indented(out, "> ", lines.items[i]);
+    while (tail.length && char_is_space(tail.data[tail.length - 1]))
+        buffer_truncate(&tail, tail.length - 1);
+    display_last_log_lines(&tail, LAST_WORDS_LINES, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        if (*lines.items[i])
+            add_indented(out, "> ", lines.items[i]);
 }
 
 void runs_render_failure(const run_summary *s, const run *r, buffer *out) {

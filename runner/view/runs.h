@@ -28,7 +28,7 @@ void runs_render_headline(const run_summary *s, const view_style *style, buffer 
 /* How it ended, with that, its last scores and its newest checkpoint. */
 void runs_render_ending(const run_summary *s, const run *r, const view_style *style, buffer *out);
 
-/* One run in full. */
+/* One run in full. For an ended run that no sensor measured, both ask Slurm for its energy. */
 void run_detail_render(const run_summary *s, const run *r, const view_style *style, buffer *out);
-/* Adds the attempts, notes and origin to the run's JSON. */
-void run_detail_extend_json(const run *r, json_t *object);
+/* The run's JSON with its attempts, notes and origin. */
+json_t *run_detail_to_json(const run_summary *s, const run *r);

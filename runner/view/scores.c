@@ -3,7 +3,6 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "text/quote.h"
-#include "view/curve.h"
 #include "view/table.h"
 
 #include <inttypes.h>
@@ -45,10 +44,7 @@ static void add_position(buffer *out, opt_real epoch, opt_int epochs, opt_int st
 
 /* Adds a row of the summary unless its text is empty, and empties the text. */
 static void add_fact(table *facts, const char *label, buffer *text) {
-    if (text->length) {
-        table_cell_toned(facts, TONE_DIM, label);
-        table_cell(facts, text->data);
-    }
+    table_add_fact(facts, label, buffer_text(text));
     buffer_truncate(text, 0);
 }
 
@@ -95,15 +91,13 @@ static void render_summary(buffer *out, const view_style *style, const scores_vi
     if (view->failure.cause) {
         table_cell_toned(&facts, TONE_DIM, "failure");
         table_cell_toned(&facts, TONE_BAD, view->failure.cause->summary);
-        buffer_add_text(&text, view->failure.evidence);
-        add_fact(&facts, "shown by", &text);
-        buffer_add_text(&text, view->failure.cause->advice);
-        add_fact(&facts, "what to do", &text);
+        table_add_fact(&facts, "shown by", view->failure.evidence);
+        table_add_fact(&facts, "what to do", view->failure.cause->advice);
     }
     table_render(&facts, out);
 }
 
-static curve_point *points_of(const score_history *history, const score_series *series) {
+curve_point *scores_curve_points(const score_history *history, const score_series *series) {
     curve_point *points = mem_alloc(series->count, sizeof *points);
     for (size_t i = 0; i < series->count; i++)
         points[i] =
@@ -120,8 +114,8 @@ static void render_curve(buffer *out, const view_style *style, const score_histo
     const score_series *second = history->metric;
     bool both = second && second->validation && second != main && strstr(second->name, "loss") &&
                 history->scale != SCORE_BY_POINT;
-    AUTO_FREE curve_point *main_points = points_of(history, main);
-    AUTO_FREE curve_point *second_points = both ? points_of(history, second) : NULL;
+    AUTO_FREE curve_point *main_points = scores_curve_points(history, main);
+    AUTO_FREE curve_point *second_points = both ? scores_curve_points(history, second) : NULL;
     curve_line lines[] = {{main_points, main->count, TONE_ACTIVE},
                           {second_points, both ? second->count : 0, TONE_WARNING}};
     /* Braille dots look alike, so only colour can tell two lines apart. */
@@ -174,7 +168,7 @@ static void render_rows(buffer *out, const view_style *style, const scores_view 
         if (epochs)
             table_cellf(&list, isnan(rows.at.epoch) ? "-" : "%.6g", rows.at.epoch);
         if (steps)
-            table_cellf(&list, rows.at.step < 0 ? "-" : "%" PRId64, rows.at.step);
+            table_cell_int(&list, score_step(rows.at));
         for (size_t i = 0; i < count; i++)
             table_cell(&list, units_score(rows.values[columns[i]]).text);
     }
@@ -223,15 +217,9 @@ static json_t *timers_json(const score_history *history) {
         jsonx_set_int(entry, "count", timer->count);
         jsonx_set_real(entry, "seconds", timer->seconds);
         jsonx_set(entry, "joules", jsonx_real(timer->joules));
-        AUTO_JSON *name = jsonx_text(timer->name);
-        jsonx_set(timers, json_string_value(name), entry);
+        jsonx_set(timers, timer->name, entry);
     }
     return timers;
-}
-
-static json_t *epoch_json(opt_real epoch) {
-    bool whole = epoch.known && epoch.value == floor(epoch.value);
-    return whole ? json_integer((json_int_t)epoch.value) : jsonx_real(epoch);
 }
 
 static json_t *best_json(const score_progress *p) {
@@ -240,7 +228,7 @@ static json_t *best_json(const score_progress *p) {
     json_t *best = json_object();
     jsonx_set_text(best, "metric", p->metric);
     jsonx_set(best, "value", jsonx_real(p->best));
-    jsonx_set(best, "epoch", epoch_json(p->best_epoch));
+    jsonx_set(best, "epoch", jsonx_whole_or_real(p->best_epoch));
     jsonx_set(best, "step", jsonx_int(p->best_step));
     return best;
 }
@@ -253,7 +241,7 @@ json_t *scores_json(const scores_view *view) {
     jsonx_set_int(object, "loss_points", p->loss_points);
     jsonx_set(object, "first_loss", jsonx_real(p->first_loss));
     jsonx_set(object, "last_loss", jsonx_real(p->last_loss));
-    jsonx_set(object, "last_epoch", epoch_json(p->epoch));
+    jsonx_set(object, "last_epoch", jsonx_whole_or_real(p->epoch));
     jsonx_set(object, "last_step", jsonx_int(p->step));
     jsonx_set(object, "total_epochs", jsonx_int(p->total_epochs));
     jsonx_set(object, "total_steps", jsonx_int(p->total_steps));
@@ -274,7 +262,7 @@ json_t *scores_rows_json(const score_history *history, scores_rows wanted) {
         for (size_t i = 0; i < history->count; i++)
             if (rows.values[i].known)
                 jsonx_set(row, history->series[i].name, jsonx_real(rows.values[i]));
-        jsonx_set(row, "epoch", epoch_json(score_epoch(rows.at)));
+        jsonx_set(row, "epoch", jsonx_whole_or_real(score_epoch(rows.at)));
         jsonx_set(row, "step", jsonx_int(score_step(rows.at)));
         json_array_append_new(list, row);
     }

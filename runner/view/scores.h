@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "scores/diagnose.h"
 #include "scores/history.h"
-#include "view/style.h"
+#include "view/curve.h"
 
 typedef struct {
     const char *source; /* the run's id or the file's name */
@@ -19,6 +19,9 @@ typedef struct {
     int64_t last; /* only so many of the last; all if negative */
 } scores_rows;
 
+/* One for each of the series' samples, for the caller to free. */
+NEVER_NULL curve_point *scores_curve_points(const score_history *history,
+                                            const score_series *series);
 /* A summary, a curve and a table. */
 void scores_render(buffer *out, const view_style *style, const scores_view *view, scores_rows rows);
 json_t *scores_json(const scores_view *view);

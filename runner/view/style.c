@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "text/display.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -50,4 +51,18 @@ void style_add(buffer *out, const view_style *style, tone how, const char *text)
     display_add(out, text);
     if (painted)
         buffer_add_text(out, "\033[0m");
+}
+
+void style_add_bar(buffer *out, const view_style *style, double fraction, size_t width) {
+    size_t filled = (size_t)(fmin(fmax(fraction, 0), 1) * (double)width);
+    AUTO_BUFFER done = {0};
+    AUTO_BUFFER rest = {0};
+    buffer_add_repeated(&done, style->unicode ? "━" : "=", filled);
+    if (filled < width) {
+        const char *track = style->colour ? "━" : "─";
+        buffer_add_text(&rest, style->unicode ? "╺" : ">");
+        buffer_add_repeated(&rest, style->unicode ? track : ".", width - filled - 1);
+    }
+    style_add(out, style, TONE_ACTIVE, buffer_text(&done));
+    style_add(out, style, TONE_DIM, buffer_text(&rest));
 }

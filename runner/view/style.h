@@ -26,3 +26,5 @@ view_style style_of_stream(int fd);
 void style_override(int fd, view_style style);
 /* Appends text made safe for a terminal, in that tone where there is colour. */
 void style_add(buffer *out, const view_style *style, tone how, const char *text);
+/* Appends a progress bar of that many columns: ━━━━╺━━━ */
+void style_add_bar(buffer *out, const view_style *style, double fraction, size_t width);

@@ -1,7 +1,10 @@
 #include "view/table.h"
 
+#include "base/str.h"
+#include "base/units.h"
 #include "text/display.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { GAP = 2, LEAST_PROSE_WIDTH = 30, BELOW_INDENT = 4 };
@@ -18,6 +21,13 @@ table table_new(const view_style *style, const char *headings) {
         if (!*at)
             return t;
     }
+}
+
+table table_new_headed(const view_style *style, const strvec *headings) {
+    table t = {.style = *style, .columns = headings->count, .headed = true};
+    for (size_t i = 0; i < headings->count; i++)
+        table_cell_toned(&t, TONE_BOLD, headings->items[i]);
+    return t;
 }
 
 void table_free(table *t) {
@@ -45,6 +55,25 @@ void table_cellf(table *t, const char *format, ...) {
     buffer_vaddf(&text, format, args);
     va_end(args);
     table_cell(t, buffer_text(&text));
+}
+
+void table_cell_int(table *t, opt_int number) {
+    table_cellf(t, number.known ? "%" PRId64 : "-", number.value);
+}
+
+void table_cell_bytes(table *t, opt_int bytes) {
+    table_cell(t, bytes.known ? units_bytes(bytes.value).text : NULL);
+}
+
+void table_cell_energy(table *t, opt_real joules) {
+    table_cell(t, joules.known ? units_energy(joules.value).text : NULL);
+}
+
+void table_add_fact(table *t, const char *label, const char *value) {
+    if (str_is_empty(value))
+        return;
+    table_cell_toned(t, TONE_DIM, label);
+    table_cell(t, value);
 }
 
 static void add_spaces(buffer *out, size_t count) {

@@ -3,7 +3,7 @@
 #include "os/clock.h"
 #include "os/proc.h"
 #include "text/display.h"
-#include "view/curve.h"
+#include "view/scores.h"
 
 #include <string.h>
 
@@ -61,10 +61,7 @@ static void render_curve(buffer *out, const view_style *style, size_t rows,
                          const watch_frame *frame) {
     const score_history *history = frame->history;
     const score_series *series = &history->series[frame->metric % history->count];
-    AUTO_FREE curve_point *points = mem_alloc(series->count, sizeof *points);
-    for (size_t i = 0; i < series->count; i++)
-        points[i] =
-            (curve_point){score_history_x(history, &series->samples[i]), series->samples[i].value};
+    AUTO_FREE curve_point *points = scores_curve_points(history, series);
     AUTO_FREE char *title = str_format("%s %s %s", frame->subject, series->name,
                                        units_score(known_real(points[series->count - 1].y)).text);
     AUTO_FREE char *note =
@@ -80,23 +77,12 @@ static void render_log(buffer *out, const view_style *style, size_t rows,
     /* The table seldom has room for all of the reason. */
     const char *reason = frame->runs->items[frame->chosen].reason;
     render_rule(out, style, title, reason ? reason : "");
-    const char *text = buffer_text(frame->log);
-    size_t length = frame->log->length;
-    length -= length && text[length - 1] == '\n';
-    size_t start = length + 1;
-    for (size_t i = 1; i < rows && start > 0; i++) {
-        const char *newline = memrchr(text, '\n', start - 1);
-        start = newline ? (size_t)(newline - text) + 1 : 0;
-    }
-    while (start <= length) {
-        const char *newline = memchr(text + start, '\n', length - start);
-        size_t end = newline ? (size_t)(newline - text) : length;
-        AUTO_BUFFER line = {0};
-        display_add_log_line(&line, text + start, end - start);
+    AUTO_STRVEC lines = {0};
+    display_last_log_lines(frame->log, rows - 1, &lines);
+    for (size_t i = 0; i < lines.count; i++) {
         buffer_add_char(out, ' ');
-        display_add(out, buffer_text(&line));
+        display_add(out, lines.items[i]);
         buffer_add_char(out, '\n');
-        start = end + 1;
     }
 }
 

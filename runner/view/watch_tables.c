@@ -122,7 +122,7 @@ static void add_run(table *t, const run_summary *s, bool chosen) {
     table_cell(t, units_score(s->loss).text);
     table_cell(t, units_score(s->best).text);
     table_cell(t, s->eta.known ? units_duration(s->eta.value).text : NULL);
-    table_cell(t, s->joules.known ? units_energy(s->joules.value).text : NULL);
+    table_cell_energy(t, s->joules);
     table_cell_toned(t, TONE_DIM, s->reason ? s->reason : "");
 }
 

@@ -41,9 +41,11 @@ def test_each_node_is_measured_once_however_many_ranks_it_has(box, slurm):
 
 def test_slurms_figure_is_the_total_where_there_is_no_sensor(box, slurm):
     with_accounting(box)
-    box.run("train", "cluster.scheduler=slurm", "gpu.count=0", "--", "true")
+    box.run("train", "cluster.scheduler=slurm", "gpu.count=0", "run.name=a", "--", "true")
     bill = box.json("energy")
     counted = [source for source in bill["sources"] if source["counted"]]
     assert bill["joules"] == approx(sum(source["joules"] for source in counted))
     if all(source["source"] != "rapl" for source in counted):
         assert (bill["joules"], [source["method"] for source in counted]) == (9200, ["accounting"])
+        assert box.status("a")["energy_j"] == 9200
+        assert "2.6 Wh (Slurm's figure" in box.run("status", "a").stdout

@@ -13,5 +13,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!utf8_is_valid(buffer_text(&line), line.length) ||
         display_fit(buffer_text(&line), display_width(buffer_text(&line))) != line.length)
         abort();
+    AUTO_BUFFER log = {0};
+    AUTO_STRVEC last = {0};
+    buffer_add(&log, data, size);
+    display_last_log_lines(&log, size % 4, &last);
+    if (last.count > size % 4)
+        abort();
     return 0;
 }

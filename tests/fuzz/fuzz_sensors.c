@@ -1,5 +1,6 @@
-/* Whatever the sensors' files hold, no energy is negative or infinite. The input is the files' contents and then two masks, divided by "|"; what follows is
- * what the same files hold a moment later. */
+/* Whatever the sensors' files hold, no energy is negative or infinite. The input is the files'
+ * contents and then two masks, divided by "|"; what follows is what the same files hold a moment
+ * later. */
 #include "energy/bill.h"
 #include "energy/meter.h"
 #include "os/disk.h"
