@@ -256,13 +256,19 @@ static bool has_values(const tracker *t, const counters *c, const ledger_entry *
     return plan->scored || (t->format && !plan->bar && (entry->own_step || entry->own_epoch));
 }
 
+static double loss_of(const reading *r) {
+    return plan_value(&r->plan->fields[r->plan->loss], r->numbers);
+}
+
 /* Whether a line that is marked as the best brings nothing that has not been passed already. */
 static bool looks_back(const tracker *t, const tracker_context *context, const counters *c,
                        const ledger_entry *entry) {
     double later = c->of[ROLE_EPOCH] - context->at.epoch;
     if (later < 0 || (!(later > 0) && c->of[ROLE_STEP] < (double)context->at.step))
         return true;
-    return trains(entry) && !ledger_is_past_loss(&t->ledger, entry->at);
+    /* Until there has been a loss, the best one is infinite. */
+    return trains(entry) &&
+           (!ledger_is_past_loss(&t->ledger, entry->at) || !isfinite(loss_of(entry->reading)));
 }
 
 /* Whether the line is about an earlier moment. That is so of the one after "Best model:", and of
@@ -333,5 +339,5 @@ opt_real tracker_preview(const tracker *t, const tracker_context *context, size_
     move_course(t, ahead, &c, &entry, counted);
     if (!counted)
         return (opt_real){0};
-    return known_real(plan_value(&r->plan->fields[r->plan->loss], r->numbers));
+    return known_real(loss_of(r));
 }

@@ -112,7 +112,7 @@ def test_a_terminal_shows_a_bar(site):
     site.put("model.bin", noise(MIB))
     with Terminal(site.box, "pull", f"{ALIAS}:model.bin") as terminal:
         assert terminal.finish() == 0
-        assert "% of 1" in terminal.text and "─" in terminal.text
+        assert "% of 1" in terminal.text and "━" in terminal.text
 
 
 @both_transports

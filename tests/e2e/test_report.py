@@ -135,7 +135,8 @@ def test_only_the_best_twenty_get_details(box):
 
 def test_scores_get_their_charts_before_other_numbers(box):
     others = " ".join(f"size_x{n} 0.5" for n in range(70))
-    page = report(box, showcase.replayed(box, "wide", [f"step 1 {others} loss 0.5 val_acc 0.5"], CPU))
+    run = showcase.replayed(box, "wide", [f"step 1 {others} loss 0.5 val_acc 0.5"], CPU)
+    page = report(box, run)
     titles = re.findall("<figcaption>([a-z].*?)<", page.source)
     assert (len(titles), titles[:2]) == (64, ["loss", "val_acc"])
 
