@@ -102,15 +102,20 @@ static bool is_variable(const char *key) {
     return str_starts_with(target, KEYS_ENV_PREFIX) && keys_find(target);
 }
 
-/* Where the value ends if blanks and a `# note` after it do not count. */
+/* Where the value ends without its last blanks, and without a `# note` after a lone word. In longer
+ * text, or as in `try #3`, the sign may well be meant. */
 static const char *end_before_note(const char *text) {
     const char *end = text;
-    while (*text && (text == end || *text != '#'))
+    for (size_t gaps = 0; *text; gaps += text > end) {
+        if (gaps == 1 && text > end && *text == '#' &&
+            (!text[1] || skip_blanks(text + 1) > text + 1))
+            break;
         text = skip_blanks(end = next_char(text));
+    }
     return end;
 }
 
-/* As a shell would take it: without enclosing quotes, or what follows them or the last word. */
+/* As it was meant: also without enclosing quotes. */
 static void unescape_variable(const char *text, buffer *out) {
     const char *closing = text;
     if (*text == '"' || *text == '\'')

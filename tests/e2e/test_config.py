@@ -275,10 +275,11 @@ def test_a_variable_may_start_at_home(box):
 
 
 @pytest.mark.parametrize("typed, meant", [
-    ("INFO \u00a0", "INFO"), ('"a # b "  # note', "a # b "), ("'a'", "a"), ("a b  # note", "a b"),
+    ("INFO \u00a0", "INFO"), ('"a # b "  # note', "a # b "), ("'a'", "a"), ("4  # note", "4"),
     ('"a" "b"', '"a" "b"'), ('"open', '"open'), ("#fff", "#fff"), ("a#b;", "a#b;"), ('""', ""),
+    ("try #3", "try #3"), ("$(a) 'b' # c ", "$(a) 'b' # c"),
     (r'\"a" \# b\ ', '"a" # b ')])
-def test_a_variable_is_read_as_a_shell_would(box, typed, meant):
+def test_a_variable_is_read_as_it_was_meant(box, typed, meant):
     (box.dir / "a.conf").write_text(f"env.A = {typed}\n")
     assert values(box, "a.conf")["env.A"] == meant
 
