@@ -11,7 +11,7 @@
 enum { OPENING = 64 * 1024 };
 
 /* Reads far enough to tell whether returns alone end the lines, as in some spreadsheets' CSV. A
- * line that is redrawn would start with one, or be ended by a line feed in time. */
+ * line that is redrawn would start with one and not end with one, or get a line feed in time. */
 static bool read_opening(gzip_input *input, buffer *out, bool *by_returns, errinfo *err) {
     for (size_t before = SIZE_MAX; out->length != before && out->length < OPENING;) {
         before = out->length;
@@ -19,8 +19,9 @@ static bool read_opening(gzip_input *input, buffer *out, bool *by_returns, errin
             return false;
     }
     const char *text = buffer_text(out);
-    *by_returns =
-        *text != '\r' && !memchr(text, '\n', out->length < OPENING ? out->length : OPENING);
+    bool whole = out->length < OPENING;
+    *by_returns = (*text != '\r' || (whole && text[out->length - 1] == '\r')) &&
+                  !memchr(text, '\n', whole ? out->length : OPENING);
     return true;
 }
 

@@ -9,10 +9,17 @@ enum { SHORT_KEY = 4, LONG_KEY = 8 };
 
 void signs_fold(folded_line *out, const char *text, size_t length) {
     length = length < SIGNS_LONGEST_LINE ? length : SIGNS_LONGEST_LINE;
-    for (size_t i = 0; i < length; i++)
-        out->text[i + 1] = char_lower(text[i]);
-    out->text[0] = out->text[length + 1] = '\n';
-    out->length = length + 2;
+    char *to = out->text;
+    *to++ = '\n';
+    for (size_t i = 0; i < length; i++) {
+        /* A log that was copied from a web page has no-break spaces. */
+        if (text[i] == '\xA0' && to[-1] == '\xC2')
+            to[-1] = ' ';
+        else
+            *to++ = char_lower(text[i]);
+    }
+    *to++ = '\n';
+    out->length = (size_t)(to - out->text);
     memset(out->text + out->length, 0, LONG_KEY);
 }
 

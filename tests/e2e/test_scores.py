@@ -104,13 +104,14 @@ def test_unknown_metric_is_reported(box):
     LOG.replace("\n", "\r\n").encode("utf-8-sig"),
     LOG.replace("\n", "\r\n").encode("utf-16"),
     LOG.replace("\n", "\r").encode(),
+    ("\n" + LOG).replace("\n", "\r").encode(),
     LOG.replace("\n", "  \n\n").encode(),
     LOG.rstrip().encode(),
     b"\0" * 100000 + LOG.encode(),
     b"\xff\xfe junk \x80\n" + b"x1" * 3_000_000 + b"\n" + LOG.encode(),
     b"." * 3_000_000 + b" " + LOG.encode(),
-], ids=["gzip", "two-gzips", "windows", "utf-16", "returns", "spaced", "unended", "hole", "junk",
-        "dots"])
+], ids=["gzip", "two-gzips", "windows", "utf-16", "returns", "blank-and-returns", "spaced",
+        "unended", "hole", "junk", "dots"])
 def test_however_it_was_saved(box, saved):
     (box.dir / "saved").write_bytes(saved)
     assert box.json("scores", "saved") == box.json("scores", "-", input=LOG)
@@ -122,6 +123,11 @@ def test_however_it_was_saved(box, saved):
 def test_a_last_line_that_breaks_off(box, ending, points):
     read = box.json("scores", "-", input="step 1 loss 0.9000\nstep 2 loss 0.8000\n" + ending)
     assert (read["loss_points"], read["last_step"]) == (points, points)
+
+
+def test_a_failure_copied_from_a_web_page(box):
+    log = "OSError: No space left on device\n".replace(" ", "\N{NO-BREAK SPACE}")
+    assert box.json("scores", "-", input=log, encoding="utf-8")["failure"] == "disk_full"
 
 
 def test_truncated_and_damaged_gzip(box):
