@@ -93,5 +93,5 @@ void proc_set_name(const char *name);
 size_t proc_cpu_count(void);
 /* Sets bit N % 64 of word N / 64 if it may use CPU N, and clears the others. */
 void proc_allowed_cpus(uint64_t *words, size_t word_count);
-/* Binds it to CPUs such as "0-7,16-23", as far as it may use them. */
-void proc_bind_cpus(const char *list);
+/* Binds it to the CPUs of such words, as far as it may use them. */
+void proc_bind_cpus(const uint64_t *words, size_t word_count);

@@ -1,8 +1,6 @@
 /* This process's name and processors. */
 #include "os/proc.h"
 
-#include "base/str.h"
-
 #include <sched.h>
 #include <sys/prctl.h>
 
@@ -40,18 +38,12 @@ void proc_allowed_cpus(uint64_t *words, size_t word_count) {
     }
 }
 
-void proc_bind_cpus(const char *list) {
+void proc_bind_cpus(const uint64_t *words, size_t word_count) {
     cpu_mask allowed = allowed_cpus();
     cpu_mask wanted = {0};
-    while (char_is_digit(*list)) {
-        char *end = NULL;
-        size_t first = strtoul(list, &end, 10);
-        size_t last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
-        for (size_t cpu = first; cpu <= last && cpu < CPU_LIMIT; cpu++)
-            if (CPU_ISSET_S(cpu, sizeof allowed, allowed.parts))
-                CPU_SET_S(cpu, sizeof wanted, wanted.parts);
-        list = end + (*end == ',');
-    }
+    for (size_t cpu = 0; cpu < word_count * 64; cpu++)
+        if (words[cpu / 64] >> cpu % 64 & 1 && CPU_ISSET_S(cpu, sizeof allowed, allowed.parts))
+            CPU_SET_S(cpu, sizeof wanted, wanted.parts);
     if (CPU_COUNT_S(sizeof wanted, wanted.parts) > 0)
         sched_setaffinity(0, sizeof wanted, wanted.parts);
 }

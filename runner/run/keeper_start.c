@@ -1,4 +1,5 @@
 /* How a keeper starts its node's ranks. */
+#include "gpu/snapshot.h"
 #include "launch/setup.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -84,8 +85,9 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, int output, int 
     if (read(gate, &go, 1) != 1)
         _exit(LAUNCH_NOT_FOUND);
     if (prepared) {
-        if (k->spec.where.nodes[node].cpus)
-            proc_bind_cpus(k->spec.where.nodes[node].cpus);
+        gpu_cpus near;
+        if (k->spec.where.nodes[node].cpus && gpu_cpus_parse(k->spec.where.nodes[node].cpus, &near))
+            proc_bind_cpus(near.words, COUNT_OF(near.words));
         spawn_exec(&options);
         trouble = errno;
         culprit = options.argv->items[0];

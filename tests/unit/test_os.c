@@ -74,8 +74,9 @@ TEST(binding_keeps_to_the_allowed_cpus) {
     size_t first = 0;
     while (!(words[first / 64] >> first % 64 & 1))
         first++;
-    AUTO_FREE char *list = str_format("%zu,100000-99999999999", first);
-    proc_bind_cpus(list);
+    uint64_t wanted[256] = {[255] = UINT64_MAX};
+    wanted[first / 64] = (uint64_t)1 << first % 64;
+    proc_bind_cpus(wanted, COUNT_OF(wanted));
     assert_int_equal(proc_cpu_count(), 1);
 }
 
