@@ -50,9 +50,10 @@ def test_a_set_is_one_checkpoint_and_is_resumed_by_its_prefix(box, pattern):
     assert run.starts()[-1] == "ckpt-10=" and loaded(box) == ["ckpt-10"]
 
 
-@pytest.mark.parametrize("damage", [f"truncate -s 199 ckpt-2{SHARD}", "truncate -s 99 ckpt-2.index"])
-def test_a_torn_set_is_moved_aside_and_the_list_names_the_one_before(box, damage):
-    run = scripted(box, f"save_set ckpt-1; save_set ckpt-2; {damage}; die", "true", restart_max=0)
+@pytest.mark.parametrize("torn", [f"ckpt-2{SHARD}", "ckpt-2.index"])
+def test_a_torn_set_is_moved_aside_and_the_list_names_the_one_before(box, torn):
+    run = scripted(box, f"save_set ckpt-1; save_set ckpt-2; truncate -s -1 {torn}; die", "true",
+                   restart_max=0)
     run.train(expect=1)
     box.run("resume")
     assert run.files() == ["checkpoint", *files_of("ckpt-1")] and len(run.aside()) == 2

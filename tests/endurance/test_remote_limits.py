@@ -3,10 +3,13 @@
 import os
 import shutil
 
+import pytest
+
 from support.recovery import Scripted
 from support.remote import noise
 
 
+@pytest.mark.timeout(1200)
 def test_a_checkpoint_folder_with_over_a_million_files(box):
     run = Scripted(box, "true")
     crowded = run.dir / "checkpoint-1"
