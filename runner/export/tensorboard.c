@@ -1,6 +1,7 @@
 #include "export/tensorboard.h"
 
 #include "base/str.h"
+#include "config/secret.h"
 #include "export/tfevents.h"
 #include "os/clock.h"
 #include "os/disk.h"
@@ -8,7 +9,6 @@
 #include "os/path.h"
 #include "run/energy.h"
 #include "run/replay.h"
-#include "run/secret.h"
 #include "text/display.h"
 
 #include <fcntl.h>

@@ -2,9 +2,9 @@
 
 #include "base/str.h"
 #include "base/version.h"
+#include "config/secret.h"
 #include "os/clock.h"
 #include "os/path.h"
-#include "run/secret.h"
 #include "scores/diagnose.h"
 #include "view/energy.h"
 #include "view/html.h"

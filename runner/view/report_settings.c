@@ -1,7 +1,7 @@
 #include "view/report.h"
 
 #include "base/str.h"
-#include "run/secret.h"
+#include "config/secret.h"
 #include "view/html.h"
 
 /* Up to this many runs stand side by side; more get a row each. */

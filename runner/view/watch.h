@@ -1,7 +1,7 @@
 /* One frame of the live view, as lines of styled text. */
 #pragma once
 
-#include "run/gpu_monitor.h"
+#include "gpu/monitor.h"
 #include "run/look.h"
 #include "scores/history.h"
 #include "view/style.h"

@@ -1,4 +1,4 @@
-#include "run/secret.h"
+#include "config/secret.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = str_ndup((const char *)data, size);

@@ -1,6 +1,6 @@
+#include "config/secret.h"
 #include "export/prometheus.h"
 #include "export/tfevents.h"
-#include "run/secret.h"
 #include "unit/unit.h"
 #include "view/energy.h"
 #include "view/plot.h"

@@ -1,4 +1,4 @@
-#include "run/secret.h"
+#include "config/secret.h"
 
 #include "base/str.h"
 

@@ -1,4 +1,4 @@
-#include "run/gpu_monitor.h"
+#include "gpu/monitor.h"
 
 #include "base/str.h"
 #include "gpu/survey.h"
