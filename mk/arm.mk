@@ -18,7 +18,7 @@ $(ARM)/emulated/%:
 test-arm: ## Test an aarch64 build under qemu (needs Debian)
 	@scripts/setup.sh build demo test arm
 	@scripts/arm-sysroot.sh $(ARM)/sysroot
-	+@$(SUBMAKE) BUILD=$(ARM) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM)/sysroot' \
+	+@$(SUBMAKE) --silent BUILD=$(ARM) CC='aarch64-linux-gnu-gcc --sysroot=$(ARM)/sysroot' \
 	    AR=aarch64-linux-gnu-ar NVCC= CFLAGS=-O1 programs $(ARM_PROGRAMS:%=$(ARM)/%)
-	+@$(SUBMAKE) $(ARM_PROGRAMS:%=$(ARM)/emulated/%)
+	+@$(SUBMAKE) --silent $(ARM_PROGRAMS:%=$(ARM)/emulated/%)
 	RUNNER_TEST_BUILD=$(ARM)/emulated $(PYTHON) -m pytest $(PYTEST_ARGS) -n $(JOBS) $(ARM_TESTS)
