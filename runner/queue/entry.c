@@ -14,12 +14,16 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+/* Seconds between two checks that the ticket is in place; the others are given twice as long. */
+enum { TEND_INTERVAL = 1 };
+
 struct queue_entry {
     char *name;
     buffer text; /* to post it again from */
     int folder, fd;
     folder_watch watch;
-    double touched; /* clock_steady */
+    double touched;    /* clock_steady */
+    double whole_from; /* clock_steady; until then tickets that a cleaner took may be missing */
 };
 
 static queue_entry *new_entry(const char *name) {
@@ -139,17 +143,27 @@ bool queue_rewrite(queue_entry *entry, const ticket *t, errinfo *err) {
            folder_trouble(err);
 }
 
+static bool post_again(queue_entry *entry, errinfo *err) {
+    entry->whole_from = clock_steady() + 2 * TEND_INTERVAL;
+    return create_file(entry, err);
+}
+
 bool queue_tend(queue_entry *entry, errinfo *err) {
-    if (clock_steady() - entry->touched < 1)
+    if (clock_steady() - entry->touched < TEND_INTERVAL)
         return true;
     entry->touched = clock_steady();
     futimens(entry->fd, NULL);
-    return is_in_place(entry) || create_file(entry, err);
+    return is_in_place(entry) || post_again(entry, err);
 }
 
 bool queue_read_others(queue_entry *entry, ticket_list *tickets, errinfo *err) {
-    return (is_in_place(entry) || create_file(entry, err)) &&
-           folder_read(entry->folder, entry->name, tickets, err);
+    double now = clock_steady();
+    if (!is_in_place(entry) && !post_again(entry, err))
+        return false;
+    if (now < entry->whole_from)
+        return error_fail(err, "tickets were removed from %s, and the runs are putting them back",
+                          queue_folder());
+    return folder_read(entry->folder, entry->name, tickets, err);
 }
 
 int queue_held_fd(const queue_entry *entry) {

@@ -32,7 +32,8 @@ bool queue_rewrite(queue_entry *entry, const ticket *t, errinfo *err);
 /* Shows that the owner is responsive, and posts the ticket again if a cleaner removed it. Cheap
  * enough for every turn of a loop. */
 bool queue_tend(queue_entry *entry, errinfo *err);
-/* Appends all tickets that count but this one, and removes this user's dead ones. */
+/* Appends all tickets that count but this one, and removes this user's dead ones. Fails for two
+ * seconds after a cleaner removed this one, as those that hold the GPUs may be missing too. */
 bool queue_read_others(queue_entry *entry, ticket_list *tickets, errinfo *err);
 /* The descriptor that keeps the ticket alive. Its number never changes. */
 int queue_held_fd(const queue_entry *entry);

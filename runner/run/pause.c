@@ -100,8 +100,11 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
     reply_to_all(p, sup, true, text.data);
 }
 
+/* Of ranks that are out of sight, the setting is believed. */
 static bool saves_on_request(const supervisor *sup) {
-    return settings_integer(sup->resolved, "checkpoint.signal").known;
+    return settings_integer(sup->resolved, "checkpoint.signal").known &&
+           (sup->report.node_count > 1 || settings_is(sup->resolved, "trainer.launcher", "mpi") ||
+            trainer_hears_save(sup));
 }
 
 /* Whether stopping would cost no more than the work since the last checkpoint. A trainer that can
@@ -111,24 +114,24 @@ static bool may_stop(const pause_duty *p, const supervisor *sup) {
     bool keeps_work = saves_on_request(sup) || sup->run.state.checkpoint;
     if (p->yielding_to)
         return resumes && keeps_work;
-    int64_t stop_signal = settings_integer(sup->resolved, "trainer.stopSignal").value;
-    return keeps_work || (resumes && trainer_catches(sup, (int)stop_signal));
+    return keeps_work || (resumes && trainer_hears_stop(sup));
 }
 
 static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
     bool stops = may_stop(p, sup);
+    bool saves = saves_on_request(sup);
     AUTO_BUFFER said = {0};
     buffer_addf(&said, "cannot pause%s%s in place, as %s; ", p->yielding_to ? " for " : "",
                 p->yielding_to ? p->yielding_to : "", why);
     if (stops)
-        buffer_addf(
-            &said, "so it %s%s", saves_on_request(sup) ? "takes a checkpoint and stops" : "stops",
-            p->yielding_to          ? ", and queues again"
-            : saves_on_request(sup) ? ", for `runner resume` to continue"
-                                    : ", for `runner resume` to continue from its last save");
+        buffer_addf(&said, "so it %s%s", saves ? "takes a checkpoint and stops" : "stops",
+                    p->yielding_to ? ", and queues again"
+                    : saves        ? ", for `runner resume` to continue"
+                                   : ", for `runner resume` to continue from its last save");
     else
         buffer_add_text(&said, "it keeps running, since a stop would lose its work (set "
-                               "checkpoint.signal and trainer.resumeArgs, or use `runner stop`)");
+                               "trainer.resumeArgs and a checkpoint.signal that the trainer "
+                               "catches, or use `runner stop`)");
     const char *text = said.data;
     p->stopped_to_yield = stops && p->yielding_to && !is_stopping(sup);
     if (p->yielding_to)

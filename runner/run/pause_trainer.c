@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/headroom.h"
 #include "queue/queue.h"
+#include "run/targets.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -14,11 +15,17 @@ static bool is_the_same(const proc_ref *ref, const proc_info *process) {
     return ref->pid == process->pid && ref->start == process->start;
 }
 
-static bool founds_the_trainer(const void *context, const proc_info *process) {
-    const node_report *node = context;
+static bool is_rank(const node_report *node, const proc_info *process) {
     for (size_t i = 0; i < node->rank_count; i++)
         if (is_the_same(&node->ranks[i].process, process))
             return true;
+    return false;
+}
+
+static bool founds_the_trainer(const void *context, const proc_info *process) {
+    const node_report *node = context;
+    if (is_rank(node, process))
+        return true;
     /* The keeper adopts whatever the ranks leave behind. */
     return process->parent == node->keeper.pid && proc_probe(&node->keeper) == PROC_ALIVE;
 }
@@ -35,10 +42,25 @@ bool trainer_includes(const proc_list *processes, pid_t pid) {
     return false;
 }
 
-bool trainer_catches(const supervisor *sup, int signal_number) {
+bool trainer_hears_save(const supervisor *sup) {
+    int signal_number = (int)settings_integer(sup->resolved, "checkpoint.signal").value;
     AUTO_PROC_LIST processes = trainer_processes(sup);
+    AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
-        if (processes.items[i].caught >> (signal_number - 1) & 1)
+        if (is_rank(&sup->report.nodes[0], &processes.items[i]))
+            targets_for_save(&processes, &processes.items[i], signal_number, &targets);
+    return targets.count > 0;
+}
+
+bool trainer_hears_stop(const supervisor *sup) {
+    int signal_number = (int)settings_integer(sup->resolved, "trainer.stopSignal").value;
+    AUTO_PROC_LIST processes = trainer_processes(sup);
+    AUTO_PROC_LIST targets = {0};
+    for (size_t i = 0; i < processes.count; i++)
+        if (is_rank(&sup->report.nodes[0], &processes.items[i]))
+            targets_for_stop(&processes, &processes.items[i], &targets);
+    for (size_t i = 0; i < targets.count; i++)
+        if (targets_handles(&targets.items[i], signal_number))
             return true;
     return false;
 }

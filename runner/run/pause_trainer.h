@@ -6,7 +6,9 @@
 
 proc_list trainer_processes(const supervisor *sup);
 bool trainer_includes(const proc_list *processes, pid_t pid);
-bool trainer_catches(const supervisor *sup, int signal_number);
+/* Whether checkpoint.signal, or trainer.stopSignal, would reach a process that handles it. */
+bool trainer_hears_save(const supervisor *sup);
+bool trainer_hears_stop(const supervisor *sup);
 void trainer_freeze(const supervisor *sup);
 void trainer_thaw(const supervisor *sup);
 

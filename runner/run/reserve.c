@@ -203,7 +203,7 @@ static bool claim(reservation *r, const gpu_list *chosen) {
     if (usable && grant_claim_stands(&world, &r->ticket))
         return true;
     strvec_free(&r->ticket.held);
-    if (!usable || !queue_rewrite(r->entry, &r->ticket, &err))
+    if (!queue_rewrite(r->entry, &r->ticket, &err) || !usable)
         conclude(r, RESERVE_WAITING, err.text);
     return false;
 }

@@ -176,10 +176,15 @@ void grant_decide(const grant_world *world, const ticket *waiter, grant *result)
     ticket_sort_by_turn(waiters, count);
     gpu_list allowed = positions_of(world->snapshot, &waiter->allowed);
     const ticket *latest[GRANT_NOTICE] = {0};
-    for (size_t i = 0; i < count && waiters[i] != waiter; i++)
-        if (serve_earlier(world, waiters[i], &allowed, result) == allowed.count)
-            latest[result->ahead++ % GRANT_NOTICE] = waiters[i];
-    result->herald = latest[result->ahead % GRANT_NOTICE];
+    for (size_t i = 0; i < count && waiters[i] != waiter; i++) {
+        if (serve_earlier(world, waiters[i], &allowed, result) != allowed.count)
+            continue;
+        latest[result->ahead++ % GRANT_NOTICE] = waiters[i];
+        /* Another user's could step back unseen, behind a more urgent run of that user's. */
+        const ticket *distant = latest[result->ahead % GRANT_NOTICE];
+        if (distant && distant->user == waiter->user)
+            result->herald = distant;
+    }
     choose_for(world, result, waiter, &allowed, &result->chosen);
 }
 

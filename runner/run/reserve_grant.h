@@ -32,7 +32,7 @@ typedef struct {
     gpu_list chosen;         /* empty if the waiter must go on waiting */
     const ticket *preceding; /* the last one ahead that wants one of its GPUs and is not served */
     size_t ahead;            /* those ahead that want all of them, which it cannot pass */
-    const ticket *herald;    /* the one of those that is GRANT_NOTICE places before it, or NULL */
+    const ticket *herald;    /* its user's last among those, GRANT_NOTICE or more before it */
     grant_seat seats[GPU_DEVICE_LIMIT]; /* by position in the snapshot */
 } grant;
 

@@ -35,15 +35,18 @@ static bool shell_traps(const proc_info *shell, int signal_number) {
             proc_script_mentions(shell->pid, signals_name(signal_number)));
 }
 
+bool targets_handles(const proc_info *process, int signal_number) {
+    return proc_is_shell(process->pid) ? shell_traps(process, signal_number)
+                                       : catches(process, signal_number);
+}
+
 void targets_for_save(const proc_list *family, const proc_info *root, int signal_number,
                       proc_list *targets) {
-    bool is_shell = proc_is_shell(root->pid);
     size_t before = targets->count;
-    if (is_shell || !catches(root, signal_number))
+    if (proc_is_shell(root->pid) || !catches(root, signal_number))
         for (size_t i = 0; i < family->count; i++)
             if (family->items[i].parent == root->pid)
                 targets_for_save(family, &family->items[i], signal_number, targets);
-    if (targets->count == before &&
-        (is_shell ? shell_traps(root, signal_number) : catches(root, signal_number)))
+    if (targets->count == before && targets_handles(root, signal_number))
         *ARRAY_ADD(targets->items, targets->count) = *root;
 }

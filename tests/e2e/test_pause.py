@@ -162,6 +162,19 @@ def test_a_run_that_would_lose_all_its_work_is_not_stopped(box, settings):
     assert box.status(run)["state"] == "running" and not is_frozen(pid)
 
 
+@pytest.mark.parametrize("script", [
+    "echo mask=; exec sleep 600",
+    "trap : EXIT; echo mask=; sleep 600; :",
+    "(trap : TERM; echo mask=; sleep 600; :) & exec sleep 600",
+], ids=["no handler", "exit trap", "data worker"])
+def test_signals_that_the_trainer_does_not_catch_are_no_ground_for_a_stop(box, script):
+    driver = Driver(box, old=True)
+    run = running(box, "deaf", *RESUMABLE, command=("bash", "-c", script))
+    driver.gpus.occupy(0, pid=pid_of(box, run), memory=GIB)
+    assert "keeps running" in box.run("pause", run, expect=1).stderr
+    assert box.status(run)["state"] == "running"
+
+
 def test_a_failed_restore_leaves_it_paused_for_another_try(box):
     driver = Driver(box)
     run, pid = driver.train()

@@ -5,6 +5,7 @@
 #include "os/disk.h"
 #include "os/headroom.h"
 #include "os/path.h"
+#include "queue/queue.h"
 #include "run/reserve_grant.h"
 #include "unit/unit.h"
 
@@ -170,7 +171,7 @@ TEST(a_waiter_far_back_follows_one_that_it_cannot_pass) {
     AUTO_SNAPSHOT s = machine(2, (gpu_link){0});
     AUTO_TICKETS tickets = {0};
     for (int i = 0; i < GRANT_NOTICE + 3; i++)
-        add_ticket(&tickets, &s, i, 1);
+        add_ticket(&tickets, &s, 1, 1);
     grant_world world = {.snapshot = &s, .tickets = &tickets};
     grant decided;
     grant_decide(&world, &tickets.items[GRANT_NOTICE - 1], &decided);
@@ -181,6 +182,25 @@ TEST(a_waiter_far_back_follows_one_that_it_cannot_pass) {
     strvec_add(&tickets.items[5].allowed, s.devices[0].uuid);
     grant_decide(&world, &tickets.items[GRANT_NOTICE + 2], &decided);
     assert_ptr_equal(decided.herald, &tickets.items[1]);
+    tickets.items[1].user = 2;
+    grant_decide(&world, &tickets.items[GRANT_NOTICE + 2], &decided);
+    assert_ptr_equal(decided.herald, &tickets.items[0]);
+    tickets.items[0].user = 2;
+    grant_decide(&world, &tickets.items[GRANT_NOTICE + 2], &decided);
+    assert_null(decided.herald);
+}
+
+TEST(a_queue_that_was_cleaned_out_does_not_pass_for_an_empty_one) {
+    setenv("RUNNER_LOCK_DIR", "locks", 1);
+    AUTO(queue_withdraw) queue_entry *entry = queue_post(&(ticket){0}, NULL);
+    AUTO_TICKETS tickets = {0};
+    errinfo err;
+    assert_true(queue_read_others(entry, &tickets, &err));
+    assert_true(disk_remove_tree("locks", NULL));
+    assert_false(queue_read_others(entry, &tickets, &err));
+    assert_contains(err.text, "tickets were removed");
+    assert_true(queue_read(&tickets, NULL));
+    assert_int_equal(tickets.count, 1);
 }
 
 TEST(a_priority_never_passes_another_user) {
@@ -260,6 +280,7 @@ int main(void) {
         cmocka_unit_test(sysfs_narrows_the_cause_down),
         cmocka_unit_test(waiters_leave_what_those_ahead_need),
         cmocka_unit_test(a_waiter_far_back_follows_one_that_it_cannot_pass),
+        cmocka_unit_test(a_queue_that_was_cleaned_out_does_not_pass_for_an_empty_one),
         cmocka_unit_test(a_priority_never_passes_another_user),
         cmocka_unit_test(claims_made_at_once_stand_only_if_they_fit),
         cmocka_unit_test(a_ticket_of_the_first_format_still_reads),
