@@ -1,7 +1,8 @@
 # Unit tests (cmocka), end-to-end tests (pytest), and the linters.
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS += $(UNIT_TESTS) $(BUILD)/runner-faults $(BUILD)/doubles/libclock.so
+PRELOADED_DOUBLES := $(BUILD)/doubles/libclock.so $(BUILD)/doubles/libstale.so
+TEST_PROGRAMS += $(UNIT_TESTS) $(BUILD)/runner-faults $(PRELOADED_DOUBLES)
 PYTEST = RUNNER_TEST_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_ARGS)
 
 $(BUILD)/obj/tests/%.o: tests/%.c
@@ -18,7 +19,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(LIBRARY)
 $(BUILD)/runner-faults: $(MAIN_OBJECT) $(BUILD)/obj/tests/doubles/fault.o $(LIBRARY)
 	@$(LINK) $^ $(LIBS) -o $@
 
-$(BUILD)/doubles/libclock.so: tests/doubles/clock.c
+$(PRELOADED_DOUBLES): $(BUILD)/doubles/lib%.so: tests/doubles/%.c
 	@mkdir -p $(@D)
 	@$(DOUBLE) $< -o $@
 

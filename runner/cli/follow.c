@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
+#include "launch/setup.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
@@ -16,6 +17,7 @@
 #include <math.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { DETACH_PATIENCE = 30, LAST_CALL_PATIENCE = 3, QUIET_LINE_SECONDS = 30, REVIVALS = 3 };
@@ -80,7 +82,10 @@ static void show_notes(follower *f) {
     str_replace(&f->reason_shown, s->reason);
 }
 
+/* Why a trainer could not start is told with the run's ending. */
 static void echo_line(void *context, const char *raw, size_t length) {
+    if (memmem(raw, length, LAUNCH_FAILURE_PREFIX, strlen(LAUNCH_FAILURE_PREFIX)) == raw)
+        return;
     display_add_log_line(context, raw, length);
     buffer_add_char(context, '\n');
 }
@@ -187,11 +192,17 @@ static bool has_found_its_place(const run_summary *s) {
                                     : s->status != RUN_QUEUED || s->reason;
 }
 
+static bool is_interrupted(int signal_fd) {
+    return poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, 0) > 0;
+}
+
 /* Waits until it runs or holds its place in the queue, so that runs started in a row keep their
  * order, and a refusal is seen. Fails if no word can come. */
-static bool await_place(follower *f, errinfo *err) {
+static bool await_place(follower *f, int signal_fd, errinfo *err) {
     double deadline = clock_steady() + DETACH_PATIENCE, next_check = clock_steady() + 1;
     for (look(f); !has_found_its_place(&f->summary) && clock_steady() < deadline; look(f)) {
+        if (is_interrupted(signal_fd))
+            return true;
         if (clock_steady() > next_check) {
             if (!control_check_folder(f->run, err))
                 return false;
@@ -203,9 +214,6 @@ static bool await_place(follower *f, errinfo *err) {
 }
 
 static int detach(follower *f, const cli_args *args) {
-    errinfo err;
-    if (!await_place(f, &err))
-        return output_error(&err);
     bool went_wrong = f->summary.status == RUN_FAILED || f->summary.status == RUN_LOST;
     if (went_wrong && f->run->state.attempt_count == f->attempts_before)
         return show_ending(f, args);
@@ -224,10 +232,11 @@ int follow_run(run *r, const cli_args *args, int signal_fd) {
         .notes_shown = r->state.notes_dropped + (int64_t)r->state.note_count,
     };
     log_tail_seek_back(&f.log, r, 0);
-    errinfo refusal;
-    if (!cluster_await_submission(r, &refusal))
-        return output_error(&refusal);
-    if (cli_flag(args, "detach"))
+    errinfo err;
+    bool detaches = cli_flag(args, "detach");
+    if (!cluster_await_submission(r, &err) || (detaches && !await_place(&f, signal_fd, &err)))
+        return output_error(&err);
+    if (detaches && !is_interrupted(signal_fd))
         return detach(&f, args);
     for (look(&f); !run_status_has_ended(f.summary.status); look(&f)) {
         show_progress(&f);

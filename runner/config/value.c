@@ -175,7 +175,8 @@ static bool is_gpu_number(const char *text, int64_t *number) {
 static bool read_count(const char *item, strvec *counts, errinfo *err) {
     int64_t count = 0;
     if (!is_gpu_number(item, &count))
-        return error_usage(err, "expected a number of GPUs, or a list such as 4, 2, 1");
+        return error_usage(err, "expected a number of GPUs up to %d, or a list such as 4, 2, 1",
+                           MAX_GPUS);
     strvec_addf(counts, "%" PRId64, count);
     return true;
 }

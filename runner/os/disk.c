@@ -97,13 +97,18 @@ static bool move_into_place(const char *from, const char *to, errinfo *err) {
     return true;
 }
 
+static bool is_one_file(const char *one, const char *other) {
+    struct stat a, b;
+    return lstat(one, &a) == 0 && lstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 bool disk_link(const char *from, const char *to, errinfo *err) {
     if (fault_step("link", to) && link(from, to) == 0)
         return true;
     int refusal = errno;
-    /* Over NFS a link that was made can be reported as failed; the link count tells. */
-    struct stat info;
-    if (stat(from, &info) == 0 && info.st_nlink == 2)
+    /* Over NFS a link that was made can be reported as failed. */
+    if (is_one_file(from, to))
         return true;
     /* Without hard links the name is claimed by creating it, and filled a moment later. */
     if (refusal == EPERM || refusal == ENOTSUP || refusal == ENOSYS) {

@@ -47,7 +47,9 @@ bool file_read_fd(int fd, const char *path, size_t limit, buffer *out, errinfo *
 bool file_read(const char *path, size_t limit, buffer *out, errinfo *err) {
     AUTO_CLOSE int fd = file_open(path, err);
     struct stat info;
-    if (fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && (uint64_t)info.st_size > limit)
+    /* Only a large size is believed: a file in /sys claims a whole page, which may be 64 KiB. */
+    if (fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 1 << 20 &&
+        (uint64_t)info.st_size > limit)
         return refuse_size(path, limit, err);
     return fd >= 0 && file_read_fd(fd, path, limit, out, err);
 }

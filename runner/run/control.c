@@ -23,7 +23,9 @@ static int open_log(const run *r, errinfo *err) {
 
 bool control_check_folder(const run *r, errinfo *err) {
     AUTO_CLOSE int log = open_log(r, err);
-    return log >= 0 ||
+    /* Any other failure may be a file server's hiccup, and the supervisor tries its writes again.
+     */
+    return log >= 0 || (errno != EROFS && errno != EACCES) ||
            error_hint(err, "Nothing about %s can be recorded until that is mended.", r->id);
 }
 

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "store/retry.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -88,7 +89,7 @@ static json_t *damage_at(const char *path, int64_t offset) {
     return record;
 }
 
-bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context) {
+static bool read_on(const char *path, int64_t *offset, journal_visitor visit, void *context) {
     int64_t size = file_size(path);
     if (size < 0)
         return errno == ENOENT;
@@ -118,4 +119,11 @@ bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void
         return true;
     errno = EFBIG;
     return false;
+}
+
+bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context) {
+    for (int tries = 0; !read_on(path, offset, visit, context);)
+        if (!retry_is_worthwhile(&tries))
+            return false;
+    return true;
 }

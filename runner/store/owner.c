@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "store/retry.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,7 +28,7 @@ static bool is_being_filled(const char *path) {
 static proc_ref read_claim(const char *path) {
     AUTO_BUFFER text = {0};
     errinfo err;
-    if (!file_read(path, CLAIM_LIMIT, &text, &err))
+    if (!retry_read_file(path, CLAIM_LIMIT, &text, &err))
         return err.system == ENOENT || err.system == EFBIG ? (proc_ref){0} : proc_ref_unknown();
     if (!text.length && is_being_filled(path))
         return proc_ref_unknown();

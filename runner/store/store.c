@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "store/index.h"
+#include "store/retry.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -124,7 +125,7 @@ bool store_write_json(const char *path, const json_t *value, errinfo *err) {
 
 json_t *store_read_json(const char *path, errinfo *err) {
     AUTO_BUFFER text = {0};
-    if (!file_read(path, JSON_FILE_LIMIT, &text, err))
+    if (!retry_read_file(path, JSON_FILE_LIMIT, &text, err))
         return NULL;
     json_t *value = jsonx_parse(text.data, text.length, err);
     if (!value)

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "launch/setup.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "run/outcome.h"
@@ -159,7 +160,7 @@ static void add_last_words(const run *r, int64_t attempt, buffer *out) {
         buffer_truncate(&tail, tail.length - 1);
     display_last_log_lines(&tail, LAST_WORDS_LINES, &lines);
     for (size_t i = 0; i < lines.count; i++)
-        if (*lines.items[i])
+        if (*lines.items[i] && !str_starts_with(lines.items[i], LAUNCH_FAILURE_PREFIX))
             add_indented(out, "> ", lines.items[i]);
 }
 

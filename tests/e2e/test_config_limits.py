@@ -18,6 +18,7 @@ PAST = {
     "up to 1024 bytes": lambda: {"a.conf": "checkpoint.dir = ${" + "n" * 1025 + "}"},
     "adds over 16 MiB": lambda: {"a.conf": f"a = {MIB}\ntrainer.forward = " + "{value} " * 16},
     "1 to 1024 items": lambda: {"a.conf": "gpu.count = " + ",".join(map(str, range(1025)))},
+    "GPUs up to 1024": lambda: {"a.conf": "gpu.count = 1025"},
     "below 8 PiB": lambda: {"a.conf": "cluster.memory = 8P"},
     "100 years at most": lambda: {"a.conf": "trainer.stopGrace = 36501d"},
 }

@@ -7,11 +7,13 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from support import faults
+from support.clock import Clock
 from support.harness import BUILD, RUNNER, wait_for
 from support.kills import kill, survive_kills
 from support.recovery import Scripted
@@ -145,3 +147,30 @@ def test_a_run_whose_events_cannot_be_read_is_left_alone(box):
     assert [run["state"] for run in box.json("status", "--all")["runs"]] == ["unknown"]
     assert "cannot read" in box.run("resume", "true-1", expect=1).stderr
     assert not (folder / "owner.2").exists()
+
+
+@pytest.mark.parametrize("name", ["events.1", "run.json"])
+def test_a_read_that_fails_once_is_tried_again(box, name):
+    box.run("train", "gpu.count=0", "--", "true")
+    wait_for(lambda: not box.processes())
+    box.run("resume", "true-1", env={"LD_PRELOAD": str(BUILD / "doubles/libstale.so"),
+                                     "STALE_DOUBLE": name})
+    assert box.status("true-1")["attempt"] == 2
+
+
+def test_a_request_outwaits_a_folder_that_fails_in_passing(box):
+    clock = Clock(box)
+    run = box.detach("gpu.count=0", "--", "sleep", "1000")
+    folder = box.store / "runs" / run
+    (folder / "supervisor.log").unlink()
+    (folder / "supervisor.log").symlink_to("supervisor.log")
+    supervisor = json.loads((folder / "owner.1").read_text())["pid"]
+    os.kill(supervisor, signal.SIGSTOP)
+    pause = box.start("pause", run)
+    wait_for(lambda: any(folder.glob("requests/*")))
+    for _ in range(5):
+        clock.advance(6)
+        time.sleep(0.05)  # Lets it look at the folder; a test that is too quick only proves less.
+    os.kill(supervisor, signal.SIGCONT)
+    _, errors = pause.communicate()
+    assert pause.returncode == 0, errors

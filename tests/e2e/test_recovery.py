@@ -278,8 +278,9 @@ def test_time_in_which_the_whole_job_was_suspended_is_no_stall(box):
     run = Scripted(box, "while :; do echo hanging; sleep 0.1; done", "true", restart_stall="3s")
     run.start()
     supervisor = json.loads((box.store / "runs/job-1/owner.1").read_text())["pid"]
+    trainer = wait_for(lambda: run.status()["pid"])
     os.kill(supervisor, signal.SIGSTOP)
-    os.kill(run.status()["pid"], signal.SIGSTOP)
+    os.kill(trainer, signal.SIGSTOP)
     log = box.store / "runs/job-1/attempts/1/node-0/rank-0.log"
     # Fresh output would excuse the silence by itself.
     os.rename(log, log.with_suffix(".away"))

@@ -164,6 +164,16 @@ def test_a_signal_from_outside_means_stopped(box, number):
     assert box.status(run)["attempt"] == 1
 
 
+def test_ctrl_c_before_it_has_detached_stops_the_run(box):
+    def interrupt_when_it_can_be_heard():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        os.kill(os.getpid(), signal.SIGINT)
+
+    box.run("train", "--detach", CPU, "--", "sleep", "1000", expect=3,
+            preexec_fn=interrupt_when_it_can_be_heard)
+    assert box.status("sleep")["state"] == "stopped"
+
+
 def test_a_queued_run_stops_without_starting(box):
     Gpus(box, 1).occupy(0)
     run = box.detach("--", "touch", "started")

@@ -186,7 +186,7 @@ def test_setup_has_the_login_functions_and_finds_the_program_afterwards(box):
 ])
 def test_a_failed_setup_fails_the_run_without_a_retry(box, setup, program, cause):
     done = box.run("train", CPU, "restart.max=3", f"trainer.setup={setup}", "--", program, expect=1)
-    assert cause in done.stderr
+    assert cause in done.stderr and "runner: cannot start the trainer" not in done.stderr
     assert box.status(program)["attempt"] == 1
 
 

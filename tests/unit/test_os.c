@@ -80,6 +80,19 @@ TEST(binding_keeps_to_the_allowed_cpus) {
     assert_int_equal(proc_cpu_count(), 1);
 }
 
+TEST(a_failed_link_is_not_excused_by_another_name) {
+    errinfo err;
+    assert_true(disk_touch("shard", NULL) && disk_link("shard", "backup", NULL));
+    assert_false(disk_link("shard", "absent/shard", &err));
+    assert_int_equal(err.system, ENOENT);
+}
+
+TEST(a_file_is_limited_by_its_content_and_not_by_the_size_that_it_claims) {
+    const char *path = "/sys/devices/system/cpu/online";
+    AUTO_BUFFER text = {0};
+    assert_int_equal(file_read(path, 1024, &text, NULL), access(path, R_OK) == 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_exit_status_is_known_though_sigchld_was_ignored),
@@ -88,6 +101,8 @@ int main(void) {
         cmocka_unit_test(a_name_may_hold_what_divides_the_fields),
         cmocka_unit_test(only_files_open_for_writing_have_writers),
         cmocka_unit_test(binding_keeps_to_the_allowed_cpus),
+        cmocka_unit_test(a_failed_link_is_not_excused_by_another_name),
+        cmocka_unit_test(a_file_is_limited_by_its_content_and_not_by_the_size_that_it_claims),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
