@@ -27,8 +27,9 @@ typedef enum {
     WRITER_FOREIGN,  /* it was none of this run's */
 } writer_fate;
 
-/* The longest pause that is expected between two files of one save. */
-#define CHECKPOINT_REST_SECONDS 5.0
+/* The longest pause that is expected between two files of one save. A longer wait would set whole
+ * folders aside, while one that is not whole only costs a start that falls back. */
+#define CHECKPOINT_REST_SECONDS 1.0
 
 typedef struct {
     checkpoint_check check;
