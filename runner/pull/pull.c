@@ -2,7 +2,6 @@
 
 #include "base/str.h"
 #include "checkpoint/move.h"
-#include "checkpoint/names.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -70,7 +69,8 @@ static bool find(puller *p, offer_list *list, errinfo *err) {
     return false;
 }
 
-/* Other commands take a RUN where this one takes its DEST. Which runs a host has is not known. */
+/* Other commands take a RUN where this one takes its DEST. Which runs a host has is not known,
+ * so there it is one that differs from the offered run only in its number. */
 static bool dest_is_a_run(const puller *p, const offer *item) {
     const char *dest = p->request->dest;
     if (p->request->query.want == WANT_NAMED || p->request->query.run || !item->run ||
@@ -80,7 +80,7 @@ static bool dest_is_a_run(const puller *p, const offer *item) {
         return store_has_run(dest);
     const char *dash = strrchr(dest, '-');
     return dash && number_parse_int(dash + 1, &(int64_t){0}) &&
-           checkpoint_name_classify(dest, true, NULL) != NAME_CHECKPOINT;
+           strncmp(dest, item->run, (size_t)(dash + 1 - dest)) == 0;
 }
 
 /* Only the last part of a name is used, so no name leads out of DEST. */

@@ -92,9 +92,7 @@ job_verdict jobs_judge(const char *run_dir, const job_history *jobs, const run_j
                        sched_cause_text(cause));
     default:
         result = judge_interrupted(jobs, ended, cause, s);
-        result.failure = cause == SCHED_TIMED_OUT   ? "time_limit"
-                         : cause == SCHED_PREEMPTED ? "preempted"
-                                                    : NULL;
+        result.failure = cause == SCHED_TIMED_OUT ? "time_limit" : NULL;
         return result;
     }
 }

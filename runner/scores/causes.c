@@ -8,12 +8,6 @@ const cause_row causes[] = {
      "due to time limit|job killed: walltime|walltime*exceeded limit|term_runlimit|"
      "exceeded hard wallclock time",
      true},
-    {{"preempted", "the scheduler preempted the job",
-      "Set trainer.resumeArgs so that the run can continue in a new job, or choose a cluster.queue "
-      "whose jobs are not preempted.",
-      REMEDY_RESTART},
-     "due to preemption|term_preempt",
-     true},
     {{"gpu_ecc", "a GPU reported an uncorrectable memory error",
       "The card is at fault, not the trainer. Leave it out with gpu.devices and tell the "
       "administrator.",

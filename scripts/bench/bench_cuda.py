@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Iterator
 
-from gpu_peers import COPIES, COPY_BYTES, TRAIN_SAMPLES
+from gpu_peers import COPIES, COPY_BYTES, POOL_CALLS, TRAIN_SAMPLES
 from measure import BUILD, Result, Scratch, Word
 
 ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
@@ -102,6 +102,15 @@ def framework_loss(scratch: Scratch, name: str) -> Result:
     return speed_loss(name, times)
 
 
+def cost_of_a_check(scratch: Scratch) -> Result:
+    with ExitStack() as stack:
+        times = medians([Peer(stack, env, "pool_calls") for i in range(PROCESSES)
+                         for env in (scratch.env, in_slice(scratch, f"pool {i}"))], 15)
+    plain, sliced = (statistics.median(times[side::2]) * 1e6 / POOL_CALLS for side in (0, 1))
+    return Result("what a slice adds to an allocation from a pool and its free", "",
+                  f"{sliced - plain:.2f} microseconds, to {plain:.2f}", None)
+
+
 def probe_rates(scratch: Scratch) -> Iterator[Result]:
     """Both sides copy back to back: a copy that finds the machine idle is slower."""
     routes = {"to": ("host", 0), "from": (0, "host")}
@@ -135,3 +144,4 @@ def run(scratch: Scratch) -> Iterator[Result]:
     yield trainer_loss(scratch)
     for name in SLICED:
         yield framework_loss(scratch, name)
+    yield cost_of_a_check(scratch)

@@ -10,6 +10,7 @@ from typing import Any, Callable
 Round = Callable[[], object]
 TRAIN_SAMPLES = 60000
 COPIES, COPY_BYTES = 10, 256 << 20
+POOL_CALLS = 10000
 WIDTH, ROWS, STEPS = 2048, 1024, 50
 
 
@@ -78,9 +79,23 @@ def cupy_layers() -> Round:
     return array_layers(cupy, WIDTH)
 
 
+def pool_calls() -> Round:
+    """Allocations so large that a slice checks every one, and nothing else."""
+    import cupy
+    runtime = cupy.cuda.runtime
+    runtime.memPoolSetAttribute(runtime.deviceGetMemPool(0),
+                                runtime.cudaMemPoolAttrReleaseThreshold, 1 << 30)
+
+    def one_round() -> None:
+        for _ in range(POOL_CALLS):
+            runtime.freeAsync(runtime.mallocAsync(16 << 20, 0), 0)
+        runtime.deviceSynchronize()
+    return one_round
+
+
 def main(name: str, *numbers: str) -> None:
     workloads: list[Callable[..., Round]] = [classifier, pinned_copy, torch_layers, jax_layers,
-                                             cupy_layers]
+                                             cupy_layers, pool_calls]
     one_round = {w.__name__: w for w in workloads}[name](*map(int, numbers))
     for _ in sys.stdin:
         start = time.perf_counter()

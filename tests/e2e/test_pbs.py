@@ -181,12 +181,12 @@ def test_a_second_job_from_the_same_script_leaves_the_first_alone(box):
     assert box.status(run)["attempt"] == 1
 
 
-def test_preemption_is_named_as_the_failure(box):
+def test_preemption_is_named_as_the_reason(box):
     pbs = Pbs(box)
     run = box.detach(write_config(box, "pbs", resumes=False))
     box.wait_log(run, "epoch 5/60")
     pbs.order(1, "preempt")
-    assert box.wait_state(run, "failed")["failure"] == "preempted"
+    assert "was preempted" in box.wait_state(run, "failed")["reason"]
 
 
 def test_a_job_without_a_newer_checkpoint_is_the_last(box):

@@ -72,6 +72,7 @@ def test_a_name_means_the_newest_run_that_has_it(place):
     assert "--latest --run job-1" in place.run("pull", "job-1", expect=1).stderr
     assert "--run job-1" in place.run("pull", "--best", "job-1", expect=2).stderr
     assert content(place.pull("--latest", "./job-1")) == "job-2 2"
+    assert content(place.pull("--latest", "copy-1")) == "job-2 2"
     assert "nope" in place.run("pull", "--latest", "--run", "nope", expect=None).stderr
 
 
