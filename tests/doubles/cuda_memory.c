@@ -78,6 +78,12 @@ cu_result cuDevicePrimaryCtxGetState(cu_device device, UNUSED unsigned *flags, i
     return CU_SUCCESS;
 }
 
+cu_result cuDeviceGetCount(int *count) {
+    const char *mask = getenv("CUDA_VISIBLE_DEVICES");
+    *count = mask && !strchr(mask, ',') ? 1 : 2;
+    return CU_SUCCESS;
+}
+
 cu_result cuDeviceGetUuid(uint8_t *uuid, cu_device device) {
     const char *mask = getenv("CUDA_VISIBLE_DEVICES");
     memset(uuid, mask && mask[0] == '1' ? 1 - device : device, CU_UUID_BYTES);
@@ -135,7 +141,10 @@ cu_result cuMemPoolCreate(cu_pool *result, UNUSED const cu_properties *where) {
     return CU_SUCCESS;
 }
 
+atomic_int pool_questions;
+
 cu_result cuMemPoolGetAttribute(cu_pool of, int attribute, uint64_t *value) {
+    pool_questions++;
     *value = attribute == CU_POOL_RESERVED_BYTES ? ((pool *)of)->reserved : ((pool *)of)->used;
     return CU_SUCCESS;
 }

@@ -112,6 +112,32 @@ def test_a_pool_counts_what_it_keeps_and_gives_way(capped):
         """))
 
 
+def test_a_lone_pool_is_not_asked_about_what_it_has_to_spare(capped):
+    output_of(capped("""
+        call('cuMemFreeAsync', get('cuMemAllocAsync', GIB, 0), 0)
+        asked = c_int.in_dll(driver, 'pool_questions')
+        asked.value = 0
+        for _ in range(100):
+            call('cuMemFreeAsync', get('cuMemAllocAsync', 32 * MIB, 0), 0)
+        assert 0 < asked.value < 20
+        assert sum(bool(get('cuMemAllocAsync', 32 * MIB, 0)) for _ in range(200)) == 128
+        """, CUDA_VISIBLE_DEVICES="0"))
+
+
+@pytest.mark.parametrize("mask, then, source, left", [
+    ("0", "allocate(4 * GIB)", "'cuMemAllocAsync', 64 * MIB", 0),
+    ("0,1", "use_device(1); allocate(4 * GIB)", "'cuMemAllocAsync', 64 * MIB", 0),
+    ("0", "allocate(GIB); pool = get('cuMemPoolCreate', ON_DEVICE)",
+     "'cuMemAllocFromPoolAsync', 64 * MIB, pool", 48)])
+def test_what_a_pool_had_to_spare_is_not_spent_twice(capped, mask, then, source, left):
+    output_of(capped(f"""
+        for size in 3 * GIB, 32 * MIB:
+            call('cuMemFreeAsync', get('cuMemAllocAsync', size, 0), 0)
+        {then}
+        assert sum(bool(get({source}, 0)) for _ in range(100)) == {left}
+        """, CUDA_VISIBLE_DEVICES=mask))
+
+
 @pytest.mark.parametrize("end", ["'cuCtxDestroy_v2', context", "'cuDevicePrimaryCtxReset_v2', 0",
                                  "'cuDevicePrimaryCtxRelease_v2', 0"])
 def test_a_context_takes_its_memory_with_it(capped, end):

@@ -1,5 +1,6 @@
 #include "blocks.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { BUCKET_BITS = 15, BUCKETS = 1 << BUCKET_BITS };
@@ -18,6 +19,7 @@ struct block_entry {
 };
 
 static block_entry *buckets[BUCKETS];
+static _Atomic cu_address lowest_address = UINT64_MAX, highest_address;
 
 static block_entry **bucket_of(block_name name) {
     return &buckets[name.value * 0x9E3779B97F4A7C15U >> (64 - BUCKET_BITS)];
@@ -56,6 +58,10 @@ static void drop(block_entry *entry) {
 }
 
 void blocks_add(block_name name, charge cost, cu_context owner) {
+    if (name.kind == NAME_ADDRESS && name.value < lowest_address)
+        lowest_address = name.value;
+    if (name.kind == NAME_ADDRESS && name.value > highest_address)
+        highest_address = name.value;
     block *target = malloc(sizeof(*target));
     if (target)
         *target = (block){.cost = cost};
@@ -110,6 +116,10 @@ void blocks_drop_context(cu_context owner) {
             drop(entry);
         }
     }
+}
+
+bool blocks_may_have(cu_address address) {
+    return address >= lowest_address && address <= highest_address;
 }
 
 block_entry *blocks_detach(block_name name) {

@@ -27,6 +27,8 @@ void blocks_retain(cu_address address, cu_physical memory);
 void blocks_unmap(cu_address address, uint64_t bytes);
 void blocks_drop_context(cu_context owner);
 
+/* False only for an address that was never charged. This one needs no lock. */
+bool blocks_may_have(cu_address address);
 /* Freeing has two steps, because the driver may give the name to another thread before the call
  * that freed it returns. blocks_detach gives NULL for a name that was never charged. */
 block_entry *blocks_detach(block_name name);

@@ -100,6 +100,7 @@ typedef struct {
 #define CU_QUERIES(X) \
     X(cuCtxGetCurrent, (cu_context *context)) \
     X(cuCtxGetDevice, (cu_device *device)) \
+    X(cuDeviceGetCount, (int *count)) \
     X(cuDeviceGetMemPool, (cu_pool *pool, cu_device device)) \
     X(cuDeviceGetUuid, (uint8_t *uuid, cu_device device)) \
     X(cuDeviceGetUuid_v2, (uint8_t *uuid, cu_device device)) \

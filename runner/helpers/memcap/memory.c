@@ -52,6 +52,9 @@ static cu_result record(cu_result result, charge cost, name_kind kind, const voi
 }
 
 static block_entry *detach(name_kind kind, uint64_t value) {
+    /* A pool's memory is freed once for every tensor, and lies in a range of its own. */
+    if (kind == NAME_ADDRESS && !blocks_may_have(value))
+        return NULL;
     budget_lock();
     block_entry *entry = blocks_detach((block_name){kind, value});
     budget_unlock();

@@ -5,8 +5,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Frameworks come here for every tensor, so the pools are looked at only once per so many bytes.
- * That is also how far beyond the slice small allocations can get before they fail. */
+/* Frameworks come here for every tensor, so the pools are looked at only once per so many bytes, or
+ * more where next_allowance says so. This is also how far beyond the slice small allocations can
+ * get before they fail. */
 #define UNCHECKED_BYTES (UINT64_C(16) << 20)
 /* The stream that the _ptsz functions take the null stream to be. */
 #define THREAD_STREAM ((cu_stream)2) // NOLINT(performance-no-int-to-ptr)
@@ -16,6 +17,7 @@ typedef struct pool_entry {
     cu_pool pool;
     cu_device device;
     uint64_t charged;
+    uint64_t wanted;   /* by the allocations in it and under way, as last seen */
     uint64_t promised; /* to allocations under way, which the pool does not show yet */
     bool overgrown;    /* it took more than was left, and the slice may still be overdrawn */
 } pool_entry;
@@ -37,25 +39,30 @@ static pool_entry *entry_of(cu_pool pool, cu_device device) {
     pool_entry *entry = malloc(sizeof(*entry));
     if (!entry)
         return NULL;
+    allowance = 0;
     *entry = (pool_entry){.next = pools, .pool = pool, .device = device};
     return pools = entry;
 }
 
-static uint64_t bytes_needed(const pool_entry *entry) {
+static uint64_t bytes_needed(pool_entry *entry) {
     uint64_t reserved = 0, used = 0;
     DRIVER(cuMemPoolGetAttribute, entry->pool, CU_POOL_RESERVED_BYTES, &reserved);
-    if (entry->promised > 0)
-        DRIVER(cuMemPoolGetAttribute, entry->pool, CU_POOL_USED_BYTES, &used);
-    return used + entry->promised > reserved ? used + entry->promised : reserved;
+    if (entry->promised == 0)
+        return reserved;
+    DRIVER(cuMemPoolGetAttribute, entry->pool, CU_POOL_USED_BYTES, &used);
+    entry->wanted = used + entry->promised;
+    return entry->wanted > reserved ? entry->wanted : reserved;
 }
 
 /* False, with the charge unchanged, if the pool needs more than the slice has left. */
 static bool recharge(pool_entry *entry) {
     uint64_t needed = bytes_needed(entry);
-    if (needed < entry->charged)
+    if (needed < entry->charged) {
+        allowance = 0;
         budget_give(entry->device, entry->charged - needed);
-    else if (!budget_take(entry->device, needed - entry->charged))
+    } else if (!budget_take(entry->device, needed - entry->charged)) {
         return false;
+    }
     entry->charged = needed;
     return true;
 }
@@ -106,6 +113,22 @@ static cu_result allocate(cu_address *address, const request *r) {
                    : DRIVER(cuMemAllocAsync, address, r->bytes, r->stream);
 }
 
+static bool sees_one_device(void) {
+    static int count;
+    if (count == 0 && DRIVER(cuDeviceGetCount, &count) != CU_SUCCESS)
+        count = -1;
+    return count == 1;
+}
+
+/* What a pool has to spare is charged already. But the allowance cannot tell pools apart, so that
+ * counts only where the next allocations can go to no other. */
+static uint64_t next_allowance(const pool_entry *entry, const request *r) {
+    bool is_only_pool = !r->pool && !pools->next && sees_one_device();
+    return is_only_pool && entry->charged > entry->wanted + UNCHECKED_BYTES
+               ? entry->charged - entry->wanted
+               : UNCHECKED_BYTES;
+}
+
 static cu_result allocate_within_slice(cu_address *address, const request *r, pool_entry *entry) {
     if (!promise(entry, r->bytes))
         return CU_OUT_OF_MEMORY;
@@ -113,6 +136,7 @@ static cu_result allocate_within_slice(cu_address *address, const request *r, po
     budget_lock();
     entry->promised -= r->bytes;
     bool fits = recharge(entry);
+    allowance = result == CU_SUCCESS && fits ? next_allowance(entry, r) : 0;
     budget_unlock();
     /* A fragmented pool grows by more than it was asked for. */
     if (result == CU_SUCCESS && !fits) {
@@ -178,9 +202,10 @@ static cu_result allocate_checked(cu_address *address, request r) {
         reclaim(r.stream, entry->device);
         result = allocate_within_slice(address, &r, entry);
     }
-    if (result == CU_OUT_OF_MEMORY)
+    if (result == CU_OUT_OF_MEMORY) {
+        allowance = 0;
         reclaim(r.stream, entry->device);
-    allowance = result == CU_SUCCESS ? UNCHECKED_BYTES : 0;
+    }
     return result;
 }
 
@@ -233,6 +258,7 @@ cu_result cuMemPoolDestroy(cu_pool pool) {
     pool_entry *entry = *link;
     if (result == CU_SUCCESS && entry) {
         *link = entry->next;
+        allowance = 0;
         budget_give(entry->device, entry->charged);
         free(entry);
     }
