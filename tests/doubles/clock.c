@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int clock_gettime(clockid_t which, struct timespec *now) {
     struct stat ahead;
     const char *path = getenv("CLOCK_DOUBLE");
@@ -23,6 +24,7 @@ static int64_t milliseconds(void) {
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int poll(struct pollfd *sources, nfds_t count, int timeout) {
     int64_t deadline = timeout < 0 ? INT64_MAX : milliseconds() + timeout;
     for (;;) {
