@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The same on every architecture, and missing from older C libraries' headers. */
@@ -33,7 +34,7 @@ const char *proc_host_name(void) {
 
 /* Field numbers are those of proc(5). The name, field 2, can hold spaces and brackets. */
 bool proc_parse_stat(char *text, proc_info *info) {
-    enum { FIRST_NUMBER = 4, LAST_NEEDED = 34 };
+    enum { FIRST_NUMBER = 4, LAST_NEEDED = 34, FLAG_FORKED_WITHOUT_EXEC = 0x40 };
     char *name = strchr(text, '(');
     char *rest = strrchr(text, ')');
     if (!name || !rest || rest < name || strlen(rest) < 4)
@@ -47,12 +48,20 @@ bool proc_parse_stat(char *text, proc_info *info) {
         field[i] = strtoull(rest, &rest, 10);
     info->parent = (pid_t)field[4];
     info->session = (pid_t)field[6];
+    info->is_copy = field[9] & FLAG_FORKED_WITHOUT_EXEC;
     info->threads = (int64_t)field[20];
     info->start = field[22];
     info->resident_bytes = (int64_t)(field[24] * (uint64_t)sysconf(_SC_PAGESIZE));
     info->ignored = field[33];
     info->caught = field[34];
     return true;
+}
+
+double proc_age(const proc_info *info) {
+    struct timespec up = {0};
+    clock_gettime(CLOCK_BOOTTIME, &up);
+    return (double)up.tv_sec + (double)up.tv_nsec / 1e9 -
+           (double)info->start / (double)sysconf(_SC_CLK_TCK);
 }
 
 static proc_life inspect(pid_t pid, proc_info *info) {

@@ -26,7 +26,8 @@ typedef struct {
     pid_t pid;
     pid_t parent;
     pid_t session;
-    char state; /* R, S, D, T, Z... */
+    char state;   /* R, S, D, T, Z... */
+    bool is_copy; /* forked, and still running its parent's program */
     uint64_t start;
     uint64_t caught; /* bit N - 1: it has a handler for signal N, up to 31 */
     uint64_t ignored;
@@ -49,6 +50,8 @@ void proc_list_free(proc_list *list);
 const char *proc_host_name(void);
 /* Reads the text of /proc/PID/stat, which it changes, into all of `info` but the pid. */
 bool proc_parse_stat(char *text, proc_info *info);
+/* Seconds since it started. */
+double proc_age(const proc_info *info);
 /* False if there is no such process, or only its corpse. */
 bool proc_inspect(pid_t pid, proc_info *info);
 proc_ref proc_ref_of(const proc_info *info);

@@ -40,13 +40,29 @@ bool targets_handles(const proc_info *process, int signal_number) {
                                        : catches(process, signal_number);
 }
 
-void targets_for_save(const proc_list *family, const proc_info *root, int signal_number,
-                      proc_list *targets) {
+/* A shell's child has the shell's handlers until it gets round to dropping them, and would swallow
+ * the signal. */
+static bool may_only_have_inherited(const proc_info *child, const proc_info *parent,
+                                    int signal_number) {
+    enum { SETTLED_SECONDS = 5 };
+    return parent && child->is_copy && catches(parent, signal_number) &&
+           catches(child, SIGVTALRM) == catches(parent, SIGVTALRM) &&
+           proc_age(child) < SETTLED_SECONDS;
+}
+
+static void add_savers(const proc_list *family, const proc_info *root, const proc_info *parent,
+                       int signal_number, proc_list *targets) {
     size_t before = targets->count;
     if (proc_is_shell(root->pid) || !catches(root, signal_number))
         for (size_t i = 0; i < family->count; i++)
             if (family->items[i].parent == root->pid)
-                targets_for_save(family, &family->items[i], signal_number, targets);
-    if (targets->count == before && targets_handles(root, signal_number))
+                add_savers(family, &family->items[i], root, signal_number, targets);
+    if (targets->count == before && !may_only_have_inherited(root, parent, signal_number) &&
+        targets_handles(root, signal_number))
         *ARRAY_ADD(targets->items, targets->count) = *root;
+}
+
+void targets_for_save(const proc_list *family, const proc_info *root, int signal_number,
+                      proc_list *targets) {
+    add_savers(family, root, NULL, signal_number, targets);
 }

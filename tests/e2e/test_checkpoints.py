@@ -183,6 +183,16 @@ def test_rm_removes_only_the_runs_own_and_only_when_asked(box):
     assert sorted(os.listdir(run.dir)) == ["model1.bin", "model3.bin"]
 
 
+def test_a_shells_newborn_child_does_not_swallow_the_signal_to_save(box):
+    run = Scripted(box, """
+        trap 'save model1.bin' USR1
+        echo hanging
+        while :; do (trap : USR1; sleep 0.1; :); done
+    """, checkpoint_signal="USR1")
+    run.start()
+    assert box.run("save").stdout == "out/model1.bin\n"
+
+
 def test_save_returns_the_verified_checkpoint(box):
     run = Scripted(box, SAVES_ON_SIGNAL, checkpoint_signal="USR1")
     run.start()
