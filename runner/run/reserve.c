@@ -13,6 +13,7 @@
 
 enum {
     BAD_SURVEYS = 3, /* in a row, before a waiter gives up on its GPUs */
+    BAD_CLAIMS = 10, /* that the queue's folder refuses, before it stops holding others up */
     REFRESH_SECONDS = 30,
 };
 
@@ -29,7 +30,7 @@ struct reservation {
 
     gpu_survey survey;
     gpu_snapshot snapshot;
-    int bad_surveys;
+    int bad_surveys, bad_claims;
     size_t ahead;
     char herald[TICKET_NAME_SIZE]; /* empty at the front of the queue */
     bool hopeful;                  /* only processes outside the queue can be in its way */
@@ -203,8 +204,10 @@ static bool claim(reservation *r, const gpu_list *chosen) {
     if (usable && grant_claim_stands(&world, &r->ticket))
         return true;
     strvec_free(&r->ticket.held);
-    if (!queue_rewrite(r->entry, &r->ticket, &err) || !usable)
-        conclude(r, RESERVE_WAITING, err.text);
+    if (queue_rewrite(r->entry, &r->ticket, &err) && usable)
+        r->bad_claims = 0;
+    else
+        conclude(r, ++r->bad_claims < BAD_CLAIMS ? RESERVE_WAITING : RESERVE_REFUSED, err.text);
     return false;
 }
 
