@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "os/path.h"
 #include "run/ckpt_survey.h"
+#include "run/find.h"
 #include "view/checkpoints.h"
 
 static void explain_absence(const run *r, const catalog *found) {

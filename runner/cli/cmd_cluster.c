@@ -4,8 +4,10 @@
 #include "launch/setup.h"
 #include "os/family.h"
 #include "run/cluster.h"
-#include "run/far.h"
+#include "run/duties.h"
+#include "run/keeper_remote.h"
 #include "run/relay.h"
+#include "run/start.h"
 
 #include <stdio.h>
 
@@ -13,7 +15,7 @@ static int run_job(const cli_args *args) {
     errinfo err;
     proc_set_name("runner-job");
     AUTO_STRVEC warnings = {0};
-    bool ok = cluster_run_job(cli_word(args, 0), cli_word(args, 1), &warnings, &err);
+    bool ok = supervisor_run_job(all_duties, cli_word(args, 0), cli_word(args, 1), &warnings, &err);
     output_warnings(&warnings);
     return ok ? EXIT_OK : output_error(&err);
 }
@@ -34,7 +36,7 @@ static int run_mpi(const cli_args *args) {
     errinfo err;
     int64_t attempt = 0;
     if (number_parse_int(cli_word(args, 1), &attempt))
-        far_become_launcher(cli_word(args, 0), attempt, &err);
+        keeper_become_launcher(cli_word(args, 0), attempt, &err);
     else
         error_usage(&err, "ATTEMPT must be a number");
     fprintf(stderr, LAUNCH_FAILURE_PREFIX "%s\n", err.text);

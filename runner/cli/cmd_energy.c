@@ -5,6 +5,7 @@
 #include "energy/wrap.h"
 #include "os/file.h"
 #include "run/energy.h"
+#include "run/find.h"
 #include "run/gpu_meter.h"
 #include "run/look.h"
 #include "view/energy.h"

@@ -2,6 +2,7 @@
 #include "cli/log_printer.h"
 #include "cli/output.h"
 #include "os/path.h"
+#include "run/find.h"
 #include "run/jobs.h"
 #include "run/log_tail.h"
 

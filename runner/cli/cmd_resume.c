@@ -3,6 +3,7 @@
 #include "os/file.h"
 #include "run/control.h"
 #include "run/create.h"
+#include "run/find.h"
 #include "sweep/create.h"
 
 #include <string.h>

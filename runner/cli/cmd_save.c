@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "os/path.h"
 #include "run/control.h"
+#include "run/find.h"
 
 static bool ask_to_save(run *r, buffer *path, errinfo *err) {
     if (run_status_has_ended(r->state.status))

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "os/file.h"
 #include "run/feed.h"
+#include "run/find.h"
 #include "run/look.h"
 #include "scores/logfile.h"
 #include "view/scores.h"

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/watcher.h"
+#include "run/find.h"
 #include "run/run.h"
 
 static int run_watch(const cli_args *args) {

@@ -5,6 +5,7 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "run/find.h"
 #include "run/look.h"
 #include "store/store.h"
 #include "view/runs.h"

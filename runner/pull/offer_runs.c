@@ -4,6 +4,7 @@
 #include "os/path.h"
 #include "pull/offer.h"
 #include "run/ckpt_survey.h"
+#include "run/find.h"
 #include "run/look.h"
 #include "store/store.h"
 

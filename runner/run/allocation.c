@@ -43,7 +43,7 @@ static bool take_gpus_here(const sched_allocation *here, const settings *s, plac
                            errinfo *err) {
     opt_int wanted = batch_gpu_count(s);
     bool cpu_will_do = settings_is(s, "gpu.whenAbsent", "cpu");
-    AUTO_FREE char *mask = allocation_mask(s);
+    AUTO_FREE char *mask = need_inherited_mask(s);
     if (wanted.known && wanted.value == 0) {
         node->mask = str_dup("");
         return true;
@@ -105,12 +105,4 @@ bool allocation_preview(const settings *s, placement *where, errinfo *err) {
     if (batch_is_wanted(s))
         return batch_preview_placement(s, where, err);
     return sched_allocation_here(&here, err) && allocation_place(&here, s, where, err);
-}
-
-char *allocation_mask(const settings *s) {
-    char *mask = gpu_mask_inherited();
-    /* Slurm sets a mask for every job that it grants a GPU, where it knows of GPUs at all. */
-    bool none_granted = !mask && getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_GPUS") &&
-                        !getenv("SLURM_STEP_GPUS") && settings_is(s, "cluster.gpuRequest", "auto");
-    return none_granted ? str_dup("") : mask;
 }

@@ -12,5 +12,3 @@ bool allocation_place(const sched_allocation *here, const settings *s, placement
                       errinfo *err);
 /* What a run would get from a job of its own, or from the job that this process is in. */
 bool allocation_preview(const settings *s, placement *where, errinfo *err);
-/* The GPUs that this process may use, as gpu_mask_inherited, but none in a job that got none. */
-char *allocation_mask(const settings *s);

@@ -17,6 +17,13 @@
 #include "run/catalog.h"
 #include "run/supervisor.h"
 
+/* Seconds until the next survey, if no change is noticed sooner. */
+#define PAUSE_RESTLESS 0.04 /* a file has just been closed, or the trainer has just started */
+#define PAUSE_UNWATCHED 0.5 /* no notice can be expected, or one is awaited urgently */
+#define PAUSE_QUIET 5.0
+/* How long chores may hold up a stop or a restart. */
+#define SETTLE_PATIENCE 0.4
+
 typedef struct {
     opt_int free_bytes; /* where the checkpoints go */
     bool warned_of_checkpoints, warned_of_log, warned_of_copies;
@@ -65,12 +72,15 @@ typedef struct {
     ckpt_space space;
 } ckpt_duty;
 
-/* ckpt_duty.c: true once a survey that began after `stale` was set has been recorded. */
+/* refresh.c */
+void ckpt_survey_start(ckpt_duty *d);
+void ckpt_survey_collect(ckpt_duty *d);
+/* True once a survey that began after `stale` was set has been recorded. */
 bool ckpt_refresh(ckpt_duty *d);
-/* Whether the attempt being settled ran to its end. */
-bool ckpt_trainer_finished(const ckpt_duty *d);
 
 /* ckpt_record.c */
+/* Whether the attempt being settled ran to its end. */
+bool ckpt_trainer_finished(const ckpt_duty *d);
 /* Applies an event to the catalogue and records it; ownership passes. */
 void ckpt_record(ckpt_duty *d, json_t *event);
 void ckpt_record_point(ckpt_duty *d, const score_point *point);

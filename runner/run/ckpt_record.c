@@ -198,3 +198,9 @@ void ckpt_record_latest(ckpt_duty *d) {
         return;
     ckpt_record(d, TAKE(event));
 }
+
+bool ckpt_trainer_finished(const ckpt_duty *d) {
+    const run_attempt *last = run_state_last_attempt(&d->sup->run.state);
+    return d->phase == PHASE_SETTLE && last && last->motive == STOP_NONE &&
+           run_exit_is_success(last->exit_code);
+}

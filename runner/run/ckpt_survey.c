@@ -7,7 +7,7 @@
 #include "os/path.h"
 #include "os/writers.h"
 #include "run/ckpt_existing.h"
-#include "run/exclusive.h"
+#include "run/displaced.h"
 
 #include <math.h>
 #include <signal.h>
@@ -331,7 +331,7 @@ json_t *ckpt_survey(const survey_request *asked, catalog *c) {
                 c,
                 settings_path(asked->resolved, "checkpoint.dir"),
                 run_state_last_attempt(&asked->run->state),
-                exclusive_displaced_at(asked->run),
+                run_displaced_at(asked->run),
                 .index_by_name = json_object(),
                 .good_by_series = json_object(),
                 .last_serial = c->last_serial,

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "run/run.h"
+#include "sched/sched.h"
+
+/* Seconds: more than a submission with its two queries takes. */
+#define SUBMITTER_PATIENCE (2.0 * SCHED_SUBMIT_TIMEOUT)
 
 /* Waits until the supervisor on the login node has handed the run to the scheduler. False with the
  * scheduler's refusal. Returns at once for any other run. */
@@ -13,6 +17,3 @@ void cluster_check_owner(run *r, bool stopping);
 bool cluster_has_heartbeat(const run *r);
 /* What Slurm has accounted to the run's jobs; unknown for any other run. */
 opt_real cluster_energy(const run *r);
-
-/* The batch script's command: supervises the run, if it still expects the job `tag`. */
-bool cluster_run_job(const char *run_dir, const char *tag, strvec *warnings, errinfo *err);

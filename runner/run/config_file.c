@@ -4,7 +4,6 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "run/duty.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -45,8 +44,8 @@ static bool keep_aside(const char *from, const char *path, strvec *warnings, err
     }
 }
 
-static bool lend(const run *r, const settings *resolved, const char *path, strvec *warnings,
-                 errinfo *err) {
+bool config_file_lend(const run *r, const settings *resolved, const char *path, strvec *warnings,
+                      errinfo *err) {
     AUTO_FREE char *original = str_format("%s.runner-original", path);
     AUTO_FREE char *parent = path_parent(path);
     AUTO_FREE char *lender = NULL;
@@ -86,28 +85,3 @@ bool config_file_restore(const run *r, const settings *resolved, strvec *warning
         return false;
     return file_exists(original) ? disk_rename(original, path, err) : disk_remove(path, err);
 }
-
-static void note_all(supervisor *sup, const strvec *warnings) {
-    for (size_t i = 0; i < warnings->count; i++)
-        supervisor_note(sup, NOTE_WARNING, "%s", warnings->items[i]);
-}
-
-static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
-    (void)self;
-    AUTO_FREE char *path = settings_path(resolved, "trainer.configFile");
-    AUTO_STRVEC warnings = {0};
-    bool ok = !path || lend(&sup->run, resolved, path, &warnings, err);
-    note_all(sup, &warnings);
-    return ok;
-}
-
-static void end(void *self, supervisor *sup) {
-    (void)self;
-    errinfo err;
-    AUTO_STRVEC warnings = {0};
-    if (!config_file_restore(&sup->run, sup->resolved, &warnings, &err))
-        strvec_addf(&warnings, "trainer.configFile was not put back: %s", err.text);
-    note_all(sup, &warnings);
-}
-
-const duty duty_config_file = {.launch = launch, .end = end};

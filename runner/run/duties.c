@@ -1,17 +1,12 @@
-#include "run/duty.h"
+#include "run/duties.h"
 
 #define DUTY(name) extern const duty duty_##name;
 #include "run/duties.def"
 #undef DUTY
 
-const duty *const run_duties[] = {
+const duty *const all_duties[] = {
 #define DUTY(name) &duty_##name,
 #include "run/duties.def"
 #undef DUTY
     NULL,
 };
-
-void duty_free(void *self, supervisor *sup) {
-    (void)sup;
-    free(self);
-}

@@ -6,7 +6,7 @@
 #include "run/supervisor.h"
 #include "store/request.h"
 
-typedef struct {
+typedef struct duty {
     /* When the supervisor has claimed the run. Returns the `self` of the other hooks. */
     void *(*open)(supervisor *sup);
     /* On every turn of the loop, in every phase: at least ten times a second. */
@@ -35,9 +35,6 @@ typedef struct {
     /* Frees `self`. The run may have another owner by now, so it writes nothing. */
     void (*close)(void *self, supervisor *sup);
 } duty;
-
-/* Listed in duties.def; ends with NULL. */
-extern const duty *const run_duties[];
 
 /* A `close` hook for data that is one block. */
 void duty_free(void *self, supervisor *sup);

@@ -1,67 +1,19 @@
 #include "run/far.h"
 
 #include "base/str.h"
-#include "launch/mpi.h"
 #include "launch/setup.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "os/signals.h"
 #include "os/spawn.h"
-#include "run/growth.h"
+#include "run/keeper_remote.h"
 #include "sched/sched.h"
 #include "store/store.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 #include <unistd.h>
-
-#define ORDER_DISMISS "dismiss"
-/* Seconds beyond the grace, for a supervisor that is slow to notice. */
-enum { DISMISSAL_SLACK = 30 };
-
-static char *environment_path(const char *run_dir, int64_t attempt) {
-    AUTO_FREE char *dir = store_attempt_dir(run_dir, attempt);
-    return path_join(dir, "environment.json");
-}
-
-static bool describes_this_process(const char *variable) {
-    return sched_is_job_variable(variable) || str_starts_with(variable, "HOSTNAME=") ||
-           str_starts_with(variable, "PMI_") || str_starts_with(variable, "PMIX_") ||
-           str_starts_with(variable, "OMPI_COMM_");
-}
-
-static bool store_environment(const char *run_dir, int64_t attempt, errinfo *err) {
-    AUTO_STRVEC variables = {0};
-    for (char **variable = environ; *variable; variable++)
-        if (!describes_this_process(*variable) || str_starts_with(*variable, "PMIX_MCA_"))
-            strvec_add(&variables, *variable);
-    AUTO_FREE char *path = environment_path(run_dir, attempt);
-    AUTO_JSON *stored = json_object();
-    jsonx_set(stored, "variables", jsonx_texts(&variables));
-    return store_write_json(path, stored, err);
-}
-
-void far_load_environment(const char *run_dir, int64_t attempt) {
-    AUTO_FREE char *path = environment_path(run_dir, attempt);
-    AUTO_JSON *stored = store_read_json(path, NULL);
-    AUTO_STRVEC variables = {0};
-    jsonx_get_texts(stored, "variables", &variables);
-    for (size_t i = 0; i < variables.count; i++) {
-        char *value = variables.items[i];
-        const char *name = strsep(&value, "=");
-        if (value)
-            setenv(name, value, 1);
-    }
-}
-
-static void add_own_command(const char *verb, const char *run_dir, int64_t attempt, strvec *argv) {
-    run_add_command(argv, verb, run_dir);
-    strvec_addf(argv, "%" PRId64, attempt);
-}
 
 /* What a starter says goes where its first rank's output does, so that `logs` shows it. */
 static bool start(supervisor *sup, size_t index, spawn_options options, int64_t attempt,
@@ -84,13 +36,14 @@ static bool start_on_other_nodes(supervisor *sup, const attempt_spec *spec, erri
         return false;
     if (!here.ops)
         return error_fail(err, "its other nodes cannot be reached from outside their job");
-    if (!sched_remote_inherits(&here) && !store_environment(sup->run.dir, spec->attempt, err))
+    if (!sched_remote_inherits(&here) &&
+        !keeper_store_environment(sup->run.dir, spec->attempt, err))
         return false;
     for (size_t node = 1; node < spec->where.node_count; node++) {
         AUTO_STRVEC argv = {0};
         AUTO_STRVEC env = {0};
         sched_remote_command(&here, spec->where.nodes[node].host, &argv, &env);
-        add_own_command("__keep", sup->run.dir, spec->attempt, &argv);
+        keeper_add_command("__keep", sup->run.dir, spec->attempt, &argv);
         strvec_addf(&argv, "%zu", node);
         if (!start(sup, node, (spawn_options){.argv = &argv, .env = &env}, spec->attempt,
                    node * spec->ranks_per_node, err))
@@ -102,7 +55,7 @@ static bool start_on_other_nodes(supervisor *sup, const attempt_spec *spec, erri
 static bool start_launcher(supervisor *sup, const attempt_spec *spec, errinfo *err) {
     AUTO_STRVEC command = {0};
     AUTO_STRVEC wrapped = {0};
-    add_own_command("__mpi", sup->run.dir, spec->attempt, &command);
+    keeper_add_command("__mpi", sup->run.dir, spec->attempt, &command);
     if (spec->setup)
         setup_wrap(spec->setup, &command, &wrapped);
     spawn_options options = {
@@ -118,18 +71,6 @@ bool far_start_keepers(supervisor *sup, const attempt_spec *spec, errinfo *err) 
     if (spec->launcher == LAUNCHER_MPI)
         return start_launcher(sup, spec, err);
     return spec->where.node_count == 1 || start_on_other_nodes(sup, spec, err);
-}
-
-bool far_become_launcher(const char *run_dir, int64_t attempt, errinfo *err) {
-    AUTO_SPEC spec = {0};
-    AUTO_STRVEC argv = {0};
-    if (!run_read_spec(run_dir, attempt, &spec, err) || !mpi_launcher_command(&spec, &argv, err) ||
-        !store_environment(run_dir, attempt, err))
-        return false;
-    add_own_command("__keep", run_dir, attempt, &argv);
-    strvec_add(&argv, "mpi");
-    spawn_exec(&(spawn_options){.argv = &argv});
-    return error_system(err, "%s", argv.items[0]);
 }
 
 static bool is_mpi(const supervisor *sup) {
@@ -187,20 +128,7 @@ void far_dismiss(supervisor *sup) {
         if (!sup->report.nodes[i].done)
             return;
     int64_t attempt = run_state_last_attempt(&sup->run.state)->number;
-    AUTO_FREE char *environment = environment_path(sup->run.dir, attempt);
-    disk_remove(environment, NULL);
+    keeper_forget_environment(sup->run.dir, attempt);
     if (is_mpi(sup))
         attempt_order(&sup->report, sup->run.dir, attempt, ORDER_DISMISS, NULL);
-}
-
-void far_await_dismissal(const char *run_dir, const attempt_spec *spec, int signal_fd) {
-    AUTO(growth_free) growth_watch growth = {0};
-    double patience = clock_steady() + 2 * spec->grace + DISMISSAL_SLACK;
-    while (clock_steady() < patience || growth_continues(&growth, spec->checkpoint_dir)) {
-        AUTO_STRVEC orders = {0};
-        attempt_read_orders(run_dir, spec->attempt, &orders);
-        if (strvec_contains(&orders, ORDER_DISMISS) || signals_next(signal_fd) == SIGTERM)
-            return;
-        clock_sleep(0.1);
-    }
 }

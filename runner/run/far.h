@@ -5,8 +5,6 @@
 
 #include "run/supervisor.h"
 
-/* For the supervisor. */
-
 bool far_is_keeper(const supervisor *sup, size_t index);
 /* Starts all of the latest attempt's far keepers. */
 bool far_start_keepers(supervisor *sup, const attempt_spec *spec, errinfo *err);
@@ -14,13 +12,3 @@ bool far_start_keepers(supervisor *sup, const attempt_spec *spec, errinfo *err);
 bool far_tend(supervisor *sup, size_t index);
 /* Lets the launcher go once every keeper is done. */
 void far_dismiss(supervisor *sup);
-
-/* For the other side. */
-
-/* What trainer.setup's shell runs under MPI: becomes the launcher. Returns only on failure. */
-bool far_become_launcher(const char *run_dir, int64_t attempt, errinfo *err);
-/* Takes on the environment of the process that asked for this keeper, where that is not passed. */
-void far_load_environment(const char *run_dir, int64_t attempt);
-/* A launcher kills all ranks when one process of its own fails, so a keeper whose rank did not
- * succeed stays until the others have had their time to save. */
-void far_await_dismissal(const char *run_dir, const attempt_spec *spec, int signal_fd);

@@ -6,7 +6,7 @@
 #include "os/file.h"
 #include "os/signals.h"
 #include "os/spawn.h"
-#include "run/far.h"
+#include "run/keeper_remote.h"
 #include "run/run.h"
 #include "run/sampler.h"
 #include "store/store.h"
@@ -21,19 +21,6 @@ enum { LEFTOVER_GRACE = 3 };
 /* A driver that crashes every sampler is not asked for ever. */
 enum { MOST_SAMPLERS_REPLACED = 10 };
 enum { IDLE_POLL_MS = 250, STOPPING_POLL_MS = 25, LAST_WORDS_SECONDS = 2 };
-
-bool keeper_record(keeper *k, json_t *record, bool sync, errinfo *err) {
-    node_report_apply(&k->report, record);
-    bool written = journal_append(&k->records, record, sync, err);
-    json_decref(record);
-    return written;
-}
-
-void keeper_add_helper(keeper *k, pid_t child) {
-    proc_info info;
-    if (proc_inspect(child, &info))
-        *ARRAY_ADD(k->helpers.items, k->helpers.count) = info;
-}
 
 static void record_exit(keeper *k, size_t rank, const int *wait_status) {
     json_t *record = journal_record("exited");
@@ -202,7 +189,7 @@ static void keeper_free(keeper *k) {
 static int answer_launcher(const keeper *k, int signal_fd) {
     int status = k->report.rank_count ? (int)k->report.ranks[0].exit_code.value : EXIT_FAILURE;
     if (status != 0 || k->stopping)
-        far_await_dismissal(k->options.run_dir, &k->spec, signal_fd);
+        keeper_await_dismissal(k->options.run_dir, &k->spec, signal_fd);
     return status;
 }
 
@@ -226,7 +213,7 @@ bool keeper_run(const keeper_options *options, int *status, errinfo *err) {
         return true;
     bool is_mpi = k.spec.launcher == LAUNCHER_MPI;
     if (is_mpi || options->node > 0)
-        far_load_environment(options->run_dir, options->attempt);
+        keeper_load_environment(options->run_dir, options->attempt);
     start_sampler(&k);
     /* trainer.setup ran before the launcher, and what it left has just been loaded. */
     if (is_mpi) {

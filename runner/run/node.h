@@ -62,7 +62,8 @@ const rank_report *attempt_verdict(const attempt_report *report, rank_position *
 
 #define ORDER_TERMINATE "terminate" /* the stop signal, and a kill after the grace */
 #define ORDER_KILL "kill"
-#define ORDER_SAVE "save-" /* and a number: the checkpoint signal */
+#define ORDER_DISMISS "dismiss" /* under MPI: all ranks are done, so the keepers may exit */
+#define ORDER_SAVE "save-"      /* and a number: the checkpoint signal */
 
 /* Gives all of an attempt's keepers an order, and wakes those on this host. Those get the first two
  * orders as a signal too, so that a full disk cannot keep a run from being stopped. */

@@ -1,21 +1,6 @@
 #include "os/clock.h"
 #include "run/phases.h"
 
-void supervisor_place(supervisor *sup, const placement *where) {
-    json_t *event = journal_record("placed");
-    jsonx_set(event, "nodes", placement_to_json(where));
-    jsonx_set_text(event, "ticket", sup->reservation ? reserve_ticket(sup->reservation) : NULL);
-    supervisor_record(sup, event, false);
-    sup->placed = true;
-    supervisor_enter(sup, PHASE_PREPARE);
-}
-
-void supervisor_unplace(supervisor *sup) {
-    if (sup->reservation)
-        reserve_release(&sup->reservation);
-    sup->placed = false;
-}
-
 static void ask_the_queue(supervisor *sup) {
     if (!sup->reservation)
         sup->reservation = reserve_join(sup->settings, sup->run.id, sup->run.state.gpu_count);
@@ -42,8 +27,8 @@ void phase_place(supervisor *sup) {
         supervisor_enter(sup, PHASE_PREPARE);
         return;
     }
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->place && run_duties[i]->place(sup->duty_data[i], sup))
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->place && sup->duties[i]->place(sup->duty_data[i], sup))
             return;
     ask_the_queue(sup);
 }

@@ -117,8 +117,9 @@ static bool launch(supervisor *sup, errinfo *err) {
     if (!resolved || !spec_build(resolved, &context, &r->state.where, &spec, err) ||
         !write_attempt_files(&spec, resolved, config_path, err))
         return false;
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->launch && !run_duties[i]->launch(sup->duty_data[i], sup, resolved, err))
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->launch &&
+            !sup->duties[i]->launch(sup->duty_data[i], sup, resolved, err))
             return false;
     settings_free(&sup->resolved);
     sup->resolved = TAKE(resolved);
@@ -128,7 +129,7 @@ static bool launch(supervisor *sup, errinfo *err) {
 }
 
 void phase_prepare(supervisor *sup) {
-    for (const duty *next; (next = run_duties[sup->duties_passed]); sup->duties_passed++)
+    for (const duty *next; (next = sup->duties[sup->duties_passed]); sup->duties_passed++)
         if ((next->prepare && !next->prepare(sup->duty_data[sup->duties_passed], sup)) ||
             sup->phase != PHASE_PREPARE)
             return;

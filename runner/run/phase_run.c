@@ -1,12 +1,9 @@
 /* Watching an attempt to its end, and acting on the policy's decision. */
 #include "os/clock.h"
-#include "os/disk.h"
-#include "os/file.h"
 #include "run/events.h"
 #include "run/outcome.h"
 #include "run/phases.h"
 #include "run/policy.h"
-#include "store/index.h"
 
 #include <inttypes.h>
 
@@ -87,7 +84,7 @@ static void go_on(supervisor *sup, const policy_decision *decision) {
 void phase_settle(supervisor *sup) {
     if (sup->reading_behind)
         return;
-    for (const duty *next; (next = run_duties[sup->duties_passed]); sup->duties_passed++)
+    for (const duty *next; (next = sup->duties[sup->duties_passed]); sup->duties_passed++)
         if ((next->settle && !next->settle(sup->duty_data[sup->duties_passed], sup)) ||
             sup->phase != PHASE_SETTLE)
             return;
@@ -99,32 +96,4 @@ void phase_settle(supervisor *sup) {
                        decision.text[0] ? decision.text : NULL);
     else
         go_on(sup, &decision);
-}
-
-/* The folder that runner made for a trainer that saved nothing there. */
-static void remove_empty_model_folder(const supervisor *sup) {
-    AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");
-    AUTO_STRVEC names = {0};
-    if (!settings_is_given(sup->resolved, "checkpoint.dir") && file_list(dir, &names, NULL) &&
-        !names.count)
-        disk_remove(dir, NULL);
-}
-
-void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason) {
-    json_t *event = events_ended(status, failure, reason);
-    supervisor_unplace(sup);
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->end)
-            run_duties[i]->end(sup->duty_data[i], sup);
-    remove_empty_model_folder(sup);
-    index_add(INDEX_ENDED, sup->run.id, NULL);
-    if (supervisor_record(sup, event, true))
-        index_remove(INDEX_ACTIVE, sup->run.id);
-    supervisor_enter(sup, PHASE_DONE);
-}
-
-void supervisor_leave(supervisor *sup) {
-    supervisor_unplace(sup);
-    sup->summary_due = 0;
-    supervisor_enter(sup, PHASE_DONE);
 }

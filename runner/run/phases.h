@@ -32,3 +32,7 @@ void stopping_forget(supervisor *sup);
 void requests_serve(supervisor *sup);
 /* Continues the run if a `resume` is waiting for the last attempt to be settled. */
 bool requests_take_resume(supervisor *sup);
+
+/* As supervisor_run, but as the command of one of the run's batch jobs. */
+bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const char *job_tag,
+                           bool *claimed, strvec *warnings, errinfo *err);

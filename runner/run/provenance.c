@@ -4,7 +4,6 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
-#include "run/duty.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -41,8 +40,7 @@ json_t *provenance_git(const char *dir) {
     return git;
 }
 
-/* Small files go by content, so that touching one is no change. NULL if it is no file. */
-static char *fingerprint(const char *path) {
+char *provenance_fingerprint(const char *path) {
     struct stat info;
     AUTO_BUFFER content = {0};
     if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
@@ -55,7 +53,7 @@ static char *fingerprint(const char *path) {
 }
 
 static void add_program(json_t *programs, const char *path) {
-    AUTO_FREE char *print = path ? fingerprint(path) : NULL;
+    AUTO_FREE char *print = path ? provenance_fingerprint(path) : NULL;
     if (!print)
         return;
     json_t *program = json_object();
@@ -88,18 +86,3 @@ json_t *provenance_programs(const attempt_spec *spec) {
     }
     return programs;
 }
-
-static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
-    (void)self, (void)resolved, (void)err;
-    const json_t *programs = json_object_get(sup->run.manifest, "programs");
-    for (size_t i = 0; i < json_array_size(programs); i++) {
-        const json_t *program = json_array_get(programs, i);
-        AUTO_FREE char *path = jsonx_dup_text(program, "path");
-        AUTO_FREE char *now = path ? fingerprint(path) : NULL;
-        if (path && !str_equal(now, jsonx_word(program, "fingerprint")))
-            supervisor_note(sup, NOTE_WARNING, "%s has changed since the run was queued", path);
-    }
-    return true;
-}
-
-const duty duty_provenance = {.launch = launch};

@@ -9,3 +9,5 @@ json_t *provenance_git(const char *dir);
 json_t *provenance_programs(const attempt_spec *spec);
 /* Whether a word of a command looks like the name of a script. */
 bool provenance_is_script_name(const char *word);
+/* Small files go by content, so that touching one is no change. NULL if it is no file. */
+char *provenance_fingerprint(const char *path);

@@ -56,9 +56,9 @@ const run_summary *supervisor_summarise(supervisor *sup) {
         !(sup->reading_behind && sup->inherited_attempt))
         summary_take_progress(s, &sup->progress);
     summary_take_owner(s, sup->phase != PHASE_DONE);
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->summarise)
-            run_duties[i]->summarise(sup->duty_data[i], sup, s);
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->summarise)
+            sup->duties[i]->summarise(sup->duty_data[i], sup, s);
     return s;
 }
 

@@ -49,8 +49,8 @@ static bool serve_resume(supervisor *sup, const request *asked) {
 
 /* A duty may answer much later, so the asker is told whose death would mean that it never will. */
 static bool a_duty_takes(supervisor *sup, const request *asked) {
-    for (size_t i = 0; run_duties[i]; i++) {
-        if (!run_duties[i]->request || !run_duties[i]->request(sup->duty_data[i], sup, asked))
+    for (size_t i = 0; sup->duties[i]; i++) {
+        if (!sup->duties[i]->request || !sup->duties[i]->request(sup->duty_data[i], sup, asked))
             continue;
         json_t *event = journal_record("taken");
         jsonx_set_text(event, "request", asked->name);

@@ -3,13 +3,12 @@
 #include "base/str.h"
 #include "gpu/choose.h"
 #include "os/proc.h"
-#include "run/allocation.h"
 
 #include <string.h>
 
 gpu_need need_from_settings(const settings *s, opt_int count) {
     gpu_need need = {
-        .mask = allocation_mask(s),
+        .mask = need_inherited_mask(s),
         .slice = settings_integer(s, "gpu.memory").value,
         .priority = settings_integer(s, "run.priority").value,
         .needs_peers = settings_is(s, "gpu.p2p", "require"),
@@ -204,4 +203,12 @@ placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
     need_give_gpus(node, snapshot, chosen, need->mask);
     node->cpus = gpu_cpus_near(snapshot, chosen);
     return where;
+}
+
+char *need_inherited_mask(const settings *s) {
+    char *mask = gpu_mask_inherited();
+    /* Slurm sets a mask for every job that it grants a GPU, where it knows of GPUs at all. */
+    bool none_granted = !mask && getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_GPUS") &&
+                        !getenv("SLURM_STEP_GPUS") && settings_is(s, "cluster.gpuRequest", "auto");
+    return none_granted ? str_dup("") : mask;
 }

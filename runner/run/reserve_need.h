@@ -37,3 +37,5 @@ void need_give_gpus(placement_node *node, const gpu_snapshot *snapshot, const gp
 /* One node, this host, with those GPUs; none gives a CPU run. */
 placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
                          const gpu_list *chosen);
+/* The GPUs that this process may use, as gpu_mask_inherited, but none in a job that got none. */
+char *need_inherited_mask(const settings *s);

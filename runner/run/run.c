@@ -4,8 +4,6 @@
 #include "launch/ranks.h"
 #include "os/clock.h"
 #include "os/path.h"
-#include "run/look.h"
-#include "store/index.h"
 #include "store/store.h"
 
 #include <inttypes.h>
@@ -13,52 +11,6 @@
 
 /* An owner on another host that recorded the ending this long ago has nothing more to write. */
 enum { SECONDS_TO_LET_GO = 60 };
-
-static char *newest_run(errinfo *err) {
-    AUTO_STRVEC started = {0};
-    index_read(INDEX_STARTED, &started);
-    for (size_t i = 0; i < started.count; i++)
-        if (store_has_run(started.items[i]))
-            return str_dup(started.items[i]);
-    AUTO_SUMMARY_LIST all = look_at_runs(LOOK_ALL);
-    if (all.count)
-        return str_dup(all.items[0].id);
-    error_usage(err, "there are no runs yet; `runner train CONFIG` starts one");
-    return NULL;
-}
-
-static void explain_unknown_run(const char *word, errinfo *err) {
-    AUTO_STRVEC ids = {0};
-    store_list(&ids);
-    strvec_sort_natural(&ids);
-    const char *near = NULL;
-    /* Two changes turn any short word into any other. */
-    size_t least = strlen(word) > 4 ? 2 : 1;
-    for (size_t i = 0; i < ids.count; i++) {
-        const char *id = ids.items[i];
-        const char *dash = strrchr(id, '-');
-        AUTO_FREE char *name = str_ndup(id, dash ? (size_t)(dash - id) : strlen(id));
-        size_t distance = str_edit_distance(word, strchr(word, '-') ? id : name);
-        if (distance <= least && store_has_run(id)) {
-            least = distance;
-            near = id;
-        }
-    }
-    error_usage(err, "there is no run '%s'", word);
-    if (near)
-        error_hint(err, "Did you mean %s? `runner status --all` lists the runs.", near);
-    else
-        error_hint(err, "`runner status --all` lists the runs.");
-}
-
-char *run_resolve(const char *word, errinfo *err) {
-    if (!word)
-        return newest_run(err);
-    char *id = store_has_run(word) ? str_dup(word) : store_newest_named(word);
-    if (!id)
-        explain_unknown_run(word, err);
-    return id;
-}
 
 static void apply_event(void *state, const json_t *event) {
     run_state_apply(state, event);
@@ -81,31 +33,8 @@ bool run_open(run *r, const char *id, errinfo *err) {
     return run_open_dir(r, dir, err);
 }
 
-bool run_find(run *r, const char *word, errinfo *err) {
-    AUTO_FREE char *id = run_resolve(word, err);
-    return id && run_open(r, id, err);
-}
-
 bool run_is_sweep(const run *r) {
     return str_equal(jsonx_word(r->manifest, "kind"), RUN_KIND_SWEEP);
-}
-
-bool run_find_training(run *r, const char *word, errinfo *err) {
-    if (!run_find(r, word, err))
-        return false;
-    if (!run_is_sweep(r))
-        return true;
-    AUTO_SUMMARY sweep = {0};
-    AUTO_STRVEC trials = {0};
-    look_at_run(r->id, &sweep);
-    if (sweep.leader && store_has_run(sweep.leader))
-        strvec_add(&trials, sweep.leader);
-    else
-        look_for_trials(r->id, &trials);
-    if (!trials.count)
-        return error_fail(err, "the sweep %s has no trial yet", r->id);
-    run_close(r);
-    return run_open(r, trials.items[trials.count - 1], err);
 }
 
 void run_close(run *r) {

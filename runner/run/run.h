@@ -20,14 +20,8 @@ typedef struct {
 
 #define AUTO_RUN AUTO(run_close) run
 
-/* The id that RUN stands for: an id, else a name's newest run; for NULL, the newest of all. */
-char *run_resolve(const char *word, errinfo *err);
 bool run_open(run *r, const char *id, errinfo *err);
 bool run_open_dir(run *r, const char *dir, errinfo *err);
-/* run_resolve, then run_open. */
-bool run_find(run *r, const char *word, errinfo *err);
-/* As run_find, for what needs a log or checkpoints: a sweep stands for its best trial so far. */
-bool run_find_training(run *r, const char *word, errinfo *err);
 bool run_is_sweep(const run *r);
 /* Applies the events written since it was last read. False, with errno set, if some cannot be read.
  */

@@ -3,6 +3,7 @@
 #include "os/file.h"
 #include "os/signals.h"
 #include "run/phases.h"
+#include "run/start.h"
 
 #include <math.h>
 #include <poll.h>
@@ -10,48 +11,6 @@
 
 static const double longest_turn = 0.1;
 enum { LOG_BYTES_PER_TURN = 2 << 20 };
-
-void supervisor_wake_in(supervisor *sup, double seconds) {
-    sup->next_turn = fmin(sup->next_turn, clock_steady() + seconds);
-}
-
-void supervisor_enter(supervisor *sup, supervisor_phase phase) {
-    sup->phase = phase;
-    sup->duties_passed = 0;
-    supervisor_wake_in(sup, 0);
-}
-
-bool supervisor_load_settings(supervisor *sup) {
-    errinfo err;
-    settings *written = run_settings(&sup->run, &err);
-    settings *resolved = written ? run_resolved_settings(&sup->run, &err) : NULL;
-    if (!resolved) {
-        settings_free(&written);
-        supervisor_end(sup, RUN_FAILED, NULL, err.text);
-        return false;
-    }
-    settings_free(&sup->settings);
-    settings_free(&sup->resolved);
-    sup->settings = written;
-    sup->resolved = resolved;
-    return true;
-}
-
-static void share_point(void *context, const score_point *point) {
-    supervisor *sup = context;
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->point)
-            run_duties[i]->point(sup->duty_data[i], sup, point);
-}
-
-bool supervisor_open_feed(supervisor *sup, errinfo *err) {
-    run_feed *feed = feed_open(&sup->run, share_point, sup, err);
-    if (feed) {
-        feed_close(&sup->feed);
-        sup->feed = feed;
-    }
-    return feed != NULL;
-}
 
 static void read_output(supervisor *sup) {
     int64_t before = feed_offset(sup->feed);
@@ -68,8 +27,8 @@ static void read_output(supervisor *sup) {
 }
 
 static bool a_duty_explains_termination(supervisor *sup) {
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->terminated && run_duties[i]->terminated(sup->duty_data[i], sup))
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->terminated && sup->duties[i]->terminated(sup->duty_data[i], sup))
             return true;
     return false;
 }
@@ -92,9 +51,9 @@ static void take_turn(supervisor *sup) {
         read_output(sup);
     if (sup->phase != PHASE_DONE)
         steps[sup->phase](sup);
-    for (size_t i = 0; run_duties[i] && sup->phase != PHASE_DONE; i++)
-        if (run_duties[i]->tick)
-            run_duties[i]->tick(sup->duty_data[i], sup);
+    for (size_t i = 0; sup->duties[i] && sup->phase != PHASE_DONE; i++)
+        if (sup->duties[i]->tick)
+            sup->duties[i]->tick(sup->duty_data[i], sup);
 }
 
 /* False if it was written off, and so may write nothing more. */
@@ -131,12 +90,12 @@ static void take_over(supervisor *sup) {
         sup->placed = sup->reservation != NULL;
     }
     size_t count = 0;
-    while (run_duties[count])
+    while (sup->duties[count])
         count++;
     sup->duty_data = mem_alloc(count, sizeof *sup->duty_data);
     for (size_t i = 0; i < count; i++)
-        if (run_duties[i]->open)
-            sup->duty_data[i] = run_duties[i]->open(sup);
+        if (sup->duties[i]->open)
+            sup->duty_data[i] = sup->duties[i]->open(sup);
 }
 
 /* Leaves sup->owner 0 if the run has another supervisor. */
@@ -168,9 +127,9 @@ static void step_aside(supervisor *sup) {
 
 static void close_duties(supervisor *sup) {
     journal_close(&sup->events);
-    for (size_t i = 0; run_duties[i]; i++)
-        if (run_duties[i]->close)
-            run_duties[i]->close(sup->duty_data[i], sup);
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->close)
+            sup->duties[i]->close(sup->duty_data[i], sup);
 }
 
 static void supervisor_free(supervisor *sup) {
@@ -208,14 +167,16 @@ static bool supervise(supervisor *sup, const char *run_dir, int ready_fd, errinf
     return true;
 }
 
-bool supervisor_run(const char *run_dir, int ready_fd, strvec *warnings, errinfo *err) {
-    AUTO(supervisor_free) supervisor sup = {.last_warnings = warnings};
+bool supervisor_run(const duty *const *duties, const char *run_dir, int ready_fd, strvec *warnings,
+                    errinfo *err) {
+    AUTO(supervisor_free) supervisor sup = {.duties = duties, .last_warnings = warnings};
     return supervise(&sup, run_dir, ready_fd, err);
 }
 
-bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed,
-                           strvec *warnings, errinfo *err) {
-    AUTO(supervisor_free) supervisor sup = {.job_tag = job_tag, .last_warnings = warnings};
+bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const char *job_tag,
+                           bool *claimed, strvec *warnings, errinfo *err) {
+    AUTO(supervisor_free) supervisor sup = {
+        .duties = duties, .job_tag = job_tag, .last_warnings = warnings};
     bool ok = supervise(&sup, run_dir, -1, err);
     *claimed = sup.owner > 0;
     return ok;

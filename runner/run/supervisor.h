@@ -47,6 +47,7 @@ typedef struct {
     strvec *last_warnings; /* the caller's, for trouble after the last event */
 
     /* The rest is the loop's own. */
+    const struct duty *const *duties;
     int64_t owner;
     journal events;
     stop_sequence *stopping;
@@ -62,14 +63,6 @@ typedef struct {
     buffer summary_written;
     double summary_due;
 } supervisor;
-
-/* Claims the run and supervises it until it ends. Success if another supervisor has it already.
- * `ready_fd`, unless -1, is closed once the claim is settled. */
-bool supervisor_run(const char *run_dir, int ready_fd, strvec *warnings, errinfo *err);
-
-/* The same as the command of one of the run's batch jobs. */
-bool supervisor_run_in_job(const char *run_dir, const char *job_tag, bool *claimed,
-                           strvec *warnings, errinfo *err);
 
 /* Applies an event (from journal_record; ownership passes) and appends it. False if the disk has
  * not taken it yet; it is tried again on every turn. `sync` is for what a later step relies on. */
