@@ -1,6 +1,6 @@
 # The program: everything under runner/ but the separate helpers.
 
-SOURCES := $(filter-out runner/helpers/%,$(sort $(wildcard runner/*/*.c)))
+SOURCES := $(filter-out runner/helpers/%,$(sort $(wildcard runner/*/*.c runner/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 MAIN_OBJECT := $(BUILD)/obj/runner/cli/main.o
 LIBRARY := $(BUILD)/librunner.a

@@ -1,8 +1,8 @@
+#include "catalog/survey.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "os/path.h"
-#include "run/ckpt_survey.h"
-#include "run/find.h"
+#include "status/find.h"
 #include "view/checkpoints.h"
 
 static void explain_absence(const run *r, const catalog *found) {

@@ -1,13 +1,13 @@
 /* The hidden commands that batch scripts and MPI launchers run. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cluster/cluster.h"
+#include "control/relay.h"
+#include "duties/duties.h"
+#include "keeper/remote.h"
 #include "launch/setup.h"
 #include "os/family.h"
-#include "run/cluster.h"
-#include "run/duties.h"
-#include "run/keeper_remote.h"
-#include "run/relay.h"
-#include "run/start.h"
+#include "supervisor/start.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* Serves shell completion. Given the words typed so far, it prints what the last could become, one
  * a line. What a command takes is read from its usage line. */
 #include "base/str.h"
+#include "catalog/catalog.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "config/keys.h"
-#include "run/catalog.h"
 #include "store/index.h"
 #include "store/store.h"
 

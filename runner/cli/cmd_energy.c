@@ -3,11 +3,11 @@
 #include "cli/output.h"
 #include "cli/subjects.h"
 #include "energy/wrap.h"
+#include "keeper/gpu_meter.h"
 #include "os/file.h"
-#include "run/energy.h"
-#include "run/find.h"
-#include "run/gpu_meter.h"
-#include "run/look.h"
+#include "status/energy.h"
+#include "status/find.h"
+#include "status/status.h"
 #include "view/energy.h"
 
 #include <unistd.h>

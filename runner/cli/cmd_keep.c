@@ -1,8 +1,8 @@
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "keeper/keeper.h"
 #include "launch/mpi.h"
-#include "run/keeper.h"
 
 static int run_keep(const cli_args *args) {
     errinfo err;

@@ -1,10 +1,10 @@
 #include "cli/follow.h"
 #include "cli/log_printer.h"
 #include "cli/output.h"
+#include "cluster/jobs.h"
+#include "history/log_tail.h"
 #include "os/path.h"
-#include "run/find.h"
-#include "run/jobs.h"
-#include "run/log_tail.h"
+#include "status/find.h"
 
 typedef struct {
     log_tail *items;

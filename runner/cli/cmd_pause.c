@@ -1,7 +1,7 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
-#include "run/control.h"
+#include "control/control.h"
 
 static bool check_pausable(run *r, errinfo *err) {
     AUTO_SUMMARY summary = {0};

@@ -1,9 +1,9 @@
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "control/control.h"
+#include "control/create.h"
 #include "os/file.h"
-#include "run/control.h"
-#include "run/create.h"
-#include "run/find.h"
+#include "status/find.h"
 #include "sweep/create.h"
 
 #include <string.h>

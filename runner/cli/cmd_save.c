@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
+#include "control/control.h"
 #include "os/path.h"
-#include "run/control.h"
-#include "run/find.h"
+#include "status/find.h"
 
 static bool ask_to_save(run *r, buffer *path, errinfo *err) {
     if (run_status_has_ended(r->state.status))

@@ -1,11 +1,11 @@
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "history/feed.h"
 #include "os/file.h"
-#include "run/feed.h"
-#include "run/find.h"
-#include "run/look.h"
 #include "scores/logfile.h"
+#include "status/find.h"
+#include "status/status.h"
 #include "view/scores.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
-#include "run/find.h"
+#include "status/find.h"
 #include "view/gpus.h"
 #include "view/leaderboard.h"
 #include "view/runs.h"

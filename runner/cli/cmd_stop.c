@@ -1,9 +1,9 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
+#include "cluster/cluster.h"
+#include "control/control.h"
 #include "os/clock.h"
-#include "run/cluster.h"
-#include "run/control.h"
 #include "view/runs.h"
 
 enum { ASK_AGAIN_SECONDS = 2 };

@@ -1,12 +1,12 @@
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "duties/duties.h"
 #include "os/family.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "run/duties.h"
-#include "run/start.h"
 #include "store/store.h"
+#include "supervisor/start.h"
 #include "sweep/controller.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/watcher.h"
-#include "run/find.h"
 #include "run/run.h"
+#include "status/find.h"
 
 static int run_watch(const cli_args *args) {
     errinfo err;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "run/create.h"
-#include "run/look.h"
+#include "control/create.h"
+#include "status/status.h"
 
 /* Holds back Ctrl-C and TERM from here on; follow_run turns them into a stop. */
 int follow_catch_signals(void);

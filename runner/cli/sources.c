@@ -2,9 +2,9 @@
 
 #include "base/str.h"
 #include "cli/output.h"
+#include "control/provenance.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "run/provenance.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "run/find.h"
-#include "run/look.h"
+#include "status/find.h"
+#include "status/status.h"
 #include "store/store.h"
 #include "view/runs.h"
 

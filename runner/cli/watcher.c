@@ -3,10 +3,10 @@
 #include "base/str.h"
 #include "cli/screen.h"
 #include "cli/watch_actions.h"
+#include "history/feed.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "run/feed.h"
 #include "view/watch.h"
 
 #include <poll.h>

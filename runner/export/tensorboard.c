@@ -3,12 +3,12 @@
 #include "base/str.h"
 #include "config/secret.h"
 #include "export/tfevents.h"
+#include "history/timed_scores.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "run/energy.h"
-#include "run/replay.h"
+#include "status/energy.h"
 #include "text/display.h"
 
 #include <fcntl.h>

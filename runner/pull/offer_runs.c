@@ -1,11 +1,11 @@
 /* The checkpoints of this machine's runs. */
 #include "base/str.h"
+#include "catalog/survey.h"
 #include "checkpoint/move.h"
 #include "os/path.h"
 #include "pull/offer.h"
-#include "run/ckpt_survey.h"
-#include "run/find.h"
-#include "run/look.h"
+#include "status/find.h"
+#include "status/status.h"
 #include "store/store.h"
 
 #include <inttypes.h>

@@ -154,7 +154,7 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
     const run_attempt *attempt = run_state_last_attempt(state);
     if (attempt->motive == STOP_ASKED || outside_stop_signal(attempt))
         return ending(RUN_STOPPED, attempt, NULL);
-    /* Whether the run gets another job is for run/jobs.h to say. */
+    /* Whether the run gets another job is for cluster/jobs.h to say. */
     if (attempt->motive == STOP_JOB_ENDING)
         return worded((policy_decision){.action = POLICY_RESTART}, attempt, "%s", "");
     if (attempt->motive == STOP_NAN)

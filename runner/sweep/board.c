@@ -1,7 +1,7 @@
 #include "sweep/board.h"
 
 #include "base/str.h"
-#include "run/look.h"
+#include "status/status.h"
 
 /* A trial that ended before its first validation has only a training loss to show, which cannot
  * be compared with the others' scores. */

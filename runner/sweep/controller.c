@@ -1,10 +1,10 @@
 #include "sweep/controller.h"
 
 #include "base/str.h"
+#include "cluster/batch.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "run/batch.h"
 #include "run/events.h"
 #include "run/node.h"
 #include "store/index.h"

@@ -1,7 +1,7 @@
 /* Checks a sweep's settings and makes trials of them. run_create makes the sweep's own folder. */
 #pragma once
 
-#include "run/create.h"
+#include "control/create.h"
 #include "run/run.h"
 #include "sweep/space.h"
 

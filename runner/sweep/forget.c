@@ -1,6 +1,6 @@
 #include "sweep/forget.h"
 
-#include "run/look.h"
+#include "status/status.h"
 
 bool sweep_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
     AUTO_STRVEC members = {0};

@@ -2,13 +2,13 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "cluster/batch.h"
+#include "cluster/cluster.h"
+#include "control/control.h"
+#include "control/forget.h"
 #include "os/clock.h"
-#include "run/batch.h"
-#include "run/cluster.h"
-#include "run/control.h"
 #include "run/events.h"
-#include "run/forget.h"
-#include "run/look.h"
+#include "status/status.h"
 #include "sweep/board.h"
 #include "sweep/create.h"
 

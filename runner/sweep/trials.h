@@ -1,7 +1,7 @@
 /* The controller's hold on its trials. For sweep/ only. */
 #pragma once
 
-#include "run/feed.h"
+#include "history/feed.h"
 #include "run/summary.h"
 #include "sweep/space.h"
 #include "sweep/state.h"

@@ -1,7 +1,7 @@
 /* A run's catalogue, as `runner checkpoints` shows it. */
 #pragma once
 
-#include "run/catalog.h"
+#include "catalog/catalog.h"
 #include "view/style.h"
 
 void checkpoints_render(const catalog *c, const view_style *style, buffer *out);

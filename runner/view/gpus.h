@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "run/reserve_holders.h"
+#include "reserve/holders.h"
 #include "view/style.h"
 
 /* The table; without a GPU, one line that says why. */

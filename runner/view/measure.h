@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "run/measure.h"
+#include "reserve/measure.h"
 #include "view/style.h"
 
 void measure_render(const measurement *result, const view_style *style, buffer *out);

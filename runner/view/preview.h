@@ -1,7 +1,7 @@
 /* What `train --dry-run` shows. */
 #pragma once
 
-#include "run/create.h"
+#include "control/create.h"
 #include "view/style.h"
 
 void preview_render(const run_preview *preview, const view_style *style, buffer *out);

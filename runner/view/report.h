@@ -1,9 +1,9 @@
 /* Runs compared on one web page that needs no script and no other file. */
 #pragma once
 
-#include "run/catalog.h"
-#include "run/energy.h"
-#include "run/look.h"
+#include "catalog/catalog.h"
+#include "status/energy.h"
+#include "status/status.h"
 
 enum { REPORT_MAX_RUNS = 2000, REPORT_MAX_DETAILED = 20 };
 

@@ -1,8 +1,8 @@
 #include "view/report.h"
 
 #include "base/str.h"
+#include "catalog/survey.h"
 #include "config/secret.h"
-#include "run/ckpt_survey.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Runs as `status` and `train` show them. */
 #pragma once
 
-#include "run/look.h"
+#include "status/status.h"
 #include "view/table.h"
 
 tone runs_tone(run_status status);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "gpu/monitor.h"
-#include "run/look.h"
 #include "scores/history.h"
+#include "status/status.h"
 #include "view/style.h"
 
 typedef struct {

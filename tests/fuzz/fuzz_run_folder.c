@@ -1,7 +1,7 @@
 /* What is read back from a run folder: a summary, a journal's bytes, and its records. */
+#include "catalog/catalog.h"
+#include "cluster/jobs.h"
 #include "os/file.h"
-#include "run/catalog.h"
-#include "run/jobs.h"
 #include "run/policy.h"
 #include "run/summary.h"
 #include "sweep/state.h"

@@ -1,5 +1,5 @@
 /* Each line is a ticket; the last is the one being served. */
-#include "run/reserve_words.h"
+#include "reserve/explain.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -6,7 +6,7 @@
 #include "os/headroom.h"
 #include "os/path.h"
 #include "queue/queue.h"
-#include "run/reserve_grant.h"
+#include "reserve/grant.h"
 #include "unit/unit.h"
 
 #include <stdio.h>

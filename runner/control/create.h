@@ -1,0 +1,29 @@
+/* From settings to a run: check everything that can be checked, then create its folder. */
+#pragma once
+
+#include "launch/spec.h"
+#include "reserve/reserve.h"
+#include "run/run.h"
+
+/* What a run would be if it started now. */
+typedef struct {
+    char *id;
+    reserve_answer gpus;
+    attempt_spec spec;
+    char *script; /* the batch script, or NULL */
+} run_preview;
+
+void run_preview_free(run_preview *preview);
+/* Writes nothing. A wrong setting or a missing program is ERROR_USAGE. With `before_build`, a
+ * program that trainer.build may yet make is not looked for. */
+bool run_check(const settings *s, bool before_build, run_preview *preview, strvec *warnings,
+               errinfo *err);
+/* The same checks, but for GPUs, before an ended run is resumed with these settings. */
+bool run_check_again(const run *r, const settings *s, strvec *warnings, errinfo *err);
+/* A store_id_filter over settings as written: whether that id's own model folder exists. */
+bool run_id_has_models(const void *written, const char *id);
+/* Runs trainer.build, if set, with its output on stderr. */
+bool run_build(const settings *s, errinfo *err);
+/* Creates a queued run and returns its id; control_supervise starts it. The members of `extra`,
+ * which may be NULL, are added to the manifest. On failure no run is left. */
+char *run_create(const settings *s, const run_preview *preview, const json_t *extra, errinfo *err);

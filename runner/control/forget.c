@@ -1,0 +1,38 @@
+#include "control/forget.h"
+
+#include "catalog/catalog.h"
+#include "control/config_file.h"
+#include "os/clock.h"
+#include "status/status.h"
+#include "store/store.h"
+
+/* A supervisor that has just recorded the ending is about to let go. */
+static bool is_let_go(run *r) {
+    double deadline = clock_steady() + 5;
+    while (run_owner_life(r, NULL, NULL) == PROC_ALIVE && clock_steady() < deadline)
+        clock_sleep(0.01);
+    return run_owner_life(r, NULL, NULL) != PROC_ALIVE;
+}
+
+bool run_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
+    AUTO_SUMMARY summary = {0};
+    if (!look_at_run(id, &summary))
+        return true;
+    if (summary.status == RUN_UNKNOWN && !options.force)
+        return error_fail(err,
+                          "%s may not have ended: %s\n  `runner rm --force %s` forgets it anyway.",
+                          id, summary.reason, id);
+    if (summary.status != RUN_UNKNOWN && !run_status_has_ended(summary.status))
+        return error_fail(err, "%s is %s; `runner stop %s` ends it first", id,
+                          run_status_name(summary.status), id);
+    AUTO_RUN r = {0};
+    if (!run_open(&r, id, err))
+        return options.force && store_remove(id, err);
+    if (!is_let_go(&r))
+        return error_fail(err, "%s has a supervisor again; see `runner status %s`", id, id);
+    AUTO_SETTINGS *resolved = run_resolved_settings(&r, NULL);
+    /* A run that recorded its ending has put the file back, and another may have it by now. */
+    if (resolved && !r.state.ended.known && !config_file_restore(&r, resolved, warnings, err))
+        return false;
+    return (!options.checkpoints || catalog_remove_own(&r, err)) && store_remove(id, err);
+}

@@ -1,0 +1,140 @@
+#include "duties/batch/actions.h"
+
+#include "base/str.h"
+#include "cluster/batch.h"
+#include "os/clock.h"
+#include "os/disk.h"
+#include "os/path.h"
+#include "os/random.h"
+
+/* Seconds for a keeper that is still there to read its order. */
+static const double LAST_ORDER_PATIENCE = 2;
+
+static json_t *job_event(const char *kind, const char *tag) {
+    json_t *event = journal_record(kind);
+    jsonx_set_text(event, "tag", tag);
+    return event;
+}
+
+static bool record(supervisor *sup, job_history *jobs, json_t *event) {
+    bool written = supervisor_record(sup, event, true);
+    jobs_refresh(jobs, sup->run.dir);
+    return written;
+}
+
+bool job_record(supervisor *sup, job_history *jobs, const char *kind, const char *tag,
+                const char *key, const char *value) {
+    json_t *event = job_event(kind, tag);
+    if (key)
+        jsonx_set_text(event, key, value);
+    return record(sup, jobs, event);
+}
+
+static bool write_script(const supervisor *sup, const sched_ops *ops, const char *tag,
+                         const char *path, errinfo *err) {
+    AUTO_BUFFER script = {0};
+    AUTO_FREE char *folder = path_parent(path);
+    return batch_write_script(sup->resolved, ops, sup->run.dir, tag, &script, err) &&
+           disk_make_dirs(folder, DISK_PRIVATE_DIR, err) &&
+           disk_write_file(path, script.data, script.length, DISK_PRIVATE, DISK_DURABLE, err);
+}
+
+static bool prepare(supervisor *sup, job_history *jobs, const sched_ops *ops, const char *tag,
+                    const char *script, errinfo *err) {
+    if (!write_script(sup, ops, tag, script, err))
+        return false;
+    return job_record(sup, jobs, "job_intended", tag, "scheduler", sched_name(ops)) ||
+           error_fail(err, "cannot record the job in %s, so none was submitted", sup->run.dir);
+}
+
+static sched_outcome submit(const supervisor *sup, const sched_ops *ops, const char *script,
+                            const char *after, sched_ref *ref, errinfo *err) {
+    AUTO_FREE char *dir = settings_path(sup->resolved, "trainer.dir");
+    sched_outcome outcome = sched_submit(ops, script, dir, after, ref, err);
+    if (outcome == SCHED_UNCERTAIN) {
+        sched_job found = {.ref = *ref};
+        sched_query(ops, &found, 1);
+        *ref = found.ref;
+    }
+    return *ref->id ? SCHED_ACCEPTED : outcome;
+}
+
+sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after) {
+    errinfo err = {0};
+    sched_ref ref = {0};
+    sched_make_tag(ref.tag, sup->run.id, random_bits());
+    AUTO_FREE char *script = jobs_path(sup->run.dir, ref.tag, "sh");
+    AUTO_FREE char *predecessor = str_dup(after);
+    const sched_ops *ops = batch_scheduler(sup->settings, &err);
+    sched_outcome outcome = ops && prepare(sup, jobs, ops, ref.tag, script, &err)
+                                ? submit(sup, ops, script, predecessor, &ref, &err)
+                                : SCHED_REJECTED;
+    if (outcome == SCHED_UNCERTAIN) {
+        supervisor_note(sup, NOTE_WARNING, "%s; the job is looked for under its name, %s", err.text,
+                        ref.tag);
+    } else if (outcome == SCHED_REJECTED) {
+        json_t *event = job_event("job_refused", ref.tag);
+        jsonx_set_text(event, "text", err.text);
+        jsonx_set(event, "usage", json_boolean(err.kind == ERROR_USAGE));
+        record(sup, jobs, event);
+    } else {
+        json_t *event = job_event("job_submitted", ref.tag);
+        jsonx_set_text(event, "id", ref.id);
+        jsonx_set_text(event, "cluster", ref.cluster);
+        record(sup, jobs, event);
+        supervisor_note(sup, NOTE_INFO, "submitted job %s%s%s", ref.id,
+                        predecessor ? " to follow job " : "", predecessor ? predecessor : "");
+    }
+    return outcome;
+}
+
+bool job_conclude(supervisor *sup, job_history *jobs, const char *tag, sched_cause reported) {
+    jobs_refresh(jobs, sup->run.dir);
+    const run_job *over = jobs_tagged(jobs, tag);
+    job_verdict verdict = jobs_judge(sup->run.dir, jobs, over, reported, sup->settings);
+    if (verdict.status != RUN_QUEUED) {
+        supervisor_end(sup, verdict.status, verdict.failure, verdict.text);
+        return false;
+    }
+    supervisor_note(sup, NOTE_INFO, "%s; the run goes on", verdict.text);
+    return true;
+}
+
+/* The last goes first, or it would start when the one before it is cancelled. */
+void job_cancel_others(supervisor *sup, job_history *jobs) {
+    jobs_refresh(jobs, sup->run.dir);
+    for (size_t i = jobs->count; i > 0; i--) {
+        const run_job *other = &jobs->items[i - 1];
+        sched_job found = {.ref = other->ref};
+        errinfo err = {0};
+        if (other->closed || str_equal(other->ref.tag, sup->job_tag))
+            continue;
+        if (!*found.ref.id)
+            sched_query(other->ops, &found, 1);
+        if (*found.ref.id && !sched_cancel(other->ops, &found.ref, &err)) {
+            supervisor_note(sup, NOTE_WARNING, "%s; if it starts, it will exit at once", err.text);
+            return;
+        }
+    }
+}
+
+static bool all_ranks_succeeded(const attempt_report *report) {
+    const rank_report *verdict = attempt_verdict(report, NULL);
+    return verdict && run_exit_is_success(verdict->exit_code);
+}
+
+void job_bury_attempt(supervisor *sup) {
+    const run_attempt *last = run_state_last_attempt(&sup->run.state);
+    if (!last || last->decided)
+        return;
+    if (!all_ranks_succeeded(&sup->report))
+        supervisor_stop(sup, STOP_JOB_ENDING, "its job ended");
+    attempt_order(&sup->report, sup->run.dir, last->number, ORDER_KILL, NULL);
+    double patience = clock_steady() + LAST_ORDER_PATIENCE;
+    while (attempt_life(&sup->report) != PROC_GONE && clock_steady() < patience) {
+        clock_sleep(0.05);
+        attempt_report_refresh(&sup->report, sup->run.dir, last);
+    }
+    for (size_t i = 0; i < sup->report.node_count; i++)
+        node_report_abandon(&sup->report.nodes[i]);
+}

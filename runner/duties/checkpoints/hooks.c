@@ -1,0 +1,137 @@
+#include "base/str.h"
+#include "duties/checkpoints/ckpt.h"
+#include "os/clock.h"
+#include "supervisor/duty.h"
+
+#include <math.h>
+#include <signal.h>
+
+static void *open_duty(supervisor *sup) {
+    ckpt_duty *d = mem_alloc(1, sizeof *d);
+    d->sup = sup;
+    d->phase = PHASE_DONE;
+    d->opened = clock_now();
+    d->may_have_chores = true;
+    catalog_read(&sup->run, &d->catalog);
+    return d;
+}
+
+static void cancel_jobs(ckpt_duty *d) {
+    job_cancel(&d->survey);
+    job_cancel(&d->chores);
+    job_cancel(&d->staging);
+}
+
+static void close_duty(void *self, supervisor *sup) {
+    ckpt_duty *d = self;
+    (void)sup;
+    cancel_jobs(d);
+    watch_close(&d->watch);
+    catalog_free(&d->catalog);
+    timeline_free(&d->reports);
+    strvec_free(&d->linked);
+    free(d->survey_error);
+    free(d->dir);
+    free(d);
+}
+
+/* A survey that began in another phase has judged by what is no longer so. */
+static ckpt_duty *in_phase(void *self) {
+    ckpt_duty *d = self;
+    if (d->phase == d->sup->phase)
+        return d;
+    d->phase = d->sup->phase;
+    d->phase_began = clock_steady();
+    d->stage = 0;
+    d->hurried = d->phase == PHASE_SETTLE &&
+                 run_state_last_attempt(&d->sup->run.state)->motive == STOP_ASKED;
+    d->stale = d->may_have_chores = true;
+    d->survey_due = d->survey_allowed = d->phase_began + PAUSE_RESTLESS;
+    job_cancel(&d->survey);
+    job_cancel(&d->staging);
+    free(d->dir);
+    d->dir = settings_path(d->sup->resolved, "checkpoint.dir");
+    return d;
+}
+
+static void follow_trainer(ckpt_duty *d) {
+    ckpt_survey_collect(d);
+    ckpt_chores_collect(d);
+    ckpt_record_ties(d, false);
+    d->stale |= watch_fired(&d->watch);
+    if (job_is_busy(&d->survey))
+        return;
+    if (!d->moved && d->surveyed > 0 && !job_is_busy(&d->chores))
+        ckpt_chores_start(d);
+    if (d->sup->stopping)
+        d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNWATCHED);
+    double wait = fmax(d->stale ? 0 : d->survey_due, d->survey_allowed) - clock_steady();
+    if (wait <= 0)
+        ckpt_survey_start(d);
+    else
+        supervisor_wake_in(d->sup, wait);
+}
+
+static void tick(void *self, supervisor *sup) {
+    ckpt_duty *d = in_phase(self);
+    ckpt_record_bar(d);
+    if (sup->phase == PHASE_RUN)
+        follow_trainer(d);
+}
+
+static void take_point(void *self, supervisor *sup, const score_point *point) {
+    (void)sup;
+    ckpt_record_point(self, point);
+}
+
+static bool prepare(void *self, supervisor *sup) {
+    (void)sup;
+    return ckpt_prepare(in_phase(self));
+}
+
+/* After a finish every chore is seen through. Otherwise the slow ones are left to the next attempt,
+ * for nothing depends on them. */
+static bool settle(void *self, supervisor *sup) {
+    ckpt_duty *d = in_phase(self);
+    ckpt_chores_collect(d);
+    if (!ckpt_refresh(d))
+        return false;
+    ckpt_record_ties(d, true);
+    double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
+    if ((ckpt_trainer_finished(d) && !d->hurried) || left > 0) {
+        supervisor_wake_in(sup, left > 0 ? left : PAUSE_QUIET);
+        return !job_is_busy(&d->chores) && (d->moved || !ckpt_chores_start(d));
+    }
+    if (!job_is_busy(&d->chores))
+        return true;
+    job_cancel(&d->chores);
+    d->stale = true;
+    return ckpt_refresh(d);
+}
+
+/* Only listens: a stop must not wait for the last looks at a large checkpoint. */
+static bool notice_stop(void *self, supervisor *sup, const request *asked) {
+    bool stops = str_equal(asked->verb, "stop") || str_equal(asked->verb, "kill");
+    if (!stops || sup->phase != PHASE_SETTLE || in_phase(self)->hurried)
+        return false;
+    ckpt_duty *d = self;
+    d->hurried = d->stale = true;
+    job_cancel(&d->survey);
+    return false;
+}
+
+static void end(void *self, supervisor *sup) {
+    ckpt_duty *d = self;
+    cancel_jobs(d);
+    if (sup->phase == PHASE_SETTLE)
+        ckpt_reinstate(d);
+}
+
+const duty duty_checkpoints = {.open = open_duty,
+                               .tick = tick,
+                               .point = take_point,
+                               .request = notice_stop,
+                               .prepare = prepare,
+                               .settle = settle,
+                               .end = end,
+                               .close = close_duty};

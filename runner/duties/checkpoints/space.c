@@ -1,0 +1,82 @@
+/* Each warning is given once by a supervisor. */
+#include "base/units.h"
+#include "duties/checkpoints/ckpt.h"
+#include "os/clock.h"
+
+#define LOG_SAMPLE_SECONDS 2.0
+#define SOON_SECONDS 3600.0
+enum { FEW_SAVES = 10, PILE = 3 };
+
+static bool before_the_end(const ckpt_duty *d, double seconds) {
+    opt_real eta = d->sup->progress.eta;
+    return !eta.known || seconds < eta.value;
+}
+
+/* Seconds between saves, if the latest have all stayed on disk; else unknown. */
+static opt_real piling_interval(const ckpt_duty *d) {
+    const catalog *c = &d->catalog;
+    if (c->count < PILE || settings_integer(d->sup->resolved, "checkpoint.keep").known)
+        return (opt_real){0};
+    const catalog_entry *first = &c->entries[c->count - PILE], *last = &c->entries[c->count - 1];
+    bool rotates = c->last_serial > 2 * (int64_t)c->count;
+    if (rotates || !last->numbered || first->attempt != last->attempt || last->attempt == 0)
+        return (opt_real){0};
+    return known_real((last->shape.modified - first->shape.modified) / (PILE - 1));
+}
+
+static void review_checkpoints(ckpt_duty *d, int64_t room) {
+    const catalog_entry *latest = catalog_latest(&d->catalog);
+    if (!latest || latest->shape.size == 0)
+        return;
+    int64_t saves = room / latest->shape.size;
+    opt_real interval = piling_interval(d);
+    bool piles_up = interval.known && before_the_end(d, (double)saves * interval.value) &&
+                    (d->sup->progress.eta.known || saves < FEW_SAVES);
+    if (saves >= 2 && !piles_up)
+        return;
+    d->space.warned_of_checkpoints = true;
+    supervisor_note(d->sup, NOTE_ATTENTION,
+                    "the disk will soon be full: %s free is room for %lld more checkpoint%s of %s; "
+                    "free some space or set checkpoint.keep",
+                    units_bytes(room).text, (long long)saves, saves == 1 ? "" : "s",
+                    units_bytes(latest->shape.size).text);
+}
+
+static void review_log(ckpt_duty *d, int64_t room) {
+    ckpt_space *space = &d->space;
+    int64_t attempt = feed_attempt(d->sup->feed), offset = feed_offset(d->sup->feed);
+    double elapsed = clock_steady() - space->log_sampled;
+    bool comparable = space->log_attempt == attempt;
+    if (comparable && elapsed < LOG_SAMPLE_SECONDS)
+        return;
+    double rate = comparable ? (double)(offset - space->log_offset) / elapsed : 0;
+    space->log_attempt = d->sup->inherited_attempt && d->sup->reading_behind ? 0 : attempt;
+    space->log_offset = offset;
+    space->log_sampled = clock_steady();
+    /* A short burst on a large disk is no trend. */
+    if (offset < room / 100 || rate * SOON_SECONDS <= (double)room ||
+        !before_the_end(d, (double)room / rate))
+        return;
+    space->warned_of_log = true;
+    supervisor_note(d->sup, NOTE_ATTENTION,
+                    "the disk will be full in about %s: the log grows by %s a second, with %s free",
+                    units_duration((double)room / rate).text, units_bytes((int64_t)rate).text,
+                    units_bytes(room).text);
+}
+
+void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes) {
+    d->space.free_bytes = free_bytes;
+    if (d->sup->phase != PHASE_RUN)
+        return;
+    if (free_bytes.known && !d->space.warned_of_checkpoints)
+        review_checkpoints(d, free_bytes.value);
+    if (log_free_bytes.known && !d->space.warned_of_log)
+        review_log(d, log_free_bytes.value);
+}
+
+void ckpt_space_warn_of_copy(ckpt_duty *d, const char *why) {
+    if (!d->space.warned_of_copies)
+        supervisor_note(d->sup, NOTE_ATTENTION, "%s, so a kill during the next save could lose it",
+                        why);
+    d->space.warned_of_copies = true;
+}

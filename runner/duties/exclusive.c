@@ -1,0 +1,15 @@
+/* Keeps two live runs out of one folder. */
+#include "control/exclusive.h"
+#include "supervisor/duty.h"
+
+/* `train` has checked already; this catches a `resume`, and two runs created at one moment. */
+static bool prepare(void *self, supervisor *sup) {
+    (void)self;
+    errinfo err;
+    double created = jsonx_get_real(sup->run.manifest, "created").value;
+    if (!exclusive_take(sup->run.id, created, sup->resolved, &err))
+        supervisor_end(sup, RUN_FAILED, NULL, err.text);
+    return true;
+}
+
+const duty duty_exclusive = {.prepare = prepare};

@@ -1,0 +1,406 @@
+/* The duty behind `pause`, `resume` of a paused run, and gpu.yield.
+ *
+ * Its events: `pausing` is synced before the trainer is touched, and is closed by `paused`
+ * {text, pid, yielded} or by `unpaused`. A successor that finds it open undoes what was begun. */
+#include "base/str.h"
+#include "duties/pause/trainer.h"
+#include "duties/pause/yield.h"
+#include "os/clock.h"
+#include "supervisor/duty.h"
+
+enum { MOVE_TIMEOUT = 900, RETRY_YIELD_AFTER = 60, RESTORE_TRIES = 3 };
+
+typedef enum { AT_WORK, MOVING_OUT, FROZEN, AWAITING_GPUS, MOVING_BACK } pause_stage;
+
+typedef struct {
+    pause_stage stage;
+    job worker;
+    double worker_deadline; /* clock_steady */
+    strvec askers;          /* requests that await their reply */
+    pid_t suspended;        /* whose GPU memory is out; 0 for none */
+    char *yielding_to;      /* NULL unless the pause is gpu.yield's doing */
+    bool pause_wanted;      /* asked for before the trainer had started */
+    bool thawed_to_stop;
+    bool stopped_to_yield; /* so the run is to be resumed when the attempt has ended */
+    char *own_request;     /* the one that does that */
+    int failed_restores;
+    yield_watch watch;
+} pause_duty;
+
+static void reply_to_all(pause_duty *p, supervisor *sup, bool ok, const char *text) {
+    for (size_t i = 0; i < p->askers.count; i++)
+        supervisor_reply(sup, p->askers.items[i], ok, "%s", text);
+    strvec_free(&p->askers);
+}
+
+static bool is_stopping(const supervisor *sup) {
+    return run_state_last_attempt(&sup->run.state)->motive != STOP_NONE;
+}
+
+static bool uses_gpus(const supervisor *sup) {
+    const placement_node *node = &sup->run.state.where.nodes[0];
+    return node->gpu_count || !node->mask;
+}
+
+static bool has_ticket(const supervisor *sup) {
+    return sup->reservation && reserve_own_ticket(sup->reservation);
+}
+
+static void start_worker(pause_duty *p, supervisor *sup, pause_stage stage) {
+    trainer_move move = {sup, p->suspended};
+    p->stage = stage;
+    p->worker_deadline = clock_steady() + MOVE_TIMEOUT;
+    job_start(&p->worker, stage == MOVING_OUT ? trainer_move_out : trainer_move_back, &move, NULL);
+}
+
+/* True once it is over. *result is NULL if it never started, died or ran out of time. */
+static bool collect_worker(pause_duty *p, json_t **result) {
+    if (clock_steady() > p->worker_deadline)
+        job_cancel(&p->worker);
+    return !job_is_busy(&p->worker) || job_collect(&p->worker, result);
+}
+
+static void back_to_work(pause_duty *p, supervisor *sup) {
+    supervisor_record(sup, journal_record("unpaused"), true);
+    p->stage = AT_WORK;
+    p->suspended = 0;
+    p->failed_restores = 0;
+    p->thawed_to_stop = false;
+    str_replace(&p->yielding_to, NULL);
+}
+
+/* Records the pause before the GPUs go: a crash in between then costs only the pause. */
+static void rest(pause_duty *p, supervisor *sup, const char *text) {
+    errinfo err;
+    json_t *event = journal_record("paused");
+    jsonx_set_text(event, "text", text);
+    jsonx_set_int(event, "pid", p->suspended);
+    jsonx_set_text(event, "yielded", p->yielding_to);
+    if (!p->thawed_to_stop)
+        trainer_freeze(sup);
+    supervisor_record(sup, event, true);
+    p->stage = FROZEN;
+    if (has_ticket(sup) && !reserve_step_aside(sup->reservation, &err))
+        supervisor_note(sup, NOTE_WARNING, "its GPUs stay reserved: %s", err.text);
+}
+
+static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
+    AUTO_BUFFER text = {0};
+    if (p->yielding_to)
+        buffer_addf(&text, "paused to make way for %s", p->yielding_to);
+    else
+        buffer_add_text(&text, "paused on request");
+    if (bytes)
+        buffer_addf(&text, "; %s of GPU memory is in host memory", units_bytes(bytes).text);
+    if (sup->job_tag && !p->yielding_to)
+        buffer_add_text(&text, "; its job keeps its allocation, and the walltime runs on");
+    rest(p, sup, text.data);
+    if (p->yielding_to)
+        supervisor_note(sup, NOTE_INFO, "%s", text.data);
+    reply_to_all(p, sup, true, text.data);
+}
+
+/* Of ranks that are out of sight, the setting is believed. */
+static bool saves_on_request(const supervisor *sup) {
+    return settings_integer(sup->resolved, "checkpoint.signal").known &&
+           (sup->report.node_count > 1 || settings_is(sup->resolved, "trainer.launcher", "mpi") ||
+            trainer_hears_save(sup));
+}
+
+/* Whether stopping would cost no more than the work since the last checkpoint. A trainer that can
+ * resume and catches its stop signal is likely to save then; unasked, that is not relied on. */
+static bool may_stop(const pause_duty *p, const supervisor *sup) {
+    bool resumes = settings_can_resume(sup->settings);
+    bool keeps_work = saves_on_request(sup) || sup->run.state.checkpoint;
+    if (p->yielding_to)
+        return resumes && keeps_work;
+    return keeps_work || (resumes && trainer_hears_stop(sup));
+}
+
+static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
+    bool stops = may_stop(p, sup);
+    bool saves = saves_on_request(sup);
+    AUTO_BUFFER said = {0};
+    buffer_addf(&said, "cannot pause%s%s in place, as %s; ", p->yielding_to ? " for " : "",
+                p->yielding_to ? p->yielding_to : "", why);
+    if (stops)
+        buffer_addf(&said, "so it %s%s", saves ? "takes a checkpoint and stops" : "stops",
+                    p->yielding_to ? ", and queues again"
+                    : saves        ? ", for `runner resume` to continue"
+                                   : ", for `runner resume` to continue from its last save");
+    else
+        buffer_add_text(&said, "it keeps running, since a stop would lose its work (set "
+                               "trainer.resumeArgs and a checkpoint.signal that the trainer "
+                               "catches, or use `runner stop`)");
+    const char *text = said.data;
+    p->stopped_to_yield = stops && p->yielding_to && !is_stopping(sup);
+    if (p->yielding_to)
+        supervisor_note(sup, NOTE_WARNING, "%s", text);
+    back_to_work(p, sup);
+    if (stops)
+        supervisor_stop(sup, STOP_ASKED, text);
+    reply_to_all(p, sup, stops, text);
+}
+
+/* A frozen run would go on costing its job's allocation, and at the walltime it would be carried
+ * into the next job and train again unasked. */
+static bool should_leave_job(const pause_duty *p, const supervisor *sup) {
+    return sup->job_tag && !p->yielding_to && settings_can_resume(sup->settings) &&
+           may_stop(p, sup);
+}
+
+static void begin_pause(pause_duty *p, supervisor *sup) {
+    p->pause_wanted = false;
+    yield_watch_rest(&p->watch, RETRY_YIELD_AFTER);
+    supervisor_record(sup, journal_record("pausing"), true);
+    if (sup->report.node_count > 1)
+        stop_instead(p, sup, "it runs on several nodes");
+    else if (settings_is(sup->resolved, "trainer.launcher", "mpi"))
+        stop_instead(p, sup, "MPI ranks can be out of runner's reach");
+    else if (should_leave_job(p, sup))
+        stop_instead(p, sup, "its job would keep its allocation");
+    else if (uses_gpus(sup))
+        start_worker(p, sup, MOVING_OUT);
+    else
+        announce_pause(p, sup, 0);
+}
+
+static void finish_moving_out(pause_duty *p, supervisor *sup) {
+    AUTO_JSON *result = NULL;
+    if (!collect_worker(p, &result))
+        return;
+    AUTO_FREE char *refusal = jsonx_dup_text(result, "refusal");
+    p->suspended = (pid_t)jsonx_get_int(result, "pid").value;
+    if (!result) {
+        reply_to_all(p, sup, false,
+                     "moving its GPU memory out did not finish, so that is being undone");
+        start_worker(p, sup, MOVING_BACK);
+    } else if (refusal && (may_stop(p, sup) || !jsonx_get_flag(result, "idle"))) {
+        stop_instead(p, sup, refusal);
+    } else {
+        announce_pause(p, sup, jsonx_get_int(result, "bytes").value);
+    }
+}
+
+static void fail_to_resume(pause_duty *p, supervisor *sup, const char *why) {
+    AUTO_FREE char *text = str_format("still paused: %s; `runner resume` tries again, and after "
+                                      "`runner stop` it starts from the last checkpoint",
+                                      why);
+    str_replace(&p->yielding_to, NULL);
+    p->failed_restores = 0;
+    supervisor_note(sup, NOTE_ATTENTION, "%s", text);
+    rest(p, sup, text);
+    reply_to_all(p, sup, false, text);
+}
+
+static void ask_for_gpus(pause_duty *p, supervisor *sup) {
+    errinfo err;
+    p->stage = AWAITING_GPUS;
+    if (!sup->run.state.ticket)
+        return;
+    if (!sup->reservation)
+        sup->reservation =
+            reserve_rejoin(sup->settings, sup->run.id, &sup->run.state.where.nodes[0], &err);
+    sup->placed = sup->reservation != NULL;
+    if (!sup->reservation || !reserve_step_back_in(sup->reservation, &err))
+        fail_to_resume(p, sup, err.text);
+    else if (p->yielding_to)
+        reserve_mark_yielded(sup->reservation);
+}
+
+static void go_on(pause_duty *p, supervisor *sup) {
+    back_to_work(p, sup);
+    yield_watch_rest(&p->watch, 0);
+    reply_to_all(p, sup, true, "continues where it was paused");
+}
+
+static void await_gpus(pause_duty *p, supervisor *sup) {
+    AUTO(reserve_answer_free) reserve_answer answer = {.verdict = RESERVE_GRANTED};
+    if (has_ticket(sup))
+        answer = reserve_poll(sup->reservation);
+    if (answer.verdict == RESERVE_REFUSED) {
+        fail_to_resume(p, sup, answer.why);
+    } else if (answer.verdict == RESERVE_GRANTED) {
+        trainer_thaw(sup);
+        if (p->suspended)
+            start_worker(p, sup, MOVING_BACK);
+        else
+            go_on(p, sup);
+    } else if (answer.why[0]) {
+        supervisor_wait_for(sup, answer.why);
+        reply_to_all(p, sup, true, answer.why);
+    }
+}
+
+static void finish_moving_back(pause_duty *p, supervisor *sup) {
+    AUTO_JSON *result = NULL;
+    if (!collect_worker(p, &result))
+        return;
+    AUTO_FREE char *refusal =
+        result ? jsonx_dup_text(result, "refusal") : str_dup("the driver gave no answer");
+    if (!refusal)
+        go_on(p, sup);
+    else if (++p->failed_restores < RESTORE_TRIES)
+        start_worker(p, sup, MOVING_BACK);
+    else
+        fail_to_resume(p, sup, refusal);
+}
+
+static void watch_at_work(pause_duty *p, supervisor *sup) {
+    if (!sup->report.node_count || !sup->report.nodes[0].rank_count || is_stopping(sup))
+        return;
+    if (!p->pause_wanted)
+        p->yielding_to = yield_watch_tick(&p->watch, sup);
+    if (p->pause_wanted || p->yielding_to)
+        begin_pause(p, sup);
+}
+
+/* To save and end, the trainer needs its GPUs. If they are taken it can still hear its signals, and
+ * waits for them for as long as the grace lasts. */
+static void thaw_to_stop(pause_duty *p, supervisor *sup) {
+    if (p->thawed_to_stop || !is_stopping(sup))
+        return;
+    p->thawed_to_stop = true;
+    trainer_thaw(sup);
+    if (p->stage == FROZEN)
+        ask_for_gpus(p, sup);
+}
+
+static void tick(void *self, supervisor *sup) {
+    pause_duty *p = self;
+    if (p->stopped_to_yield && sup->phase == PHASE_PLACE && sup->reservation) {
+        p->stopped_to_yield = false;
+        reserve_mark_yielded(sup->reservation);
+    }
+    if (sup->phase != PHASE_RUN)
+        return;
+    if (p->stage == AT_WORK)
+        watch_at_work(p, sup);
+    if (p->stage == MOVING_OUT)
+        finish_moving_out(p, sup);
+    if (p->stage == FROZEN || p->stage == AWAITING_GPUS)
+        thaw_to_stop(p, sup);
+    if (p->stage == FROZEN && p->yielding_to)
+        ask_for_gpus(p, sup);
+    if (p->stage == AWAITING_GPUS)
+        await_gpus(p, sup);
+    if (p->stage == MOVING_BACK)
+        finish_moving_back(p, sup);
+}
+
+static void serve_pause(pause_duty *p, supervisor *sup, const char *asker) {
+    if (sup->phase != PHASE_RUN || is_stopping(sup) || p->stage == MOVING_BACK) {
+        supervisor_reply(sup, asker, false, "%s is %s, so it cannot be paused now", sup->run.id,
+                         sup->phase == PHASE_PLACE     ? "queued"
+                         : sup->phase == PHASE_PREPARE ? "starting"
+                         : p->stage == MOVING_BACK     ? "being resumed"
+                                                       : "ending");
+        return;
+    }
+    strvec_add(&p->askers, asker);
+    str_replace(&p->yielding_to, NULL);
+    p->pause_wanted = p->stage == AT_WORK;
+    if (p->stage == FROZEN || p->stage == AWAITING_GPUS)
+        announce_pause(p, sup, 0);
+}
+
+static void serve_resume(pause_duty *p, supervisor *sup, const request *asked) {
+    if (asked->arguments.count || p->stage == MOVING_OUT) {
+        supervisor_reply(sup, asked->name, false, "%s is %s", sup->run.id,
+                         p->stage == MOVING_OUT
+                             ? "still being paused; try again in a moment"
+                             : "paused in place, so its settings cannot change; stop it first");
+        return;
+    }
+    strvec_add(&p->askers, asked->name);
+    if (p->stage == FROZEN)
+        ask_for_gpus(p, sup);
+}
+
+/* A run that is told to stop while it stops to yield must not come back. */
+static void stay_stopped(pause_duty *p, const supervisor *sup) {
+    if (p->stopped_to_yield && p->own_request)
+        request_remove(sup->run.dir, p->own_request);
+    p->stopped_to_yield = false;
+}
+
+static bool terminated(void *self, supervisor *sup) {
+    stay_stopped(self, sup);
+    return false;
+}
+
+static bool take_request(void *self, supervisor *sup, const request *asked) {
+    pause_duty *p = self;
+    if (str_equal(asked->verb, "stop") || str_equal(asked->verb, "kill"))
+        stay_stopped(p, sup);
+    if (str_equal(asked->verb, "pause"))
+        serve_pause(p, sup, asked->name);
+    else if (str_equal(asked->verb, "resume") && p->stage != AT_WORK && !is_stopping(sup))
+        serve_resume(p, sup, asked);
+    else
+        return false;
+    return true;
+}
+
+/* A trainer that ended while paused has no GPUs left for a restart to use. */
+static bool settle(void *self, supervisor *sup) {
+    pause_duty *p = self;
+    job_cancel(&p->worker);
+    yield_watch_rest(&p->watch, 0);
+    p->pause_wanted = false;
+    reply_to_all(p, sup, false, "its trainer has ended");
+    if (p->stage != AT_WORK) {
+        back_to_work(p, sup);
+        supervisor_unplace(sup);
+    }
+    free(p->own_request);
+    p->own_request = p->stopped_to_yield ? request_post(sup->run.dir, "resume", NULL, NULL) : NULL;
+    return true;
+}
+
+static void replay(void *self, const json_t *event) {
+    pause_duty *p = self;
+    const char *kind = jsonx_word(event, "e");
+    bool paused = str_equal(kind, "paused");
+    bool pausing = str_equal(kind, "pausing");
+    if (!paused && !pausing && !str_equal(kind, "unpaused") && !str_equal(kind, "attempt") &&
+        !str_equal(kind, "ended"))
+        return;
+    p->stage = paused ? FROZEN : pausing ? MOVING_OUT : AT_WORK;
+    p->suspended = (pid_t)jsonx_get_int(event, "pid").value;
+    free(p->yielding_to);
+    p->yielding_to = jsonx_dup_text(event, "yielded");
+}
+
+static void *open_pause(supervisor *sup) {
+    pause_duty *p = mem_alloc(1, sizeof *p);
+    owner_read(sup->run.dir, "events", &(owner_cursor){0}, replay, p);
+    if (sup->phase != PHASE_RUN)
+        return p;
+    const ticket *own = has_ticket(sup) ? reserve_own_ticket(sup->reservation) : NULL;
+    if (p->stage == MOVING_OUT) {
+        trainer_thaw(sup);
+        start_worker(p, sup, MOVING_BACK);
+    } else if (p->stage == FROZEN && own && own->choices) {
+        p->stage = AWAITING_GPUS;
+    }
+    return p;
+}
+
+static void close_pause(void *self, supervisor *sup) {
+    pause_duty *p = self;
+    (void)sup;
+    job_cancel(&p->worker);
+    yield_watch_rest(&p->watch, 0);
+    strvec_free(&p->askers);
+    free(p->yielding_to);
+    free(p->own_request);
+    free(p);
+}
+
+const duty duty_pause = {.open = open_pause,
+                         .tick = tick,
+                         .request = take_request,
+                         .terminated = terminated,
+                         .settle = settle,
+                         .close = close_pause};

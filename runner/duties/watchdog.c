@@ -1,0 +1,86 @@
+/* The only two things that end a living trainer unasked: a stall, and a loss that is not finite. */
+#include "base/units.h"
+#include "os/clock.h"
+#include "supervisor/duty.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* Mixed precision can print one bad loss and recover, so a single one is given a moment. */
+enum { NAN_POINTS = 3, NAN_SECONDS = 3 };
+/* A supervisor that misses its turns for this long was held up, and so perhaps was the trainer: by
+ * a scheduler that suspended the job, or by a file server that did not answer. */
+enum { HELD_UP_SECONDS = 10 };
+
+typedef struct {
+    double nan_since; /* clock_steady; 0 while the loss is finite */
+    double last_turn; /* clock_steady */
+    int64_t warned_attempt;
+} watchdog;
+
+static void *open_watchdog(supervisor *sup) {
+    (void)sup;
+    return mem_alloc(1, sizeof(watchdog));
+}
+
+static void watch_for_stall(watchdog *dog, supervisor *sup) {
+    opt_real limit = settings_real(sup->resolved, "restart.stall");
+    double now = clock_steady();
+    bool was_held_up = now - dog->last_turn > fmin(fmax(limit.value / 2, 1), HELD_UP_SECONDS);
+    dog->last_turn = now;
+    if (!limit.known || limit.value <= 0)
+        return;
+    if (was_held_up || sup->run.state.status == RUN_PAUSED)
+        sup->last_activity = now;
+    if (now - sup->last_activity < limit.value)
+        return;
+    AUTO_FREE char *text = str_format("stalled: no output, score or checkpoint for %s",
+                                      units_duration(limit.value).text);
+    supervisor_stop(sup, STOP_STALL, text);
+}
+
+static void act_on_nan(watchdog *dog, supervisor *sup) {
+    const score_progress *now = &sup->progress;
+    AUTO_BUFFER text = {0};
+    buffer_addf(&text, "the loss is %s", units_score(now->last_loss).text);
+    if (now->step.known)
+        buffer_addf(&text, " at step %" PRId64, now->step.value);
+    else if (now->epoch.known)
+        buffer_addf(&text, " in epoch %g", now->epoch.value);
+    if (!settings_is(sup->resolved, "restart.onNan", "warn")) {
+        supervisor_stop(sup, STOP_NAN, text.data);
+    } else if (dog->warned_attempt != feed_attempt(sup->feed)) {
+        dog->warned_attempt = feed_attempt(sup->feed);
+        supervisor_note(sup, NOTE_ATTENTION, "%s; restart.onNan can stop or roll back such a run",
+                        text.data);
+    }
+}
+
+static bool loss_is_bad(const supervisor *sup) {
+    return !sup->reading_behind && sup->progress.nan_points > 0 &&
+           feed_attempt(sup->feed) == run_state_last_attempt(&sup->run.state)->number;
+}
+
+static void tick(void *self, supervisor *sup) {
+    watchdog *dog = self;
+    bool running = sup->phase == PHASE_RUN;
+    if (running)
+        watch_for_stall(dog, sup);
+    if (!running || !loss_is_bad(sup) || sup->run.state.status == RUN_PAUSED) {
+        dog->nan_since = 0;
+        return;
+    }
+    if (dog->nan_since == 0)
+        dog->nan_since = clock_steady();
+    if (sup->progress.nan_points >= NAN_POINTS || clock_steady() - dog->nan_since >= NAN_SECONDS)
+        act_on_nan(dog, sup);
+}
+
+static bool settle(void *self, supervisor *sup) {
+    if (loss_is_bad(sup))
+        act_on_nan(self, sup);
+    return true;
+}
+
+const duty duty_watchdog = {
+    .open = open_watchdog, .tick = tick, .settle = settle, .close = duty_free};

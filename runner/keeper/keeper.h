@@ -1,0 +1,55 @@
+/* The small process that stands by one attempt's trainer on one node. It starts the ranks, adopts
+ * their orphans, carries out orders, records the exits, and leaves no descendant behind. It needs
+ * no supervisor to do so, and the trainer does not need it. */
+#pragma once
+
+#include "checkpoint/growth.h"
+#include "launch/spec.h"
+#include "os/family.h"
+#include "run/node.h"
+#include "store/journal.h"
+
+typedef struct {
+    const char *run_dir;
+    int64_t attempt;
+    size_t node;        /* under MPI, the rank */
+    bool adopt;         /* start nothing: take over what a dead keeper left */
+    int reservation_fd; /* inherited, and passed on to the trainer, as is MPI's channel; or -1 */
+} keeper_options;
+
+/* *status is what to exit with: an MPI launcher learns from it that the rank failed. */
+bool keeper_run(const keeper_options *options, int *status, errinfo *err);
+
+/* The rest is shared by the keeper's files. */
+
+/* Set in every trainer process to its node's folder, so that it can be found without its parent. */
+#define KEEPER_MARK "RUNNER_NODE_DIR"
+
+typedef struct {
+    keeper_options options;
+    attempt_spec spec;
+    char *dir;
+    journal records;
+    node_report report;
+    proc_list helpers; /* children that are the keeper's own, not the trainer's */
+    int sampler_fd;
+
+    bool stopping, killing;
+    double deadline;     /* clock_steady */
+    proc_list signalled; /* those that got the stop signal */
+    growth_watch growth;
+} keeper;
+
+/* Applies a record to the report and appends it. Ownership passes. */
+bool keeper_record(keeper *k, json_t *record, bool sync, errinfo *err);
+/* Starts the node's ranks. None runs before all are on disk. */
+bool keeper_start_ranks(keeper *k, errinfo *err);
+/* Marks a child as the keeper's own. It is not signalled, and must end by itself. */
+void keeper_add_helper(keeper *k, pid_t child);
+
+/* Every living process of the trainer. */
+proc_list keeper_members(const keeper *k);
+void keeper_send_save(keeper *k, const char *order);
+void keeper_begin_stop(keeper *k, double grace);
+/* Carries a stop forward. */
+void keeper_press(keeper *k, const proc_list *members);

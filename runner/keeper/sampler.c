@@ -1,0 +1,178 @@
+#include "keeper/sampler.h"
+
+#include "base/str.h"
+#include "energy/meter.h"
+#include "energy/samples.h"
+#include "keeper/gpu_meter.h"
+#include "os/clock.h"
+#include "os/family.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/spawn.h"
+#include "run/node.h"
+#include "store/store.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const char file_prefix[] = "samples.";
+static const double last_reading_seconds = 3;
+
+typedef struct {
+    const attempt_spec *spec;
+    const placement_node *node;
+    const char *run_dir;
+    const char *path;
+    size_t first_keeper, keeper_count; /* the node's */
+    size_t keepers_read;               /* those whose ranks are known */
+    int keeper_fd;                     /* at its end once the keeper has finished or died */
+    proc_ref *ranks;
+    size_t rank_count;
+    gpu_meter gpus;
+} sampler;
+
+void sampler_list(const char *run_dir, const run_attempt *attempt, strvec *paths) {
+    for (size_t node = 0; node < attempt->where.node_count; node++) {
+        AUTO_FREE char *dir =
+            store_node_dir(run_dir, attempt->number, node * attempt_keepers_per_node(attempt));
+        AUTO_STRVEC names = {0};
+        file_list(dir, &names, NULL);
+        strvec_sort_natural(&names);
+        for (size_t i = 0; i < names.count; i++) {
+            const char *suffix = str_after(names.items[i], file_prefix);
+            int64_t keeper = 0;
+            if (suffix && number_parse_int(suffix, &keeper))
+                strvec_adopt(paths, path_join(dir, names.items[i]));
+        }
+    }
+}
+
+/* The ranks of other keepers, and those that this one took over, are not its descendants. */
+static void learn_ranks(sampler *s) {
+    for (; s->keepers_read < s->keeper_count; s->keepers_read++) {
+        AUTO_FREE char *dir =
+            store_node_dir(s->run_dir, s->spec->attempt, s->first_keeper + s->keepers_read);
+        node_report report = {0};
+        node_report_refresh(&report, dir);
+        AUTO_FREE rank_report *ranks = report.ranks;
+        if (!report.rank_count)
+            return;
+        for (size_t i = 0; i < report.rank_count; i++) {
+            *ARRAY_ADD(s->ranks, s->rank_count) = ranks[i].process;
+            gpu_meter_add_root(&s->gpus, ranks[i].process.pid);
+        }
+    }
+}
+
+/* Asking the process, not the run's events, also works on other nodes and with no supervisor. */
+static bool is_paused(const sampler *s) {
+    proc_info info;
+    for (size_t i = 0; i < s->rank_count; i++)
+        if (proc_inspect(s->ranks[i].pid, &info))
+            return info.state == 'T';
+    return false;
+}
+
+static void record(sampler *s, const energy_sensors *sensors) {
+    AUTO_METER meter = energy_meter_start(sensors);
+    AUTO_SAMPLES_WRITER writer = {0};
+    STR_COPY(meter.layout.host, s->node->host);
+    bool will_stay = energy_sensors_readable(sensors);
+    /* From here on the keeper waits for the last reading. It may have finished already. */
+    if (send(s->keeper_fd, &will_stay, 1, MSG_NOSIGNAL) != 1)
+        return;
+    /* What a full disk refuses, the writer tries again with each row. */
+    samples_create(&writer, s->path, &meter.layout, NULL);
+    for (bool ended = !will_stay; !ended;) {
+        struct pollfd keeper = {s->keeper_fd, POLLIN, 0};
+        ended = poll(&keeper, 1, clock_poll_timeout(energy_meter_delay(&meter))) > 0;
+        learn_ranks(s);
+        AUTO_ROW row = {0};
+        meter_phase phase = ended ? METER_ENDED : is_paused(s) ? METER_PAUSED : METER_RUNNING;
+        if (energy_meter_step(&meter, phase, &row))
+            samples_append(&writer, &row, NULL);
+    }
+}
+
+static _Noreturn void become_sampler(sampler *s, pid_t keeper) {
+    static const int not_for_us[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+    if (fork() != 0 || !spawn_prepare_child(&(spawn_options){0}, s->keeper_fd))
+        _exit(0);
+    /* A scheduler signals every process of a job, and the trainer may work on for a while. */
+    for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
+        signal(not_for_us[i], SIG_IGN);
+    proc_set_name("runner-sampler");
+    gpu_meter_open(&s->gpus, s->node->mask, &s->spec->env);
+    gpu_meter_add_root(&s->gpus, keeper);
+    energy_sensors sensors = energy_sensors_find(&s->gpus.scope);
+    record(s, &sensors);
+    /* Exiting takes the driver a while, which the keeper need not wait for. */
+    shutdown(s->keeper_fd, SHUT_RDWR);
+    _exit(0);
+}
+
+/* Where the attempt has no GPU and the node no sensor, records why and says so. */
+static bool settle_without_sampler(const sampler *s) {
+    if (!str_equal(s->node->mask, ""))
+        return false;
+    energy_scope scope = gpu_meter_bare_scope(s->node->mask, &s->spec->env);
+    AUTO_SENSORS sensors = energy_sensors_find(&scope);
+    if (energy_sensors_readable(&sensors))
+        return false;
+    AUTO_TRACE layout = energy_sensors_describe(&sensors);
+    AUTO_SAMPLES_WRITER writer = {0};
+    STR_COPY(layout.host, s->node->host);
+    samples_create(&writer, s->path, &layout, NULL);
+    return true;
+}
+
+static char *unused_path(const char *dir, int64_t number) {
+    for (;; number++) {
+        AUTO_FREE char *path = str_format("%s/%s%" PRId64, dir, file_prefix, number);
+        if (!file_exists(path))
+            return TAKE(path);
+    }
+}
+
+int sampler_start(const attempt_spec *spec, const char *run_dir, size_t index, int64_t m) {
+    size_t per_node = spec->ranks_per_node / spec_ranks_per_keeper(spec);
+    AUTO_FREE char *dir = store_node_dir(run_dir, spec->attempt, index);
+    AUTO_FREE char *path = unused_path(dir, m);
+    sampler s = {.spec = spec,
+                 .node = &spec->where.nodes[index / per_node],
+                 .run_dir = run_dir,
+                 .path = path,
+                 .first_keeper = index,
+                 .keeper_count = per_node};
+    int ends[2];
+    if (index % per_node != 0 || settle_without_sampler(&s) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    s.keeper_fd = ends[1];
+    pid_t keeper = getpid();
+    pid_t child = fork();
+    if (child == 0)
+        become_sampler(&s, keeper);
+    close(ends[1]);
+    if (child > 0)
+        spawn_wait(child);
+    return ends[0];
+}
+
+bool sampler_has_died(int fd) {
+    char would_stay = 0;
+    return poll(&(struct pollfd){fd, 0, 0}, 1, 0) > 0 &&
+           recv(fd, &would_stay, 1, MSG_PEEK | MSG_DONTWAIT) == 1 && would_stay;
+}
+
+void sampler_finish(int *fd) {
+    if (*fd < 0)
+        return;
+    char has_begun = 0;
+    if (recv(*fd, &has_begun, 1, MSG_DONTWAIT) == 1 && shutdown(*fd, SHUT_WR) == 0)
+        poll(&(struct pollfd){*fd, POLLIN, 0}, 1, clock_poll_timeout(last_reading_seconds));
+    file_close(fd);
+}

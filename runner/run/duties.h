@@ -1,6 +1,0 @@
-#pragma once
-
-#include "run/duty.h"
-
-/* Those of duties.def; ends with NULL. */
-extern const duty *const all_duties[];

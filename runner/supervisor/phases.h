@@ -1,0 +1,38 @@
+/* The supervisor's own parts, shared by its files. Duties use supervisor/supervisor.h. */
+#pragma once
+
+#include "supervisor/duty.h"
+
+/* Each does one turn's work in its phase. */
+void phase_place(supervisor *sup);
+void phase_prepare(supervisor *sup);
+void phase_run(supervisor *sup);
+void phase_settle(supervisor *sup);
+
+void supervisor_enter(supervisor *sup, supervisor_phase phase);
+/* Derives the settings anew after an event that changed them; on failure the run ends. */
+bool supervisor_load_settings(supervisor *sup);
+/* Reads the output from its start, with the score settings as they are now. */
+bool supervisor_open_feed(supervisor *sup, errinfo *err);
+/* Writes the summary if it is due. `durable` makes it so now, and proof against a power cut. */
+void supervisor_publish(supervisor *sup, bool durable);
+
+/* Starts a keeper for one node of the latest attempt. */
+bool keepers_start(supervisor *sup, size_t node, bool adopt, errinfo *err);
+/* Forgets the last attempt's keepers and reads the latest's. */
+void keepers_reset(supervisor *sup);
+/* Replaces dead keepers. True once every node is done. */
+bool keepers_tend(supervisor *sup);
+
+/* Carries a stop forward. */
+void stopping_tick(supervisor *sup);
+void stopping_kill(supervisor *sup);
+void stopping_forget(supervisor *sup);
+
+void requests_serve(supervisor *sup);
+/* Continues the run if a `resume` is waiting for the last attempt to be settled. */
+bool requests_take_resume(supervisor *sup);
+
+/* As supervisor_run, but as the command of one of the run's batch jobs. */
+bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const char *job_tag,
+                           bool *claimed, strvec *warnings, errinfo *err);

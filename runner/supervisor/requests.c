@@ -1,0 +1,120 @@
+/* The supervisor's answers to `stop`, `kill` and `resume`; duties get the first say. */
+#include "base/str.h"
+#include "run/events.h"
+#include "store/index.h"
+#include "supervisor/phases.h"
+
+static void continue_run(supervisor *sup, const request *asked) {
+    errinfo err;
+    AUTO_SETTINGS *trial = settings_copy(sup->settings);
+    if (!run_assign_all(trial, &asked->arguments, SETTINGS_COMMAND_LINE, &err) ||
+        !index_add(INDEX_ACTIVE, sup->run.id, &err)) {
+        supervisor_reply(sup, asked->name, false, "%s", err.text);
+        return;
+    }
+    index_add(INDEX_STARTED, sup->run.id, NULL);
+    supervisor_record(sup, events_resumed(&asked->arguments), true);
+    supervisor_unplace(sup);
+    sup->not_before = 0;
+    supervisor_enter(sup, PHASE_PLACE);
+    /* A summary that says "ended" is believed, so it must not come back after a power cut. */
+    supervisor_publish(sup, true);
+    if (asked->arguments.count)
+        supervisor_open_feed(sup, NULL);
+    bool ok = supervisor_load_settings(sup);
+    supervisor_reply(sup, asked->name, ok, "%s", ok ? "" : sup->run.state.reason);
+}
+
+/* False while the answer has to wait until a dead attempt is settled. */
+static bool serve_resume(supervisor *sup, const request *asked) {
+    if (sup->phase != PHASE_RUN && sup->phase != PHASE_SETTLE) {
+        continue_run(sup, asked);
+        return true;
+    }
+    bool lives = false;
+    for (size_t n = 0; n < sup->report.node_count; n++)
+        for (size_t r = 0; r < sup->report.nodes[n].rank_count; r++)
+            lives |= !sup->report.nodes[n].ranks[r].exited &&
+                     proc_probe(&sup->report.nodes[n].ranks[r].process) != PROC_GONE;
+    if (!lives || run_state_last_attempt(&sup->run.state)->motive == STOP_ASKED)
+        return false;
+    if (asked->arguments.count)
+        supervisor_reply(sup, asked->name, false,
+                         "%s is still running, so its settings cannot change; stop it first",
+                         sup->run.id);
+    else
+        supervisor_reply(sup, asked->name, true, "its trainer is still running, and is adopted");
+    return true;
+}
+
+/* A duty may answer much later, so the asker is told whose death would mean that it never will. */
+static bool a_duty_takes(supervisor *sup, const request *asked) {
+    for (size_t i = 0; sup->duties[i]; i++) {
+        if (!sup->duties[i]->request || !sup->duties[i]->request(sup->duty_data[i], sup, asked))
+            continue;
+        json_t *event = journal_record("taken");
+        jsonx_set_text(event, "request", asked->name);
+        supervisor_record(sup, event, false);
+        return true;
+    }
+    return false;
+}
+
+static bool serve(supervisor *sup, const request *asked) {
+    if (a_duty_takes(sup, asked))
+        return true;
+    if (str_equal(asked->verb, "resume"))
+        return serve_resume(sup, asked);
+    bool kill = str_equal(asked->verb, "kill");
+    if (kill || str_equal(asked->verb, "stop")) {
+        supervisor_stop(sup, STOP_ASKED,
+                        asked->arguments.count ? asked->arguments.items[0]
+                        : kill                 ? "killed on request"
+                                               : "stopped on request");
+        if (kill)
+            stopping_kill(sup);
+        supervisor_reply(sup, asked->name, true, "%s", "");
+    } else {
+        supervisor_reply(sup, asked->name, false,
+                         "the runner that supervises %s does not know the request '%s'",
+                         sup->run.id, asked->verb);
+    }
+    return true;
+}
+
+static void mark_served(supervisor *sup, const char *name) {
+    /* Remembered too, since a file that cannot be removed must not be served on every turn. */
+    if (!request_remove(sup->run.dir, name))
+        strvec_add(&sup->served, name);
+}
+
+/* Calls `handle` for each waiting request. Returns how many it took. */
+static size_t offer_requests(supervisor *sup, bool (*handle)(supervisor *, const request *)) {
+    AUTO_STRVEC names = {0};
+    size_t taken = 0;
+    request_list(sup->run.dir, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO(request_free) request asked = {0};
+        if (!strvec_contains(&sup->served, names.items[i]) &&
+            request_read(sup->run.dir, names.items[i], &asked) && handle(sup, &asked)) {
+            mark_served(sup, names.items[i]);
+            taken++;
+        }
+    }
+    return taken;
+}
+
+void requests_serve(supervisor *sup) {
+    offer_requests(sup, serve);
+}
+
+static bool serve_only_resume(supervisor *sup, const request *asked) {
+    if (!str_equal(asked->verb, "resume"))
+        return false;
+    continue_run(sup, asked);
+    return true;
+}
+
+bool requests_take_resume(supervisor *sup) {
+    return offer_requests(sup, serve_only_resume) > 0 && sup->phase != PHASE_SETTLE;
+}

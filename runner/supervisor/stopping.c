@@ -1,0 +1,116 @@
+/* The way every attempt is stopped: ask for a checkpoint and wait until it is verified, then have
+ * the keepers send the stop signal and, after the grace, kill. */
+#include "base/str.h"
+#include "checkpoint/growth.h"
+#include "checkpoint/timeline.h"
+#include "os/clock.h"
+#include "supervisor/phases.h"
+
+struct stop_sequence {
+    char *save_order;  /* NULL once there is no checkpoint to wait for */
+    double save_asked; /* Unix time */
+    double deadline;   /* clock_steady */
+    growth_watch growth;
+    bool kill;
+    bool ordered; /* the keepers' order is on disk */
+};
+
+static int64_t attempt_number(const supervisor *sup) {
+    return run_state_last_attempt(&sup->run.state)->number;
+}
+
+char *supervisor_order_save(supervisor *sup) {
+    char *order = str_format(ORDER_SAVE "%.0f", clock_now() * 1e6);
+    attempt_order(&sup->report, sup->run.dir, attempt_number(sup), order, NULL);
+    return order;
+}
+
+opt_int supervisor_save_reached(const supervisor *sup, const char *order) {
+    int64_t reached = 0;
+    for (size_t i = 0; i < sup->report.node_count; i++) {
+        const node_report *node = &sup->report.nodes[i];
+        if (str_compare_natural(node->save_order, order) >= 0)
+            reached += node->save_reached;
+        else if (!node->done)
+            return (opt_int){0};
+    }
+    return known_int(reached);
+}
+
+/* After a NaN the weights are not worth saving, and without one of its ranks a job cannot. */
+static void begin(supervisor *sup, stop_motive motive) {
+    stop_sequence *stop = sup->stopping = mem_alloc(1, sizeof *stop);
+    if (motive == STOP_NAN || motive == STOP_RANK_DIED ||
+        !settings_integer(sup->resolved, "checkpoint.signal").known)
+        return;
+    stop->save_asked = clock_now() - 2 * FILE_TIME_LAG;
+    stop->deadline = clock_steady() + settings_real(sup->resolved, "trainer.stopGrace").value;
+    stop->save_order = supervisor_order_save(sup);
+}
+
+static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
+    opt_int reached = supervisor_save_reached(sup, stop->save_order);
+    if (stop->kill || (reached.known && !reached.value) ||
+        (reached.known && sup->last_saved_at >= stop->save_asked))
+        return false;
+    AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");
+    if (clock_steady() < stop->deadline || growth_continues(&stop->growth, dir))
+        return true;
+    supervisor_note(sup, NOTE_WARNING,
+                    "no checkpoint came within trainer.stopGrace of checkpoint.signal");
+    return false;
+}
+
+void stopping_tick(supervisor *sup) {
+    stop_motive motive = run_state_last_attempt(&sup->run.state)->motive;
+    if (motive == STOP_NONE)
+        return;
+    if (!sup->stopping)
+        begin(sup, motive);
+    stop_sequence *stop = sup->stopping;
+    if (stop->save_order && save_is_awaited(sup, stop))
+        return;
+    mem_release(&stop->save_order);
+    if (!stop->ordered)
+        stop->ordered = attempt_order(&sup->report, sup->run.dir, attempt_number(sup),
+                                      stop->kill ? ORDER_KILL : ORDER_TERMINATE, NULL);
+}
+
+void stopping_kill(supervisor *sup) {
+    if (sup->phase != PHASE_RUN)
+        return;
+    if (!sup->stopping)
+        sup->stopping = mem_alloc(1, sizeof *sup->stopping);
+    sup->stopping->kill = true;
+    sup->stopping->ordered = false;
+}
+
+void stopping_forget(supervisor *sup) {
+    if (!sup->stopping)
+        return;
+    free(sup->stopping->save_order);
+    growth_free(&sup->stopping->growth);
+    mem_release(&sup->stopping);
+}
+
+void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
+    if (sup->phase == PHASE_PLACE || sup->phase == PHASE_PREPARE) {
+        if (motive == STOP_ASKED)
+            supervisor_end(sup, RUN_STOPPED, NULL, text);
+        return;
+    }
+    const run_attempt *attempt = run_state_last_attempt(&sup->run.state);
+    if (sup->phase == PHASE_DONE || attempt->motive == STOP_ASKED)
+        return;
+    /* A scheduler's signals kill some ranks before the supervisor hears of it. */
+    bool explains = motive == STOP_JOB_ENDING && attempt->motive == STOP_RANK_DIED;
+    if (motive == STOP_ASKED
+            ? attempt->motive == STOP_NONE && run_exit_is_success(attempt->exit_code)
+            : attempt->motive != STOP_NONE && !explains)
+        return;
+    json_t *event = journal_record("stopping");
+    jsonx_set_text(event, "why", stop_motive_name(motive));
+    jsonx_set_text(event, "text", text);
+    supervisor_record(sup, event, true);
+    supervisor_wake_in(sup, 0);
+}

@@ -1,0 +1,99 @@
+/* What moves a supervisor from one phase to another, for the phases and the duties alike. */
+#include "os/clock.h"
+#include "os/disk.h"
+#include "os/file.h"
+#include "run/events.h"
+#include "store/index.h"
+#include "supervisor/phases.h"
+
+#include <math.h>
+
+void supervisor_wake_in(supervisor *sup, double seconds) {
+    sup->next_turn = fmin(sup->next_turn, clock_steady() + seconds);
+}
+
+void supervisor_enter(supervisor *sup, supervisor_phase phase) {
+    sup->phase = phase;
+    sup->duties_passed = 0;
+    supervisor_wake_in(sup, 0);
+}
+
+bool supervisor_load_settings(supervisor *sup) {
+    errinfo err;
+    settings *written = run_settings(&sup->run, &err);
+    settings *resolved = written ? run_resolved_settings(&sup->run, &err) : NULL;
+    if (!resolved) {
+        settings_free(&written);
+        supervisor_end(sup, RUN_FAILED, NULL, err.text);
+        return false;
+    }
+    settings_free(&sup->settings);
+    settings_free(&sup->resolved);
+    sup->settings = written;
+    sup->resolved = resolved;
+    return true;
+}
+
+static void share_point(void *context, const score_point *point) {
+    supervisor *sup = context;
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->point)
+            sup->duties[i]->point(sup->duty_data[i], sup, point);
+}
+
+bool supervisor_open_feed(supervisor *sup, errinfo *err) {
+    run_feed *feed = feed_open(&sup->run, share_point, sup, err);
+    if (feed) {
+        feed_close(&sup->feed);
+        sup->feed = feed;
+    }
+    return feed != NULL;
+}
+
+void supervisor_place(supervisor *sup, const placement *where) {
+    json_t *event = journal_record("placed");
+    jsonx_set(event, "nodes", placement_to_json(where));
+    jsonx_set_text(event, "ticket", sup->reservation ? reserve_ticket(sup->reservation) : NULL);
+    supervisor_record(sup, event, false);
+    sup->placed = true;
+    supervisor_enter(sup, PHASE_PREPARE);
+}
+
+void supervisor_unplace(supervisor *sup) {
+    if (sup->reservation)
+        reserve_release(&sup->reservation);
+    sup->placed = false;
+}
+
+/* The folder that runner made for a trainer that saved nothing there. */
+static void remove_empty_model_folder(const supervisor *sup) {
+    AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");
+    AUTO_STRVEC names = {0};
+    if (!settings_is_given(sup->resolved, "checkpoint.dir") && file_list(dir, &names, NULL) &&
+        !names.count)
+        disk_remove(dir, NULL);
+}
+
+void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason) {
+    json_t *event = events_ended(status, failure, reason);
+    supervisor_unplace(sup);
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->end)
+            sup->duties[i]->end(sup->duty_data[i], sup);
+    remove_empty_model_folder(sup);
+    index_add(INDEX_ENDED, sup->run.id, NULL);
+    if (supervisor_record(sup, event, true))
+        index_remove(INDEX_ACTIVE, sup->run.id);
+    supervisor_enter(sup, PHASE_DONE);
+}
+
+void supervisor_leave(supervisor *sup) {
+    supervisor_unplace(sup);
+    sup->summary_due = 0;
+    supervisor_enter(sup, PHASE_DONE);
+}
+
+void duty_free(void *self, supervisor *sup) {
+    (void)sup;
+    free(self);
+}
