@@ -6,9 +6,9 @@ cd "$(dirname "$0")/../runner"
 
 grep -rn --include='*.[ch]' --include='*.cu' '^ *# *include' . | awk -F: '
 BEGIN {
-    rows = split("base|os text|config store gpu queue scores checkpoint energy sched ssh|launch|" \
+    rows = split("base|os text|config store gpu queue scores checkpoint energy sched ssh|failure launch|" \
                  "run reserve|history catalog cluster keeper|status|control|supervisor|duties|" \
-                 "pull sweep doctor|view export|cli", row, "|")
+                 "pull sweep doctor|remote|view export|cli", row, "|")
     for (r = 1; r <= rows; r++) {
         count = split(row[r], names, " ")
         for (i = 1; i <= count; i++) rank[names[i]] = r

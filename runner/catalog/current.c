@@ -3,7 +3,7 @@
 
 #define LOOK_SECONDS 0.5
 
-bool ckpt_look(run *r, catalog *c, errinfo *err) {
+bool catalog_read_current(run *r, catalog *c, errinfo *err) {
     const run_attempt *open = run_state_open_attempt(&r->state);
     catalog_read(r, c);
     if (c->folders.count == 0 ||

@@ -38,4 +38,4 @@ json_t *ckpt_survey(const survey_request *asked, catalog *c);
 
 /* For commands that report: the recorded catalogue, brought up to date unless a supervisor is doing
  * that. If the folder cannot be searched it fails, and *c is the catalogue as recorded. */
-bool ckpt_look(run *r, catalog *c, errinfo *err);
+bool catalog_read_current(run *r, catalog *c, errinfo *err);

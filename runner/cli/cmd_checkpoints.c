@@ -22,7 +22,7 @@ static int run_checkpoints(const cli_args *args) {
     AUTO_CATALOG found = {0};
     if (!run_find_training(&r, cli_word(args, 0), &err))
         return output_error(&err);
-    if (!ckpt_look(&r, &found, &err))
+    if (!catalog_read_current(&r, &found, &err))
         output_warning("showing what was last recorded: %s", err.text);
     if (cli_flag(args, "json")) {
         AUTO_JSON *report = checkpoints_to_json(&found);

@@ -88,7 +88,7 @@ static int show_sweep(const cli_args *args, const run *sweep) {
     }
     AUTO_STRVEC trials = {0};
     AUTO_RUN_ENERGY energy = {0};
-    look_for_trials(sweep->id, &trials);
+    status_list_trials(sweep->id, &trials);
     run_energy_reckon_trials(&energy, &trials);
     AUTO_FREE char *remark = str_format(": the sum of its trials (%zu)", trials.count);
     return show_bill(args, sweep->id, remark, &energy);
@@ -101,11 +101,11 @@ static int show_run(const cli_args *args) {
         return output_error(&err);
     if (run_is_sweep(&r))
         return show_sweep(args, &r);
-    AUTO_CHRONICLE story = {0};
-    if (!chronicle_read(&story, &r, &err))
+    AUTO_RUN_SCORES scores = {0};
+    if (!run_scores_read(&scores, &r, &err))
         output_warning("no epochs: %s", err.text);
     AUTO_RUN_ENERGY energy = run_energy_read(&r);
-    run_energy_reckon(&energy, &r, &story);
+    run_energy_reckon(&energy, &r, &scores);
     if (cli_flag(args, "dump")) {
         AUTO_BUFFER samples = {0};
         run_energy_dump(&samples, &energy, &r);

@@ -28,7 +28,8 @@ static bool write_prometheus(const export_request *asked, errinfo *err) {
         bool is_last = !asked->follow || (named.count && subjects_have_ended(&named));
         AUTO_STRVEC ids = {0};
         subjects_expand(&named, &ids);
-        AUTO_SUMMARY_LIST runs = named.count ? look_at_these(&ids) : look_at_runs(LOOK_RECENT);
+        AUTO_SUMMARY_LIST runs =
+            named.count ? status_of_these(&ids) : status_of_runs(STATUS_RECENT);
         AUTO_BUFFER text = {0};
         prometheus_render(&text, &runs);
         if (!subjects_write(path, &text, err))
@@ -53,7 +54,7 @@ static void followed_runs_free(followed_runs *followed) {
 static bool update_run(const char *dir, const char *id, bool is_last, tensorboard_export **export,
                        errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    is_last = is_last || !look_at_run(id, &summary) || run_status_has_ended(summary.status);
+    is_last = is_last || !status_of_run(id, &summary) || run_status_has_ended(summary.status);
     if (!*export || !tensorboard_update(*export, err))
         return error_wrap(err, "cannot export %s", id);
     if (is_last) {

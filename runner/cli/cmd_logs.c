@@ -88,7 +88,7 @@ static int run_logs(const cli_args *args) {
         log_tail_seek_back(&tails.items[0], &r, lines);
     for (bool is_last = false; !is_last && !printer.failed;) {
         AUTO_SUMMARY summary = {0};
-        is_last = !cli_flag(args, "follow") || !look_at_run(r.id, &summary) ||
+        is_last = !cli_flag(args, "follow") || !status_of_run(r.id, &summary) ||
                   run_status_has_ended(summary.status);
         run_refresh(&r);
         print_new(&tails, &r, &printer, is_last);

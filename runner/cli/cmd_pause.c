@@ -5,7 +5,7 @@
 
 static bool check_pausable(run *r, errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    if (!look_into_run(r, &summary, err))
+    if (!status_in_full(r, &summary, err))
         return false;
     return summary.status == RUN_RUNNING || summary.status == RUN_PAUSED ||
            error_fail(err, "%s is %s; only a running run can be paused", r->id,
@@ -18,7 +18,7 @@ static bool await_stop(run *r, errinfo *err) {
     for (bool stopping = attempt && attempt->motive == STOP_ASKED; stopping;) {
         AUTO_SUMMARY summary = {0};
         follow_pause(r, -1, 0.05);
-        if (!look_into_run(r, &summary, err))
+        if (!status_in_full(r, &summary, err))
             return false;
         stopping = summary.status == RUN_RUNNING && run_owner_life(r, NULL, NULL) != PROC_GONE;
     }

@@ -64,8 +64,8 @@ static bool read_request(const cli_args *args, const location *place, pull_reque
                          errinfo *err) {
     bool best = cli_flag(args, "best");
     bool chooses = best || cli_flag(args, "latest");
-    offer_query *query = &request->query;
-    *query = (offer_query){.run = cli_value(args, "run"), .follows = cli_flag(args, "follow")};
+    candidate_query *query = &request->query;
+    *query = (candidate_query){.run = cli_value(args, "run"), .follows = cli_flag(args, "follow")};
     request->force = cli_flag(args, "force");
     if (best && cli_flag(args, "latest"))
         return error_usage(err, "give --latest or --best, not both");
@@ -135,7 +135,7 @@ const cli_command command_pull = {
 };
 
 static int show_digest(const char *path) {
-    AUTO_FREE char *sha256 = offer_recorded_digest(path);
+    AUTO_FREE char *sha256 = candidate_recorded_digest(path);
     AUTO_JSON *answer = json_pack("{so}", "sha256", jsonx_text(sha256));
     return output_json(answer);
 }
@@ -143,15 +143,15 @@ static int show_digest(const char *path) {
 static int run_locate(const cli_args *args) {
     if (cli_flag(args, "digest"))
         return show_digest(cli_value(args, "digest"));
-    offer_query query = {WANT_LATEST, cli_value(args, "name"), cli_value(args, "run"),
-                         cli_flag(args, "follow")};
+    candidate_query query = {WANT_LATEST, cli_value(args, "name"), cli_value(args, "run"),
+                             cli_flag(args, "follow")};
     if (query.name || cli_flag(args, "best"))
         query.want = query.name ? WANT_NAMED : WANT_BEST;
     errinfo err;
-    AUTO_OFFERS list = {0};
-    if (!offers_in_runs(&query, &list, &err))
+    AUTO_CANDIDATES list = {0};
+    if (!candidates_in_runs(&query, &list, &err))
         return output_error(&err);
-    AUTO_JSON *answer = offer_list_to_json(&list);
+    AUTO_JSON *answer = candidate_list_to_json(&list);
     return output_json(answer);
 }
 

@@ -10,7 +10,7 @@
 
 static bool check_resumable(run *r, const strvec *assignments, errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    if (!look_into_run(r, &summary, err))
+    if (!status_in_full(r, &summary, err))
         return false;
     if (summary.status == RUN_UNKNOWN)
         return error_fail(err, "%s may still be running: %s", r->id, summary.reason);

@@ -2,8 +2,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "history/feed.h"
+#include "history/logfile.h"
 #include "os/file.h"
-#include "scores/logfile.h"
 #include "status/find.h"
 #include "status/status.h"
 #include "view/scores.h"
@@ -110,7 +110,7 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
     if (!feed)
         return output_error(&err);
     AUTO_SUMMARY summary = {0};
-    look_at_run(r.id, &summary);
+    status_of_run(r.id, &summary);
     run_refresh(&r);
     if (run_status_has_ended(summary.status))
         feed_finish(feed, &r);

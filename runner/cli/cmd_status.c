@@ -37,7 +37,7 @@ static int show_one(const cli_args *args) {
     errinfo err;
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
-    if (!run_find(&r, cli_word(args, 0), &err) || !look_into_run(&r, &summary, &err))
+    if (!run_find(&r, cli_word(args, 0), &err) || !status_in_full(&r, &summary, &err))
         return output_error(&err);
     if (run_is_sweep(&r))
         return show_sweep(&r, args);
@@ -54,7 +54,7 @@ static int show_one(const cli_args *args) {
 static int run_status_command(const cli_args *args) {
     if (args->words.count)
         return show_one(args);
-    AUTO_SUMMARY_LIST runs = look_at_runs(cli_flag(args, "all") ? LOOK_ALL : LOOK_RECENT);
+    AUTO_SUMMARY_LIST runs = status_of_runs(cli_flag(args, "all") ? STATUS_ALL : STATUS_RECENT);
     if (cli_flag(args, "json"))
         return print_list_json(&runs);
     view_style style = output_style();

@@ -12,7 +12,7 @@ enum { ASK_AGAIN_SECONDS = 2 };
 static bool ask(const char *id, bool at_once, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
-    if (!run_open(&r, id, err) || !look_into_run(&r, &summary, err))
+    if (!run_open(&r, id, err) || !status_in_full(&r, &summary, err))
         return false;
     /* A job that the scheduler has given up with its node may still be training there. */
     bool has_remains = summary.status == RUN_LOST || (summary.job_id && cluster_has_heartbeat(&r));
@@ -28,7 +28,7 @@ static bool await(const char *id, const cli_args *args, errinfo *err) {
     if (!run_open(&r, id, err))
         return false;
     for (double ask_again = clock_steady() + ASK_AGAIN_SECONDS;; follow_pause(&r, -1, 0.05)) {
-        if (!look_into_run(&r, &summary, err))
+        if (!status_in_full(&r, &summary, err))
             return false;
         if (run_status_has_ended(summary.status))
             break;

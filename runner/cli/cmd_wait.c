@@ -9,7 +9,7 @@ static int await(const char *id) {
     if (!run_open(&r, id, &err))
         return output_error(&err);
     for (;; follow_pause(&r, -1, 0.2)) {
-        if (!look_into_run(&r, &summary, &err))
+        if (!status_in_full(&r, &summary, &err))
             return output_error(&err);
         if (run_status_has_ended(summary.status))
             break;

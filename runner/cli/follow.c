@@ -141,7 +141,7 @@ static void pass_signals_on(follower *f, int signal_fd) {
 }
 
 static void look(follower *f) {
-    if (!look_into_run(f->run, &f->summary, NULL))
+    if (!status_in_full(f->run, &f->summary, NULL))
         f->summary = (run_summary){.id = str_dup(f->run->id), .status = RUN_LOST};
     show_notes(f);
 }

@@ -3,8 +3,8 @@
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "failure/diagnose.h"
 #include "os/clock.h"
-#include "scores/diagnose.h"
 #include "text/display.h"
 
 void log_printer_free(log_printer *printer) {

@@ -4,8 +4,8 @@
 #include "cli/remote.h"
 #include "os/file.h"
 #include "os/path.h"
-#include "pull/forward.h"
-#include "pull/install.h"
+#include "remote/forward.h"
+#include "remote/install.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -25,7 +25,7 @@ bool subjects_resolve(const strvec *words, strvec *named, errinfo *err) {
 }
 
 static bool pick_the_active_run(const char *verb, strvec *ids, errinfo *err) {
-    AUTO_SUMMARY_LIST active = look_at_runs(LOOK_ACTIVE);
+    AUTO_SUMMARY_LIST active = status_of_runs(STATUS_ACTIVE);
     /* Oldest first, so that a sweep is there before its trials, which it stands for. */
     for (size_t i = active.count; i-- > 0;)
         if (!active.items[i].sweep || !strvec_contains(ids, active.items[i].sweep))
@@ -45,7 +45,7 @@ bool subjects_resolve_active(const cli_args *args, strvec *named, errinfo *err) 
 void subjects_expand(const strvec *named, strvec *ids) {
     AUTO_STRVEC found = {0};
     for (size_t i = 0; i < named->count; i++)
-        if (!look_for_trials(named->items[i], &found))
+        if (!status_list_trials(named->items[i], &found))
             strvec_add(&found, named->items[i]);
     AUTO_JSON *seen = json_object();
     for (size_t i = 0; i < found.count; i++) {
@@ -56,7 +56,7 @@ void subjects_expand(const strvec *named, strvec *ids) {
 }
 
 bool subjects_have_ended(const strvec *named) {
-    AUTO_SUMMARY_LIST runs = look_at_these(named);
+    AUTO_SUMMARY_LIST runs = status_of_these(named);
     for (size_t i = 0; i < runs.count; i++)
         if (!run_status_has_ended(runs.items[i].status))
             return false;
@@ -64,7 +64,7 @@ bool subjects_have_ended(const strvec *named) {
 }
 
 int subjects_print_json(const strvec *ids, int status) {
-    AUTO_SUMMARY_LIST runs = look_at_these(ids);
+    AUTO_SUMMARY_LIST runs = status_of_these(ids);
     AUTO_JSON *report = json_pack("{so}", "runs", runs_to_json(&runs));
     int printed = output_json(report);
     return status == EXIT_OK ? printed : status;

@@ -39,9 +39,9 @@ void watch_actions_start(watch_actions *actions, const char *command, const char
     strvec_add(&argv, id);
     errinfo err;
     error_fail(&err, "too many commands are under way");
-    for (size_t i = 0; i < COUNT_OF(actions->jobs); i++) {
-        if (!job_is_busy(&actions->jobs[i]) &&
-            job_start(&actions->jobs[i], run_command, &argv, &err)) {
+    for (size_t i = 0; i < COUNT_OF(actions->workers); i++) {
+        if (!worker_is_busy(&actions->workers[i]) &&
+            worker_start(&actions->workers[i], run_command, &argv, &err)) {
             AUTO_FREE char *text = str_format("Asked %s to %s", id, command);
             say(actions, TONE_ACTIVE, text);
             return;
@@ -53,10 +53,11 @@ void watch_actions_start(watch_actions *actions, const char *command, const char
 void watch_actions_collect(watch_actions *actions) {
     if (clock_steady() > actions->message_until)
         str_replace(&actions->message, NULL);
-    for (size_t i = 0; i < COUNT_OF(actions->jobs); i++) {
+    for (size_t i = 0; i < COUNT_OF(actions->workers); i++) {
         AUTO_JSON *outcome = NULL;
-        AUTO_FREE char *error =
-            job_collect(&actions->jobs[i], &outcome) ? jsonx_dup_text(outcome, "error") : NULL;
+        AUTO_FREE char *error = worker_collect(&actions->workers[i], &outcome)
+                                    ? jsonx_dup_text(outcome, "error")
+                                    : NULL;
         if (error)
             say(actions, TONE_BAD, error);
     }
@@ -65,7 +66,7 @@ void watch_actions_collect(watch_actions *actions) {
 /* Gives each job a moment to start its command, which then goes on by itself. */
 void watch_actions_free(watch_actions *actions) {
     double until = clock_steady() + 1;
-    for (size_t i = 0; i < COUNT_OF(actions->jobs); i++)
-        json_decref(job_await(&actions->jobs[i], until - clock_steady()));
+    for (size_t i = 0; i < COUNT_OF(actions->workers); i++)
+        json_decref(worker_await(&actions->workers[i], until - clock_steady()));
     str_replace(&actions->message, NULL);
 }

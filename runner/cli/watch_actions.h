@@ -2,12 +2,12 @@
  * background, so it does just what that command does, and the view keeps answering. */
 #pragma once
 
-#include "os/job.h"
+#include "os/worker.h"
 #include "view/style.h"
 
 /* {0} is idle. */
 typedef struct {
-    job jobs[8];
+    worker workers[8];
     char *message; /* what became of the latest; NULL once it is old */
     tone message_tone;
     double message_until; /* clock_steady */

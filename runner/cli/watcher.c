@@ -51,10 +51,10 @@ static size_t position_of(const summary_list *runs, const char *id) {
 
 static void list_runs(watcher *w) {
     summary_list_free(&w->runs);
-    w->runs = look_at_runs(LOOK_RECENT);
+    w->runs = status_of_runs(STATUS_RECENT);
     run_summary pinned = {0};
     if (w->pinned_id && position_of(&w->runs, w->pinned_id) == w->runs.count &&
-        look_at_run(w->pinned_id, &pinned)) {
+        status_of_run(w->pinned_id, &pinned)) {
         w->runs.items = mem_resize(w->runs.items, w->runs.count + 1, sizeof pinned);
         w->runs.items[w->runs.count++] = pinned;
     }

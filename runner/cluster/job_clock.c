@@ -52,14 +52,14 @@ static void take_answer(job_clock *timer, const json_t *answer, const settings *
 
 opt_real job_clock_tick(job_clock *timer, const sched_allocation *here, const settings *s) {
     AUTO_JSON *answer = NULL;
-    if (job_collect(&timer->query, &answer))
+    if (worker_collect(&timer->query, &answer))
         take_answer(timer, answer, s);
-    if (!job_is_busy(&timer->query) && clock_steady() >= timer->next_query) {
+    if (!worker_is_busy(&timer->query) && clock_steady() >= timer->next_query) {
         timer->next_query = clock_steady() + RETRY_PAUSE;
-        job_start(&timer->query, ask, (void *)here, NULL);
+        worker_start(&timer->query, ask, (void *)here, NULL);
     }
     double left = timer->deadline.value - clock_steady();
-    bool due = timer->deadline.known && !job_is_busy(&timer->query) &&
+    bool due = timer->deadline.known && !worker_is_busy(&timer->query) &&
                left <= batch_margin(s, timer->walltime);
     return due ? known_real(left) : (opt_real){0};
 }
@@ -69,5 +69,5 @@ bool job_clock_has_run_out(const job_clock *timer) {
 }
 
 void job_clock_stop(job_clock *timer) {
-    job_cancel(&timer->query);
+    worker_cancel(&timer->query);
 }

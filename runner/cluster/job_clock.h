@@ -4,14 +4,14 @@
 #pragma once
 
 #include "config/settings.h"
-#include "os/job.h"
+#include "os/worker.h"
 #include "sched/sched.h"
 
 typedef struct {
     opt_real walltime;
     opt_real deadline; /* clock_steady */
     double next_query;
-    job query;
+    worker query;
 } job_clock;
 
 /* Starts from what the environment, or else `requested`, says. */

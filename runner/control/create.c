@@ -41,7 +41,7 @@ static bool check_space(const char *path, const char *purpose, errinfo *err) {
 }
 
 static void rebuild_index(void) {
-    AUTO_SUMMARY_LIST all = look_at_runs(LOOK_ALL);
+    AUTO_SUMMARY_LIST all = status_of_runs(STATUS_ALL);
     for (size_t i = all.count; i-- > 0;) {
         const run_summary *s = &all.items[i];
         if (!run_status_has_ended(s->status) || s->status == RUN_LOST)

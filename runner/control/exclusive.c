@@ -21,7 +21,7 @@ static char *place_of(const settings *resolved, const char *key) {
 
 static bool has_precedence(const char *other_id, double created) {
     AUTO_SUMMARY other = {0};
-    return look_at_run(other_id, &other) && !run_status_has_ended(other.status) &&
+    return status_of_run(other_id, &other) && !run_status_has_ended(other.status) &&
            (other.status != RUN_QUEUED || other.created.value < created);
 }
 

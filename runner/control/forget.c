@@ -16,7 +16,7 @@ static bool is_let_go(run *r) {
 
 bool run_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    if (!look_at_run(id, &summary))
+    if (!status_of_run(id, &summary))
         return true;
     if (summary.status == RUN_UNKNOWN && !options.force)
         return error_fail(err,

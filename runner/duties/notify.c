@@ -1,7 +1,7 @@
 /* run.notify: one call for each note that needs attention and one for the ending, in order. */
 #include "base/str.h"
-#include "os/job.h"
 #include "os/spawn.h"
+#include "os/worker.h"
 #include "supervisor/duty.h"
 
 enum { TIME_LIMIT = 60, QUEUE_LIMIT = 100 };
@@ -10,7 +10,7 @@ typedef struct {
     int64_t notes_seen;
     bool ended;
     json_t *queue; /* the runs' JSON, oldest first */
-    job call;
+    worker call;
     const settings *resolved;
 } notifier;
 
@@ -69,17 +69,17 @@ static json_t *call_command(void *context) {
 }
 
 static void start_next_call(notifier *n, const supervisor *sup) {
-    if (job_is_busy(&n->call) || !json_array_size(n->queue))
+    if (worker_is_busy(&n->call) || !json_array_size(n->queue))
         return;
     n->resolved = sup->resolved;
-    job_start(&n->call, call_command, n, NULL);
+    worker_start(&n->call, call_command, n, NULL);
     json_array_remove(n->queue, 0);
 }
 
 static void tick(void *self, supervisor *sup) {
     notifier *n = self;
     AUTO_JSON *answer = NULL;
-    if (job_collect(&n->call, &answer) && *jsonx_word(answer, "trouble"))
+    if (worker_collect(&n->call, &answer) && *jsonx_word(answer, "trouble"))
         supervisor_note(sup, NOTE_WARNING, "run.notify failed: %s", jsonx_word(answer, "trouble"));
     enqueue_new_notes(n, sup);
     start_next_call(n, sup);
@@ -96,8 +96,8 @@ static void close_notifier(void *self, supervisor *sup) {
     notifier *n = self;
     if (n->ended)
         enqueue(n, sup, NULL);
-    for (start_next_call(n, sup); job_is_busy(&n->call); start_next_call(n, sup)) {
-        AUTO_JSON *answer = job_await(&n->call, TIME_LIMIT + 1);
+    for (start_next_call(n, sup); worker_is_busy(&n->call); start_next_call(n, sup)) {
+        AUTO_JSON *answer = worker_await(&n->call, TIME_LIMIT + 1);
         if (*jsonx_word(answer, "trouble"))
             strvec_addf(sup->last_warnings, "run.notify failed: %s", jsonx_word(answer, "trouble"));
     }

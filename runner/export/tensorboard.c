@@ -28,7 +28,7 @@ typedef struct {
 
 /* Turns positions into the one ever-growing number that TensorBoard plots against. */
 typedef struct {
-    replay_moment last; /* of the latest point that had a step */
+    score_moment last; /* of the latest point that had a step */
     opt_real first_epoch;
     int64_t lap;   /* steps in an epoch, if they start afresh in each; else 0 */
     int64_t shown; /* the latest step written */
@@ -37,7 +37,7 @@ typedef struct {
 
 struct tensorboard_export {
     run run;
-    run_replay *replay;
+    timed_scores *replay;
     char *settings_text;
     event_file scores, system;
     step_counter steps;
@@ -89,7 +89,7 @@ static int64_t whole(double value) {
     return (int64_t)fmax(fmin(value, 1e18), 0);
 }
 
-static int64_t next_step(step_counter *c, const replay_moment *at, bool trains, bool restarted) {
+static int64_t next_step(step_counter *c, const score_moment *at, bool trains, bool restarted) {
     if (!c->first_epoch.known)
         c->first_epoch = at->epoch;
     if (at->step.known) {
@@ -109,7 +109,7 @@ static int64_t next_step(step_counter *c, const replay_moment *at, bool trains, 
     return c->shown < 0 ? 0 : c->shown;
 }
 
-static void take_point(void *context, const replay_moment *at, const score_point *point) {
+static void take_point(void *context, const score_moment *at, const score_point *point) {
     tensorboard_export *export = context;
     buffer *out = &export->scores.pending;
     if (!point->value_count)
@@ -199,7 +199,7 @@ tensorboard_export *tensorboard_open(const char *id, const char *dir, errinfo *e
     export->system_written = json_object();
     export->steps.shown = -1;
     if (!run_open(&export->run, id, err) ||
-        !(export->replay = replay_open(&export->run, take_point, export, err))) {
+        !(export->replay = timed_scores_open(&export->run, take_point, export, err))) {
         tensorboard_close(&export);
         return NULL;
     }
@@ -214,7 +214,7 @@ tensorboard_export *tensorboard_open(const char *id, const char *dir, errinfo *e
 bool tensorboard_update(tensorboard_export *export, errinfo *err) {
     run_refresh(&export->run);
     for (bool more = true; more;) {
-        more = replay_read(export->replay, &export->run, READ_BYTES);
+        more = timed_scores_read(export->replay, &export->run, READ_BYTES);
         if (!flush(&export->scores, err))
             return false;
     }
@@ -230,7 +230,7 @@ int64_t tensorboard_score_count(const tensorboard_export *export) {
 void tensorboard_close(tensorboard_export **export) {
     if (!*export)
         return;
-    replay_close(&(*export)->replay);
+    timed_scores_close(&(*export)->replay);
     run_close(&(*export)->run);
     close_file(&(*export)->scores);
     close_file(&(*export)->system);

@@ -1,8 +1,8 @@
 #include "gpu/cuda_trial.h"
 
 #include "base/str.h"
-#include "os/job.h"
 #include "os/path.h"
+#include "os/worker.h"
 
 #include <dlfcn.h>
 
@@ -29,9 +29,9 @@ static json_t *try_cuda(void *context) {
 }
 
 cuda_trial cuda_trial_run(void) {
-    job child = {0};
+    worker child = {0};
     AUTO_JSON *answer =
-        job_start(&child, try_cuda, NULL, NULL) ? job_await(&child, TIMEOUT_SECONDS) : NULL;
+        worker_start(&child, try_cuda, NULL, NULL) ? worker_await(&child, TIMEOUT_SECONDS) : NULL;
     AUTO_FREE char *file = jsonx_dup_text(answer, "library");
     cuda_trial trial = {.status = (int)jsonx_get_int(answer, "status").value,
                         .version = (int)jsonx_get_int(answer, "version").value};

@@ -1,5 +1,5 @@
 /* Readings of one GPU's sensors. These calls load NVML into the calling process for good, and a
- * sick card can block them for ever: make them in a child (os/job.h), never in a supervisor. */
+ * sick card can block them for ever: make them in a child (os/worker.h), never in a supervisor. */
 #pragma once
 
 #include "gpu/snapshot.h"

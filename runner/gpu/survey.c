@@ -30,7 +30,7 @@ static void start_worker(gpu_survey *survey) {
     errinfo err;
     survey->sheet->stage = PROBE_DRIVER;
     survey->last_step = clock_steady();
-    if (!job_start(&survey->worker, work, survey->sheet, &err))
+    if (!worker_start(&survey->worker, work, survey->sheet, &err))
         give_up(survey->sheet, err.text);
 }
 
@@ -49,11 +49,11 @@ bool gpu_survey_is_busy(const gpu_survey *survey) {
 }
 
 int gpu_survey_fd(const gpu_survey *survey) {
-    return job_is_busy(&survey->worker) ? survey->worker.fd : -1;
+    return worker_is_busy(&survey->worker) ? survey->worker.fd : -1;
 }
 
 void gpu_survey_cancel(gpu_survey *survey) {
-    job_cancel(&survey->worker);
+    worker_cancel(&survey->worker);
     if (survey->sheet)
         munmap(survey->sheet, sizeof(gpu_sheet));
     *survey = (gpu_survey){0};
@@ -95,17 +95,17 @@ static bool collect(gpu_survey *survey, gpu_snapshot *snapshot) {
     json_t *nothing = NULL;
     if (!sheet)
         return false;
-    if (job_is_busy(&survey->worker) && !job_collect(&survey->worker, &nothing)) {
+    if (worker_is_busy(&survey->worker) && !worker_collect(&survey->worker, &nothing)) {
         if (sheet->steps != survey->steps_seen) {
             survey->steps_seen = sheet->steps;
             survey->last_step = clock_steady();
         }
         if (clock_steady() - survey->last_step < patience(sheet))
             return false;
-        job_cancel(&survey->worker);
+        worker_cancel(&survey->worker);
     }
     step_over(survey);
-    if (job_is_busy(&survey->worker))
+    if (worker_is_busy(&survey->worker))
         return false;
     *snapshot = snapshot_of(sheet);
     gpu_survey_cancel(survey);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/snapshot.h"
-#include "os/job.h"
+#include "os/worker.h"
 
 /* Identity, health, memory and processes are always read. These cost more. */
 enum { GPU_ASK_LINKS = 1 << 0, GPU_ASK_LOAD = 1 << 1 };
@@ -24,7 +24,7 @@ typedef struct gpu_sheet gpu_sheet;
 
 /* The same for a poll loop. {0} is idle. */
 typedef struct {
-    job worker;
+    worker worker;
     gpu_sheet *sheet;
     unsigned steps_seen;
     double last_step;

@@ -1,6 +1,6 @@
 /* Moves another process's GPU memory into its host memory and back, through the CUDA driver's
  * checkpoint API. The process must not be stopped meanwhile, as one of its threads does the work.
- * These calls load libcuda for good and take seconds: make them in a child (os/job.h). */
+ * These calls load libcuda for good and take seconds: make them in a child (os/worker.h). */
 #pragma once
 
 #include "base/error.h"

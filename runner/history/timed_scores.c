@@ -6,14 +6,14 @@
 #include <math.h>
 
 typedef struct {
-    replay_moment at;
+    score_moment at;
     int64_t offset;
     opt_real loss;
 } mark;
 
-struct run_replay {
+struct timed_scores {
     run_feed *feed;
-    replay_visitor visit;
+    timed_score_visitor visit;
     void *context;
     mark *marks;
     size_t mark_count;
@@ -27,7 +27,7 @@ struct run_replay {
     bool finished;
 };
 
-int replay_compare(const replay_moment *a, const replay_moment *b) {
+int score_moment_compare(const score_moment *a, const score_moment *b) {
     if (a->epoch.known && b->epoch.known && a->epoch.value != b->epoch.value)
         return a->epoch.value < b->epoch.value ? -1 : 1;
     if (a->step.known && b->step.known && a->step.value != b->step.value)
@@ -36,11 +36,11 @@ int replay_compare(const replay_moment *a, const replay_moment *b) {
 }
 
 static void take_mark(void *context, const json_t *record) {
-    run_replay *replay = context;
+    timed_scores *timed = context;
     opt_real time = jsonx_get_real(record, "t");
     if (!str_equal(jsonx_word(record, "e"), "mark") || !time.known)
         return;
-    *ARRAY_ADD(replay->marks, replay->mark_count) = (mark){
+    *ARRAY_ADD(timed->marks, timed->mark_count) = (mark){
         .at = {jsonx_get_int(record, "attempt").value, time.value, jsonx_get_real(record, "epoch"),
                jsonx_get_int(record, "step")},
         .offset = jsonx_get_int(record, "offset").value,
@@ -48,22 +48,22 @@ static void take_mark(void *context, const json_t *record) {
     };
 }
 
-static void frame_attempt(run_replay *replay, int64_t number) {
-    const run_state *state = &replay->reading->state;
-    replay->first = (mark){.at.attempt = number};
+static void frame_attempt(timed_scores *timed, int64_t number) {
+    const run_state *state = &timed->reading->state;
+    timed->first = (mark){.at.attempt = number};
     for (size_t i = 0; i < state->attempt_count; i++)
         if (state->attempts[i].number == number)
-            replay->first.at.time = state->attempts[i].started;
-    replay->last = replay->first;
+            timed->first.at.time = state->attempts[i].started;
+    timed->last = timed->first;
     AUTO_STRVEC logs = {0};
-    run_list_logs(replay->reading, number, &logs);
-    replay->log_count = logs.count;
+    run_list_logs(timed->reading, number, &logs);
+    timed->log_count = logs.count;
     for (size_t i = 0; i < logs.count; i++) {
         struct stat info;
         if (stat(logs.items[i], &info) != 0)
             continue;
-        replay->last.offset += info.st_size;
-        replay->last.at.time = fmax(replay->last.at.time, file_modified(&info));
+        timed->last.offset += info.st_size;
+        timed->last.at.time = fmax(timed->last.at.time, file_modified(&info));
     }
 }
 
@@ -76,9 +76,9 @@ static bool share_between(double low, double value, double high, double *share) 
 
 /* Offsets come after steps, because those of marks count the bytes of all ranks together. */
 static double interpolate(const mark *before, const mark *point, const mark *after) {
-    const replay_moment *a = &before->at;
-    const replay_moment *p = &point->at;
-    const replay_moment *b = &after->at;
+    const score_moment *a = &before->at;
+    const score_moment *p = &point->at;
+    const score_moment *b = &after->at;
     double share = 1;
     bool placed =
         a->step.known && p->step.known && b->step.known &&
@@ -95,75 +95,76 @@ static double interpolate(const mark *before, const mark *point, const mark *aft
 static bool is_behind(const mark *m, const mark *point, bool in_log) {
     if (in_log && m->at.attempt != point->at.attempt)
         return m->at.attempt < point->at.attempt;
-    int order = replay_compare(&m->at, &point->at);
+    int order = score_moment_compare(&m->at, &point->at);
     return order < 0 || (in_log && m->offset < point->offset);
 }
 
 static bool is_mark_of(const mark *m, const mark *point) {
-    return replay_compare(&m->at, &point->at) == 0 &&
+    return score_moment_compare(&m->at, &point->at) == 0 &&
            (point->at.step.known || !point->loss.known || m->loss.value == point->loss.value);
 }
 
 /* A score file outlasts attempts, so only the marks can tell which one wrote a point of it. */
-static replay_moment date(run_replay *replay, const score_point *score) {
-    int64_t attempt = feed_attempt(replay->feed);
-    if (replay->first.at.attempt != attempt)
-        frame_attempt(replay, attempt);
-    bool in_log = score->stream < replay->log_count;
+static score_moment date(timed_scores *timed, const score_point *score) {
+    int64_t attempt = feed_attempt(timed->feed);
+    if (timed->first.at.attempt != attempt)
+        frame_attempt(timed, attempt);
+    bool in_log = score->stream < timed->log_count;
     mark point = {
         {attempt, 0, score->epoch, score->step}, in_log ? score->offset : -1, score->loss};
-    size_t *next = &replay->next_mark[!in_log];
-    while (*next < replay->mark_count && is_behind(&replay->marks[*next], &point, in_log))
+    size_t *next = &timed->next_mark[!in_log];
+    while (*next < timed->mark_count && is_behind(&timed->marks[*next], &point, in_log))
         ++*next;
-    const mark *after = *next < replay->mark_count ? &replay->marks[*next] : &replay->last;
+    const mark *after = *next < timed->mark_count ? &timed->marks[*next] : &timed->last;
     if (in_log && after->at.attempt != attempt)
-        after = &replay->last;
+        after = &timed->last;
     point.at.attempt = after->at.attempt;
-    const mark *before = *next ? &replay->marks[*next - 1] : NULL;
+    const mark *before = *next ? &timed->marks[*next - 1] : NULL;
     if (!before || before->at.attempt != point.at.attempt)
-        before = point.at.attempt == attempt ? &replay->first : after;
-    bool exact = after != &replay->last && is_mark_of(after, &point);
+        before = point.at.attempt == attempt ? &timed->first : after;
+    bool exact = after != &timed->last && is_mark_of(after, &point);
     double time = exact ? after->at.time : interpolate(before, &point, after);
-    point.at.time = replay->last_time[!in_log] = fmax(time, replay->last_time[!in_log]);
+    point.at.time = timed->last_time[!in_log] = fmax(time, timed->last_time[!in_log]);
     return point.at;
 }
 
 static void take_point(void *context, const score_point *point) {
-    run_replay *replay = context;
-    replay_moment moment = date(replay, point);
-    replay->visit(replay->context, &moment, point);
+    timed_scores *timed = context;
+    score_moment moment = date(timed, point);
+    timed->visit(timed->context, &moment, point);
 }
 
-run_replay *replay_open(const run *r, replay_visitor visit, void *context, errinfo *err) {
-    run_replay *replay = mem_alloc(1, sizeof *replay);
-    replay->visit = visit;
-    replay->context = context;
-    replay->feed = feed_open(r, take_point, replay, err);
-    if (!replay->feed)
-        replay_close(&replay);
-    return replay;
+timed_scores *timed_scores_open(const run *r, timed_score_visitor visit, void *context,
+                                errinfo *err) {
+    timed_scores *timed = mem_alloc(1, sizeof *timed);
+    timed->visit = visit;
+    timed->context = context;
+    timed->feed = feed_open(r, take_point, timed, err);
+    if (!timed->feed)
+        timed_scores_close(&timed);
+    return timed;
 }
 
-void replay_close(run_replay **replay) {
-    if (!*replay)
+void timed_scores_close(timed_scores **timed) {
+    if (!*timed)
         return;
-    feed_close(&(*replay)->feed);
-    free((*replay)->marks);
-    mem_release(replay);
+    feed_close(&(*timed)->feed);
+    free((*timed)->marks);
+    mem_release(timed);
 }
 
-bool replay_read(run_replay *replay, const run *r, size_t budget) {
-    owner_read(r->dir, "marks", &replay->marks_read, take_mark, replay);
-    replay->reading = r;
-    replay->first.at.attempt = -1;
-    bool more = feed_read(replay->feed, r, budget);
+bool timed_scores_read(timed_scores *timed, const run *r, size_t budget) {
+    owner_read(r->dir, "marks", &timed->marks_read, take_mark, timed);
+    timed->reading = r;
+    timed->first.at.attempt = -1;
+    bool more = feed_read(timed->feed, r, budget);
     bool complete = !more && !run_state_open_attempt(&r->state);
-    if (complete && !replay->finished)
-        feed_finish(replay->feed, r);
-    replay->finished = complete;
+    if (complete && !timed->finished)
+        feed_finish(timed->feed, r);
+    timed->finished = complete;
     return more;
 }
 
-score_reader *replay_reader(run_replay *replay) {
-    return feed_reader(replay->feed);
+score_reader *timed_scores_reader(timed_scores *timed) {
+    return feed_reader(timed->feed);
 }

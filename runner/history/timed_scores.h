@@ -9,18 +9,19 @@ typedef struct {
     double time;
     opt_real epoch;
     opt_int step;
-} replay_moment;
+} score_moment;
 
-typedef void (*replay_visitor)(void *context, const replay_moment *moment,
-                               const score_point *point);
+typedef void (*timed_score_visitor)(void *context, const score_moment *moment,
+                                    const score_point *point);
 
-typedef struct run_replay run_replay;
+typedef struct timed_scores timed_scores;
 
-run_replay *replay_open(const run *r, replay_visitor visit, void *context, errinfo *err);
-void replay_close(run_replay **replay);
+timed_scores *timed_scores_open(const run *r, timed_score_visitor visit, void *context,
+                                errinfo *err);
+void timed_scores_close(timed_scores **timed);
 /* Reads up to about `budget` new bytes. True if more are waiting. */
-bool replay_read(run_replay *replay, const run *r, size_t budget);
-score_reader *replay_reader(run_replay *replay);
+bool timed_scores_read(timed_scores *timed, const run *r, size_t budget);
+score_reader *timed_scores_reader(timed_scores *timed);
 
 /* Orders by epoch, then by step, as far as both have them. */
-int replay_compare(const replay_moment *a, const replay_moment *b);
+int score_moment_compare(const score_moment *a, const score_moment *b);

@@ -64,7 +64,7 @@ static bool suggest_neighbours(const locator *l, errinfo *err) {
     for (size_t i = 0; i < entries.count; i++)
         if (!checkpoint_name_is_temporary(entries.items[i].name))
             strvec_add(&names, entries.items[i].name);
-    offer_add_near_names(err, path_name(l->path), &names);
+    candidate_add_near_names(err, path_name(l->path), &names);
     return false;
 }
 
@@ -83,7 +83,7 @@ static bool find_from_root(locator *l, errinfo *err) {
     return true;
 }
 
-static bool find_at_path(locator *l, offer_list *list, errinfo *err) {
+static bool find_at_path(locator *l, candidate_list *list, errinfo *err) {
     source_info info;
     if (!inventory_stat(l->source, l->path, &info, err))
         return suggest_neighbours(l, err);
@@ -91,7 +91,7 @@ static bool find_at_path(locator *l, offer_list *list, errinfo *err) {
     if (l->query.follows && info.kind == SOURCE_FOLDER &&
         checkpoint_name_classify(path_name(l->path), true, NULL) != NAME_CHECKPOINT) {
         l->folder = TAKE(l->path);
-        l->query = (offer_query){.want = WANT_LATEST, .follows = true};
+        l->query = (candidate_query){.want = WANT_LATEST, .follows = true};
         return locator_find(l, list, err);
     }
     AUTO_INVENTORY content = {0};
@@ -102,7 +102,7 @@ static bool find_at_path(locator *l, offer_list *list, errinfo *err) {
     return true;
 }
 
-static void add_question(buffer *script, const offer_query *query) {
+static void add_question(buffer *script, const candidate_query *query) {
     AUTO_STRVEC words = {0};
     if (query->run)
         strvec_addf(&words, "--run=%s", query->run);
@@ -116,7 +116,7 @@ static void add_question(buffer *script, const offer_query *query) {
     quote_shell_words(script, &words);
 }
 
-static bool ask_host(const locator *l, offer_list *list, errinfo *err) {
+static bool ask_host(const locator *l, candidate_list *list, errinfo *err) {
     const char *alias = l->source->alias;
     AUTO_BUFFER script = {0};
     host_add_prologue(&script, l->settings);
@@ -132,7 +132,7 @@ static bool ask_host(const locator *l, offer_list *list, errinfo *err) {
         return result.status == ERROR_USAGE && error_as_usage(err);
     }
     AUTO_JSON *answer = jsonx_parse(buffer_text(&result.output), result.output.length, err);
-    return (answer && offer_list_from_json(answer, list, err)) ||
+    return (answer && candidate_list_from_json(answer, list, err)) ||
            error_wrap(err, "cannot understand the runner on %s", alias);
 }
 
@@ -198,16 +198,16 @@ static bool expand_account(source *s, char **path, errinfo *err) {
     return true;
 }
 
-bool locator_find(locator *l, offer_list *list, errinfo *err) {
+bool locator_find(locator *l, candidate_list *list, errinfo *err) {
     if (!expand_account(l->source, l->path ? &l->path : &l->folder, err) ||
         (l->may_start_at_root && !find_from_root(l, err)))
         return false;
     if (l->path)
         return find_at_path(l, list, err);
     if (l->folder)
-        return offers_in_folder(l->source, l->folder, &l->query, list, err);
+        return candidates_in_folder(l->source, l->folder, &l->query, list, err);
     if (!l->source->alias)
-        return offers_in_runs(&l->query, list, err);
+        return candidates_in_runs(&l->query, list, err);
     if (ask_host(l, list, err))
         return true;
     return err->system == ENOEXEC && fall_back_on_folder(l, err) && locator_find(l, list, err);

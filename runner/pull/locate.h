@@ -3,13 +3,13 @@
 
 #include "pull/pull.h"
 
-/* The hidden command by which a host's runner answers with an offer_list. */
+/* The hidden command by which a host's runner answers with an candidate_list. */
 #define LOCATE_COMMAND "locate-checkpoints"
 
 typedef struct {
     const settings *settings;
     source *source;
-    offer_query query;
+    candidate_query query;
     char *name;             /* the query's */
     char *run;              /* the query's */
     char *path;             /* or NULL */
@@ -22,7 +22,7 @@ typedef struct {
 locator locator_new(const settings *s, source *from, const pull_request *request,
                     void (*notice)(const char *text));
 void locator_free(locator *l);
-bool locator_find(locator *l, offer_list *list, errinfo *err);
+bool locator_find(locator *l, candidate_list *list, errinfo *err);
 /* For an offer that came from no run: the SHA-256 that the host's runner has recorded for it, or
  * NULL. Fails only if the link does. */
 bool locator_find_digest(locator *l, const char *path, char **sha256, errinfo *err);

@@ -60,9 +60,9 @@ static bool reconnect(puller *p, errinfo *err) {
     return true;
 }
 
-static bool find(puller *p, offer_list *list, errinfo *err) {
+static bool find(puller *p, candidate_list *list, errinfo *err) {
     do {
-        offer_list_free(list);
+        candidate_list_free(list);
         if (locator_find(&p->locator, list, err))
             return true;
     } while (reconnect(p, err));
@@ -146,7 +146,7 @@ static bool is_unfit(const errinfo *err) {
 }
 
 /* The first that is whole. */
-static bool take_first(puller *p, const offer_list *list, errinfo *err) {
+static bool take_first(puller *p, const candidate_list *list, errinfo *err) {
     size_t count = list->count < FALLBACKS ? list->count : FALLBACKS;
     for (size_t i = 0; i < count; i++) {
         bool is_last = i + 1 == count;
@@ -160,7 +160,7 @@ static bool take_first(puller *p, const offer_list *list, errinfo *err) {
 }
 
 static bool pull_once(puller *p, errinfo *err) {
-    AUTO_OFFERS list = {0};
+    AUTO_CANDIDATES list = {0};
     if (!find(p, &list, err))
         return false;
     if (!list.count)
@@ -170,7 +170,7 @@ static bool pull_once(puller *p, errinfo *err) {
     if (take_first(p, &list, err))
         return true;
     /* A live run may have overwritten or packed it since it was listed. */
-    AUTO_OFFERS again = {0};
+    AUTO_CANDIDATES again = {0};
     errinfo ignored;
     if (list.items[0].run && is_unfit(err) && find(p, &again, &ignored) && again.count &&
         (!str_equal(again.items[0].version, list.items[0].version) ||
@@ -194,7 +194,7 @@ static void mark_done(puller *p, const offer *item) {
 }
 
 /* Oldest first. One that is not whole yet comes up again at the next look. */
-static bool take_new(puller *p, const offer_list *list, errinfo *err) {
+static bool take_new(puller *p, const candidate_list *list, errinfo *err) {
     for (size_t i = list->count; i-- > 0;) {
         const offer *item = &list->items[i];
         if (!is_new(p, item))
@@ -212,7 +212,7 @@ static bool take_new(puller *p, const offer_list *list, errinfo *err) {
 
 static bool follow(puller *p, errinfo *err) {
     for (bool first = true;; first = false) {
-        AUTO_OFFERS list = {0};
+        AUTO_CANDIDATES list = {0};
         if (!find(p, &list, err) && (first || err->system != ENOENT))
             return false;
         p->failures = 0;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "config/settings.h"
+#include "pull/candidate.h"
 #include "pull/fetch.h"
-#include "pull/offer.h"
 
 typedef struct {
-    offer_query query;
+    candidate_query query;
     const char *path; /* at the source, instead of a search; or NULL */
     const char *dest; /* a folder if it is one or ends with a slash, else the new name */
     bool path_is_from_url;

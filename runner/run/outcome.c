@@ -1,9 +1,9 @@
 #include "run/outcome.h"
 
 #include "base/str.h"
+#include "failure/diagnose.h"
 #include "launch/setup.h"
 #include "os/file.h"
-#include "scores/diagnose.h"
 #include "store/store.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "failure/diagnose.h"
 #include "os/signals.h"
-#include "scores/diagnose.h"
 
 #include <inttypes.h>
 #include <math.h>

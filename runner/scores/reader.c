@@ -1,9 +1,9 @@
 #include "scores/reader.h"
 
 #include "base/memory.h"
-#include "scores/collate.h"
-#include "scores/sprint.h"
-#include "scores/tracker.h"
+#include "scores/series/collate.h"
+#include "scores/series/fast_path.h"
+#include "scores/series/tracker.h"
 
 #include <string.h>
 

@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     run_energy *energy;
     const run *r;
-    const run_chronicle *story;
+    const run_scores *scores;
     history past;
 } reckoning;
 
@@ -102,9 +102,9 @@ static double last_sign_of_life(const reckoning *k, size_t index) {
     for (size_t i = 0; i < samples->trace_count; i++)
         if (samples->traces[i].row_count)
             last = fmax(last, samples->traces[i].rows[samples->traces[i].row_count - 1].end);
-    for (size_t i = 0; i < k->story->span_count; i++)
-        if (k->story->spans[i].last.attempt == attempt->number)
-            last = fmax(last, k->story->spans[i].last.time);
+    for (size_t i = 0; i < k->scores->span_count; i++)
+        if (k->scores->spans[i].last.attempt == attempt->number)
+            last = fmax(last, k->scores->spans[i].last.time);
     return last;
 }
 
@@ -131,9 +131,9 @@ static void add_epochs(reckoning *k, size_t index, const stretch *life, bool sam
     int64_t number = k->r->state.attempts[index].number;
     energy_bill *bill = &k->energy->bill;
     size_t first = bill->epoch_count;
-    AUTO_FREE double *ends = mem_alloc(k->story->span_count + 1, sizeof *ends);
-    for (size_t i = 0; i < k->story->span_count; i++) {
-        const epoch_span *span = &k->story->spans[i];
+    AUTO_FREE double *ends = mem_alloc(k->scores->span_count + 1, sizeof *ends);
+    for (size_t i = 0; i < k->scores->span_count; i++) {
+        const epoch_span *span = &k->scores->spans[i];
         if (span->last.attempt != number || !span->epoch.known)
             continue;
         ends[bill->epoch_count - first] = span->last.time;
@@ -171,11 +171,11 @@ static void add_attempt(reckoning *k, size_t index, bool has_epochs) {
 
 /* A trainer can also find a checkpoint by itself, which only its log shows. */
 static bool starts_afresh(const reckoning *k, int64_t attempt) {
-    const run_chronicle *story = k->story;
-    for (size_t i = 0; i < story->span_count; i++)
-        if (story->spans[i].first.attempt == attempt)
-            return replay_compare(&story->spans[i].first, &story->spans[0].first) <= 0;
-    return !story->span_count;
+    const run_scores *scores = k->scores;
+    for (size_t i = 0; i < scores->span_count; i++)
+        if (scores->spans[i].first.attempt == attempt)
+            return score_moment_compare(&scores->spans[i].first, &scores->spans[0].first) <= 0;
+    return !scores->span_count;
 }
 
 /* From the last attempt back: what any later one did not build on is lost. */
@@ -198,7 +198,7 @@ static opt_real lost_joules(const reckoning *k) {
 }
 
 static opt_real joules_to_best(const reckoning *k) {
-    opt_real best = chronicle_best_time(k->story);
+    opt_real best = run_scores_best_time(k->scores);
     opt_real sum = {0};
     for (size_t i = 0; best.known && i < k->energy->attempt_count; i++)
         energy_add(&sum,
@@ -206,10 +206,10 @@ static opt_real joules_to_best(const reckoning *k) {
     return sum;
 }
 
-static void add_phases(energy_bill *bill, const run_chronicle *story) {
-    AUTO_HISTORY scores = chronicle_history(story);
-    for (size_t i = 0; i < scores.timer_count; i++) {
-        const score_timer *timer = &scores.timers[i];
+static void add_phases(energy_bill *bill, const run_scores *scores) {
+    AUTO_HISTORY curves = run_scores_history(scores);
+    for (size_t i = 0; i < curves.timer_count; i++) {
+        const score_timer *timer = &curves.timers[i];
         *ARRAY_ADD(bill->phases, bill->phase_count) =
             (energy_phase){str_dup(timer->name), timer->count, timer->seconds, timer->joules};
     }
@@ -223,13 +223,13 @@ static void add_rates(energy_bill *bill, const run *r) {
     bill->price_per_kwh = settings_real(s, "energy.price");
 }
 
-void run_energy_reckon(run_energy *energy, const run *r, const run_chronicle *story) {
-    reckoning k = {energy, r, story, {.written = json_object()}};
+void run_energy_reckon(run_energy *energy, const run *r, const run_scores *scores) {
+    reckoning k = {energy, r, scores, {.written = json_object()}};
     energy_bill *bill = &energy->bill;
     owner_read(r->dir, "events", &(owner_cursor){0}, take_event, &k.past);
     bool has_epochs = false;
-    for (size_t i = 0; i < story->span_count; i++)
-        has_epochs |= story->spans[i].epoch.known;
+    for (size_t i = 0; i < scores->span_count; i++)
+        has_epochs |= scores->spans[i].epoch.known;
     for (size_t i = 0; i < energy->attempt_count; i++)
         add_attempt(&k, i, has_epochs);
     bill->lost_joules = lost_joules(&k);
@@ -237,7 +237,7 @@ void run_energy_reckon(run_energy *energy, const run *r, const run_chronicle *st
     opt_real accounted = run_status_has_ended(r->state.status) ? cluster_energy(r) : (opt_real){0};
     if (accounted.known)
         energy_bill_add_accounting(bill, "slurm", accounted.value);
-    add_phases(bill, story);
+    add_phases(bill, scores);
     add_rates(bill, r);
     energy_bill_settle(bill);
     json_decref(k.past.written);
@@ -248,7 +248,7 @@ void run_energy_reckon(run_energy *energy, const run *r, const run_chronicle *st
 void run_energy_reckon_trials(run_energy *energy, const strvec *trials) {
     for (size_t i = 0; i < trials->count; i++) {
         AUTO_RUN r = {0};
-        AUTO_CHRONICLE story = {0};
+        AUTO_RUN_SCORES scores = {0};
         errinfo err;
         if (!run_open(&r, trials->items[i], &err)) {
             strvec_add(&energy->warnings, err.text);
@@ -256,9 +256,9 @@ void run_energy_reckon_trials(run_energy *energy, const strvec *trials) {
         }
         /* Only what a restart lost depends on the log. */
         if (r.state.attempt_count > 1)
-            chronicle_read(&story, &r, NULL);
+            run_scores_read(&scores, &r, NULL);
         AUTO_RUN_ENERGY trial = run_energy_read(&r);
-        run_energy_reckon(&trial, &r, &story);
+        run_energy_reckon(&trial, &r, &scores);
         strvec_extend(&energy->warnings, &trial.warnings);
         energy_bill_add_bill(&energy->bill, &trial.bill);
         energy->bill.grams_per_kwh = trial.bill.grams_per_kwh;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "energy/bill.h"
-#include "history/score_history.h"
+#include "history/run_scores.h"
 
 /* {0} is an empty one. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
 /* Reads the samples only. */
 run_energy run_energy_read(const run *r);
 /* Works the bill out. It may ask the run's scheduler, which can take seconds. */
-void run_energy_reckon(run_energy *energy, const run *r, const run_chronicle *story);
+void run_energy_reckon(run_energy *energy, const run *r, const run_scores *scores);
 /* For a sweep: the sum of its trials' bills. */
 void run_energy_reckon_trials(run_energy *energy, const strvec *trials);
 void run_energy_free(run_energy *energy);

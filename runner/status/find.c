@@ -13,7 +13,7 @@ static char *newest_run(errinfo *err) {
     for (size_t i = 0; i < started.count; i++)
         if (store_has_run(started.items[i]))
             return str_dup(started.items[i]);
-    AUTO_SUMMARY_LIST all = look_at_runs(LOOK_ALL);
+    AUTO_SUMMARY_LIST all = status_of_runs(STATUS_ALL);
     if (all.count)
         return str_dup(all.items[0].id);
     error_usage(err, "there are no runs yet; `runner train CONFIG` starts one");
@@ -65,11 +65,11 @@ bool run_find_training(run *r, const char *word, errinfo *err) {
         return true;
     AUTO_SUMMARY sweep = {0};
     AUTO_STRVEC trials = {0};
-    look_at_run(r->id, &sweep);
+    status_of_run(r->id, &sweep);
     if (sweep.leader && store_has_run(sweep.leader))
         strvec_add(&trials, sweep.leader);
     else
-        look_for_trials(r->id, &trials);
+        status_list_trials(r->id, &trials);
     if (!trials.count)
         return error_fail(err, "the sweep %s has no trial yet", r->id);
     run_close(r);

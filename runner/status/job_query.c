@@ -45,7 +45,7 @@ static bool awaits_next_job(run *r) {
     return s && batch_is_wanted(s);
 }
 
-bool lookout_take(job_lookout *lookout, run *r, run_summary *summary) {
+bool job_query_add(job_query *query, run *r, run_summary *summary) {
     AUTO_JOBS jobs = {0};
     jobs_refresh(&jobs, r->dir);
     if (jobs.count == 0)
@@ -62,7 +62,7 @@ bool lookout_take(job_lookout *lookout, run *r, run_summary *summary) {
         show_need(summary, &jobs, "it has no job");
         return true;
     }
-    *ARRAY_ADD(lookout->items, lookout->count) =
+    *ARRAY_ADD(query->items, query->count) =
         (job_sighting){*r, jobs, summary, jobs_is_in_flight(r->dir, current)};
     *r = (run){0};
     jobs = (job_history){0};
@@ -138,20 +138,20 @@ static void conclude(job_sighting *sighting, const sched_job *seen) {
         summary_take_nodes(s, &sighting->run.state, &(attempt_report){0});
 }
 
-void lookout_finish(job_lookout *lookout) {
-    if (lookout->count == 0)
+void job_query_finish(job_query *query) {
+    if (query->count == 0)
         return;
-    AUTO_FREE job_question *questions = mem_alloc(lookout->count, sizeof *questions);
-    for (size_t i = 0; i < lookout->count; i++)
-        questions[i] = (job_question){.about = jobs_current(&lookout->items[i].jobs),
-                                      .in_flight = lookout->items[i].in_flight};
-    job_answers_get(questions, lookout->count);
-    for (size_t i = 0; i < lookout->count; i++) {
-        jobs_weigh_answer(lookout->items[i].run.dir, questions[i].about, &questions[i].answer);
-        conclude(&lookout->items[i], &questions[i].answer);
-        run_close(&lookout->items[i].run);
-        jobs_free(&lookout->items[i].jobs);
+    AUTO_FREE job_question *questions = mem_alloc(query->count, sizeof *questions);
+    for (size_t i = 0; i < query->count; i++)
+        questions[i] = (job_question){.about = jobs_current(&query->items[i].jobs),
+                                      .in_flight = query->items[i].in_flight};
+    job_answers_get(questions, query->count);
+    for (size_t i = 0; i < query->count; i++) {
+        jobs_weigh_answer(query->items[i].run.dir, questions[i].about, &questions[i].answer);
+        conclude(&query->items[i], &questions[i].answer);
+        run_close(&query->items[i].run);
+        jobs_free(&query->items[i].jobs);
     }
-    mem_release(&lookout->items);
-    lookout->count = 0;
+    mem_release(&query->items);
+    query->count = 0;
 }

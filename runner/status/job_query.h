@@ -10,10 +10,10 @@ typedef struct job_sighting job_sighting;
 typedef struct {
     job_sighting *items;
     size_t count;
-} job_lookout;
+} job_query;
 
-/* True if the run is a scheduler's. The lookout then owns *r, and `summary`, which must stay where
- * it is, is complete after lookout_finish. */
-bool lookout_take(job_lookout *lookout, run *r, run_summary *summary);
-/* Asks the schedulers, and leaves the lookout empty. */
-void lookout_finish(job_lookout *lookout);
+/* True if the run is a scheduler's. The query then owns *r, and `summary`, which must stay where
+ * it is, is complete after job_query_finish. */
+bool job_query_add(job_query *query, run *r, run_summary *summary);
+/* Asks the schedulers, and leaves the query empty. */
+void job_query_finish(job_query *query);

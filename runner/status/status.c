@@ -70,7 +70,7 @@ static char *location_of(const catalog *c, const catalog_entry *entry) {
 /* The trainer has gone on saving. */
 static void find_latest_checkpoint(run_summary *s, run *r) {
     AUTO_CATALOG found = {0};
-    if (!ckpt_look(r, &found, NULL))
+    if (!catalog_read_current(r, &found, NULL))
         return;
     const catalog_entry *latest = catalog_latest(&found);
     free(s->checkpoint);
@@ -193,7 +193,7 @@ static void look_closely(run_summary *s, run *r) {
     summary_take_nodes(s, &r->state, &report);
 }
 
-static bool look_in(int runs_fd, const char *id, run_summary *s, job_lookout *lookout) {
+static bool look_in(int runs_fd, const char *id, run_summary *s, job_query *query) {
     char path[300];
     *s = (run_summary){0};
     if (strlen(id) + sizeof "/summary" > sizeof path)
@@ -204,7 +204,7 @@ static bool look_in(int runs_fd, const char *id, run_summary *s, job_lookout *lo
     errinfo err;
     AUTO_RUN r = {0};
     if (run_open(&r, id, &err)) {
-        if (!lookout_take(lookout, &r, s))
+        if (!job_query_add(query, &r, s))
             look_closely(s, &r);
         return true;
     }
@@ -221,12 +221,12 @@ static int open_runs_folder(void) {
     return file_open(runs, NULL);
 }
 
-bool look_at_run(const char *id, run_summary *summary) {
+bool status_of_run(const char *id, run_summary *summary) {
     AUTO_CLOSE int runs_fd = open_runs_folder();
     summary_free(summary);
-    job_lookout lookout = {0};
-    bool found = look_in(runs_fd, id, summary, &lookout);
-    lookout_finish(&lookout);
+    job_query query = {0};
+    bool found = look_in(runs_fd, id, summary, &query);
+    job_query_finish(&query);
     return found;
 }
 
@@ -238,18 +238,18 @@ static int compare_newest_first(const void *a, const void *b) {
     return str_compare_natural(q->id, p->id);
 }
 
-summary_list look_at_each(const strvec *ids) {
+summary_list status_of_each(const strvec *ids) {
     AUTO_CLOSE int runs_fd = open_runs_folder();
     summary_list list = {mem_alloc(ids->count, sizeof *list.items), ids->count};
-    job_lookout lookout = {0};
+    job_query query = {0};
     for (size_t i = 0; i < ids->count; i++)
-        look_in(runs_fd, ids->items[i], &list.items[i], &lookout);
-    lookout_finish(&lookout);
+        look_in(runs_fd, ids->items[i], &list.items[i], &query);
+    job_query_finish(&query);
     return list;
 }
 
-summary_list look_at_these(const strvec *ids) {
-    summary_list list = look_at_each(ids);
+summary_list status_of_these(const strvec *ids) {
+    summary_list list = status_of_each(ids);
     list.count = 0;
     for (size_t i = 0; i < ids->count; i++)
         if (list.items[i].id)
@@ -258,24 +258,24 @@ summary_list look_at_these(const strvec *ids) {
     return list;
 }
 
-summary_list look_at_runs(look_scope scope) {
+summary_list status_of_runs(status_scope scope) {
     AUTO_STRVEC ids = {0};
-    if (scope == LOOK_ALL || !index_exists()) {
+    if (scope == STATUS_ALL || !index_exists()) {
         store_list(&ids);
     } else {
         index_read(INDEX_ACTIVE, &ids);
-        if (scope == LOOK_RECENT)
+        if (scope == STATUS_RECENT)
             index_read(INDEX_ENDED, &ids);
     }
-    summary_list list = look_at_these(&ids);
+    summary_list list = status_of_these(&ids);
     size_t kept = 0;
-    for (size_t i = 0; scope == LOOK_ACTIVE && i < list.count; i++) {
+    for (size_t i = 0; scope == STATUS_ACTIVE && i < list.count; i++) {
         if (run_status_has_ended(list.items[i].status))
             summary_free(&list.items[i]);
         else
             list.items[kept++] = list.items[i];
     }
-    if (scope == LOOK_ACTIVE)
+    if (scope == STATUS_ACTIVE)
         list.count = kept;
     return list;
 }
@@ -286,7 +286,7 @@ static void add_trial(void *ids, const json_t *event) {
         strvec_add(ids, id);
 }
 
-bool look_for_trials(const char *id, strvec *ids) {
+bool status_list_trials(const char *id, strvec *ids) {
     AUTO_RUN r = {0};
     if (!run_open(&r, id, NULL) || !run_is_sweep(&r))
         return false;
@@ -301,8 +301,8 @@ void summary_list_free(summary_list *list) {
     *list = (summary_list){0};
 }
 
-bool look_into_run(run *r, run_summary *summary, errinfo *err) {
-    if (!look_at_run(r->id, summary))
+bool status_in_full(run *r, run_summary *summary, errinfo *err) {
+    if (!status_of_run(r->id, summary))
         return error_fail(err, "%s has just been removed", r->id);
     run_refresh(r);
     const run_attempt *open = run_state_open_attempt(&r->state);

@@ -6,9 +6,9 @@
 
 /* Replaces *summary, which starts as {0}. A run that cannot be read is no error: it is `unknown`,
  * with the reason. False only if there is no such run. */
-bool look_at_run(const char *id, run_summary *summary);
+bool status_of_run(const char *id, run_summary *summary);
 
-typedef enum { LOOK_ACTIVE, LOOK_RECENT /* and active */, LOOK_ALL } look_scope;
+typedef enum { STATUS_ACTIVE, STATUS_RECENT /* and active */, STATUS_ALL } status_scope;
 
 typedef struct {
     run_summary *items; /* newest first */
@@ -17,15 +17,15 @@ typedef struct {
 
 #define AUTO_SUMMARY_LIST AUTO(summary_list_free) summary_list
 
-summary_list look_at_runs(look_scope scope);
-summary_list look_at_these(const strvec *ids);
+summary_list status_of_runs(status_scope scope);
+summary_list status_of_these(const strvec *ids);
 /* One item for each id, in their order; that of a run which does not exist is {0}. Unlike a loop
- * over look_at_run, it asks a scheduler once for them all. */
-summary_list look_at_each(const strvec *ids);
+ * over status_of_run, it asks a scheduler once for them all. */
+summary_list status_of_each(const strvec *ids);
 /* If the id is a sweep's, appends the ids of its trials, oldest first, and returns true. */
-bool look_for_trials(const char *id, strvec *ids);
+bool status_list_trials(const char *id, strvec *ids);
 void summary_list_free(summary_list *list);
 
 /* For showing a run in full: its summary, with `r` brought up to the same moment. An attempt that
  * ended unsupervised gets its exit in r's state, though it is not recorded. */
-bool look_into_run(run *r, run_summary *summary, errinfo *err);
+bool status_in_full(run *r, run_summary *summary, errinfo *err);

@@ -1,5 +1,5 @@
 /* A duty is one concern of the supervisor: a row of hooks with private data. Any hook may be NULL.
- * None may block: slow work goes into an os/job.h child, collected in `tick`. The supervisor can
+ * None may block: slow work goes into an os/worker.h child, collected in `tick`. The supervisor can
  * be killed between any two statements, so whatever must last is an event, replayed in `open`. */
 #pragma once
 

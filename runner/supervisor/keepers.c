@@ -45,8 +45,8 @@ bool keepers_start(supervisor *sup, size_t node, bool adopt, errinfo *err) {
 static bool tend(supervisor *sup, size_t index, bool keeper_gone) {
     const node_report *node = &sup->report.nodes[index];
     keeper_child *child = &sup->keepers[index];
-    if (far_is_keeper(sup, index))
-        return far_tend(sup, index);
+    if (remote_keepers_include(sup, index))
+        return remote_keepers_tend(sup, index);
     if (node->done)
         return child->pid == 0;
     if (child->pid || !keeper_gone || proc_probe(&node->keeper) != PROC_GONE)
@@ -84,6 +84,6 @@ bool keepers_tend(supervisor *sup) {
     bool all_done = true;
     for (size_t i = 0; i < count; i++)
         all_done &= tend(sup, i, gone[i]);
-    far_dismiss(sup);
+    remote_keepers_dismiss(sup);
     return all_done;
 }

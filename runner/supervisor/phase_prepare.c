@@ -84,8 +84,8 @@ static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
     sup->inherited_attempt = false;
     sup->last_activity = clock_steady();
     keepers_reset(sup);
-    started = started && (far_is_keeper(sup, 0) || keepers_start(sup, 0, false, &err)) &&
-              far_start_keepers(sup, spec, &err);
+    started = started && (remote_keepers_include(sup, 0) || keepers_start(sup, 0, false, &err)) &&
+              remote_keepers_start(sup, spec, &err);
     if (!started && sup->report.node_count)
         STR_COPY(sup->report.nodes[0].refusal, err.text);
     supervisor_enter(sup, PHASE_RUN);

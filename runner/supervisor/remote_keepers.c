@@ -67,7 +67,7 @@ static bool start_launcher(supervisor *sup, const attempt_spec *spec, errinfo *e
     return start(sup, 0, options, spec->attempt, 0, err);
 }
 
-bool far_start_keepers(supervisor *sup, const attempt_spec *spec, errinfo *err) {
+bool remote_keepers_start(supervisor *sup, const attempt_spec *spec, errinfo *err) {
     if (spec->launcher == LAUNCHER_MPI)
         return start_launcher(sup, spec, err);
     return spec->where.node_count == 1 || start_on_other_nodes(sup, spec, err);
@@ -77,7 +77,7 @@ static bool is_mpi(const supervisor *sup) {
     return run_state_last_attempt(&sup->run.state)->mpi_ranks > 0;
 }
 
-bool far_is_keeper(const supervisor *sup, size_t index) {
+bool remote_keepers_include(const supervisor *sup, size_t index) {
     return index > 0 || is_mpi(sup);
 }
 
@@ -105,7 +105,7 @@ static void give_up(supervisor *sup, size_t index, int starter_status) {
     supervisor_stop(sup, STOP_RANK_DIED, "a rank's keeper is gone");
 }
 
-bool far_tend(supervisor *sup, size_t index) {
+bool remote_keepers_tend(supervisor *sup, size_t index) {
     node_report *node = &sup->report.nodes[index];
     const keeper_child *starter = &sup->keepers[is_mpi(sup) ? 0 : index];
     if (starter->pid) {
@@ -121,8 +121,8 @@ bool far_tend(supervisor *sup, size_t index) {
     return node->done;
 }
 
-void far_dismiss(supervisor *sup) {
-    if (!far_is_keeper(sup, sup->report.node_count - 1))
+void remote_keepers_dismiss(supervisor *sup) {
+    if (!remote_keepers_include(sup, sup->report.node_count - 1))
         return;
     for (size_t i = 0; i < sup->report.node_count; i++)
         if (!sup->report.nodes[i].done)

@@ -5,10 +5,10 @@
 
 #include "supervisor/supervisor.h"
 
-bool far_is_keeper(const supervisor *sup, size_t index);
+bool remote_keepers_include(const supervisor *sup, size_t index);
 /* Starts all of the latest attempt's far keepers. */
-bool far_start_keepers(supervisor *sup, const attempt_spec *spec, errinfo *err);
+bool remote_keepers_start(supervisor *sup, const attempt_spec *spec, errinfo *err);
 /* Deals with a far keeper whose starter has gone. Returns whether it is done. */
-bool far_tend(supervisor *sup, size_t index);
+bool remote_keepers_tend(supervisor *sup, size_t index);
 /* Lets the launcher go once every keeper is done. */
-void far_dismiss(supervisor *sup);
+void remote_keepers_dismiss(supervisor *sup);

@@ -31,13 +31,13 @@ static int compare_rows(const void *left, const void *right) {
 
 sweep_board sweep_board_read(const run *sweep) {
     sweep_board board = {0};
-    look_at_run(sweep->id, &board.sweep);
+    status_of_run(sweep->id, &board.sweep);
     sweep_state_read(&board.state, sweep);
     board.rows = mem_alloc(board.state.trial_count, sizeof *board.rows);
     AUTO_STRVEC ids = {0};
     for (size_t i = 0; i < board.state.trial_count; i++)
         strvec_add(&ids, board.state.trials[i].id);
-    AUTO_FREE run_summary *seen = look_at_each(&ids).items;
+    AUTO_FREE run_summary *seen = status_of_each(&ids).items;
     for (size_t i = 0; i < ids.count; i++)
         if (seen[i].id)
             board.rows[board.row_count++] =

@@ -4,10 +4,10 @@
 
 bool sweep_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
     AUTO_STRVEC members = {0};
-    if (!look_for_trials(id, &members))
+    if (!status_list_trials(id, &members))
         return run_forget(id, options, warnings, err);
     strvec_add(&members, id);
-    AUTO_SUMMARY_LIST all = look_at_these(&members);
+    AUTO_SUMMARY_LIST all = status_of_these(&members);
     for (size_t i = all.count; i-- > 0;) {
         const run_summary *s = &all.items[i];
         if (!run_status_has_ended(s->status) && !(s->status == RUN_UNKNOWN && options.force))

@@ -78,7 +78,7 @@ static void close_trial(live_trial *live) {
 static live_trial *open_trial(controller *c, size_t index) {
     live_trial live = {.index = index, .checked_at = clock_steady()};
     const char *id = c->state.trials[index].id;
-    if (!run_open(&live.run, id, NULL) || !look_at_run(id, &live.summary)) {
+    if (!run_open(&live.run, id, NULL) || !status_of_run(id, &live.summary)) {
         close_trial(&live);
         controller_record(c, settling(id, RUN_LOST), false);
         return NULL;
@@ -91,7 +91,7 @@ static live_trial *open_trial(controller *c, size_t index) {
 
 /* A controller can die between creating a trial and recording it. */
 static void record_strays(controller *c) {
-    AUTO_SUMMARY_LIST recent = look_at_runs(LOOK_RECENT);
+    AUTO_SUMMARY_LIST recent = status_of_runs(STATUS_RECENT);
     for (size_t i = recent.count; i-- > 0;) {
         const run_summary *s = &recent.items[i];
         AUTO_RUN stray = {0};
@@ -127,7 +127,7 @@ void trials_take_up(controller *c) {
     }
     AUTO_BOARD board = sweep_board_read(&c->run);
     if (board.row_count)
-        look_at_run(board.rows[0].summary.id, &c->leader);
+        status_of_run(board.rows[0].summary.id, &c->leader);
 }
 
 /* A trial that cannot be paused in place stops instead. */
@@ -212,7 +212,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
     if (status != before)
         c->last_change = clock_steady();
     if (sweep_is_better(&live->summary, &c->leader) || str_equal(c->leader.id, trial->id))
-        look_at_run(trial->id, &c->leader);
+        status_of_run(trial->id, &c->leader);
     if (live->feed && !trial->cut)
         judge(c, live);
     if (!run_status_has_ended(status)) {
@@ -236,7 +236,7 @@ void trials_tend(controller *c) {
     AUTO_STRVEC ids = {0};
     for (size_t i = 0; i < c->live_count; i++)
         strvec_add(&ids, trial_of(c, &c->live[i])->id);
-    AUTO_FREE run_summary *seen = look_at_each(&ids).items;
+    AUTO_FREE run_summary *seen = status_of_each(&ids).items;
     size_t kept = 0;
     for (size_t i = 0; i < c->live_count; i++) {
         if (tend(c, &c->live[i], &seen[i]))

@@ -15,7 +15,7 @@ typedef struct {
     /* The rest is empty unless it is detailed. */
     bool detailed;
     size_t colour;
-    run_chronicle story;
+    run_scores scores;
     score_history history;
     run_energy energy;
     catalog checkpoints;

@@ -69,15 +69,15 @@ static double place(const report_run *entry, bool by_epoch, opt_real epoch, opt_
 }
 
 static void add_run_marks(chart *c, const report_run *entry, bool by_epoch) {
-    const run_chronicle *story = &entry->story;
+    const run_scores *scores = &entry->scores;
     const char *id = entry->run.id;
-    for (size_t i = 1; i < story->span_count; i++) {
-        const replay_moment *first = &story->spans[i].first;
-        if (first->attempt == story->spans[i - 1].first.attempt)
+    for (size_t i = 1; i < scores->span_count; i++) {
+        const score_moment *first = &scores->spans[i].first;
+        if (first->attempt == scores->spans[i - 1].first.attempt)
             continue;
         /* An attempt may open with a line that has an epoch and no step. */
         double x = place(entry, by_epoch, first->epoch, first->step);
-        const replay_moment *last = &story->spans[i].last;
+        const score_moment *last = &scores->spans[i].last;
         add_mark(c, PLOT_RESTART, isnan(x) ? place(entry, by_epoch, last->epoch, last->step) : x,
                  str_format("%s: attempt %" PRId64 " begins", id, first->attempt));
     }

@@ -67,7 +67,7 @@ static void take_settings(report_run *entry, const settings *written, const sett
 static void add_run(report *gathered, const char *id) {
     report_run *entry = &gathered->runs[gathered->count];
     errinfo err;
-    if (!look_at_run(id, &entry->summary))
+    if (!status_of_run(id, &entry->summary))
         return;
     gathered->count++;
     AUTO_SETTINGS *written =
@@ -84,13 +84,13 @@ static void add_run(report *gathered, const char *id) {
 static void add_details(report *gathered, report_run *entry) {
     errinfo err;
     entry->detailed = true;
-    if (!chronicle_read(&entry->story, &entry->run, &err))
+    if (!run_scores_read(&entry->scores, &entry->run, &err))
         strvec_addf(&gathered->warnings, "%s: %s", entry->run.id, err.text);
-    entry->history = chronicle_history(&entry->story);
+    entry->history = run_scores_history(&entry->scores);
     entry->energy = run_energy_read(&entry->run);
-    run_energy_reckon(&entry->energy, &entry->run, &entry->story);
+    run_energy_reckon(&entry->energy, &entry->run, &entry->scores);
     strvec_extend(&gathered->warnings, &entry->energy.warnings);
-    if (!ckpt_look(&entry->run, &entry->checkpoints, &err))
+    if (!catalog_read_current(&entry->run, &entry->checkpoints, &err))
         strvec_addf(&gathered->warnings, "%s: %s", entry->run.id, err.text);
 }
 
@@ -118,7 +118,7 @@ void report_free(report *gathered) {
         catalog_free(&entry->checkpoints);
         run_energy_free(&entry->energy);
         score_history_free(&entry->history);
-        chronicle_free(&entry->story);
+        run_scores_free(&entry->scores);
         json_decref(entry->values);
         strvec_free(&entry->given);
         summary_free(&entry->summary);

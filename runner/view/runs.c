@@ -2,11 +2,11 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "failure/diagnose.h"
 #include "launch/setup.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "run/outcome.h"
-#include "scores/diagnose.h"
 #include "text/display.h"
 #include "view/curve.h"
 #include "view/leaderboard.h"

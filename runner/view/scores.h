@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "scores/diagnose.h"
+#include "failure/diagnose.h"
 #include "scores/history.h"
 #include "view/curve.h"
 

@@ -2,8 +2,8 @@
 #include "checkpoint/scan.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "pull/candidate.h"
 #include "pull/inventory.h"
-#include "pull/offer.h"
 #include "ssh/known_hosts.h"
 #include "ssh/shell.h"
 #include "support/scripted_host.h"
@@ -154,9 +154,9 @@ TEST(a_folder_to_copy) {
 /* How many checkpoints a search finds, or -1. */
 static int64_t found_in(size_t depth, size_t files, errinfo *err) {
     nest shape = {{.ops = &nest_ops}, depth, files, 1};
-    AUTO_OFFERS list = {0};
-    offer_query query = {.want = WANT_LATEST};
-    return offers_in_folder(&shape.source, "d", &query, &list, err) ? (int64_t)list.count : -1;
+    AUTO_CANDIDATES list = {0};
+    candidate_query query = {.want = WANT_LATEST};
+    return candidates_in_folder(&shape.source, "d", &query, &list, err) ? (int64_t)list.count : -1;
 }
 
 TEST(a_folder_to_search) {

@@ -1,5 +1,5 @@
+#include "pull/candidate.h"
 #include "pull/location.h"
-#include "pull/offer.h"
 #include "ssh/hostconf.h"
 #include "ssh/known_hosts.h"
 #include "ssh/sftp_wire.h"
@@ -108,7 +108,7 @@ TEST(near_names_come_nearest_first_and_once) {
     AUTO_STRVEC names = {0};
     strvec_split(&names, "zzzzzzzzzz a/m1.pt b/m1.pt m200.pt m19.pt m3000.pt m40000.pt", " ");
     errinfo err = {0};
-    offer_add_near_names(&err, "m19.tp", &names);
+    candidate_add_near_names(&err, "m19.tp", &names);
     assert_string_equal(err.text,
                         "\n  The nearest names: m19.pt, m1.pt, m200.pt, m3000.pt, m40000.pt");
 }

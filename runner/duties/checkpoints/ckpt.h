@@ -13,8 +13,8 @@
 #pragma once
 
 #include "catalog/catalog.h"
-#include "os/job.h"
 #include "os/watch.h"
+#include "os/worker.h"
 #include "supervisor/supervisor.h"
 
 /* Seconds until the next survey, if no change is noticed sooner. */
@@ -42,13 +42,13 @@ typedef struct {
     char metric[SCORE_NAME_SIZE];
     bool saw_finite_loss; /* in that attempt */
     bool loss_is_nan;
-    bool ties_pending;
+    bool score_links_pending;
     opt_real shown_loss; /* in `progress`, on the turn before */
 
     folder_watch watch;
-    job survey;
+    worker survey;
     int survey_failures; /* in a row */
-    bool may_have_chores;
+    bool may_need_maintenance;
     bool hurried;       /* a user is waiting for a stop */
     bool stale;         /* the folder may have changed since the last survey began */
     bool moved;         /* chores have changed it, so the catalogue is no ground for more */
@@ -61,9 +61,9 @@ typedef struct {
     strvec linked;         /* the names that links in the folder point to */
     int64_t growing;       /* a stamp of all that is being written; 0 if nothing is */
 
-    job chores;
+    worker maintenance;
 
-    job staging;
+    worker staging;
     int64_t staged_serial; /* 0 for a start from scratch */
 
     double phase_began; /* clock_steady */
@@ -91,14 +91,14 @@ void ckpt_record_health(ckpt_duty *d, const catalog_entry *entry, checkpoint_hea
                         const char *reason);
 void ckpt_record_survey(ckpt_duty *d, const json_t *entries);
 /* Settles the scores of checkpoints whose time has come, or with `all` of every one. */
-void ckpt_record_ties(ckpt_duty *d, bool all);
+void ckpt_record_score_links(ckpt_duty *d, bool all);
 /* Records a `latest` event if the newest good checkpoint or the best has changed. */
 void ckpt_record_latest(ckpt_duty *d);
 
 /* ckpt_chores.c */
 /* False if there is nothing to do. */
-bool ckpt_chores_start(ckpt_duty *d);
-void ckpt_chores_collect(ckpt_duty *d);
+bool ckpt_maintenance_start(ckpt_duty *d);
+void ckpt_maintenance_collect(ckpt_duty *d);
 /* Whether the file that a trainer resumes from might be written over. */
 bool ckpt_may_overwrite(const ckpt_duty *d, const catalog_entry *entry);
 /* In a job. Fails with ENOSPC, without trying, if the copy would leave too little room. */

@@ -11,21 +11,21 @@ static void *open_duty(supervisor *sup) {
     d->sup = sup;
     d->phase = PHASE_DONE;
     d->opened = clock_now();
-    d->may_have_chores = true;
+    d->may_need_maintenance = true;
     catalog_read(&sup->run, &d->catalog);
     return d;
 }
 
-static void cancel_jobs(ckpt_duty *d) {
-    job_cancel(&d->survey);
-    job_cancel(&d->chores);
-    job_cancel(&d->staging);
+static void cancel_workers(ckpt_duty *d) {
+    worker_cancel(&d->survey);
+    worker_cancel(&d->maintenance);
+    worker_cancel(&d->staging);
 }
 
 static void close_duty(void *self, supervisor *sup) {
     ckpt_duty *d = self;
     (void)sup;
-    cancel_jobs(d);
+    cancel_workers(d);
     watch_close(&d->watch);
     catalog_free(&d->catalog);
     timeline_free(&d->reports);
@@ -45,10 +45,10 @@ static ckpt_duty *in_phase(void *self) {
     d->stage = 0;
     d->hurried = d->phase == PHASE_SETTLE &&
                  run_state_last_attempt(&d->sup->run.state)->motive == STOP_ASKED;
-    d->stale = d->may_have_chores = true;
+    d->stale = d->may_need_maintenance = true;
     d->survey_due = d->survey_allowed = d->phase_began + PAUSE_RESTLESS;
-    job_cancel(&d->survey);
-    job_cancel(&d->staging);
+    worker_cancel(&d->survey);
+    worker_cancel(&d->staging);
     free(d->dir);
     d->dir = settings_path(d->sup->resolved, "checkpoint.dir");
     return d;
@@ -56,13 +56,13 @@ static ckpt_duty *in_phase(void *self) {
 
 static void follow_trainer(ckpt_duty *d) {
     ckpt_survey_collect(d);
-    ckpt_chores_collect(d);
-    ckpt_record_ties(d, false);
+    ckpt_maintenance_collect(d);
+    ckpt_record_score_links(d, false);
     d->stale |= watch_fired(&d->watch);
-    if (job_is_busy(&d->survey))
+    if (worker_is_busy(&d->survey))
         return;
-    if (!d->moved && d->surveyed > 0 && !job_is_busy(&d->chores))
-        ckpt_chores_start(d);
+    if (!d->moved && d->surveyed > 0 && !worker_is_busy(&d->maintenance))
+        ckpt_maintenance_start(d);
     if (d->sup->stopping)
         d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNWATCHED);
     double wait = fmax(d->stale ? 0 : d->survey_due, d->survey_allowed) - clock_steady();
@@ -93,18 +93,18 @@ static bool prepare(void *self, supervisor *sup) {
  * for nothing depends on them. */
 static bool settle(void *self, supervisor *sup) {
     ckpt_duty *d = in_phase(self);
-    ckpt_chores_collect(d);
+    ckpt_maintenance_collect(d);
     if (!ckpt_refresh(d))
         return false;
-    ckpt_record_ties(d, true);
+    ckpt_record_score_links(d, true);
     double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
     if ((ckpt_trainer_finished(d) && !d->hurried) || left > 0) {
         supervisor_wake_in(sup, left > 0 ? left : PAUSE_QUIET);
-        return !job_is_busy(&d->chores) && (d->moved || !ckpt_chores_start(d));
+        return !worker_is_busy(&d->maintenance) && (d->moved || !ckpt_maintenance_start(d));
     }
-    if (!job_is_busy(&d->chores))
+    if (!worker_is_busy(&d->maintenance))
         return true;
-    job_cancel(&d->chores);
+    worker_cancel(&d->maintenance);
     d->stale = true;
     return ckpt_refresh(d);
 }
@@ -116,13 +116,13 @@ static bool notice_stop(void *self, supervisor *sup, const request *asked) {
         return false;
     ckpt_duty *d = self;
     d->hurried = d->stale = true;
-    job_cancel(&d->survey);
+    worker_cancel(&d->survey);
     return false;
 }
 
 static void end(void *self, supervisor *sup) {
     ckpt_duty *d = self;
-    cancel_jobs(d);
+    cancel_workers(d);
     if (sup->phase == PHASE_SETTLE)
         ckpt_reinstate(d);
 }

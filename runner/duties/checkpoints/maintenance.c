@@ -9,10 +9,10 @@
 #include <inttypes.h>
 
 /* In the order in which they are done: first what protects, then what frees room. */
-typedef enum { CHORE_DROP_COPY, CHORE_COPY, CHORE_PRUNE, CHORE_HASH, CHORE_PACK, CHORE_NONE } chore;
+typedef enum { TASK_DROP_COPY, TASK_COPY, TASK_PRUNE, TASK_HASH, TASK_PACK, TASK_NONE } task;
 
 #define BATCH_SECONDS 0.5 /* after this, the plan is made afresh */
-#define REST_SECONDS 60.0 /* before a failed chore is tried again */
+#define REST_SECONDS 60.0 /* before a failed task is tried again */
 enum { SPARE_BYTES = 1 << 20 };
 
 typedef struct {
@@ -21,8 +21,8 @@ typedef struct {
     opt_int keep;
     bool compress;
     bool finished;
-    bool guards;   /* the trainer's own rotation may remove the last healthy one */
-    chore *chores; /* by entry */
+    bool guards; /* the trainer's own rotation may remove the last healthy one */
+    task *tasks; /* by entry */
 
     /* Of the entries passed so far, going from the newest to the oldest. */
     json_t *saves;    /* their ranks by number: files such as G_5.pt and D_5.pt are one save */
@@ -75,33 +75,33 @@ static int64_t rank_of(plan *p, const catalog_entry *e, opt_int number) {
 }
 
 /* What checkpoint.keep and checkpoint.compress ask for. */
-static chore thinning_of(plan *p, const catalog_entry *e) {
+static task thinning_of(plan *p, const catalog_entry *e) {
     if ((!p->keep.known && !p->compress) || !e->numbered || e->place == PLACE_GONE ||
         e->place == PLACE_ASIDE || checkpoint_name_is_export(e->name))
-        return CHORE_NONE;
+        return TASK_NONE;
     opt_int number = checkpoint_name_numbers(e->name).number;
     int64_t rank = rank_of(p, e, number);
     bool is_covered = catalog_has_diverged(e) ? p->has_safe : p->has_healthy;
     if (!is_covered || rank == 1 || e->attempt == 0 || e->tie_at != 0 || e == p->best ||
         e == p->latest || same_save(p->best, number) || same_save(p->latest, number) ||
         strvec_contains(&p->d->linked, e->name))
-        return CHORE_NONE;
+        return TASK_NONE;
     if (p->keep.known && rank > p->keep.value)
-        return CHORE_PRUNE;
+        return TASK_PRUNE;
     return p->compress && e->place == PLACE_ORIGINAL && !e->shape.is_folder &&
                    e->shape.members == 1 && !str_ends_with(e->name, ".gz")
-               ? CHORE_PACK
-               : CHORE_NONE;
+               ? TASK_PACK
+               : TASK_NONE;
 }
 
-static chore chore_of(plan *p, const catalog_entry *e) {
+static task chore_of(plan *p, const catalog_entry *e) {
     if (!str_equal(e->dir, p->d->dir))
-        return CHORE_NONE;
+        return TASK_NONE;
     if (e->place == PLACE_ORIGINAL && !e->numbered && !json_object_get(p->copies, e->name))
         json_object_set_new_nocheck(p->copies, e->name, json_integer(0));
     if (!catalog_is_usable(e))
-        return e->copied && e->place != PLACE_GONE ? CHORE_DROP_COPY : CHORE_NONE;
-    chore thinning = thinning_of(p, e);
+        return e->copied && e->place != PLACE_GONE ? TASK_DROP_COPY : TASK_NONE;
+    task thinning = thinning_of(p, e);
     /* A newer one may yet turn out to be from after a NaN. */
     bool is_last_resort = p->guards && !p->has_healthy && !catalog_has_diverged(e);
     if (e->sha256.hex[0] && e->tie_at == 0 && !checkpoint_name_is_export(e->name)) {
@@ -109,12 +109,11 @@ static chore chore_of(plan *p, const catalog_entry *e) {
         p->has_healthy |= !catalog_has_diverged(e);
     }
     if (e->copied && !keeps_copy(p, e) && !is_last_resort)
-        return CHORE_DROP_COPY;
+        return TASK_DROP_COPY;
     if (!e->copied && !e->copy_refused && wants_copy(p, e))
-        return CHORE_COPY;
-    if (thinning != CHORE_PRUNE && !e->sha256.hex[0] && e->place == PLACE_ORIGINAL &&
-        e->attempt > 0)
-        return CHORE_HASH;
+        return TASK_COPY;
+    if (thinning != TASK_PRUNE && !e->sha256.hex[0] && e->place == PLACE_ORIGINAL && e->attempt > 0)
+        return TASK_HASH;
     return thinning;
 }
 
@@ -153,25 +152,25 @@ static bool pack(const catalog *c, const catalog_entry *e, errinfo *err) {
     return error_fail(err, "its content has changed since it was written");
 }
 
-static bool carry_out(const ckpt_duty *d, chore what, const catalog_entry *e, digest_text *sum,
+static bool carry_out(const ckpt_duty *d, task what, const catalog_entry *e, digest_text *sum,
                       errinfo *err) {
     const catalog *c = &d->catalog;
     AUTO_FREE char *path = catalog_path_at(c, e, PLACE_ORIGINAL);
     switch (what) {
-    case CHORE_DROP_COPY:
+    case TASK_DROP_COPY:
         return catalog_remove_copy(c, e, err);
-    case CHORE_COPY:
+    case TASK_COPY:
         return ckpt_make_copy(d, e, sum, err);
-    case CHORE_PRUNE:
+    case TASK_PRUNE:
         return catalog_remove_file(c, e, err);
-    case CHORE_HASH:
+    case TASK_HASH:
         return checkpoint_hash(path, sum, err) && catalog_is_at(c, e, PLACE_ORIGINAL);
     default:
         return pack(c, e, err);
     }
 }
 
-static json_t *outcome_of(const ckpt_duty *d, chore what, const catalog_entry *e) {
+static json_t *outcome_of(const ckpt_duty *d, task what, const catalog_entry *e) {
     static const char *const verbs[] = {"remove the copy of", "copy", "remove", "read", "compress"};
     json_t *outcome = json_object();
     digest_text sum = {0};
@@ -179,9 +178,9 @@ static json_t *outcome_of(const ckpt_duty *d, chore what, const catalog_entry *e
     jsonx_set_int(outcome, "serial", e->serial);
     if (carry_out(d, what, e, &sum, &trouble)) {
         jsonx_set_text(outcome, "sha256", sum.hex);
-    } else if (what == CHORE_COPY && (trouble.system == ENOSPC || trouble.system == EDQUOT)) {
+    } else if (what == TASK_COPY && (trouble.system == ENOSPC || trouble.system == EDQUOT)) {
         jsonx_set_text(outcome, "no_room", trouble.text);
-    } else if (what == CHORE_DROP_COPY || catalog_is_at(&d->catalog, e, e->place)) {
+    } else if (what == TASK_DROP_COPY || catalog_is_at(&d->catalog, e, e->place)) {
         AUTO_FREE char *text = str_format("cannot %s %s: %s", verbs[what], e->name, trouble.text);
         jsonx_set_text(outcome, "error", text);
     }
@@ -193,9 +192,9 @@ static json_t *work(void *context) {
     const catalog *c = &p->d->catalog;
     json_t *outcomes = json_array();
     double deadline = clock_steady() + BATCH_SECONDS;
-    for (chore what = 0; what < CHORE_NONE; what++)
+    for (task what = 0; what < TASK_NONE; what++)
         for (size_t i = c->count; i > 0; i--)
-            if (p->chores[i - 1] == what &&
+            if (p->tasks[i - 1] == what &&
                 (!json_array_size(outcomes) || clock_steady() < deadline))
                 json_array_append_new(outcomes, outcome_of(p->d, what, &c->entries[i - 1]));
     return outcomes;
@@ -210,12 +209,12 @@ static bool fears_rotation(const ckpt_duty *d) {
                               d->catalog.last_serial > (int64_t)d->catalog.count);
 }
 
-bool ckpt_chores_start(ckpt_duty *d) {
+bool ckpt_maintenance_start(ckpt_duty *d) {
     const catalog *c = &d->catalog;
     const supervisor *sup = d->sup;
-    if (!d->may_have_chores || c->count == 0)
+    if (!d->may_need_maintenance || c->count == 0)
         return false;
-    AUTO_FREE chore *chores = mem_alloc(c->count, sizeof *chores);
+    AUTO_FREE task *tasks = mem_alloc(c->count, sizeof *tasks);
     AUTO_JSON *copies = json_object();
     AUTO_JSON *saves = json_object();
     plan p = {d,
@@ -225,17 +224,17 @@ bool ckpt_chores_start(ckpt_duty *d) {
               settings_flag(sup->resolved, "checkpoint.compress"),
               .guards = sup->phase == PHASE_RUN && fears_rotation(d),
               .finished = ckpt_trainer_finished(d),
-              .chores = chores,
+              .tasks = tasks,
               .saves = saves,
               .copies = copies};
     bool any = false;
     for (size_t i = c->count; i > 0; i--) {
         const catalog_entry *entry = &c->entries[i - 1];
-        chore wanted = chore_of(&p, entry);
-        chores[i - 1] = clock_steady() < entry->rest_until ? CHORE_NONE : wanted;
-        any |= chores[i - 1] != CHORE_NONE;
+        task wanted = chore_of(&p, entry);
+        tasks[i - 1] = clock_steady() < entry->rest_until ? TASK_NONE : wanted;
+        any |= tasks[i - 1] != TASK_NONE;
     }
-    return d->may_have_chores = any && job_start(&d->chores, work, &p, NULL);
+    return d->may_need_maintenance = any && worker_start(&d->maintenance, work, &p, NULL);
 }
 
 static void take_outcome(ckpt_duty *d, const json_t *outcome) {
@@ -256,13 +255,13 @@ static void take_outcome(ckpt_duty *d, const json_t *outcome) {
     }
 }
 
-void ckpt_chores_collect(ckpt_duty *d) {
+void ckpt_maintenance_collect(ckpt_duty *d) {
     AUTO_JSON *outcomes = NULL;
-    if (!job_collect(&d->chores, &outcomes))
+    if (!worker_collect(&d->maintenance, &outcomes))
         return;
     for (size_t i = 0; i < json_array_size(outcomes); i++)
         take_outcome(d, json_array_get(outcomes, i));
     /* A worker that was killed is not replaced until something changes. */
-    d->may_have_chores = outcomes != NULL;
+    d->may_need_maintenance = outcomes != NULL;
     d->stale = d->moved = true;
 }

@@ -23,7 +23,7 @@ void ckpt_record_point(ckpt_duty *d, const score_point *point) {
     timeline_add(&d->reports, report);
     bool is_finite = isfinite(point->loss.value);
     d->saw_finite_loss |= point->loss.known && is_finite;
-    d->may_have_chores |= point->loss.known && !is_finite && !d->loss_is_nan;
+    d->may_need_maintenance |= point->loss.known && !is_finite && !d->loss_is_nan;
     d->loss_is_nan = point->loss.known ? !is_finite : d->loss_is_nan;
 }
 
@@ -40,7 +40,7 @@ void ckpt_record_bar(ckpt_duty *d) {
 void ckpt_record(ckpt_duty *d, json_t *event) {
     catalog_apply(&d->catalog, event);
     supervisor_record(d->sup, event, false);
-    d->may_have_chores = true;
+    d->may_need_maintenance = true;
 }
 
 void ckpt_record_entry(ckpt_duty *d, const catalog_entry *entry) {
@@ -109,7 +109,7 @@ static void record_change(ckpt_duty *d, const json_t *change) {
     catalog_entry *stored = catalog_find(&d->catalog, fresh.serial);
     if (stored && written > 0) {
         stored->tie_at = written;
-        d->ties_pending = true;
+        d->score_links_pending = true;
     }
     catalog_entry_free(&fresh);
 }
@@ -123,17 +123,17 @@ void ckpt_record_survey(ckpt_duty *d, const json_t *entries) {
     }
 }
 
-void ckpt_record_ties(ckpt_duty *d, bool all) {
+void ckpt_record_score_links(ckpt_duty *d, bool all) {
     bool settled_any = false;
-    if (!d->ties_pending)
+    if (!d->score_links_pending)
         return;
-    d->ties_pending = false;
+    d->score_links_pending = false;
     for (size_t i = 0; i < d->catalog.count; i++) {
         catalog_entry *entry = &d->catalog.entries[i];
         if (entry->tie_at == 0)
             continue;
         if (!all && d->sup->log_read < entry->tie_at + TIMELINE_LOOKAHEAD) {
-            d->ties_pending = true;
+            d->score_links_pending = true;
             continue;
         }
         AUTO_JSON *before = catalog_entry_event(entry);
@@ -145,7 +145,7 @@ void ckpt_record_ties(ckpt_duty *d, bool all) {
         json_object_set(before, "t", json_object_get(after, "t"));
         if (!json_equal(before, after))
             ckpt_record_entry(d, entry);
-        settled_any = d->may_have_chores = true;
+        settled_any = d->may_need_maintenance = true;
     }
     if (settled_any)
         ckpt_record_latest(d);

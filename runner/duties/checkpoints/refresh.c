@@ -35,7 +35,7 @@ void ckpt_survey_start(ckpt_duty *d) {
     watch_fired(&d->watch);
     d->survey_began = clock_steady();
     d->stale = d->moved = false;
-    if (job_start(&d->survey, survey_work, d, &trouble))
+    if (worker_start(&d->survey, survey_work, d, &trouble))
         return;
     str_replace(&d->survey_error, trouble.text);
     d->survey_due = d->survey_began + PAUSE_UNWATCHED;
@@ -58,7 +58,7 @@ static void plan_next_survey(ckpt_duty *d, const json_t *result) {
 
 void ckpt_survey_collect(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
-    if (!job_collect(&d->survey, &result))
+    if (!worker_collect(&d->survey, &result))
         return;
     free(d->survey_error);
     d->survey_error = result ? jsonx_dup_text(result, "error")
@@ -91,10 +91,10 @@ static bool has_nothing_to_survey(const ckpt_duty *d) {
 
 bool ckpt_refresh(ckpt_duty *d) {
     ckpt_survey_collect(d);
-    if (d->stale && !job_is_busy(&d->survey)) {
+    if (d->stale && !worker_is_busy(&d->survey)) {
         d->stale = false;
         if (!has_nothing_to_survey(d))
             ckpt_survey_start(d);
     }
-    return !job_is_busy(&d->survey);
+    return !worker_is_busy(&d->survey);
 }

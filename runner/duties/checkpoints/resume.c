@@ -107,10 +107,10 @@ static void fail(ckpt_duty *d, const char *why) {
     supervisor_end(d->sup, RUN_FAILED, NULL, why);
 }
 
-static void start_job(ckpt_duty *d, job_work work, int stage) {
+static void start_job(ckpt_duty *d, worker_task work, int stage) {
     errinfo trouble;
     d->stage = stage;
-    if (!job_start(&d->staging, work, d, &trouble))
+    if (!worker_start(&d->staging, work, d, &trouble))
         fail(d, trouble.text);
 }
 
@@ -118,7 +118,7 @@ static void start_job(ckpt_duty *d, job_work work, int stage) {
 static json_t *collect_job(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
     AUTO_STRVEC notes = {0};
-    if (!job_collect(&d->staging, &result))
+    if (!worker_collect(&d->staging, &result))
         return NULL;
     jsonx_get_texts(result, "notes", &notes);
     for (size_t i = 0; i < notes.count; i++)
@@ -207,7 +207,7 @@ static bool advance(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
     switch (d->stage) {
     case STAGE_BEGIN:
-        job_cancel(&d->chores);
+        worker_cancel(&d->maintenance);
         d->stale = true;
         d->stage = STAGE_SURVEY;
         if (existing_is(d, "archive"))

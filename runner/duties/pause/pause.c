@@ -14,7 +14,7 @@ typedef enum { AT_WORK, MOVING_OUT, FROZEN, AWAITING_GPUS, MOVING_BACK } pause_s
 
 typedef struct {
     pause_stage stage;
-    job worker;
+    worker worker;
     double worker_deadline; /* clock_steady */
     strvec askers;          /* requests that await their reply */
     pid_t suspended;        /* whose GPU memory is out; 0 for none */
@@ -50,14 +50,15 @@ static void start_worker(pause_duty *p, supervisor *sup, pause_stage stage) {
     trainer_move move = {sup, p->suspended};
     p->stage = stage;
     p->worker_deadline = clock_steady() + MOVE_TIMEOUT;
-    job_start(&p->worker, stage == MOVING_OUT ? trainer_move_out : trainer_move_back, &move, NULL);
+    worker_start(&p->worker, stage == MOVING_OUT ? trainer_move_out : trainer_move_back, &move,
+                 NULL);
 }
 
 /* True once it is over. *result is NULL if it never started, died or ran out of time. */
 static bool collect_worker(pause_duty *p, json_t **result) {
     if (clock_steady() > p->worker_deadline)
-        job_cancel(&p->worker);
-    return !job_is_busy(&p->worker) || job_collect(&p->worker, result);
+        worker_cancel(&p->worker);
+    return !worker_is_busy(&p->worker) || worker_collect(&p->worker, result);
 }
 
 static void back_to_work(pause_duty *p, supervisor *sup) {
@@ -345,7 +346,7 @@ static bool take_request(void *self, supervisor *sup, const request *asked) {
 /* A trainer that ended while paused has no GPUs left for a restart to use. */
 static bool settle(void *self, supervisor *sup) {
     pause_duty *p = self;
-    job_cancel(&p->worker);
+    worker_cancel(&p->worker);
     yield_watch_rest(&p->watch, 0);
     p->pause_wanted = false;
     reply_to_all(p, sup, false, "its trainer has ended");
@@ -390,7 +391,7 @@ static void *open_pause(supervisor *sup) {
 static void close_pause(void *self, supervisor *sup) {
     pause_duty *p = self;
     (void)sup;
-    job_cancel(&p->worker);
+    worker_cancel(&p->worker);
     yield_watch_rest(&p->watch, 0);
     strvec_free(&p->askers);
     free(p->yielding_to);

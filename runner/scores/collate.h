@@ -1,6 +1,0 @@
-/* The reader's own way into history.h. */
-#pragma once
-
-#include "scores/ledger.h"
-
-score_history collate_history(const ledger *l, const series *metric);

@@ -1,0 +1,263 @@
+#include "scores/meaning/columns.h"
+
+#include "scores/scan/shape.h"
+
+#include <string.h>
+
+/* Separators beside the characters that stand for themselves. */
+enum { BY_GAPS = 'g', BY_SPACES = ' ' };
+
+typedef struct {
+    const char *text;
+    size_t length;
+} cell;
+
+typedef struct {
+    cell cells[PLAN_MOST_FIELDS];
+    size_t count;
+} row;
+
+/* A row may carry a bar, as in "640: 50% ━━ 3/6", which is no part of the table. */
+static const char *end_of_cells(const char *outline) {
+    const char *bar = strchr(outline, SHAPE_BAR);
+    const char *colon = bar ? memrchr(outline, ':', (size_t)(bar - outline)) : NULL;
+    return colon ? colon : outline + strlen(outline);
+}
+
+static char separator_of(const char *header) {
+    size_t length = (size_t)(end_of_cells(header) - header);
+    for (const char *each = "|\t;,"; *each; each++)
+        if (memchr(header, *each, length))
+            return *each;
+    return BY_GAPS;
+}
+
+static bool separates(const char *at, char separator) {
+    if (separator == BY_GAPS)
+        return at[0] == ' ' && at[1] == ' ';
+    return *at == separator || (separator == BY_SPACES && *at == '\t');
+}
+
+static cell trimmed_cell(const char *start, const char *end) {
+    while (start < end && (char_is_space(*start) || *start == '"'))
+        start++;
+    while (start < end && (char_is_space(end[-1]) || end[-1] == '"'))
+        end--;
+    return (cell){start, (size_t)(end - start)};
+}
+
+/* The length of a list such as [0.1, 0.2] that starts there, or 0. */
+static size_t list_length(const char *at) {
+    size_t inside = *at == '[' ? strspn(at + 1, "\1\2, ") : 0;
+    return inside && at[inside + 1] == ']' ? inside + 2 : 0;
+}
+
+static void split(row *out, const char *outline, char separator) {
+    const char *end = end_of_cells(outline);
+    bool keeps_empty = separator != BY_GAPS && separator != BY_SPACES;
+    bool quoted = false;
+    out->count = 0;
+    for (const char *start = outline, *at = outline; at <= end; at++) {
+        if (at < end)
+            at += list_length(at);
+        quoted ^= *at == '"';
+        if (at < end && (quoted || !separates(at, separator)))
+            continue;
+        cell found = trimmed_cell(start, at);
+        if ((found.length || keeps_empty) && out->count < COUNT_OF(out->cells))
+            out->cells[out->count++] = found;
+        start = at + 1;
+    }
+}
+
+static bool holds_any(const cell *c, const char *characters) {
+    for (; *characters; characters++)
+        if (memchr(c->text, *characters, c->length))
+            return true;
+    return false;
+}
+
+/* Headers are short of room: these are spaCy's and YOLOv5's. */
+static cell full_name(cell name) {
+    static const struct {
+        const char *brief, *full;
+    } names[] = {{"E", "epoch"},
+                 {"#", "step"},
+                 {"box", "box_loss"},
+                 {"obj", "obj_loss"},
+                 {"cls", "cls_loss"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strlen(names[i].brief) == name.length &&
+            !memcmp(name.text, names[i].brief, name.length))
+            return (cell){names[i].full, strlen(names[i].full)};
+    return name;
+}
+
+/* The length of what a logger has put before a header: all its numbers, and then any level, name
+ * and punctuation before the first column. The rows have the same before them. */
+static size_t stamp_length(const char *header) {
+    const char *end = end_of_cells(header);
+    const char *stamp = end;
+    while (stamp > header && !shape_is_number(stamp[-1]))
+        stamp--;
+    for (const char *at = stamp; stamp > header && at < end;) {
+        size_t length = 0;
+        while (shape_is_word(at[length]))
+            length++;
+        word_traits traits = names_traits(at, length);
+        if (traits & (WORD_COUNTER | WORD_LOSS))
+            break;
+        bool closes = traits == WORD_FILLER || strchr("]):-", *at);
+        at += length ? length : 1;
+        stamp = closes ? at : stamp;
+    }
+    return (size_t)(stamp - header);
+}
+
+bool columns_is_header(const char *outline) {
+    size_t stamp = stamp_length(outline);
+    outline += stamp;
+    const char *end = end_of_cells(outline);
+    if (end == outline || end[-1] == ':')
+        return false;
+    char separator = separator_of(outline);
+    row header;
+    split(&header, outline, (char)(separator == BY_GAPS ? BY_SPACES : separator));
+    size_t scores = 0;
+    size_t familiar = 0;
+    /* Behind a stamp, the end of any message could pass for a header if it needed no counter. */
+    bool plausible = !stamp;
+    for (const cell *c = header.cells; c < header.cells + header.count; c++) {
+        cell name = full_name(*c);
+        word_traits traits = names_traits(name.text, name.length);
+        if (holds_any(c, "={") || (separator == BY_GAPS && (traits & WORD_FILLER) && c->length < 5))
+            return false;
+        plausible = plausible || plan_role_named(name.text, name.length) <= ROLE_BATCH;
+        scores += names_is_score(traits);
+        familiar += names_is_score(traits) || !(traits & WORD_UNKNOWN);
+    }
+    return plausible && scores && header.count > 1 && (familiar > 1 || separator != BY_GAPS);
+}
+
+static bool is_numeric(const cell *c) {
+    return c->length && (shape_is_number(*c->text) || list_length(c->text));
+}
+
+bool columns_is_detailed_header(const char *outline, bool scored) {
+    char separator = (char)(strpbrk(outline, ",;\t") ? separator_of(outline) : BY_GAPS);
+    if (!strchr(",;\t", separator))
+        return false;
+    /* Programs write a header without the spaces that people put into a report. */
+    bool tight = separator != '\t' && !strstr(outline, ", ");
+    row header;
+    split(&header, outline, separator);
+    bool counts = false;
+    bool scores = false;
+    bool bare_score = false;
+    for (const cell *c = header.cells; c < header.cells + header.count; c++) {
+        if (is_numeric(c) || holds_any(c, "{"))
+            return false;
+        bool bare = !holds_any(c, "=\1\2");
+        counts |= bare && plan_role_named(c->text, c->length) <= ROLE_BATCH;
+        bool score = names_is_score(names_traits(c->text, c->length));
+        scores |= score;
+        bare_score |= score && bare;
+    }
+    if (scored)
+        return counts && bare_score && tight;
+    return counts ? scores : bare_score && tight && !holds_any(header.cells, "\1\2");
+}
+
+char columns_separator(const char *header) {
+    char separator = separator_of(header + stamp_length(header));
+    return (char)(separator == BY_GAPS ? '\0' : separator);
+}
+
+/* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
+static bool split_to_fit(row *names, row *values, const char *header, const char *outline) {
+    char separator = separator_of(header);
+    split(names, header, separator);
+    split(values, outline, (char)(separator == BY_GAPS ? BY_SPACES : separator));
+    if (separator == BY_GAPS && names->count != values->count)
+        split(names, header, BY_SPACES);
+    if (separator == BY_GAPS && names->count != values->count && *header == '#')
+        split(names, header + 1, BY_SPACES);
+    size_t numbers = 0;
+    size_t words = 0;
+    for (const cell *c = values->cells; c < values->cells + values->count; c++) {
+        if (holds_any(c, "=") || (!is_numeric(c) && holds_any(c, ":") && holds_any(c, "\1\2")))
+            return false;
+        if (holds_any(c, "\1\2") && names_is_score(names_traits(c->text, c->length)))
+            return false;
+        numbers += is_numeric(c);
+        words += c->length && !is_numeric(c);
+    }
+    bool loose = separator == BY_GAPS;
+    return names->count == values->count && numbers > (loose ? words : 0);
+}
+
+/* A cell may name its row's phase. Under "Class", the row "all" is the validation set's. */
+static bool find_phase(const row *names, const row *values, word_traits *phase) {
+    for (const cell *c = values->cells; c < values->cells + values->count; c++) {
+        word_traits traits = is_numeric(c) ? 0 : names_traits(c->text, c->length);
+        if (traits && !(traits & ~(word_traits)WORD_PHASE))
+            *phase = traits;
+    }
+    char first[SCORE_NAME_SIZE];
+    names_spell(first, names->cells[0].text, names->cells[0].length, 0);
+    if (!str_equal(first, "class") && !str_equal(first, "classes"))
+        return true;
+    *phase = WORD_VALID;
+    return values->cells[0].length == 3 && !memcmp(values->cells[0].text, "all", 3);
+}
+
+static void take_bar(line_plan *plan, const char *outline) {
+    const char *bar = strchr(outline, SHAPE_BAR);
+    const char *count = bar ? strstr(bar, "\1/\1") : NULL;
+    if (!count)
+        return;
+    int number = shape_numbers_before(outline, count);
+    plan_set_counter(plan, ROLE_BATCH, number, number + 1);
+    plan->bar = true;
+}
+
+/* DeepXDE lists the terms of a loss. */
+static void add_sum(line_plan *plan, cell name, int number, int terms) {
+    plan_field *field = names_kind(names_traits(name.text, name.length)) > NAME_LOWER
+                            ? plan_add_field(plan, name.text, name.length, plan->phase, number)
+                            : NULL;
+    if (field)
+        field->addends = terms - 1;
+}
+
+bool columns_read(line_plan *plan, const char *header, const char *outline) {
+    row names;
+    row values;
+    size_t stamp = stamp_length(header);
+    if (strncmp(header, outline, stamp) != 0 ||
+        !split_to_fit(&names, &values, header + stamp, outline + stamp))
+        return false;
+    if (!find_phase(&names, &values, &plan->phase))
+        return true;
+    int number = 0;
+    const char *counted = outline;
+    for (size_t i = 0; i < values.count; i++) {
+        const cell *value = &values.cells[i];
+        number += shape_numbers_before(counted, value->text);
+        counted = value->text;
+        int inside = shape_numbers_before(value->text, value->text + value->length);
+        bool fraction = inside == 2 && value->length == 3 && value->text[1] == '/';
+        cell name = full_name(names.cells[i]);
+        /* YOLO's results.csv has "train/", "val/" and, also of the validation set, "metrics/". */
+        bool held_out = str_starts_with(name.text, "metrics/") && strstr(header, "val/box_loss");
+        if (is_numeric(value) && (inside == 1 || fraction))
+            plan_add_named(plan, name.text, name.length, held_out ? WORD_VALID : plan->phase,
+                           number, fraction ? number + 1 : PLAN_NONE);
+        else if (inside > 1 && list_length(value->text) == value->length)
+            add_sum(plan, name, number, inside);
+    }
+    take_bar(plan, outline);
+    plan->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";
+    plan_settle(plan);
+    return true;
+}

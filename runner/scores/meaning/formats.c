@@ -1,0 +1,220 @@
+#include "scores/meaning/formats.h"
+
+#include "scores/meaning/columns.h"
+#include "scores/meaning/prose.h"
+#include "scores/scan/shape.h"
+
+#include <limits.h>
+#include <string.h>
+
+typedef struct {
+    const char *name;
+    /* Text that the outline holds. "#" is a number, "\1" a whole one, "\2" any other, "~" a bar and
+     * "*" anything; "^" at the start and "$" at the end tie it to the line's. */
+    const char *sign;
+    /* What the numbers are, from the sign's start on; "-" skips one. The general reader takes
+     * those that are left, so most formats need none of this. */
+    const char *numbers;
+    const char *loss_name; /* what it calls the loss, if nobody else would */
+    word_traits phase;
+    bool bar;     /* the line is a finished bar, although none is drawn */
+    bool certain; /* its loss is the training loss, however many points others have */
+} log_format;
+
+/* The first that fits is taken. */
+static const log_format formats[] = {
+    {"dl4j", "Score at iteration # is #", .numbers = "step loss"},
+    {"dl4j", "iteration #; iteration time: *; score: #", .loss_name = "score"},
+    {"darknet", "#: #, # avg*, # rate", .numbers = "step loss avg_loss lr"},
+    {"darknet", "^#: loss=#, avg loss=#", .numbers = "step"},
+    {"darknet", "^mean average precision (mAP*) = #, or # %", .numbers = "val_map -"},
+    {"llm.c-logfile", "s:# trl:#", .numbers = "step loss"},
+    {"llm.c-logfile", "s:# tel:#", .numbers = "step val_loss"},
+    {"llm.c-logfile", "s:# eval:#", .numbers = "step val_accuracy"},
+    {"catboost", "#:\tlearn: #\ttest: #", .numbers = "step loss val_loss"},
+    {"catboost", "#:\tlearn: #", .numbers = "step loss"},
+    {"lightgbm", "[#]\t*'s ", .numbers = "step"},
+    {"xgboost", "[#]\t*-*:#", .numbers = "step"},
+    {"xgboost", "[#] *train-*:#", .numbers = "step"},
+    {"espnet", "#epoch:train:#-#batch", .numbers = "epoch - batch"},
+    {"clu", "writer.py:#] [#] ", .numbers = "- step"},
+    {"timm", "Train: # [#/#", .numbers = "epoch"},
+    {"text", "Train: [#][#/#]", .numbers = "epoch"},
+    {"text", "第#轮", .numbers = "epoch"},
+    {"yolact", "[#] # || * T: # || ETA", .numbers = "epoch step", .loss_name = "t"},
+    {"yolact", "^box | \2 | \2 | \2 |", .numbers = "val_box_map"},
+    {"yolact", "^mask | \2 | \2 | \2 |", .numbers = "val_mask_map"},
+    {"vits", "[\2, \2, \2, \2, \2, \2, \1, \2]$",
+     .numbers = "disc_loss gen_loss fm_loss mel_loss - kl_loss step lr", .loss_name = "mel_loss"},
+    {"marian", "Ep. # : Up. # :", .numbers = "epoch step"},
+    {"coqui", "^--> STEP: #$", .numbers = "-", .phase = WORD_VALID},
+    {"open-clip", "Eval Epoch: # [# /#]\tClip Loss: #", .numbers = "epoch - - -"},
+    {"torchtune", "#|#|Loss: #", .numbers = "epoch step loss"},
+    {"pytorch-tutorial", "[#, #] loss: #", .numbers = "epoch batch loss"},
+    {"pytorch-mnist", "^accuracy=#$", .phase = WORD_VALID},
+    {"pytorch-imagenet", "Acc@1 # Acc@5 #$", .numbers = "test_acc@1 test_acc@5"},
+    {"deit", "Acc@1 # Acc@5 # loss #$", .numbers = "test_acc1 test_acc5 test_loss"},
+    {"coco", "(AP) @[ IoU=#:# | area=* all | maxDets=# ] = #", .numbers = "- - - val_map"},
+    {"coco", ") @[ IoU=#", .numbers = "- - - -"},
+    {"tf-benchmarks", "^#\timages/sec: # +/- # (jitter = #)\t#", .numbers = "step - - - loss"},
+    {"wenet", "TRAIN Batch #/# loss #", .numbers = "epoch batch"},
+    {"nanogpt", "^# train #$", .numbers = "step loss"},
+    {"nanogpt", "^# val #$", .numbers = "step val_loss"},
+    {"pytorch-mnist", .sign = "Train Epoch: # [#/# (#%)]"},
+    {"pytorch-imagenet", .sign = "Epoch: [#][#/#]"},
+    {"tf-estimator", "dict for global step #: ", .numbers = "step", .phase = WORD_VALID},
+    {"tf-estimator", .sign = "loss = #, step = #"},
+    {"keras2", .sign = "#/#~ - "},
+    {"keras3", .sign = "#/#~ *step"},
+    {"keras", "^#/# - #s - ", .bar = true},
+    {"lightning", .sign = "Epoch #*~*v_num"},
+    {"hf-trainer", "{'loss': *'learning_rate': *'epoch': ", .certain = true},
+    {"hf-trainer", .sign = "{'*loss': *'epoch': "},
+    {"nanogpt", .sign = "iter #: loss #*, time #ms"},
+    {"llm.c", .sign = "step #/# | loss #*| norm "},
+    {"megatron", .sign = "iteration #/# | consumed samples"},
+    {"fairseq", .sign = "loss*num_updates"},
+    {"mmengine", .sign = "Epoch(train)"},
+    {"mmengine", .sign = "Iter(train)"},
+    {"detectron2", .sign = "iter: #  total_loss: #"},
+    {"caffe", .sign = "] Iteration #*, loss = #"},
+    {"torchtitan", .sign = "step: #  loss: #*tps: #"},
+    {"jsonl", .sign = "^{\"*}$"},
+};
+
+static bool fits_character(char sign, char c) {
+    return sign == c || (sign == '#' && shape_is_number(c)) || (sign == '~' && c == SHAPE_BAR);
+}
+
+/* The first place from `at` on where the sign's next piece stands. */
+static const char *find_piece(const char *at, const char *piece, size_t length, bool fixed) {
+    bool last = piece[length] == '$';
+    for (bool plain = !strchr("#~", *piece); *at; at++) {
+        if (plain && !fixed && !(at = strchr(at, *piece)))
+            break;
+        size_t same = 0;
+        while (same < length && fits_character(piece[same], at[same]))
+            same++;
+        if (same == length && !(last && at[length]))
+            return at;
+        if (fixed)
+            break;
+    }
+    return NULL;
+}
+
+/* An outline, and which characters of a sign it could match: that rules most signs out at once. */
+typedef struct {
+    const char *text;
+    bool holds[UCHAR_MAX + 1];
+} indexed_outline;
+
+static void index_outline(indexed_outline *outline, const char *text) {
+    *outline = (indexed_outline){text, {['^'] = true, ['*'] = true, ['$'] = true}};
+    for (; *text; text++)
+        outline->holds[(unsigned char)*text] = true;
+    outline->holds['#'] |= outline->holds[SHAPE_WHOLE] || outline->holds[SHAPE_REAL];
+    outline->holds['~'] |= outline->holds[SHAPE_BAR];
+}
+
+/* Where in the outline the sign starts, or NULL. */
+static const char *find_sign(const indexed_outline *outline, const char *sign) {
+    for (const char *each = sign; *each; each++)
+        if (!outline->holds[(unsigned char)*each])
+            return NULL;
+    const char *start = NULL;
+    bool fixed = *sign == '^';
+    sign += fixed;
+    for (const char *at = outline->text; *sign; fixed = false) {
+        size_t length = strcspn(sign, "*$");
+        if (!(at = find_piece(at, sign, length, fixed)))
+            return NULL;
+        start = start ? start : at;
+        at += length;
+        sign += length + (sign[length] != '\0');
+    }
+    return start;
+}
+
+/* Returns the first number that is left. */
+static int name_numbers(line_plan *plan, const char *names, int number) {
+    for (; *names; number++) {
+        size_t length = strcspn(names, " ");
+        plan_add_named(plan, names, length, plan->phase, number, PLAN_NONE);
+        names += length + (names[length] == ' ');
+    }
+    return number;
+}
+
+/* What the words before a sign say of the phase: "Validation: [3, 150] loss: 0.4". */
+static word_traits phase_before(const char *outline, const char *start) {
+    AUTO_FREE char *before = str_ndup(outline, (size_t)(start - outline));
+    AUTO(plan_free) line_plan plan = plan_new();
+    prose_read(&plan, before, 0, 0);
+    return plan.phase;
+}
+
+static void read_as(line_plan *plan, const log_format *format, const char *outline,
+                    const char *start) {
+    plan->phase = format->phase || !format->numbers ? format->phase : phase_before(outline, start);
+    int passed = shape_numbers_before(outline, start);
+    int left = format->numbers ? name_numbers(plan, format->numbers, passed) : 0;
+    plan->certain = plan->field_count > 0;
+    prose_read(plan, format->numbers ? start : outline, format->numbers ? passed : 0, left);
+    plan->bar |= format->bar;
+    for (size_t i = 0; i < plan->field_count; i++) {
+        if (str_equal(plan->fields[i].name, format->loss_name)) {
+            plan->fields[i].kind = NAME_SOME_LOSS;
+            plan->loss = (int)i;
+            plan->scored = true;
+        }
+    }
+}
+
+/* "name: 0.5s 12J", or without the joules after a "#". */
+static bool read_timer(line_plan *plan, const indexed_outline *outline) {
+    static const char *const signs[] = {": #s #J$", ": # s # J$", ": #s, #J$", ": # s, # J$"};
+    bool remark = str_starts_with(outline->text, "# ");
+    const char *start = NULL;
+    for (size_t i = 0; !start && i < COUNT_OF(signs); i++)
+        start = find_sign(outline, signs[i]);
+    bool joules = start;
+    if (!start && !(remark && (start = find_sign(outline, ": #s$"))))
+        return false;
+    int number = shape_numbers_before(outline->text, start);
+    plan->roles[ROLE_SECONDS] = number;
+    plan->roles[ROLE_JOULES] = joules ? number + 1 : PLAN_NONE;
+    plan->format = remark ? "sphexa" : "timers";
+    return true;
+}
+
+line_plan formats_plan(const char *outline, const char *header) {
+    line_plan plan = plan_new();
+    bool numbered = strpbrk(outline, "\1\2");
+    if (numbered && header && columns_read(&plan, header, outline)) {
+        if (strcasestr(header, "gpu_mem"))
+            plan.format = "ultralytics";
+        return plan;
+    }
+    prose_read(&plan, outline, 0, 0);
+    plan.format = "text";
+    indexed_outline indexed;
+    index_outline(&indexed, outline);
+    if (!numbered || (!plan.scored && read_timer(&plan, &indexed)))
+        return plan;
+    for (const log_format *format = formats; format < formats + COUNT_OF(formats); format++) {
+        bool changes_reading = format->numbers || format->loss_name || format->phase || format->bar;
+        const char *start =
+            plan.scored || changes_reading ? find_sign(&indexed, format->sign) : NULL;
+        if (!start)
+            continue;
+        if (changes_reading) {
+            plan_free(&plan);
+            read_as(&plan, format, outline, start);
+        }
+        plan.format = format->name;
+        plan.certain |= format->certain;
+        break;
+    }
+    return plan;
+}

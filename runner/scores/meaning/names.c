@@ -1,0 +1,251 @@
+#include "scores/meaning/names.h"
+
+#include "base/memory.h"
+#include "base/str.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+
+enum { LONGEST_WORD = 23, INDEX_SIZE = 2048 };
+
+/* A word may stand in several rows. */
+static const struct {
+    word_traits traits;
+    const char *words;
+} vocabulary[] = {
+    {WORD_TRAIN, "train training trn tr learn trainloss trainacc"},
+    {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
+                 "vali va vld valloss valacc validloss vloss heldout holdout cv"},
+    {WORD_TEST, "test testing te tst testloss testacc"},
+    {WORD_LOSS, "loss losses nll xent crossentropy trainloss valloss validloss vloss testloss"},
+    {WORD_COST, "cost objective"},
+    {WORD_LOWER, "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
+                 "logloss mlogloss merror l1 l2 deviance eer epe ce bce"},
+    {WORD_HIGHER, "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
+                  "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
+                  "mcc pearson spearman kappa em trainacc valacc testacc"},
+    {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
+                   "smoothed smooth overall final mini reduced trainer metrics s"},
+    {WORD_SETTING,
+     "scale scaler scaling weight weights every interval coef coeff coefficient factor freq "
+     "frequency window threshold thresh lambda type fn func function size num number n ratio "
+     "patience delta eps epsilon smoothing gamma alpha beta steps iters iterations epochs batches "
+     "samples examples labels targets images instances tokens count split fraction frac min max "
+     "limit target "
+     "warmup decay clip margin seed workers per lr momentum norm gnorm time runtime duration "
+     "elapsed eta sec secs second seconds ms speed throughput memory mem wall wps ups wpb bsz code "
+     "tolerance tol std mixed multiplier timing bad"},
+    {WORD_RECORD,
+     "best worst lowest highest previous prev initial baseline expected reached improved "
+     "decreased increased"},
+    {WORD_RATE, "rate"},
+    {WORD_PLACE, "per"},
+    {WORD_SHADOW, "ema"},
+    {WORD_EPOCH, "epoch ep epoche epoca"},
+    {WORD_STEP, "step iter iteration it itr update updates timestep timesteps round episode "
+                "globalstep gstep"},
+    {WORD_BATCH, "batch minibatch"},
+    {WORD_NEUTRAL, "idx id index no"},
+    {WORD_RANK, "rank default gpu worker"},
+    {WORD_FILLER,
+     "a an with and the this to from by than info debug root results result set summary "
+     "stats net output phase mode stage starting start begin got has now"},
+    {WORD_FILLER | WORD_PLACE, "at after on for over in of"},
+    {WORD_FILLER | WORD_LINK, "is was of"},
+    {WORD_FILLER | WORD_DONE, "completed complete finished done end ended"},
+    {WORD_WRAPPER, "tensor array devicearray tf np numpy float"},
+    {WORD_ASIDE, "saving saved loading loaded resuming resumed restoring restored "
+                 "wandb namespace traceback assert raise"},
+    {WORD_WARNING, "warning warnings warn"},
+    {WORD_LITERAL, "none true false null"},
+};
+
+typedef struct {
+    char word[LONGEST_WORD + 1];
+    word_traits traits;
+} entry;
+
+static entry word_index[INDEX_SIZE];
+
+/* The word's entry, or the empty one where it would go. */
+static entry *find_entry(const char *word, size_t length) {
+    size_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = hash * 131 + (unsigned char)word[i];
+    for (;; hash++) {
+        entry *found = &word_index[hash % INDEX_SIZE];
+        if (!found->traits || (!found->word[length] && !memcmp(found->word, word, length)))
+            return found;
+    }
+}
+
+static void build_index(void) {
+    for (size_t row = 0; row < COUNT_OF(vocabulary); row++) {
+        for (const char *word = vocabulary[row].words; *word;) {
+            size_t length = strcspn(word, " ");
+            entry *place = find_entry(word, length);
+            memcpy(place->word, word, length);
+            place->traits |= vocabulary[row].traits;
+            word += length + (word[length] == ' ');
+        }
+    }
+}
+
+static inline bool ends_in(const char *text, size_t length, const char *ending) {
+    size_t size = strlen(ending);
+    return length > size && char_lower(text[length - size]) == *ending &&
+           !strncasecmp(text + length - size, ending, size);
+}
+
+static word_traits look_up(const char *text, size_t length) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, build_index);
+    if (length > LONGEST_WORD)
+        return 0;
+    char word[LONGEST_WORD];
+    for (size_t i = 0; i < length; i++)
+        word[i] = char_lower(text[i]);
+    word_traits traits = find_entry(word, length)->traits;
+    size_t letters = length;
+    while (letters && char_is_digit(word[letters - 1]))
+        letters--;
+    if (traits || !letters)
+        return traits ? traits : WORD_NEUTRAL;
+    /* acc1, mAP50, loss2 */
+    if (letters < length && (traits = find_entry(word, letters)->traits))
+        return traits & WORD_LOSS ? traits | WORD_UNKNOWN : traits;
+    bool loss = ends_in(word, length, "loss") || ends_in(word, length, "crossentropy");
+    return loss ? WORD_LOSS | WORD_UNKNOWN : 0;
+}
+
+static bool is_alphanumeric(char c) {
+    return char_is_letter(c) || char_is_digit(c);
+}
+
+static bool starts_hump(const char *at) {
+    return *at >= 'A' && *at <= 'Z' && at[-1] >= 'a' && at[-1] <= 'z';
+}
+
+static word_traits traits_of_humps(const char *text, size_t length) {
+    word_traits traits = 0;
+    for (size_t start = 0, at = 1; at <= length; at++) {
+        if (at < length && !starts_hump(text + at))
+            continue;
+        word_traits hump = at - start < length ? look_up(text + start, at - start) : 0;
+        traits |= hump ? hump : WORD_UNKNOWN;
+        start = at;
+    }
+    return traits;
+}
+
+/* The "entropy" of cross-entropy, and the "l" of l_pix. */
+static bool is_loss_by_neighbour(const char *text, size_t length, size_t start, size_t end) {
+    if (end == 1)
+        return length > 2 && !strncmp(text, "l_", 2);
+    return start >= 6 && end - start == 7 && !strncasecmp(text + start - 6, "cross", 5) &&
+           !strncasecmp(text + start, "entropy", 7);
+}
+
+word_traits names_traits(const char *text, size_t length) {
+    word_traits traits = 0;
+    word_traits before_key = 0;
+    for (size_t at = 0; at < length; at++) {
+        size_t start = at;
+        while (at < length && is_alphanumeric(text[at]))
+            at++;
+        if (at == start)
+            continue;
+        word_traits word = look_up(text + start, at - start);
+        if (!word || (word & WORD_UNKNOWN))
+            word = (word & WORD_LOSS) | traits_of_humps(text + start, at - start);
+        /* loss_clip is a setting, but clip_loss is CLIP's or PPO's loss. */
+        if (word == WORD_SETTING && ends_in(text, length, "loss") &&
+            !strncasecmp(text + start, "clip", at - start))
+            word = WORD_UNKNOWN;
+        traits |= is_loss_by_neighbour(text, length, start, at) ? WORD_LOSS : word;
+        /* The key of a setting, as in "loss (lr=0.1)", does not make the whole name one. */
+        if (at < length && text[at] == '=')
+            traits = before_key | (traits & (WORD_LOSS | WORD_LOWER | WORD_HIGHER | WORD_PHASE));
+        else if (at < length && text[at] != '_' && text[at] != '.')
+            before_key = traits;
+    }
+    return traits;
+}
+
+name_kind names_kind(word_traits traits) {
+    if (traits & (WORD_SETTING | WORD_RECORD | WORD_SHADOW))
+        return NAME_OTHER;
+    if ((traits & WORD_RATE) && !(traits & (WORD_LOWER | WORD_HIGHER)))
+        return NAME_OTHER;
+    bool qualified = traits & (WORD_UNKNOWN | WORD_LOWER | WORD_HIGHER | WORD_WRAPPER | WORD_RANK);
+    if ((traits & WORD_LOSS) && qualified)
+        return NAME_PART_LOSS;
+    if (traits & WORD_LOSS)
+        return traits & (WORD_TRAIN | WORD_EPOCH) ? NAME_SOME_LOSS : NAME_LOSS;
+    if ((traits & WORD_COST) && !qualified && !(traits & WORD_COUNTER))
+        return NAME_SOME_LOSS;
+    if (traits & (WORD_LOWER | WORD_HIGHER))
+        return traits & WORD_LOWER ? NAME_LOWER : NAME_HIGHER;
+    return traits & (WORD_COUNTER | WORD_COST) ? NAME_OTHER : NAME_UNFAMILIAR;
+}
+
+void names_spell(char name[SCORE_NAME_SIZE], const char *text, size_t length, word_traits phase) {
+    char *out = name;
+    if ((phase & WORD_HELD_OUT) && !(names_traits(text, length) & WORD_HELD_OUT))
+        out = stpcpy(out, phase & WORD_VALID ? "val_" : "test_");
+    if (phase & WORD_SHADOW)
+        out = stpcpy(out, "ema_");
+    const char *first = out;
+    bool parted = false;
+    for (size_t i = 0; i < length && out - name < SCORE_NAME_SIZE - 2; i++) {
+        if (text[i] == '\'' && i + 1 < length && text[i + 1] == 's') {
+            i++;
+        } else if (is_alphanumeric(text[i]) || text[i] == '/' || text[i] == '@' || text[i] == '.') {
+            if (parted && out > first)
+                *out++ = '_';
+            *out++ = char_lower(text[i]);
+            parted = false;
+        } else {
+            parted = true;
+        }
+    }
+    *out = '\0';
+}
+
+/* The name's letters and digits, without the words that have any of those traits. */
+static void squeeze(char out[SCORE_NAME_SIZE], const char *name, word_traits dropped) {
+    size_t length = 0;
+    while (*name) {
+        size_t size = 0;
+        while (is_alphanumeric(name[size]))
+            size++;
+        bool kept = size && !(look_up(name, size) & dropped);
+        for (size_t i = 0; kept && i < size && length + 1 < SCORE_NAME_SIZE; i++)
+            out[length++] = char_lower(name[i]);
+        name += size ? size : 1;
+    }
+    out[length] = '\0';
+}
+
+static bool are_alike(const char *a, const char *b, word_traits dropped) {
+    char first[SCORE_NAME_SIZE];
+    char second[SCORE_NAME_SIZE];
+    squeeze(first, a, dropped);
+    squeeze(second, b, dropped);
+    return *first && str_equal(first, second);
+}
+
+int names_likeness(const char *wanted, const char *name) {
+    if (are_alike(wanted, name, 0))
+        return NAMES_SAME;
+    if (!are_alike(wanted, name, WORD_PHASE | WORD_NEUTRAL))
+        return 0;
+    word_traits asked = names_traits(wanted, strlen(wanted)) & WORD_PHASE;
+    word_traits found = names_traits(name, strlen(name)) & WORD_PHASE;
+    if (asked & WORD_HELD_OUT)
+        return asked == found ? 3 : (found & WORD_HELD_OUT) != 0;
+    if (found & WORD_HELD_OUT)
+        return asked ? 0 : 2 + (found == WORD_VALID);
+    return 1;
+}

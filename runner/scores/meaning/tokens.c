@@ -1,0 +1,200 @@
+#include "scores/meaning/tokens.h"
+
+#include "scores/scan/shape.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { TAB_SPACES = 4, NEARBY = 12, FAR = 256 };
+
+static size_t word_length(const char *text, bool *compound) {
+    size_t length = 0;
+    for (;; length++) {
+        char c = text[length];
+        bool joins = c && strchr("-./'", c) && shape_is_word(text[length + 1]);
+        joins |= c == ':' && text[length + 1] == '.' && char_is_digit(text[length + 2]);
+        if (!shape_is_word(c) && !joins)
+            return length;
+        *compound |= joins || c == '_';
+    }
+}
+
+static token token_at(const char *text) {
+    token t = {.kind = TOKEN_SIGN, .text = text, .length = 1};
+    if (shape_is_number(*text)) {
+        t.kind = *text == SHAPE_WHOLE ? TOKEN_WHOLE : TOKEN_REAL;
+    } else if (*text == SHAPE_BAR) {
+        t.kind = TOKEN_BAR;
+    } else if (shape_is_word(*text)) {
+        t.kind = TOKEN_WORD;
+        t.length = word_length(text, &t.compound);
+        t.traits = names_traits(text, t.length);
+        /* A word in humps has several words' traits. */
+        t.compound |= (t.traits & WORD_UNKNOWN) && t.traits != WORD_UNKNOWN;
+    }
+    return t;
+}
+
+token_list tokens_of(const char *outline, int numbers) {
+    token *block = mem_resize(NULL, strlen(outline) + 2 * TOKENS_MARGIN, sizeof *block);
+    memset(block, 0, TOKENS_MARGIN * sizeof *block);
+    token *next = block + TOKENS_MARGIN;
+    size_t spaces = 0;
+    for (const char *at = outline; *at;) {
+        if (*at == ' ' || *at == '\t' || *at == '"' || *at == '\'' || *at == '\\') {
+            spaces += *at == '\t' ? TAB_SPACES : *at == ' ';
+            at++;
+            continue;
+        }
+        *next = token_at(at);
+        next->spaces = spaces;
+        next->number = numbers;
+        numbers += token_is_number(next);
+        at += next->length;
+        spaces = 0;
+        next++;
+    }
+    memset(next, 0, TOKENS_MARGIN * sizeof *block);
+    return (token_list){block, block + TOKENS_MARGIN, next};
+}
+
+void tokens_free(token_list *list) {
+    free(list->block);
+    *list = (token_list){0};
+}
+
+bool token_is_sign(const token *t, const char *signs) {
+    return t->kind == TOKEN_SIGN && strchr(signs, *t->text);
+}
+
+bool token_is_word(const token *t, const char *words) {
+    while (t->kind == TOKEN_WORD && *words) {
+        size_t length = strcspn(words, " ");
+        if (length == t->length && !strncasecmp(t->text, words, length))
+            return true;
+        words += length + (words[length] == ' ');
+    }
+    return false;
+}
+
+static bool is_known_unit(const token *word) {
+    if (word->kind != TOKEN_WORD || !token_is_number(word - 1))
+        return false;
+    bool names_next = token_is_sign(word + 1, ":=") || token_is_number(word + 1);
+    return !(word->spaces && names_next) &&
+           token_is_word(word,
+                         "s ms us sec secs seconds min batches steps G MB GB MiB GiB it/s s/it");
+}
+
+bool token_is_unit(const token *word) {
+    bool attached = word->kind == TOKEN_WORD && token_is_number(word - 1) && !word->spaces;
+    return (attached && !token_is_sign(word + 1, ":=")) || is_known_unit(word);
+}
+
+bool token_is_shortened(const token *number) {
+    return token_is_number(number) && number[1].kind == TOKEN_WORD && !number[1].spaces &&
+           number[1].length == 1 && strchr("kKMB", *number[1].text);
+}
+
+const token *token_total_after(const token *number) {
+    const token *next = number + 1 + token_is_shortened(number);
+    next += token_is_word(next, "out");
+    bool divides = token_is_sign(next, "/") || token_is_word(next, "of");
+    return divides && (next[1].kind == TOKEN_WHOLE || token_is_shortened(next + 1)) ? next + 1
+                                                                                    : NULL;
+}
+
+bool token_starts_clock(const token *number) {
+    return number->kind == TOKEN_WHOLE && token_is_sign(number + 1, ":") &&
+           token_is_number(number + 2) && !number[2].spaces;
+}
+
+const token *token_end_of_moment(const token *number) {
+    if (number->kind == TOKEN_WHOLE && token_is_sign(number + 1, "-") && !number[1].spaces &&
+        number[2].kind == TOKEN_WHOLE && token_is_sign(number + 3, "-") &&
+        number[4].kind == TOKEN_WHOLE)
+        return number + 4;
+    const token *last = number;
+    while (token_starts_clock(last))
+        last += 2;
+    return last > number ? last : NULL;
+}
+
+const token *token_end_of_list(const token *open) {
+    size_t fractions = 0;
+    const token *t = open + 1;
+    for (; t->kind == TOKEN_REAL || token_is_sign(t, ",()") || (t->traits & WORD_WRAPPER); t++)
+        fractions += t->kind == TOKEN_REAL;
+    return fractions > 1 && token_is_sign(t, "]") ? t : NULL;
+}
+
+const token *token_end_of_remark(const token *open) {
+    const token *close = open + 1;
+    while (close->kind == TOKEN_WORD || (close > open + 1 && token_is_sign(close, ",")))
+        close++;
+    return close > open + 1 && token_is_sign(close, ")]") ? close : NULL;
+}
+
+bool tokens_name_whole_step(const token *from) {
+    for (const token *t = from; t->kind != TOKEN_END && t - from < FAR; t++)
+        if ((t->traits & WORD_STEP) && t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_WHOLE)
+            return true;
+    return false;
+}
+
+bool token_precedes_loss(const token *number) {
+    for (const token *t = number + 1; t->kind != TOKEN_END && t < number + NEARBY; t++)
+        if (names_kind(t->traits) >= NAME_SOME_LOSS &&
+            t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_REAL)
+            return true;
+    return false;
+}
+
+bool token_is_date_or_share(const token *number, const token *total) {
+    return token_is_sign(number - 1, "/") || token_is_sign(total + 1, "/") ||
+           (total[1].kind == TOKEN_WHOLE && token_is_sign(total + 2, ":") &&
+            number[-1].kind != TOKEN_BAR) ||
+           (token_is_sign(number - 1, "(") && token_is_sign(number - 2, "%"));
+}
+
+bool tokens_part_two_cells(const token *first, const token *sign, const token *end) {
+    return token_is_sign(first, "|") && sign + 3 == end && token_is_sign(sign + 2, "|");
+}
+
+bool tokens_show_pace(const token *first, const token *end) {
+    for (const token *t = first; t < end; t++)
+        if (t->compound && token_is_word(t, "it/s s/it") && token_is_sign(t + 1, ",]"))
+            return true;
+    return false;
+}
+
+const token *tokens_end_of_tqdm(const token_list *list) {
+    const token *t = list->first;
+    while (t < list->end && !(t->kind == TOKEN_BAR && token_is_sign(t + 4, "[")))
+        t++;
+    for (int depth = 0; t < list->end; t++) {
+        depth += token_is_sign(t, "[") - token_is_sign(t, "]");
+        if (token_is_sign(t, "]") && !depth)
+            return t + 1;
+    }
+    return NULL;
+}
+
+word_traits tokens_declared_phase(const token *first, const token *end) {
+    for (const token *t = first; t < end; t++) {
+        if (token_is_word(t, "split phase mode stage") && token_is_sign(t + 1, ":=") &&
+            token_means(t + 2, WORD_PHASE))
+            return t[2].traits & WORD_PHASE;
+    }
+    return 0;
+}
+
+bool token_starts_aside(const token *t) {
+    return (token_means(t, WORD_ASIDE) && !token_is_sign(t - 1, "[")) ||
+           (t->compound && (t->traits & WORD_WARNING));
+}
+
+bool token_is_dotted(const token *word) {
+    return memchr(word->text, '.', word->length) && !names_is_score(word->traits) &&
+           !(word->traits & WORD_COUNTER);
+}

@@ -1,0 +1,341 @@
+#include "scores/scan/shape.h"
+
+#include "base/utf8.h"
+#include "scores/meaning/names.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { SHORTEST_PLAIN_BAR = 5 };
+
+/* Where a scan stands in the line, and in the outline that it writes. */
+typedef struct {
+    const char *line, *at, *end;
+    char *start, *out;
+} cursor;
+
+void shape_free(shape *s) {
+    buffer_free(&s->outline);
+    free(s->numbers);
+    *s = (shape){0};
+}
+
+static void reserve_numbers(shape *s, size_t count) {
+    if (count <= s->capacity)
+        return;
+    s->capacity = 2 * count;
+    s->numbers = mem_resize(s->numbers, s->capacity, sizeof *s->numbers);
+}
+
+numeral *shape_next_number(shape *s) {
+    reserve_numbers(s, s->count + 1);
+    return &s->numbers[s->count];
+}
+
+static char mark_of(const numeral *number) {
+    return number->whole ? SHAPE_WHOLE : SHAPE_REAL;
+}
+
+void shape_keep_number(shape *s) {
+    buffer_add_char(&s->outline, mark_of(&s->numbers[s->count++]));
+}
+
+int shape_numbers_before(const char *outline, const char *place) {
+    int count = 0;
+    for (; outline < place; outline++)
+        count += shape_is_number(*outline);
+    return count;
+}
+
+static char last_written(const cursor *c) {
+    return (char)(c->out > c->start ? c->out[-1] : '\0');
+}
+
+static bool takes_no_padding(char before) {
+    return !before || before == '(' || before == '[' || before == '/';
+}
+
+static void drop_spaces(cursor *c) {
+    while (last_written(c) == ' ')
+        c->out--;
+}
+
+static bool scan_number(shape *s, cursor *c) {
+    numeral *number = shape_next_number(s);
+    if (!numeral_scan(c->line, c->at, c->end, number))
+        return false;
+    if (last_written(c) == ' ') {
+        drop_spaces(c);
+        c->out += !takes_no_padding(last_written(c));
+    }
+    *c->out++ = mark_of(number);
+    c->at += number->length;
+    s->count++;
+    return true;
+}
+
+/* Digits belong to a name, as in top5, except after these: Epoch3, rank0. */
+static bool is_numbered(const char *word, size_t length) {
+    static const char *const words[] = {"epoch", "ep",   "step", "iter", "iteration",
+                                        "batch", "fold", "rank", "gpu",  "default"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (char_lower(*word) == *words[i] && strlen(words[i]) == length &&
+            !strncasecmp(word, words[i], length))
+            return true;
+    return false;
+}
+
+/* Whether a number starts there and is no part of a longer word, a path or a version. */
+static bool stands_alone(const cursor *c, const char *at, const char *endings, numeral *number) {
+    if (!numeral_scan(c->line, at, c->end, number))
+        return false;
+    return at + number->length == c->end || strchr(endings, at[number->length]);
+}
+
+/* The letter of "E3", or of a step or batch just after it: "E3 S100". */
+static bool is_initial(const cursor *c, const char *word) {
+    numeral number;
+    bool after_epoch = c->out - c->start > 3 && !strncasecmp(c->out - 4, "e\1 ", 3);
+    return c->at == word + 1 && strchr(after_epoch ? "sb" : "e", char_lower(*word)) &&
+           stands_alone(c, c->at, " \t,:|/])", &number) && number.whole;
+}
+
+/* Whether the dash or underscore at the cursor stands between a name and its value: "Loss-0.9",
+ * "Epoch_3". A checkpoint can have the same name, but does not open a line or a part of one. */
+static bool links_value(const cursor *c, const char *word) {
+    numeral number;
+    size_t length = (size_t)(c->at - word);
+    if (c->end - c->at < 2 || !char_is_digit(c->at[1]) ||
+        !stands_alone(c, c->at + 1, " \t,;|])", &number))
+        return false;
+    if (!number.whole)
+        return *c->at == '-' && names_is_score(names_traits(word, length));
+    const char *before = word;
+    while (before > c->line && before[-1] == ' ')
+        before--;
+    bool goes_on = number.text + number.length < c->end;
+    return is_numbered(word, length) &&
+           (before == c->line || (goes_on && strchr("[]|,-", before[-1])));
+}
+
+static void scan_word(cursor *c) {
+    const char *word = c->at;
+    bool is_unit = shape_is_number(last_written(c));
+    const char *letter = word;
+    char *out = c->out;
+    for (const char *end = c->end; letter < end && char_is_letter(*letter);)
+        *out++ = *letter++;
+    c->at = letter;
+    c->out = out;
+    if (c->at > word && c->at < c->end && char_is_digit(*c->at) &&
+        (is_unit || is_numbered(word, (size_t)(c->at - word)) || is_initial(c, word)))
+        return;
+    /* Names such as top-1 and mAP@.5:.95 hold what looks like numbers. */
+    for (bool threshold = false; c->at < c->end; *c->out++ = *c->at++) {
+        char next = (char)(c->at + 1 < c->end ? c->at[1] : '\0');
+        if ((*c->at == '-' || *c->at == '_') && c->at > word && links_value(c, word)) {
+            *c->out++ = ':';
+            c->at++;
+            break;
+        }
+        threshold |= *c->at == '@';
+        bool joins = (*c->at == '-' && shape_is_word(next)) ||
+                     (threshold && *c->at == '.' && char_is_digit(next)) ||
+                     (threshold && *c->at == ':' && next == '.');
+        if (!shape_is_word(*c->at) && !joins)
+            break;
+    }
+}
+
+static void write_bar(cursor *c) {
+    drop_spaces(c);
+    if (last_written(c) != SHAPE_BAR)
+        *c->out++ = SHAPE_BAR;
+}
+
+/* [====>.....] and tqdm's |###4   |, which is blank at first. */
+static bool scan_plain_bar(cursor *c) {
+    bool tqdm = *c->at == '|';
+    if (tqdm && last_written(c) != '%')
+        return false;
+    const char *at = c->at + 1;
+    while (at < c->end && (tqdm ? *at & 0x80 || *at == ' ' || *at == '#' || char_is_digit(*at)
+                                : *at == '=' || *at == '.' || *at == '>' || *at == '#' ||
+                                      *at == '-' || *at == ' '))
+        at++;
+    if (at == c->end || *at != (tqdm ? '|' : ']') || (!tqdm && at - c->at <= SHORTEST_PLAIN_BAR))
+        return false;
+    write_bar(c);
+    c->at = at + 1;
+    return true;
+}
+
+/* What a character outside ASCII stands for, or 0 if only for itself. */
+static char plain_form(uint32_t code) {
+    static const struct {
+        uint32_t first, last;
+        char form;
+    } forms[] = {
+        {0x00A0, 0x00A0, ' '},       {0x2018, 0x201D, '"'},       {0x2192, 0x2192, '='},
+        {0x2500, 0x2501, SHAPE_BAR}, {0x2502, 0x2503, '|'},       {0x2551, 0x2551, '|'},
+        {0x2578, 0x257A, SHAPE_BAR}, {0x2588, 0x2593, SHAPE_BAR}, {0xFEFF, 0xFEFF, ' '},
+        {0xFF0C, 0xFF0C, ','},       {0xFF1A, 0xFF1A, ':'},
+    };
+    for (size_t i = 0; i < COUNT_OF(forms) && code >= forms[i].first; i++)
+        if (code <= forms[i].last)
+            return forms[i].form;
+    return '\0';
+}
+
+/* No translation is longer than its word, so the outline stays within the line's length. */
+static bool scan_chinese_word(cursor *c) {
+    static const struct {
+        const char *word, *english;
+    } words[] = {{"训练集", "train "}, {"训练", "train "},  {"验证集", "val "},
+                 {"验证", "val "},     {"测试集", "test "}, {"测试", "test "},
+                 {"损失值", "loss "},  {"损失", "loss "},   {"准确率", "accuracy "},
+                 {"学习率", "lr "},    {"平均", "avg "},    {"最佳", "best "},
+                 {"轮次", "epoch "},   {"批次", "batch "}};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (*c->at != *words[i].word)
+            continue;
+        size_t length = strlen(words[i].word);
+        if ((size_t)(c->end - c->at) >= length && !memcmp(c->at, words[i].word, length)) {
+            c->out = mempcpy(c->out, words[i].english, strlen(words[i].english));
+            c->at += length;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void scan_wide_character(cursor *c) {
+    uint32_t code = 0;
+    size_t size = utf8_decode(c->at, (size_t)(c->end - c->at), &code);
+    char form = plain_form(code);
+    if (!form && scan_chinese_word(c))
+        return;
+    if (form == SHAPE_BAR) {
+        write_bar(c);
+        while ((size_t)(c->end - c->at) >= 2 * size && !memcmp(c->at, c->at + size, size))
+            c->at += size;
+    } else if (form && (form != ' ' || last_written(c))) {
+        *c->out++ = form;
+    } else if (!form && size) {
+        c->out = mempcpy(c->out, c->at, size);
+    }
+    c->at += size ? size : 1;
+}
+
+static bool may_start_number(const cursor *c) {
+    char first = char_lower(*c->at);
+    if (char_is_digit(first))
+        return true;
+    if (first != '-' && first != '+' && first != '.' && first != 'n' && first != 'i')
+        return false;
+    char before = last_written(c);
+    return !shape_is_word(before) && !shape_is_number(before) && before != '.';
+}
+
+static cursor trimmed(const char *text, size_t length) {
+    cursor c = {.line = text, .at = text, .end = text + length};
+    while (c.at < c.end && *c.at == ' ')
+        c.at++;
+    while (c.at < c.end && c.end[-1] == ' ')
+        c.end--;
+    return c;
+}
+
+void shape_scan(shape *s, const char *text, size_t length) {
+    cursor c = trimmed(text, length);
+    s->count = 0;
+    buffer_truncate(&s->outline, 0);
+    c.start = c.out = buffer_reserve(&s->outline, length);
+    while (c.at < c.end) {
+        char first = *c.at;
+        if (first == ' ') {
+            *c.out++ = *c.at++;
+            continue;
+        }
+        if (may_start_number(&c) && scan_number(s, &c))
+            continue;
+        if (shape_is_word(first))
+            scan_word(&c);
+        else if (first & 0x80)
+            scan_wide_character(&c);
+        else if ((first != '[' && first != '|') || !scan_plain_bar(&c))
+            *c.out++ = *c.at++;
+    }
+    buffer_grew(&s->outline, (size_t)(c.out - c.start));
+}
+
+shape_mould shape_mould_of(const shape *s) {
+    shape_mould mould = {.outline = str_dup(buffer_text(&s->outline)),
+                         .gaps = mem_alloc(s->count + 1, sizeof *mould.gaps)};
+    for (const char *at = mould.outline; *at; at++) {
+        if (shape_is_number(*at))
+            mould.count++;
+        else
+            mould.gaps[mould.count]++;
+        mould.has_bar |= *at == SHAPE_BAR;
+    }
+    return mould;
+}
+
+void shape_mould_free(shape_mould *mould) {
+    free(mould->outline);
+    free(mould->gaps);
+    *mould = (shape_mould){0};
+}
+
+static const char *skip_spaces(const char *at, const char *end) {
+    while (at < end && *at == ' ')
+        at++;
+    return at;
+}
+
+/* Most gaps are a few characters, for which a call to memcmp costs more than the comparison. */
+static inline bool same_text(const char *a, const char *b, size_t length) {
+    if (length >= sizeof(uint64_t))
+        return !memcmp(a, b, length);
+    if (length >= sizeof(uint32_t))
+        return !memcmp(a, b, 4) && !memcmp(a + length - 4, b + length - 4, 4);
+    return !length ||
+           (a[0] == b[0] && a[length / 2] == b[length / 2] && a[length - 1] == b[length - 1]);
+}
+
+/* Where the text that fits the mould ends, spaces after it included; or NULL. */
+static inline const char *fit(shape *s, const shape_mould *mould, const char *text,
+                              const char *end) {
+    if (!mould->outline || mould->has_bar)
+        return NULL;
+    reserve_numbers(s, mould->count);
+    s->count = mould->count;
+    const char *outline = mould->outline;
+    const char *at = skip_spaces(text, end);
+    numeral *number = s->numbers;
+    for (const size_t *gap = mould->gaps, *last = gap + mould->count;; gap++, number++) {
+        if ((size_t)(end - at) < *gap || !same_text(at, outline, *gap))
+            return NULL;
+        at += *gap;
+        outline += *gap;
+        if (gap == last)
+            return skip_spaces(at, end);
+        if (at < end && *at == ' ' && *gap && (at[-1] == ' ' || takes_no_padding(at[-1])))
+            at = skip_spaces(at, end);
+        if (!numeral_scan_quickly(text, at, end, number) || mark_of(number) != *outline++)
+            return NULL;
+        at += number->length;
+    }
+}
+
+bool shape_fit(shape *s, const shape_mould *mould, const char *text, size_t length) {
+    return fit(s, mould, text, text + length) == text + length;
+}
+
+const char *shape_fit_raw(shape *s, const shape_mould *mould, const char *text, const char *end) {
+    const char *at = fit(s, mould, text, end);
+    if (at && at < end && *at == '\r')
+        at++;
+    return at && at < end && *at == '\n' ? at + 1 : NULL;
+}

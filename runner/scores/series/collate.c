@@ -1,0 +1,150 @@
+#include "scores/series/collate.h"
+
+#include <string.h>
+
+/* Of series that share a name, only the loss or else the longest is shown. */
+static bool is_shown(const ledger *l, size_t index) {
+    const series *s = l->series[index];
+    if (!s->count || s == l->loss || (s->doubtful && s->total == 1))
+        return false;
+    if (l->loss && (str_equal(s->name, "loss") || str_equal(s->name, l->loss->name)))
+        return false;
+    for (size_t i = 0; i < l->count; i++) {
+        const series *other = l->series[i];
+        if (str_equal(other->name, s->name) &&
+            (other->total > s->total || (other->total == s->total && i < index)))
+            return false;
+    }
+    return true;
+}
+
+static score_scale scale_of(const ledger *l, const score_series *main) {
+    score_position first = main->samples[0].at;
+    score_position last = main->samples[main->count - 1].at;
+    bool stepped = first.step >= 0 && last.step > first.step;
+    if (l->lap_start)
+        return SCORE_BY_POINT;
+    if (stepped && ledger_steps(l) != STEPS_RESTART)
+        return SCORE_BY_STEP;
+    bool one_each = last.epoch - first.epoch + 1 >= (double)main->total;
+    bool fractional = first.epoch != floor(first.epoch) || last.epoch != floor(last.epoch);
+    bool apart = one_each || fractional || ledger_steps(l) == STEPS_RESTART;
+    return last.epoch > first.epoch && apart ? SCORE_BY_EPOCH : SCORE_BY_POINT;
+}
+
+static const score_series *add_series(score_history *history, const series *s, const char *name) {
+    score_series *added = &history->series[history->count++];
+    *added = (score_series){name, s->validation, s->samples, s->count, s->total};
+    return added;
+}
+
+score_history collate_history(const ledger *l, const series *metric) {
+    score_history history = {.series = mem_alloc(l->count + 1, sizeof *history.series),
+                             .timers = l->timers,
+                             .timer_count = l->timer_count,
+                             .epoch_steps =
+                                 ledger_steps(l) == STEPS_RESTART ? l->loss->highest_step : 0,
+                             .names_dropped = l->names_dropped};
+    if (series_last(l->loss)) {
+        history.loss = add_series(&history, l->loss, "loss");
+        history.loss_source = l->loss->name;
+        if (l->loss->total == 1 && l->trace.count > 1)
+            history.trace =
+                (score_series){"loss", false, l->trace.samples, l->trace.count, l->trace.total};
+        history.metric = metric == l->loss ? history.loss : NULL;
+    }
+    for (size_t i = 0; i < l->count; i++) {
+        if (!is_shown(l, i))
+            continue;
+        const score_series *added = add_series(&history, l->series[i], l->series[i]->name);
+        if (metric && !history.metric && str_equal(added->name, metric->name))
+            history.metric = added;
+    }
+    if (history.trace.count)
+        history.scale = scale_of(l, &history.trace);
+    else if (history.count)
+        history.scale =
+            scale_of(l, history.loss || !history.metric ? history.series : history.metric);
+    return history;
+}
+
+void score_history_free(score_history *history) {
+    free(history->series);
+    *history = (score_history){0};
+}
+
+double score_history_x(const score_history *history, const score_sample *sample) {
+    score_position at = sample->at;
+    if (history->scale == SCORE_BY_POINT)
+        return (double)sample->index + 1;
+    if (history->scale == SCORE_BY_STEP)
+        return at.step >= 0 ? (double)at.step : NAN;
+    /* An epoch's last step lies at its number, where its summary does. */
+    bool within = history->epoch_steps && at.step >= 0;
+    return within ? at.epoch - 1 + (double)at.step / (double)history->epoch_steps : at.epoch;
+}
+
+const char *score_history_x_name(const score_history *history) {
+    static const char *const names[] = {"point", "step", "epoch"};
+    return names[history->scale];
+}
+
+score_rows score_rows_new(const score_history *history, bool by_epoch) {
+    return (score_rows){.history = history,
+                        .by_epoch = by_epoch,
+                        .next = mem_alloc(history->count + 1, sizeof(size_t)),
+                        .values = mem_alloc(history->count + 1, sizeof(opt_real))};
+}
+
+void score_rows_free(score_rows *rows) {
+    free(rows->next);
+    free(rows->values);
+}
+
+static const score_sample *upcoming(const score_rows *rows, size_t column) {
+    const score_series *s = &rows->history->series[column];
+    return rows->next[column] < s->count ? &s->samples[rows->next[column]] : NULL;
+}
+
+static bool same_number(double a, double b) {
+    return a == b || (isnan(a) && isnan(b));
+}
+
+/* Rows go by position where it is known, since a second file's samples may all be read later. */
+static bool precedes(const score_history *history, const score_sample *a, const score_sample *b) {
+    double apart = history->scale == SCORE_BY_POINT
+                       ? 0
+                       : score_history_x(history, a) - score_history_x(history, b);
+    return apart < 0 || (!(apart > 0) && a->serial < b->serial);
+}
+
+static bool belongs_to_row(const score_rows *rows, size_t column, score_position at) {
+    if (rows->by_epoch)
+        return same_number(ceil(at.epoch), rows->at.epoch);
+    return same_number(at.epoch, rows->at.epoch) && at.step == rows->at.step &&
+           !rows->values[column].known;
+}
+
+bool score_rows_next(score_rows *rows) {
+    const score_history *history = rows->history;
+    memset(rows->values, 0, history->count * sizeof *rows->values);
+    for (bool started = false;; started = true) {
+        const score_sample *first = NULL;
+        size_t column = 0;
+        for (size_t i = 0; i < history->count; i++) {
+            const score_sample *each = upcoming(rows, i);
+            if (each && (!first || precedes(history, each, first))) {
+                first = each;
+                column = i;
+            }
+        }
+        if (!first || (started && !belongs_to_row(rows, column, first->at)))
+            return started;
+        if (!started || first->at.step >= 0)
+            rows->at = first->at;
+        if (rows->by_epoch)
+            rows->at.epoch = ceil(rows->at.epoch);
+        rows->values[column] = known_real(first->value);
+        rows->next[column]++;
+    }
+}

@@ -1,0 +1,61 @@
+/* The values of one name over time, in bounded memory. */
+#pragma once
+
+#include "scores/history.h"
+#include "scores/meaning/names.h"
+
+static const score_position NOWHERE = {NAN, -1};
+
+/* What kind of line a training loss comes from. One name can come from several, such as each
+ * step's line and each epoch's summary, and those must not be mixed. Later ones are preferred. */
+typedef enum { ORIGIN_NONE, ORIGIN_BAR, ORIGIN_SUMMARY, ORIGIN_STEP } series_origin;
+
+/* Whether steps run on from one epoch to the next. */
+typedef enum { STEPS_UNKNOWN, STEPS_RUN_ON, STEPS_RESTART } step_habit;
+
+/* A stream and, within it, a labelled rank. */
+typedef struct {
+    size_t stream;
+    int64_t rank;
+} series_source;
+
+typedef struct series {
+    char name[SCORE_NAME_SIZE];
+    name_kind kind;
+    word_traits phase;
+    bool validation;
+    series_origin origin; /* ORIGIN_NONE for all but the candidates for the training loss */
+    const char *format;
+    bool certain;  /* a format's rule says that it is the loss */
+    bool doubtful; /* it came from lines that could as well be settings */
+
+    step_habit steps;
+    int64_t highest_step;
+
+    score_sample *samples;
+    size_t count, capacity, limit;
+    size_t thinned; /* so many of the first samples are what is left of more */
+    int64_t stride; /* how many of those each pair stands for */
+    bool by_epoch;  /* only the last of each epoch is kept */
+    int64_t total;  /* how many there would be without thinning */
+
+    /* Of the last sample. */
+    series_source source;
+    unsigned attempt;
+    bool open;          /* a redrawing may still replace it */
+    int64_t not_finite; /* how many values in a row, redrawn ones too, have not been finite */
+    double line_sum;    /* of its line's values, to know a repetition by */
+} series;
+
+static inline score_sample *series_last(const series *s) {
+    return s && s->count ? &s->samples[s->count - 1] : NULL;
+}
+
+void series_append(series *s, score_position at, double value, int64_t serial);
+/* Drops the samples from `count` on. `step` is the first one to be replayed: it tells how many of
+ * those that were thinned away still count. */
+void series_truncate(series *s, size_t count, int64_t step);
+/* The first of the lowest or highest finite samples; NULL if none is finite. */
+const score_sample *series_best(const series *s, bool highest);
+/* Writes the means of up to `room` equal stretches, and returns how many. */
+size_t series_sketch(const series *s, double *means, size_t room);
