@@ -1,4 +1,4 @@
-/* The causes of failure, and the words by which a log shows each. */
+/* The causes of failure, each with its signs: the texts by which a log shows it. */
 #pragma once
 
 #include "failure/diagnose.h"

@@ -95,7 +95,7 @@ typedef struct {
     bool ignored;     /* Python has said that it ignores the exception that follows */
     bool interrupted; /* by Ctrl-C, which is no failure of the trainer's */
     bool after_cuda_error;
-    unsigned lines_left; /* until a passing complaint is forgotten; 0 if the best is none such */
+    unsigned lines_left; /* until a shell's complaint is dropped; 0 if `best` is not one */
     finding best;
     finding traceback; /* its first line stands in for a last one that never came */
 } search;
@@ -121,7 +121,7 @@ static bool ends_traceback(const search *s, const text_line *line) {
 
 /* The source code that a traceback shows may mention any error. Another rank's exception may land
  * on the same line, though. */
-static bool is_source(const search *s, const text_line *line) {
+static bool is_quoted_code(const search *s, const text_line *line) {
     return s->in_traceback && line->length > s->margin + SOURCE_INDENT &&
            !memcmp(line->text + s->margin, "    ", SOURCE_INDENT) &&
            !names_exception(line->text, line->length);
@@ -152,7 +152,7 @@ static void follow_tracebacks(search *s, const text_line *line, const folded_lin
 }
 
 /* Of exceptions the last is quoted: it is the one that was not caught. It also outweighs a missing
- * file or module that was got over before it. */
+ * file or module that the trainer had recovered from. */
 static void consider_exception(search *s, const text_line *line, const folded_line *folded) {
     const cause_row *exception = row_named("exception");
     const cause_row *best = s->best.row;
@@ -190,7 +190,7 @@ static void consider(search *s, const text_line *line) {
     folded_line folded;
     fold_in_context(s, &folded, line);
     bool raised = ends_traceback(s, line);
-    if (is_source(s, line) || (!raised && !may_hold_sign(&folded)))
+    if (is_quoted_code(s, line) || (!raised && !may_hold_sign(&folded)))
         return;
     if (line->end > s->from) {
         follow_tracebacks(s, line, &folded);

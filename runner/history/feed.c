@@ -15,7 +15,7 @@ typedef struct {
     int64_t offset;
     bool is_log;
     char opening[OPENING]; /* how a score file began, to notice one that is written anew */
-} source;
+} feed_file;
 
 struct run_feed {
     score_reader *reader;
@@ -24,8 +24,8 @@ struct run_feed {
     size_t attempts_begun;
     int64_t attempt;
     int64_t fed;
-    source *sources;
-    size_t source_count;
+    feed_file *files;
+    size_t file_count;
     size_t stream_count;
 };
 
@@ -64,41 +64,41 @@ score_options feed_options(const settings *resolved) {
     };
 }
 
-static void drop_sources(run_feed *feed) {
-    for (size_t i = 0; i < feed->source_count; i++)
-        free(feed->sources[i].path);
-    mem_release(&feed->sources);
-    feed->source_count = feed->stream_count = 0;
+static void drop_files(run_feed *feed) {
+    for (size_t i = 0; i < feed->file_count; i++)
+        free(feed->files[i].path);
+    mem_release(&feed->files);
+    feed->file_count = feed->stream_count = 0;
 }
 
 void feed_close(run_feed **feed) {
     if (!*feed)
         return;
-    drop_sources(*feed);
+    drop_files(*feed);
     score_reader_free(&(*feed)->reader);
     free((*feed)->file_pattern);
     mem_release(feed);
 }
 
-static void add_source(run_feed *feed, const char *path, bool is_log) {
-    for (size_t i = 0; !is_log && i < feed->source_count; i++)
-        if (str_equal(feed->sources[i].path, path))
+static void add_file(run_feed *feed, const char *path, bool is_log) {
+    for (size_t i = 0; !is_log && i < feed->file_count; i++)
+        if (str_equal(feed->files[i].path, path))
             return;
-    *ARRAY_ADD(feed->sources, feed->source_count) =
-        (source){.path = str_dup(path), .stream = feed->stream_count++, .is_log = is_log};
+    *ARRAY_ADD(feed->files, feed->file_count) =
+        (feed_file){.path = str_dup(path), .stream = feed->stream_count++, .is_log = is_log};
 }
 
 static void begin_next_attempt(run_feed *feed, const run *r) {
     if (feed->attempts_begun)
         score_reader_restart(feed->reader);
-    drop_sources(feed);
+    drop_files(feed);
     feed->attempt = r->state.attempts[feed->attempts_begun++].number;
     feed->fed = 0;
     feed->next_search = 0;
     AUTO_STRVEC logs = {0};
     run_list_logs(r, feed->attempt, &logs);
     for (size_t i = 0; i < logs.count; i++)
-        add_source(feed, logs.items[i], true);
+        add_file(feed, logs.items[i], true);
 }
 
 /* A file last written outside the run's lifetime is another run's. */
@@ -124,10 +124,10 @@ static void search_score_files(run_feed *feed, const run *r) {
     globfree(&found);
     strvec_sort_natural(&paths);
     for (size_t i = 0; i < paths.count && i < FILE_LIMIT; i++)
-        add_source(feed, paths.items[i], false);
+        add_file(feed, paths.items[i], false);
 }
 
-static bool was_rewritten(source *from) {
+static bool was_rewritten(feed_file *from) {
     if (from->is_log)
         return false;
     AUTO_BUFFER opening = {0};
@@ -140,7 +140,7 @@ static bool was_rewritten(source *from) {
 }
 
 /* Feeds one chunk and returns its size. */
-static size_t read_source(run_feed *feed, source *from) {
+static size_t read_file_chunk(run_feed *feed, feed_file *from) {
     int64_t size = file_size(from->path);
     if (size < 0 || size == from->offset)
         return 0;
@@ -159,10 +159,10 @@ static size_t read_source(run_feed *feed, source *from) {
 }
 
 /* Feeds a chunk of each log, or of each score file. True if any has more. */
-static bool read_sources(run_feed *feed, bool logs, size_t *spent) {
+static bool read_files(run_feed *feed, bool logs, size_t *spent) {
     bool more = false;
-    for (size_t i = 0; i < feed->source_count; i++) {
-        size_t size = feed->sources[i].is_log == logs ? read_source(feed, &feed->sources[i]) : 0;
+    for (size_t i = 0; i < feed->file_count; i++) {
+        size_t size = feed->files[i].is_log == logs ? read_file_chunk(feed, &feed->files[i]) : 0;
         more |= size == CHUNK;
         *spent += size;
     }
@@ -176,7 +176,7 @@ bool feed_read(run_feed *feed, const run *r, size_t budget) {
         if (is_latest && feed->attempts_begun)
             search_score_files(feed, r);
         /* Files come first: a log may show only the last of what they hold in full. */
-        bool more = read_sources(feed, false, &spent) || read_sources(feed, true, &spent);
+        bool more = read_files(feed, false, &spent) || read_files(feed, true, &spent);
         if (!more && is_latest)
             return false;
         if (!more)

@@ -19,10 +19,10 @@ static bool is_one_line_redrawn(const char *text, size_t length) {
     AUTO_FREE char *first = NULL;
     bool alike = true;
     for (text_line line; alike && lines_next(&splitter, &text, &length, &line);) {
-        const line_plan *plan = parser_read(p, &context, &line).plan;
-        if (plan->bar || (!plan->scored && plan_has_counter(plan)))
+        const field_map *map = parser_read(p, &context, &line).map;
+        if (map->bar || (!map->scored && field_map_has_counter(map)))
             continue;
-        const char *name = plan->scored ? plan->fields[0].name : "";
+        const char *name = map->scored ? map->fields[0].name : "";
         first = first ? first : str_dup(name);
         alike = str_equal(first, name);
     }

@@ -24,16 +24,16 @@ struct score_reader {
     tracker tracker;
     stream_state *streams;
     size_t stream_count;
-    course_pace step_pace, fraction_pace;
+    progress_pace step_pace, fraction_pace;
     double seconds;
-    ledger_receipt receipt;
+    record_result result;
     shape scratch;
-    const char *metric_name; /* as of that revision of the ledger */
+    const char *metric_name; /* as of that revision of the series set */
     unsigned revision;
     /* A bar's point, which is reported once no redrawing can replace it. */
     bool holding;
     score_point held;
-    score_value held_values[PLAN_MOST_FIELDS];
+    score_value held_values[MOST_FIELDS];
 };
 
 score_reader *score_reader_new(const score_options *options, errinfo *err) {
@@ -63,7 +63,7 @@ void score_reader_free(score_reader **reader) {
     if (!*reader)
         return;
     close_streams(*reader);
-    ledger_free(&(*reader)->tracker.ledger);
+    series_set_free(&(*reader)->tracker.set);
     parser_free(&(*reader)->parser);
     shape_free(&(*reader)->scratch);
     free((*reader)->metric);
@@ -76,28 +76,28 @@ static void release_held(score_reader *reader) {
     reader->holding = false;
 }
 
-static const char *name_of(const ledger *l, const series *s) {
-    return !s ? "" : s == l->loss ? "loss" : s->name;
+static const char *name_of(const series_set *set, const series *s) {
+    return !s ? "" : s == set->loss ? "loss" : s->name;
 }
 
 static void add_metric(score_reader *reader, score_point *point) {
-    const ledger *l = &reader->tracker.ledger;
-    if (!reader->metric_name || reader->revision != l->revision)
-        reader->metric_name = name_of(l, ledger_metric(l, reader->metric));
-    reader->revision = l->revision;
+    const series_set *set = &reader->tracker.set;
+    if (!reader->metric_name || reader->revision != set->revision)
+        reader->metric_name = name_of(set, series_set_metric(set, reader->metric));
+    reader->revision = set->revision;
     point->metric = reader->metric_name;
     for (size_t i = 0; i < point->value_count; i++)
         if (str_equal(point->values[i].name, point->metric))
             point->metric_value = known_real(point->values[i].value);
 }
 
-static void report(score_reader *reader, const reading *r, score_point *point) {
+static void report(score_reader *reader, const parsed_line *r, score_point *point) {
     add_metric(reader, point);
-    if (!reader->receipt.redraws)
+    if (!reader->result.redraws)
         release_held(reader);
     /* Validation scores are the last thing that a bar gains, and checkpoints wait for them. */
-    bool final = reader->receipt.concludes && !r->line.redrawn;
-    reader->holding = (r->plan->bar || r->line.redrawn) && !final;
+    bool final = reader->result.concludes && !r->line.redrawn;
+    reader->holding = (r->map->bar || r->line.redrawn) && !final;
     if (!reader->holding) {
         reader->options.on_point(reader->options.context, point);
         return;
@@ -107,23 +107,23 @@ static void report(score_reader *reader, const reading *r, score_point *point) {
         memcpy(reader->held_values, point->values, point->value_count * sizeof *point->values);
 }
 
-/* A return usually redraws. But nobody redraws a record, and where one ends a message before there
- * has been any line feed, it ends all lines. */
-static bool is_redrawn(stream_state *state, const reading *r) {
-    const line_plan *plan = r->plan;
-    if (plan->bar)
+/* Whether the carriage return that ends a line redraws it. It does not after a dict or JSON, nor in
+ * a log whose line ending it is: one where it ends a plain message before any line feed. */
+static bool is_redrawn(stream_state *state, const parsed_line *r) {
+    const field_map *map = r->map;
+    if (map->bar)
         return true;
-    if (state->ends == ENDS_UNKNOWN && !plan->scored && !plan_has_counter(plan))
+    if (state->ends == ENDS_UNKNOWN && !map->scored && !field_map_has_counter(map))
         state->ends = ENDS_RETURNS;
     return state->ends != ENDS_RETURNS && r->line.text[r->line.length - 1] != '}';
 }
 
-static reading take_line(score_reader *reader, size_t stream, const text_line *line) {
+static parsed_line take_line(score_reader *reader, size_t stream, const text_line *line) {
     stream_state *state = &reader->streams[stream];
-    reading r = parser_read(reader->parser, &state->parsing, line);
+    parsed_line r = parser_read(reader->parser, &state->parsing, line);
     r.line.redrawn = line->redrawn && is_redrawn(state, &r);
     score_point point;
-    if (tracker_take(&reader->tracker, &state->tracking, stream, &r, &reader->receipt, &point) &&
+    if (tracker_take(&reader->tracker, &state->tracking, stream, &r, &reader->result, &point) &&
         reader->options.on_point)
         report(reader, &r, &point);
     return r;
@@ -138,11 +138,11 @@ void score_reader_feed(score_reader *reader, size_t stream, const char *bytes, s
             state->ends = ENDS_FEEDS;
         if (!line.length)
             continue;
-        reading r = take_line(reader, stream, &line);
-        if (!r.mould || !reader->receipt.loss || reader->options.on_point ||
+        parsed_line r = take_line(reader, stream, &line);
+        if (!r.cached || !reader->result.loss || reader->options.on_point ||
             state->tracking.heading)
             continue;
-        size_t passed = sprint_ahead(&reader->tracker.ledger, &r, &reader->scratch, bytes, count);
+        size_t passed = fast_path_read(&reader->tracker.set, &r, &reader->scratch, bytes, count);
         lines_pass(&state->lines, &bytes, &count, passed);
     }
 }
@@ -162,31 +162,31 @@ void score_reader_finish(score_reader *reader) {
 void score_reader_restart(score_reader *reader) {
     score_reader_finish(reader);
     close_streams(reader);
-    reader->tracker.ledger.attempt++;
-    reader->tracker.course.bar = (course_share){0};
+    reader->tracker.set.attempt++;
+    reader->tracker.progress.bar = (progress_share){0};
     reader->tracker.advanced_at = 0;
     reader->step_pace.count = reader->fraction_pace.count = 0;
 }
 
-/* Where training stands, with the bars that are on the screen now. Returns the steps walked. */
+/* Where training stands, with the bars that are on the screen now. Returns the steps done. */
 static double describe_now(score_reader *reader, score_progress *progress) {
     const tracker *t = &reader->tracker;
-    course ahead = t->course;
+    progress_state ahead = t->progress;
     for (size_t i = 0; i < reader->stream_count; i++) {
         stream_state *state = &reader->streams[i];
         text_line line;
         if (!lines_peek(&state->lines, &line))
             continue;
-        reading r = parser_peek(reader->parser, &state->parsing, &line);
+        parsed_line r = parser_peek(reader->parser, &state->parsing, &line);
         opt_real loss = tracker_preview(t, &state->tracking, i, &r, &ahead);
         if (loss.known) {
             progress->last_loss = loss;
-            progress->format = progress->format ? progress->format : r.plan->format;
+            progress->format = progress->format ? progress->format : r.map->format;
             break;
         }
     }
-    course_describe(&ahead, &t->ledger, &reader->options, progress);
-    return ahead.steps_walked;
+    progress_describe(&ahead, &t->set, &reader->options, progress);
+    return ahead.steps_done;
 }
 
 void score_reader_set_time(score_reader *reader, double seconds) {
@@ -194,34 +194,34 @@ void score_reader_set_time(score_reader *reader, double seconds) {
     double steps = describe_now(reader, &now);
     reader->seconds = seconds;
     /* Until the new attempt reports, the counters are the old one's. */
-    const ledger *l = &reader->tracker.ledger;
-    if (l->loss && l->loss->attempt != l->attempt)
+    const series_set *set = &reader->tracker.set;
+    if (set->loss && set->loss->attempt != set->attempt)
         return;
     if (now.step.known)
-        course_mark(&reader->step_pace, seconds, steps);
+        progress_mark(&reader->step_pace, seconds, steps);
     if (now.fraction.known)
-        course_mark(&reader->fraction_pace, seconds, now.fraction.value);
+        progress_mark(&reader->fraction_pace, seconds, now.fraction.value);
 }
 
-static void describe_loss(const ledger *l, score_progress *progress) {
-    const series *loss = l->loss;
+static void describe_loss(const series_set *set, score_progress *progress) {
+    const series *loss = set->loss;
     if (!series_last(loss))
         return;
     progress->format = loss->format;
     progress->loss_points = loss->total;
     progress->first_loss = known_real(loss->samples[0].value);
     progress->last_loss = known_real(series_last(loss)->value);
-    progress->nan_points = loss->attempt == l->attempt ? loss->not_finite : 0;
-    const series *curve = loss->total == 1 && l->trace.count ? &l->trace : loss;
+    progress->nan_points = loss->attempt == set->attempt ? loss->not_finite : 0;
+    const series *curve = loss->total == 1 && set->trace.count ? &set->trace : loss;
     progress->recent_count = series_sketch(curve, progress->recent, SCORE_RECENT);
 }
 
 static void describe_best(const score_reader *reader, score_progress *progress) {
-    const ledger *l = &reader->tracker.ledger;
-    const series *metric = ledger_metric(l, reader->metric);
+    const series_set *set = &reader->tracker.set;
+    const series *metric = series_set_metric(set, reader->metric);
     if (!series_last(metric))
         return;
-    STR_COPY(progress->metric, name_of(l, metric));
+    STR_COPY(progress->metric, name_of(set, metric));
     progress->maximise = reader->goal ? reader->goal > 0 : metric->kind == NAME_HIGHER;
     progress->latest = known_real(series_last(metric)->value);
     const score_sample *best = series_best(metric, progress->maximise);
@@ -230,7 +230,8 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
         progress->best_epoch = score_epoch(best->at);
         progress->best_step = score_step(best->at);
     }
-    const series *headline = reader->metric && metric != l->loss ? metric : ledger_headline(l);
+    const series *headline =
+        reader->metric && metric != set->loss ? metric : series_set_headline(set);
     if (headline) {
         STR_COPY(progress->headline, headline->name);
         progress->headline_value = known_real(series_last(headline)->value);
@@ -240,16 +241,16 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
 score_progress score_reader_progress(score_reader *reader) {
     score_progress progress = {.format = reader->tracker.format,
                                .advanced_at = reader->tracker.advanced_at};
-    describe_loss(&reader->tracker.ledger, &progress);
+    describe_loss(&reader->tracker.set, &progress);
     describe_best(reader, &progress);
     describe_now(reader, &progress);
-    progress.steps_per_second = course_rate(&reader->step_pace);
+    progress.steps_per_second = progress_rate(&reader->step_pace);
     if (progress.fraction.known)
-        progress.eta = course_time_left(&reader->fraction_pace, reader->seconds);
+        progress.eta = progress_time_left(&reader->fraction_pace, reader->seconds);
     return progress;
 }
 
 score_history score_reader_history(const score_reader *reader) {
-    const ledger *l = &reader->tracker.ledger;
-    return collate_history(l, ledger_metric(l, reader->metric));
+    const series_set *set = &reader->tracker.set;
+    return collate_history(set, series_set_metric(set, reader->metric));
 }

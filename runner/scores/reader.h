@@ -15,8 +15,9 @@ typedef struct {
     bool validation;
 } score_value;
 
-/* What the trainer reported at one moment. Borrowed for the length of the callback. A bar is
- * reported once, when it is over; a line that only opens or closes an epoch has no values. */
+/* What the trainer reported at one moment. Borrowed for the length of the callback. A progress bar
+ * is reported once, at its final redraw; a line that only opens or closes an epoch has no values.
+ */
 typedef struct {
     opt_real epoch;
     opt_int step;
@@ -34,9 +35,9 @@ enum { SCORE_WHOLE_TAIL = 256 };
 
 /* How much of each series scores/history.h can give afterwards. */
 typedef enum {
-    SCORE_KEEP_OUTLINE, /* enough for a curve */
-    SCORE_KEEP_EPOCHS,  /* the last values of every epoch */
-    SCORE_KEEP_ALL,     /* every value, up to millions: here memory does grow with the log */
+    SCORE_KEEP_CURVE,  /* enough for a curve */
+    SCORE_KEEP_EPOCHS, /* the last values of every epoch */
+    SCORE_KEEP_ALL,    /* every value, up to millions: here memory does grow with the log */
 } score_detail;
 
 /* Any field may be left zero. */

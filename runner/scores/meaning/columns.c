@@ -13,15 +13,15 @@ typedef struct {
 } cell;
 
 typedef struct {
-    cell cells[PLAN_MOST_FIELDS];
+    cell cells[MOST_FIELDS];
     size_t count;
 } row;
 
 /* A row may carry a bar, as in "640: 50% ━━ 3/6", which is no part of the table. */
-static const char *end_of_cells(const char *outline) {
-    const char *bar = strchr(outline, SHAPE_BAR);
-    const char *colon = bar ? memrchr(outline, ':', (size_t)(bar - outline)) : NULL;
-    return colon ? colon : outline + strlen(outline);
+static const char *end_of_cells(const char *tmpl) {
+    const char *bar = strchr(tmpl, SHAPE_BAR);
+    const char *colon = bar ? memrchr(tmpl, ':', (size_t)(bar - tmpl)) : NULL;
+    return colon ? colon : tmpl + strlen(tmpl);
 }
 
 static char separator_of(const char *header) {
@@ -52,12 +52,12 @@ static size_t list_length(const char *at) {
     return inside && at[inside + 1] == ']' ? inside + 2 : 0;
 }
 
-static void split(row *out, const char *outline, char separator) {
-    const char *end = end_of_cells(outline);
+static void split(row *out, const char *tmpl, char separator) {
+    const char *end = end_of_cells(tmpl);
     bool keeps_empty = separator != BY_GAPS && separator != BY_SPACES;
     bool quoted = false;
     out->count = 0;
-    for (const char *start = outline, *at = outline; at <= end; at++) {
+    for (const char *start = tmpl, *at = tmpl; at <= end; at++) {
         if (at < end)
             at += list_length(at);
         quoted ^= *at == '"';
@@ -114,15 +114,15 @@ static size_t stamp_length(const char *header) {
     return (size_t)(stamp - header);
 }
 
-bool columns_is_header(const char *outline) {
-    size_t stamp = stamp_length(outline);
-    outline += stamp;
-    const char *end = end_of_cells(outline);
-    if (end == outline || end[-1] == ':')
+bool columns_is_header(const char *tmpl) {
+    size_t stamp = stamp_length(tmpl);
+    tmpl += stamp;
+    const char *end = end_of_cells(tmpl);
+    if (end == tmpl || end[-1] == ':')
         return false;
-    char separator = separator_of(outline);
+    char separator = separator_of(tmpl);
     row header;
-    split(&header, outline, (char)(separator == BY_GAPS ? BY_SPACES : separator));
+    split(&header, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : separator));
     size_t scores = 0;
     size_t familiar = 0;
     /* Behind a stamp, the end of any message could pass for a header if it needed no counter. */
@@ -132,7 +132,7 @@ bool columns_is_header(const char *outline) {
         word_traits traits = names_traits(name.text, name.length);
         if (holds_any(c, "={") || (separator == BY_GAPS && (traits & WORD_FILLER) && c->length < 5))
             return false;
-        plausible = plausible || plan_role_named(name.text, name.length) <= ROLE_BATCH;
+        plausible = plausible || field_map_role_named(name.text, name.length) <= ROLE_BATCH;
         scores += names_is_score(traits);
         familiar += names_is_score(traits) || !(traits & WORD_UNKNOWN);
     }
@@ -143,14 +143,14 @@ static bool is_numeric(const cell *c) {
     return c->length && (shape_is_number(*c->text) || list_length(c->text));
 }
 
-bool columns_is_detailed_header(const char *outline, bool scored) {
-    char separator = (char)(strpbrk(outline, ",;\t") ? separator_of(outline) : BY_GAPS);
+bool columns_is_detailed_header(const char *tmpl, bool scored) {
+    char separator = (char)(strpbrk(tmpl, ",;\t") ? separator_of(tmpl) : BY_GAPS);
     if (!strchr(",;\t", separator))
         return false;
     /* Programs write a header without the spaces that people put into a report. */
-    bool tight = separator != '\t' && !strstr(outline, ", ");
+    bool tight = separator != '\t' && !strstr(tmpl, ", ");
     row header;
-    split(&header, outline, separator);
+    split(&header, tmpl, separator);
     bool counts = false;
     bool scores = false;
     bool bare_score = false;
@@ -158,7 +158,7 @@ bool columns_is_detailed_header(const char *outline, bool scored) {
         if (is_numeric(c) || holds_any(c, "{"))
             return false;
         bool bare = !holds_any(c, "=\1\2");
-        counts |= bare && plan_role_named(c->text, c->length) <= ROLE_BATCH;
+        counts |= bare && field_map_role_named(c->text, c->length) <= ROLE_BATCH;
         bool score = names_is_score(names_traits(c->text, c->length));
         scores |= score;
         bare_score |= score && bare;
@@ -174,10 +174,10 @@ char columns_separator(const char *header) {
 }
 
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
-static bool split_to_fit(row *names, row *values, const char *header, const char *outline) {
+static bool split_to_fit(row *names, row *values, const char *header, const char *tmpl) {
     char separator = separator_of(header);
     split(names, header, separator);
-    split(values, outline, (char)(separator == BY_GAPS ? BY_SPACES : separator));
+    split(values, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : separator));
     if (separator == BY_GAPS && names->count != values->count)
         split(names, header, BY_SPACES);
     if (separator == BY_GAPS && names->count != values->count && *header == '#')
@@ -211,36 +211,36 @@ static bool find_phase(const row *names, const row *values, word_traits *phase) 
     return values->cells[0].length == 3 && !memcmp(values->cells[0].text, "all", 3);
 }
 
-static void take_bar(line_plan *plan, const char *outline) {
-    const char *bar = strchr(outline, SHAPE_BAR);
+static void take_bar(field_map *map, const char *tmpl) {
+    const char *bar = strchr(tmpl, SHAPE_BAR);
     const char *count = bar ? strstr(bar, "\1/\1") : NULL;
     if (!count)
         return;
-    int number = shape_numbers_before(outline, count);
-    plan_set_counter(plan, ROLE_BATCH, number, number + 1);
-    plan->bar = true;
+    int number = shape_numbers_before(tmpl, count);
+    field_map_set_counter(map, ROLE_BATCH, number, number + 1);
+    map->bar = true;
 }
 
 /* DeepXDE lists the terms of a loss. */
-static void add_sum(line_plan *plan, cell name, int number, int terms) {
-    plan_field *field = names_kind(names_traits(name.text, name.length)) > NAME_LOWER
-                            ? plan_add_field(plan, name.text, name.length, plan->phase, number)
-                            : NULL;
+static void add_sum(field_map *map, cell name, int number, int terms) {
+    mapped_field *field = names_kind(names_traits(name.text, name.length)) > NAME_LOWER
+                              ? field_map_add_field(map, name.text, name.length, map->phase, number)
+                              : NULL;
     if (field)
         field->addends = terms - 1;
 }
 
-bool columns_read(line_plan *plan, const char *header, const char *outline) {
+bool columns_read(field_map *map, const char *header, const char *tmpl) {
     row names;
     row values;
     size_t stamp = stamp_length(header);
-    if (strncmp(header, outline, stamp) != 0 ||
-        !split_to_fit(&names, &values, header + stamp, outline + stamp))
+    if (strncmp(header, tmpl, stamp) != 0 ||
+        !split_to_fit(&names, &values, header + stamp, tmpl + stamp))
         return false;
-    if (!find_phase(&names, &values, &plan->phase))
+    if (!find_phase(&names, &values, &map->phase))
         return true;
     int number = 0;
-    const char *counted = outline;
+    const char *counted = tmpl;
     for (size_t i = 0; i < values.count; i++) {
         const cell *value = &values.cells[i];
         number += shape_numbers_before(counted, value->text);
@@ -251,13 +251,13 @@ bool columns_read(line_plan *plan, const char *header, const char *outline) {
         /* YOLO's results.csv has "train/", "val/" and, also of the validation set, "metrics/". */
         bool held_out = str_starts_with(name.text, "metrics/") && strstr(header, "val/box_loss");
         if (is_numeric(value) && (inside == 1 || fraction))
-            plan_add_named(plan, name.text, name.length, held_out ? WORD_VALID : plan->phase,
-                           number, fraction ? number + 1 : PLAN_NONE);
+            field_map_add_named(map, name.text, name.length, held_out ? WORD_VALID : map->phase,
+                                number, fraction ? number + 1 : NO_INDEX);
         else if (inside > 1 && list_length(value->text) == value->length)
-            add_sum(plan, name, number, inside);
+            add_sum(map, name, number, inside);
     }
-    take_bar(plan, outline);
-    plan->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";
-    plan_settle(plan);
+    take_bar(map, tmpl);
+    map->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";
+    field_map_settle(map);
     return true;
 }

@@ -3,13 +3,13 @@
 
 #include "scores/meaning/field_map.h"
 
-/* These take outlines. */
-bool columns_is_header(const char *outline);
+/* These take templates. */
+bool columns_is_header(const char *tmpl);
 /* Whether it is a CSV header with settings or numbers in its names, such as
- * "step,loss (lr=0.1)". Its text then serves as the header: its outline lacks those numbers.
+ * "step,loss (lr=0.1)". Its text then serves as the header: its template lacks those numbers.
  * `scored` says that it could be read as a report instead. */
-bool columns_is_detailed_header(const char *outline, bool scored);
+bool columns_is_detailed_header(const char *tmpl, bool scored);
 /* What stands between the cells under that header; 0 for spaces. */
 char columns_separator(const char *header);
-/* Fills and settles the plan if the line is a row that fits the header. */
-bool columns_read(line_plan *plan, const char *header, const char *outline);
+/* Fills and settles the field map if the line is a row that fits the header. */
+bool columns_read(field_map *map, const char *header, const char *tmpl);

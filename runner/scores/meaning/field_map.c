@@ -5,29 +5,29 @@
 
 #include <string.h>
 
-line_plan plan_new(void) {
-    line_plan plan = {.loss = PLAN_NONE};
+field_map field_map_new(void) {
+    field_map map = {.loss = NO_INDEX};
     for (size_t i = 0; i < ROLE_COUNT; i++)
-        plan.roles[i] = PLAN_NONE;
-    return plan;
+        map.roles[i] = NO_INDEX;
+    return map;
 }
 
-void plan_free(line_plan *plan) {
-    free(plan->fields);
-    *plan = plan_new();
+void field_map_free(field_map *map) {
+    free(map->fields);
+    *map = field_map_new();
 }
 
-double plan_value(const plan_field *field, const numeral *numbers) {
+double field_map_value(const mapped_field *field, const numeral *numbers) {
     double value = numeral_value(&numbers[field->number]);
     for (int i = 1; i <= field->addends; i++)
         value += numeral_value(&numbers[field->number + i]);
-    return field->divisor == PLAN_NONE ? value : value / numeral_value(&numbers[field->divisor]);
+    return field->divisor == NO_INDEX ? value : value / numeral_value(&numbers[field->divisor]);
 }
 
-static plan_role role_by_spelling(const char *text, size_t length) {
+static number_role role_by_spelling(const char *text, size_t length) {
     static const struct {
         const char *name;
-        plan_role role;
+        number_role role;
     } spellings[] = {
         {"epochs", ROLE_SET_EPOCHS},       {"max_epochs", ROLE_SET_EPOCHS},
         {"num_epochs", ROLE_SET_EPOCHS},   {"n_epochs", ROLE_SET_EPOCHS},
@@ -48,8 +48,8 @@ static plan_role role_by_spelling(const char *text, size_t length) {
     return ROLE_COUNT;
 }
 
-plan_role plan_role_named(const char *text, size_t length) {
-    plan_role role = role_by_spelling(text, length);
+number_role field_map_role_named(const char *text, size_t length) {
+    number_role role = role_by_spelling(text, length);
     if (role != ROLE_COUNT)
         return role;
     switch (names_traits(text, length) & ~(word_traits)(WORD_NEUTRAL | WORD_PHASE)) {
@@ -66,52 +66,52 @@ plan_role plan_role_named(const char *text, size_t length) {
     }
 }
 
-void plan_set_counter(line_plan *plan, plan_role role, int number, int total) {
-    if (plan_has(plan, role))
+void field_map_set_counter(field_map *map, number_role role, int number, int total) {
+    if (field_map_has(map, role))
         return;
-    plan->roles[role] = number;
+    map->roles[role] = number;
     if (role == ROLE_EPOCH || role == ROLE_STEP || role == ROLE_BATCH)
-        plan->roles[role + 1] = total;
+        map->roles[role + 1] = total;
 }
 
-plan_field *plan_add_field(line_plan *plan, const char *text, size_t length, word_traits phase,
-                           int number) {
-    if (plan->field_count == PLAN_MOST_FIELDS)
+mapped_field *field_map_add_field(field_map *map, const char *text, size_t length,
+                                  word_traits phase, int number) {
+    if (map->field_count == MOST_FIELDS)
         return NULL;
     word_traits traits = names_traits(text, length);
     word_traits shadow = phase & WORD_SHADOW & ~traits;
-    plan_field field = {
-        .kind = names_kind(traits | shadow), .number = number, .divisor = PLAN_NONE};
+    mapped_field field = {
+        .kind = names_kind(traits | shadow), .number = number, .divisor = NO_INDEX};
     field.phase = traits & WORD_PHASE ? traits & WORD_PHASE : phase & WORD_PHASE;
     field.validation = field.kind != NAME_OTHER && (field.phase & WORD_HELD_OUT);
     names_spell(field.name, text, length, field.phase | shadow);
-    for (size_t i = 0; i < plan->field_count; i++)
-        if (str_equal(plan->fields[i].name, field.name))
+    for (size_t i = 0; i < map->field_count; i++)
+        if (str_equal(map->fields[i].name, field.name))
             return NULL;
     if (!*field.name)
         return NULL;
-    plan_field *added = ARRAY_ADD(plan->fields, plan->field_count);
+    mapped_field *added = ARRAY_ADD(map->fields, map->field_count);
     *added = field;
     return added;
 }
 
-void plan_add_named(line_plan *plan, const char *text, size_t length, word_traits phase, int number,
-                    int total) {
-    plan_role role = plan_role_named(text, length);
+void field_map_add_named(field_map *map, const char *text, size_t length, word_traits phase,
+                         int number, int total) {
+    number_role role = field_map_role_named(text, length);
     if (role == ROLE_COUNT)
-        plan_add_field(plan, text, length, phase, number);
+        field_map_add_field(map, text, length, phase, number);
     else
-        plan_set_counter(plan, role, number, total);
+        field_map_set_counter(map, role, number, total);
 }
 
 /* Scores are fractions. A whole number passes for one only on a line that is plainly a report,
  * and so does an unfamiliar name: "Error: 404", "test_pct: 0.2". */
-static void demote_doubtful(line_plan *plan) {
-    bool reports = plan_has_counter(plan);
-    for (size_t i = 0; i < plan->field_count; i++)
-        reports |= plan->fields[i].kind >= NAME_HIGHER && !plan->fields[i].whole;
-    for (size_t i = 0; i < plan->field_count; i++) {
-        plan_field *field = &plan->fields[i];
+static void demote_doubtful(field_map *map) {
+    bool reports = field_map_has_counter(map);
+    for (size_t i = 0; i < map->field_count; i++)
+        reports |= map->fields[i].kind >= NAME_HIGHER && !map->fields[i].whole;
+    for (size_t i = 0; i < map->field_count; i++) {
+        mapped_field *field = &map->fields[i];
         bool unfamiliar = field->kind == NAME_UNFAMILIAR;
         if (reports ? unfamiliar && field->whole : unfamiliar || field->whole) {
             field->kind = NAME_OTHER;
@@ -121,19 +121,19 @@ static void demote_doubtful(line_plan *plan) {
 }
 
 /* Boosting libraries print no loss, but the error that they minimise. */
-static bool may_be_loss(const line_plan *plan, const plan_field *field) {
+static bool may_be_loss(const field_map *map, const mapped_field *field) {
     return !field->validation &&
-           (field->kind > NAME_LOWER || (field->kind == NAME_LOWER && plan_has_counter(plan)));
+           (field->kind > NAME_LOWER || (field->kind == NAME_LOWER && field_map_has_counter(map)));
 }
 
 /* In "train_loss, valid_loss, accuracy", a score of the training would have said so. */
-static void extend_validation(line_plan *plan) {
+static void extend_validation(field_map *map) {
     word_traits passed = 0;
-    for (size_t i = 0; i < plan->field_count; i++) {
-        plan_field *field = &plan->fields[i];
+    for (size_t i = 0; i < map->field_count; i++) {
+        mapped_field *field = &map->fields[i];
         bool score = field->kind == NAME_HIGHER || field->kind == NAME_LOWER;
         if (score && !field->phase && (passed & WORD_TRAIN) && (passed & WORD_HELD_OUT)) {
-            plan_field bare = *field;
+            mapped_field bare = *field;
             field->phase = passed & WORD_HELD_OUT;
             field->validation = true;
             names_spell(field->name, bare.name, strlen(bare.name), field->phase);
@@ -143,25 +143,25 @@ static void extend_validation(line_plan *plan) {
     }
 }
 
-void plan_settle(line_plan *plan) {
-    if (!plan->trusted)
-        demote_doubtful(plan);
-    if (!plan->trusted && !plan->bar)
-        extend_validation(plan);
-    for (size_t i = 0; i < plan->field_count; i++) {
-        const plan_field *field = &plan->fields[i];
-        plan->validates |= field->validation;
-        plan->scored |= field->validation || field->kind >= NAME_HIGHER || plan->trusted;
-        if (may_be_loss(plan, field) &&
-            (plan->loss == PLAN_NONE || field->kind > plan->fields[plan->loss].kind))
-            plan->loss = (int)i;
+void field_map_settle(field_map *map) {
+    if (!map->trusted)
+        demote_doubtful(map);
+    if (!map->trusted && !map->bar)
+        extend_validation(map);
+    for (size_t i = 0; i < map->field_count; i++) {
+        const mapped_field *field = &map->fields[i];
+        map->validates |= field->validation;
+        map->scored |= field->validation || field->kind >= NAME_HIGHER || map->trusted;
+        if (may_be_loss(map, field) &&
+            (map->loss == NO_INDEX || field->kind > map->fields[map->loss].kind))
+            map->loss = (int)i;
     }
 }
 
-void plan_keep_only_totals(line_plan *plan) {
-    int epochs = plan->roles[ROLE_SET_EPOCHS];
-    int steps = plan->roles[ROLE_SET_STEPS];
-    plan_free(plan);
-    plan->roles[ROLE_SET_EPOCHS] = epochs;
-    plan->roles[ROLE_SET_STEPS] = steps;
+void field_map_keep_only_totals(field_map *map) {
+    int epochs = map->roles[ROLE_SET_EPOCHS];
+    int steps = map->roles[ROLE_SET_STEPS];
+    field_map_free(map);
+    map->roles[ROLE_SET_EPOCHS] = epochs;
+    map->roles[ROLE_SET_STEPS] = steps;
 }

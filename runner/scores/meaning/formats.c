@@ -9,7 +9,8 @@
 
 typedef struct {
     const char *name;
-    /* Text that the outline holds. "#" is a number, "\1" a whole one, "\2" any other, "~" a bar and
+    /* Text that the template holds. "#" is a number, "\1" a whole one, "\2" any other, "~" a bar
+     * and
      * "*" anything; "^" at the start and "$" at the end tie it to the line's. */
     const char *sign;
     /* What the numbers are, from the sign's start on; "-" skips one. The general reader takes
@@ -103,29 +104,29 @@ static const char *find_piece(const char *at, const char *piece, size_t length, 
     return NULL;
 }
 
-/* An outline, and which characters of a sign it could match: that rules most signs out at once. */
+/* A template, and which characters of a sign it could match: that rules most signs out at once. */
 typedef struct {
     const char *text;
     bool holds[UCHAR_MAX + 1];
-} indexed_outline;
+} indexed_template;
 
-static void index_outline(indexed_outline *outline, const char *text) {
-    *outline = (indexed_outline){text, {['^'] = true, ['*'] = true, ['$'] = true}};
+static void index_template(indexed_template *tmpl, const char *text) {
+    *tmpl = (indexed_template){text, {['^'] = true, ['*'] = true, ['$'] = true}};
     for (; *text; text++)
-        outline->holds[(unsigned char)*text] = true;
-    outline->holds['#'] |= outline->holds[SHAPE_WHOLE] || outline->holds[SHAPE_REAL];
-    outline->holds['~'] |= outline->holds[SHAPE_BAR];
+        tmpl->holds[(unsigned char)*text] = true;
+    tmpl->holds['#'] |= tmpl->holds[SHAPE_WHOLE] || tmpl->holds[SHAPE_REAL];
+    tmpl->holds['~'] |= tmpl->holds[SHAPE_BAR];
 }
 
-/* Where in the outline the sign starts, or NULL. */
-static const char *find_sign(const indexed_outline *outline, const char *sign) {
+/* Where in the template the sign starts, or NULL. */
+static const char *find_sign(const indexed_template *tmpl, const char *sign) {
     for (const char *each = sign; *each; each++)
-        if (!outline->holds[(unsigned char)*each])
+        if (!tmpl->holds[(unsigned char)*each])
             return NULL;
     const char *start = NULL;
     bool fixed = *sign == '^';
     sign += fixed;
-    for (const char *at = outline->text; *sign; fixed = false) {
+    for (const char *at = tmpl->text; *sign; fixed = false) {
         size_t length = strcspn(sign, "*$");
         if (!(at = find_piece(at, sign, length, fixed)))
             return NULL;
@@ -137,84 +138,83 @@ static const char *find_sign(const indexed_outline *outline, const char *sign) {
 }
 
 /* Returns the first number that is left. */
-static int name_numbers(line_plan *plan, const char *names, int number) {
+static int name_numbers(field_map *map, const char *names, int number) {
     for (; *names; number++) {
         size_t length = strcspn(names, " ");
-        plan_add_named(plan, names, length, plan->phase, number, PLAN_NONE);
+        field_map_add_named(map, names, length, map->phase, number, NO_INDEX);
         names += length + (names[length] == ' ');
     }
     return number;
 }
 
 /* What the words before a sign say of the phase: "Validation: [3, 150] loss: 0.4". */
-static word_traits phase_before(const char *outline, const char *start) {
-    AUTO_FREE char *before = str_ndup(outline, (size_t)(start - outline));
-    AUTO(plan_free) line_plan plan = plan_new();
-    prose_read(&plan, before, 0, 0);
-    return plan.phase;
+static word_traits phase_before(const char *tmpl, const char *start) {
+    AUTO_FREE char *before = str_ndup(tmpl, (size_t)(start - tmpl));
+    AUTO(field_map_free) field_map map = field_map_new();
+    prose_read(&map, before, 0, 0);
+    return map.phase;
 }
 
-static void read_as(line_plan *plan, const log_format *format, const char *outline,
-                    const char *start) {
-    plan->phase = format->phase || !format->numbers ? format->phase : phase_before(outline, start);
-    int passed = shape_numbers_before(outline, start);
-    int left = format->numbers ? name_numbers(plan, format->numbers, passed) : 0;
-    plan->certain = plan->field_count > 0;
-    prose_read(plan, format->numbers ? start : outline, format->numbers ? passed : 0, left);
-    plan->bar |= format->bar;
-    for (size_t i = 0; i < plan->field_count; i++) {
-        if (str_equal(plan->fields[i].name, format->loss_name)) {
-            plan->fields[i].kind = NAME_SOME_LOSS;
-            plan->loss = (int)i;
-            plan->scored = true;
+static void read_as(field_map *map, const log_format *format, const char *tmpl, const char *start) {
+    map->phase = format->phase || !format->numbers ? format->phase : phase_before(tmpl, start);
+    int passed = shape_numbers_before(tmpl, start);
+    int left = format->numbers ? name_numbers(map, format->numbers, passed) : 0;
+    map->certain = map->field_count > 0;
+    prose_read(map, format->numbers ? start : tmpl, format->numbers ? passed : 0, left);
+    map->bar |= format->bar;
+    for (size_t i = 0; i < map->field_count; i++) {
+        if (str_equal(map->fields[i].name, format->loss_name)) {
+            map->fields[i].kind = NAME_SOME_LOSS;
+            map->loss = (int)i;
+            map->scored = true;
         }
     }
 }
 
 /* "name: 0.5s 12J", or without the joules after a "#". */
-static bool read_timer(line_plan *plan, const indexed_outline *outline) {
+static bool read_timer(field_map *map, const indexed_template *tmpl) {
     static const char *const signs[] = {": #s #J$", ": # s # J$", ": #s, #J$", ": # s, # J$"};
-    bool remark = str_starts_with(outline->text, "# ");
+    bool remark = str_starts_with(tmpl->text, "# ");
     const char *start = NULL;
     for (size_t i = 0; !start && i < COUNT_OF(signs); i++)
-        start = find_sign(outline, signs[i]);
+        start = find_sign(tmpl, signs[i]);
     bool joules = start;
-    if (!start && !(remark && (start = find_sign(outline, ": #s$"))))
+    if (!start && !(remark && (start = find_sign(tmpl, ": #s$"))))
         return false;
-    int number = shape_numbers_before(outline->text, start);
-    plan->roles[ROLE_SECONDS] = number;
-    plan->roles[ROLE_JOULES] = joules ? number + 1 : PLAN_NONE;
-    plan->format = remark ? "sphexa" : "timers";
+    int number = shape_numbers_before(tmpl->text, start);
+    map->roles[ROLE_SECONDS] = number;
+    map->roles[ROLE_JOULES] = joules ? number + 1 : NO_INDEX;
+    map->format = remark ? "sphexa" : "timers";
     return true;
 }
 
-line_plan formats_plan(const char *outline, const char *header) {
-    line_plan plan = plan_new();
-    bool numbered = strpbrk(outline, "\1\2");
-    if (numbered && header && columns_read(&plan, header, outline)) {
+field_map formats_map(const char *tmpl, const char *header) {
+    field_map map = field_map_new();
+    bool numbered = strpbrk(tmpl, "\1\2");
+    if (numbered && header && columns_read(&map, header, tmpl)) {
         if (strcasestr(header, "gpu_mem"))
-            plan.format = "ultralytics";
-        return plan;
+            map.format = "ultralytics";
+        return map;
     }
-    prose_read(&plan, outline, 0, 0);
-    plan.format = "text";
-    indexed_outline indexed;
-    index_outline(&indexed, outline);
-    if (!numbered || (!plan.scored && read_timer(&plan, &indexed)))
-        return plan;
+    prose_read(&map, tmpl, 0, 0);
+    map.format = "text";
+    indexed_template indexed;
+    index_template(&indexed, tmpl);
+    if (!numbered || (!map.scored && read_timer(&map, &indexed)))
+        return map;
     for (const log_format *format = formats; format < formats + COUNT_OF(formats); format++) {
         bool changes_reading = format->numbers || format->loss_name || format->phase || format->bar;
         const char *start =
-            plan.scored || changes_reading ? find_sign(&indexed, format->sign) : NULL;
+            map.scored || changes_reading ? find_sign(&indexed, format->sign) : NULL;
         if (!start)
             continue;
         if (changes_reading) {
-            plan_free(&plan);
-            read_as(&plan, format, outline, start);
+            field_map_free(&map);
+            read_as(&map, format, tmpl, start);
         }
-        plan.format = format->name;
-        plan.certain |= format->certain;
+        map.format = format->name;
+        map.certain |= format->certain;
         break;
     }
-    return plan;
+    return map;
 }

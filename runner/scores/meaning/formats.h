@@ -4,5 +4,6 @@
 
 #include "scores/meaning/field_map.h"
 
-/* The plan for an outline. `header` is that of the table that the line may be a row of, or NULL. */
-line_plan formats_plan(const char *outline, const char *header);
+/* The field map for a template. `header` is that of the table that the line may be a row of, or
+ * NULL. */
+field_map formats_map(const char *tmpl, const char *header);

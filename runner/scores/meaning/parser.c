@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* Outlines too long to keep many of share one place, and so do unfinished lines. */
+/* Templates too long to keep many of share one place, and so do unfinished lines. */
 enum { PLACES = 256, LONG_PLACE = PLACES, PEEK_PLACE, LONGEST_KEPT = 4096 };
 
 enum { MOST_FIXED_PLACES = 8 };
@@ -15,18 +15,18 @@ enum { MOST_FIXED_PLACES = 8 };
 typedef enum { HEADER_NONE, HEADER_PLAIN, HEADER_DETAILED } header_kind;
 
 typedef struct {
-    shape_mould mould;
+    cached_template cached;
     uint64_t hash, header_hash;
     size_t next; /* the place of the line that followed it last */
     header_kind header;
-    bool may_respell;
-    line_plan plan;
+    bool may_normalise;
+    field_map map;
 } known_line;
 
 struct parser {
     regex *pattern;
     shape shape;
-    buffer respelled;
+    buffer normalised;
     known_line known[PEEK_PLACE + 1];
 };
 
@@ -45,8 +45,8 @@ parser *parser_new(const char *pattern, errinfo *err) {
 }
 
 static void forget(known_line *known) {
-    shape_mould_free(&known->mould);
-    plan_free(&known->plan);
+    cached_template_free(&known->cached);
+    field_map_free(&known->map);
 }
 
 void parser_free(parser **p) {
@@ -56,7 +56,7 @@ void parser_free(parser **p) {
         forget(&(*p)->known[i]);
     regex_free(&(*p)->pattern);
     shape_free(&(*p)->shape);
-    buffer_free(&(*p)->respelled);
+    buffer_free(&(*p)->normalised);
     mem_release(p);
 }
 
@@ -74,10 +74,10 @@ static inline uint64_t hash_of(const buffer *text) {
     return hash;
 }
 
-/* Under a pattern, an outline has one character for each group: whether it holds a number. */
+/* Under a pattern, a template has one character for each group: whether it holds a number. */
 static void scan_groups(parser *p, const text_line *line) {
     p->shape.count = 0;
-    buffer_truncate(&p->shape.outline, 0);
+    buffer_truncate(&p->shape.tmpl, 0);
     if (!regex_matches(p->pattern, line->text, line->length))
         return;
     for (size_t i = 0; i < regex_name_count(p->pattern); i++) {
@@ -91,39 +91,39 @@ static void scan_groups(parser *p, const text_line *line) {
             numeral_scan(line->text, at, at + group.length, shape_next_number(&p->shape)))
             shape_keep_number(&p->shape);
         else
-            buffer_add_char(&p->shape.outline, '-');
+            buffer_add_char(&p->shape.tmpl, '-');
     }
 }
 
-static line_plan plan_groups(const regex *pattern, const char *outline) {
-    line_plan plan = plan_new();
+static field_map map_groups(const regex *pattern, const char *tmpl) {
+    field_map map = field_map_new();
     int number = 0;
-    for (size_t i = 0; outline[i]; i++) {
+    for (size_t i = 0; tmpl[i]; i++) {
         const char *name = regex_name(pattern, i);
-        if (shape_is_number(outline[i]))
-            plan_add_named(&plan, name, strlen(name), 0, number++, PLAN_NONE);
+        if (shape_is_number(tmpl[i]))
+            field_map_add_named(&map, name, strlen(name), 0, number++, NO_INDEX);
     }
-    plan.format = "pattern";
-    plan.trusted = true;
-    plan_settle(&plan);
-    return plan;
+    map.format = "pattern";
+    map.trusted = true;
+    field_map_settle(&map);
+    return map;
 }
 
 static void learn(parser *p, known_line *known, const parser_context *context, uint64_t hash) {
     forget(known);
     *known = (known_line){
-        .mould = shape_mould_of(&p->shape), .hash = hash, .header_hash = context->header_hash};
-    const char *outline = known->mould.outline;
+        .cached = cached_template_of(&p->shape), .hash = hash, .header_hash = context->header_hash};
+    const char *tmpl = known->cached.tmpl;
     if (p->pattern) {
-        known->plan = plan_groups(p->pattern, outline);
+        known->map = map_groups(p->pattern, tmpl);
         return;
     }
-    known->may_respell = respell_may_apply(outline);
-    known->header = columns_is_header(outline) ? HEADER_PLAIN : HEADER_NONE;
-    known->plan = known->header ? plan_new() : formats_plan(outline, context->header.data);
-    if (!known->header && columns_is_detailed_header(outline, known->plan.scored)) {
+    known->may_normalise = normalise_numbers_may_apply(tmpl);
+    known->header = columns_is_header(tmpl) ? HEADER_PLAIN : HEADER_NONE;
+    known->map = known->header ? field_map_new() : formats_map(tmpl, context->header.data);
+    if (!known->header && columns_is_detailed_header(tmpl, known->map.scored)) {
         known->header = HEADER_DETAILED;
-        plan_free(&known->plan);
+        field_map_free(&known->map);
     }
 }
 
@@ -133,22 +133,22 @@ static size_t find_place(parser *p, const parser_context *context, const text_li
         scan_groups(p, line);
     else
         shape_scan(&p->shape, line->text, line->length);
-    uint64_t hash = hash_of(&p->shape.outline);
+    uint64_t hash = hash_of(&p->shape.tmpl);
     size_t place = (hash ^ context->header_hash) % PLACES;
-    if (peeking || p->shape.outline.length > LONGEST_KEPT)
+    if (peeking || p->shape.tmpl.length > LONGEST_KEPT)
         place = peeking ? PEEK_PLACE : LONG_PLACE;
     known_line *known = &p->known[place];
     if (known->hash != hash || known->header_hash != context->header_hash ||
-        !str_equal(known->mould.outline, buffer_text(&p->shape.outline)))
+        !str_equal(known->cached.tmpl, buffer_text(&p->shape.tmpl)))
         learn(p, known, context, hash);
     return place;
 }
 
-static bool respell(parser *p, const parser_context *context, text_line *line) {
-    if (!respell_line(&p->respelled, line->text, line->length, context->separator))
+static bool normalise(parser *p, const parser_context *context, text_line *line) {
+    if (!normalise_numbers(&p->normalised, line->text, line->length, context->separator))
         return false;
-    line->text = p->respelled.data;
-    line->length = p->respelled.length;
+    line->text = p->normalised.data;
+    line->length = p->normalised.length;
     return true;
 }
 
@@ -157,8 +157,8 @@ static bool respell(parser *p, const parser_context *context, text_line *line) {
 static size_t look_up(parser *p, const parser_context *context, text_line *line, bool peeking) {
     size_t place = find_place(p, context, line, peeking);
     bool odd = p->pattern ? memmem(line->text, line->length, "\u2212", strlen("\u2212")) != NULL
-                          : p->known[place].may_respell;
-    return odd && respell(p, context, line) ? find_place(p, context, line, peeking) : place;
+                          : p->known[place].may_normalise;
+    return odd && normalise(p, context, line) ? find_place(p, context, line, peeking) : place;
 }
 
 static void keep_header(parser_context *context, const known_line *known, const text_line *line) {
@@ -166,17 +166,17 @@ static void keep_header(parser_context *context, const known_line *known, const 
     if (known->header == HEADER_DETAILED)
         buffer_add(&context->header, line->text, line->length);
     else
-        buffer_add_text(&context->header, known->mould.outline);
+        buffer_add_text(&context->header, known->cached.tmpl);
     context->header_hash = hash_of(&context->header);
     context->separator = columns_separator(context->header.data);
 }
 
-reading parser_read(parser *p, parser_context *context, const text_line *line) {
+parsed_line parser_read(parser *p, parser_context *context, const text_line *line) {
     size_t place = p->known[context->previous].next;
     known_line *known = &p->known[place];
     text_line read = *line;
     if (p->pattern || known->header_hash != context->header_hash ||
-        !shape_fit(&p->shape, &known->mould, line->text, line->length)) {
+        !shape_fit(&p->shape, &known->cached, line->text, line->length)) {
         place = look_up(p, context, &read, false);
         known = &p->known[place];
         p->known[context->previous].next = place;
@@ -186,34 +186,34 @@ reading parser_read(parser *p, parser_context *context, const text_line *line) {
     context->places = p->shape.count ? -p->shape.numbers[p->shape.count - 1].exponent : 0;
     if (known->header)
         keep_header(context, known, &read);
-    return (reading){&known->plan, p->shape.numbers, known->hash, read,
-                     repeats ? &known->mould : NULL};
+    return (parsed_line){&known->map, p->shape.numbers, known->hash, read,
+                         repeats ? &known->cached : NULL};
 }
 
 bool parser_looks_cut(parser *p, const parser_context *context, const text_line *line) {
-    const char *before = p->known[context->previous].mould.outline;
+    const char *before = p->known[context->previous].cached.tmpl;
     text_line read = *line;
-    respell(p, context, &read);
+    normalise(p, context, &read);
     shape_scan(&p->shape, read.text, read.length);
     if (p->pattern || !before || !p->shape.count)
         return false;
     const numeral *last = &p->shape.numbers[p->shape.count - 1];
-    const char *outline = buffer_text(&p->shape.outline);
-    size_t mark = p->shape.outline.length - 1;
-    while (!shape_is_number(outline[mark]))
+    const char *tmpl = buffer_text(&p->shape.tmpl);
+    size_t mark = p->shape.tmpl.length - 1;
+    while (!shape_is_number(tmpl[mark]))
         mark--;
-    const char *rest = outline + mark + 1;
+    const char *rest = tmpl + mark + 1;
     if (strspn(rest, ".eE+-") != strlen(rest) || line->text[line->length - 1] == ' ' ||
-        strncmp(outline, before, mark) != 0 || !shape_is_number(before[mark]))
+        strncmp(tmpl, before, mark) != 0 || !shape_is_number(before[mark]))
         return false;
-    if (!str_equal(outline + mark, before + mark))
+    if (!str_equal(tmpl + mark, before + mark))
         return true;
     /* Few places are a fixed format's; where a rounded value drops zeros, it is seldom two. */
     return context->places <= MOST_FIXED_PLACES && context->places + last->exponent >= 2;
 }
 
-reading parser_peek(parser *p, const parser_context *context, const text_line *line) {
+parsed_line parser_peek(parser *p, const parser_context *context, const text_line *line) {
     text_line read = *line;
     known_line *known = &p->known[look_up(p, context, &read, true)];
-    return (reading){&known->plan, p->shape.numbers, known->hash, read, NULL};
+    return (parsed_line){&known->map, p->shape.numbers, known->hash, read, NULL};
 }

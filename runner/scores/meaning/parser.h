@@ -1,5 +1,5 @@
-/* From a clean line to its numbers and their meaning. Plans are remembered by outline, and each
- * line is first tried against the outline that came next the last time. */
+/* From a clean line to its numbers and their meaning. Field maps are remembered by template, and
+ * each line is first tried against the template that came next the last time. */
 #pragma once
 
 #include "scores/meaning/field_map.h"
@@ -10,27 +10,28 @@ typedef struct parser parser;
 
 /* What a stream's earlier lines leave for the next. {0} is a fresh stream's. */
 typedef struct {
-    buffer header; /* the outline of the last table header */
+    buffer header; /* the template of the last table header */
     uint64_t header_hash;
     char separator;  /* of its cells; 0 for spaces */
     int32_t places;  /* after the point, in the last line's last number */
-    size_t previous; /* the place of the last line's plan */
+    size_t previous; /* the place of the last line's field map */
 } parser_context;
 
 /* Lasts until the parser's next call. */
 typedef struct {
-    line_plan *plan;
+    field_map *map;
     const numeral *numbers;
-    uint64_t outline_hash;
+    uint64_t template_hash;
     text_line line;
-    const shape_mould *mould; /* if the line before had the same outline, so the next may too */
-} reading;
+    const cached_template
+        *cached; /* if the line before had the same template, so the next may too */
+} parsed_line;
 
 /* With a pattern, nothing else is looked for. Fails if it is wrong or names no group. */
 parser *parser_new(const char *pattern, errinfo *err);
 void parser_free(parser **p);
-reading parser_read(parser *p, parser_context *context, const text_line *line);
+parsed_line parser_read(parser *p, parser_context *context, const text_line *line);
 /* Whether a last line without an ending breaks off inside a number, to judge by the line before. */
 bool parser_looks_cut(parser *p, const parser_context *context, const text_line *line);
 /* Reads a line that is not finished, and leaves no trace. */
-reading parser_peek(parser *p, const parser_context *context, const text_line *line);
+parsed_line parser_peek(parser *p, const parser_context *context, const text_line *line);

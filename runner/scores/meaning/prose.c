@@ -17,7 +17,7 @@ typedef struct {
 
 /* The walk along a line. */
 typedef struct {
-    line_plan *plan;
+    field_map *map;
     const token *first, *end;
     phrase name;     /* the words that the next number would belong to */
     phrase waiting;  /* a score whose value comes later: "loss at step 3: 0.2" */
@@ -123,7 +123,7 @@ static const token *take_sign(walk *w, const token *sign) {
         w->linked = true;
     } else if (token_means(sign + 1, WORD_RECORD) && token_is_sign(sign, "([") &&
                token_is_sign(sign + 2, ")]") && !w->name.first && !w->reported) {
-        w->plan->may_recall = true;
+        w->map->may_recall = true;
         return sign + 2;
     } else if (token_is_sign(sign, "[") && names_kind(w->name.traits) == NAME_HIGHER &&
                token_end_of_list(sign)) {
@@ -141,15 +141,15 @@ static const token *take_sign(walk *w, const token *sign) {
     return sign;
 }
 
-static const token *take_counter(walk *w, plan_role role, const token *number) {
+static const token *take_counter(walk *w, number_role role, const token *number) {
     const token *total = token_total_after(number);
     /* A bare fraction before the epoch, such as a rank's "(0/4)", yields to a named batch. */
     if (role == ROLE_BATCH && w->name.first && (w->name.traits & WORD_BATCH) && w->bare_batch)
-        w->plan->roles[ROLE_BATCH] = PLAN_NONE;
-    if (role == ROLE_BATCH && !plan_has(w->plan, ROLE_BATCH))
+        w->map->roles[ROLE_BATCH] = NO_INDEX;
+    if (role == ROLE_BATCH && !field_map_has(w->map, ROLE_BATCH))
         w->bare_batch =
-            !(w->name.traits & WORD_BATCH) && !plan_has(w->plan, ROLE_EPOCH) && !w->plan->bar;
-    plan_set_counter(w->plan, role, number->number, total ? total->number : PLAN_NONE);
+            !(w->name.traits & WORD_BATCH) && !field_map_has(w->map, ROLE_EPOCH) && !w->map->bar;
+    field_map_set_counter(w->map, role, number->number, total ? total->number : NO_INDEX);
     take_phase(w, &w->name);
     /* "eval_step=3/20" counts an evaluation's own steps. */
     if (total && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
@@ -160,7 +160,7 @@ static const token *take_counter(walk *w, plan_role role, const token *number) {
 
 /* "Epochs: 3", "iter_num 70" and "E3" could be settings, but are counters if a loss follows
  * closely. */
-static plan_role role_before_loss(const token *word, const token *number) {
+static number_role role_before_loss(const token *word, const token *number) {
     if (!token_precedes_loss(number) || token_starts_clock(number + 1))
         return ROLE_COUNT;
     if (token_is_word(word, "epochs epoch_num e"))
@@ -176,27 +176,27 @@ static plan_role role_before_loss(const token *word, const token *number) {
 
 /* A step may be written 500.0, but "step 0.5" after other numbers is more likely its time. */
 static bool is_step_with_point(const walk *w, const token *word) {
-    bool first = !w->plan->field_count && !plan_has(w->plan, ROLE_BATCH);
+    bool first = !w->map->field_count && !field_map_has(w->map, ROLE_BATCH);
     return token_is_word(word, "step iter iteration global_step") && word == w->name.first &&
            (first || word->text[word->length] == '"' || word->text[word->length] == '\'') &&
-           !plan_has(w->plan, ROLE_STEP) && !tokens_name_whole_step(word);
+           !field_map_has(w->map, ROLE_STEP) && !tokens_name_whole_step(word);
 }
 
 /* A counter goes by its last word, unless one before says otherwise: "warmup step 100". */
-static plan_role role_of_name(const walk *w, const token *number) {
+static number_role role_of_name(const walk *w, const token *number) {
     const phrase *name = &w->name;
     if (!name->first)
         return ROLE_COUNT;
     const token *last = name->end - 1;
-    plan_role role = plan_role_named(name->first->text, phrase_length(name));
+    number_role role = field_map_role_named(name->first->text, phrase_length(name));
     if (role == ROLE_COUNT && last > name->first &&
         !(last[-1].traits & (WORD_SETTING | WORD_RECORD)))
-        role = plan_role_named(last->text, last->length);
+        role = field_map_role_named(last->text, last->length);
     if (role == ROLE_COUNT && token_is_word(last, "steps iters") && last == name->first &&
         w->linked)
         role = ROLE_STEP;
-    plan_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
-    if (counter != ROLE_COUNT && !plan_has(w->plan, counter))
+    number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
+    if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
         role = counter;
     if (token_is_shortened(number))
         return role == ROLE_STEP || role == ROLE_SET_STEPS ? role : ROLE_COUNT;
@@ -212,13 +212,13 @@ static plan_role role_of_name(const walk *w, const token *number) {
 static const token *take_fraction(walk *w, const token *number, const token *total) {
     if (token_is_date_or_share(number, total))
         return total;
-    line_plan *plan = w->plan;
+    field_map *map = w->map;
     bool follows_another = token_is_sign(number - 1, "[(") && token_is_sign(number - 2, "])") &&
                            token_is_number(number - 3) &&
-                           number[-3].number == plan->roles[ROLE_BATCHES];
-    if (follows_another && !plan_has(plan, ROLE_EPOCH)) {
-        plan_set_counter(plan, ROLE_EPOCH, plan->roles[ROLE_BATCH], plan->roles[ROLE_BATCHES]);
-        plan->roles[ROLE_BATCH] = PLAN_NONE;
+                           number[-3].number == map->roles[ROLE_BATCHES];
+    if (follows_another && !field_map_has(map, ROLE_EPOCH)) {
+        field_map_set_counter(map, ROLE_EPOCH, map->roles[ROLE_BATCH], map->roles[ROLE_BATCHES]);
+        map->roles[ROLE_BATCH] = NO_INDEX;
     }
     return take_counter(
         w, token_means(total + 1, WORD_EPOCH) && total + 2 == w->end ? ROLE_EPOCH : ROLE_BATCH,
@@ -236,16 +236,16 @@ static bool is_other_half(walk *w, const token *number) {
     return w->scored_phase;
 }
 
-static plan_field *add_other_half(walk *w, int number) {
+static mapped_field *add_other_half(walk *w, int number) {
     char name[SCORE_NAME_SIZE] = "";
     for (const token *t = w->scored.first; t < w->scored.end; t++)
         if (!token_means(t, WORD_PHASE))
             snprintf(name + strlen(name), sizeof name - strlen(name), " %.*s", (int)t->length,
                      t->text);
-    return plan_add_field(w->plan, name, strlen(name), w->name.traits, number);
+    return field_map_add_field(w->map, name, strlen(name), w->name.traits, number);
 }
 
-static plan_field *add_field(walk *w, const token *number) {
+static mapped_field *add_field(walk *w, const token *number) {
     if (w->subject.first && w->name.first && token_is_word(w->name.first, "value")) {
         w->name = w->subject;
     } else if (w->waiting.first && w->linked && !is_score(&w->name)) {
@@ -265,8 +265,8 @@ static plan_field *add_field(walk *w, const token *number) {
         w->reported = true;
     }
     w->recalled |= (w->name.traits & WORD_RECORD) && !w->reported;
-    return plan_add_field(w->plan, w->name.first->text, phrase_length(&w->name), w->phase,
-                          number->number);
+    return field_map_add_field(w->map, w->name.first->text, phrase_length(&w->name), w->phase,
+                               number->number);
 }
 
 /* What follows a number can be about it too: "0.5 val loss,", "loss 0.5 (val)". Returns the last
@@ -302,8 +302,8 @@ static bool take_pair(walk *w, const token *number) {
             str_format("%.*s%.*s", (int)(slash - start), start, (int)(end - after), after);
         AUTO_FREE char *second = str_format("%.*s%.*s", (int)(t->text - start), start,
                                             (int)(end - slash - 1), slash + 1);
-        plan_add_field(w->plan, first, strlen(first), w->phase, number->number);
-        plan_add_field(w->plan, second, strlen(second), w->phase, number[2].number);
+        field_map_add_field(w->map, first, strlen(first), w->phase, number->number);
+        field_map_add_field(w->map, second, strlen(second), w->phase, number[2].number);
         w->reported = true;
         return true;
     }
@@ -314,10 +314,11 @@ static const token *take_value(walk *w, const token *number) {
     if (take_pair(w, number))
         return number + 2;
     /* A traceback shows source code: "loss = 0.5 * (a + b)". */
-    if (token_is_sign(number + 1, "*") && number[2].kind != TOKEN_END && !plan_has_counter(w->plan))
+    if (token_is_sign(number + 1, "*") && number[2].kind != TOKEN_END &&
+        !field_map_has_counter(w->map))
         return number;
     const token *last = look_ahead(w, number);
-    plan_field *field = add_field(w, number);
+    mapped_field *field = add_field(w, number);
     if (!field)
         return last;
     bool percent = token_is_sign(number + 1, "%");
@@ -344,7 +345,7 @@ static const token *take_value(walk *w, const token *number) {
 }
 
 /* The number comes first: "loss after 100 steps: 0.2", "training for 15 epochs". */
-static plan_role role_of_unit(const walk *w, const token *number) {
+static number_role role_of_unit(const walk *w, const token *number) {
     const token *unit = number + 1 + token_is_shortened(number);
     if ((number->kind != TOKEN_WHOLE && !token_is_shortened(number)) || w->name.first)
         return ROLE_COUNT;
@@ -353,7 +354,7 @@ static plan_role role_of_unit(const walk *w, const token *number) {
     bool ordinal = token_is_word(unit, "st nd rd th");
     if (ordinal || (token_is_sign(number - 1, "[") && token_is_sign(unit + 1, "]")))
         return unit[ordinal].kind == TOKEN_WORD
-                   ? plan_role_named(unit[ordinal].text, unit[ordinal].length)
+                   ? field_map_role_named(unit[ordinal].text, unit[ordinal].length)
                    : ROLE_COUNT;
     if (!w->waiting.first && !token_is_word(number - 1, "after"))
         return ROLE_COUNT;
@@ -373,7 +374,7 @@ static bool measures_nothing(const walk *w, const token *number) {
 }
 
 static const token *take_number(walk *w, const token *number) {
-    plan_role role = role_of_name(w, number);
+    number_role role = role_of_name(w, number);
     if (role == ROLE_COUNT)
         role = role_of_unit(w, number);
     const token *total = number->kind == TOKEN_WHOLE ? token_total_after(number) : NULL;
@@ -402,10 +403,10 @@ static void take_label(walk *w) {
     if (bracket && token_is_sign(number + 1, ",") && token_is_sign(number + 4, "<"))
         number += 2;
     if (number->kind != TOKEN_WHOLE || !token_is_sign(number + 1, bracket ? "]" : ":") ||
-        token_starts_clock(number) || w->plan->roles[ROLE_STEP] == number->number)
+        token_starts_clock(number) || w->map->roles[ROLE_STEP] == number->number)
         return;
-    plan_role role = plan_has_counter(w->plan) ? ROLE_RANK : ROLE_LABEL;
-    plan_set_counter(w->plan, role, number->number, PLAN_NONE);
+    number_role role = field_map_has_counter(w->map) ? ROLE_RANK : ROLE_LABEL;
+    field_map_set_counter(w->map, role, number->number, NO_INDEX);
 }
 
 static void take_tokens(walk *w, int first_number) {
@@ -422,20 +423,20 @@ static void take_tokens(walk *w, int first_number) {
             t = take_number(w, t);
         } else {
             retire_name(w);
-            if (t->kind == TOKEN_BAR && !w->plan->bar)
-                w->plan->labelled = w->words > 0;
-            w->plan->bar |= t->kind == TOKEN_BAR;
+            if (t->kind == TOKEN_BAR && !w->map->bar)
+                w->map->labelled = w->words > 0;
+            w->map->bar |= t->kind == TOKEN_BAR;
         }
     }
     retire_name(w);
 }
 
-static plan_heading heading_of(const walk *w) {
-    if (w->plan->scored || w->words > LONGEST_HEADING)
+static heading_kind heading_of(const walk *w) {
+    if (w->map->scored || w->words > LONGEST_HEADING)
         return HEADING_NONE;
     if (w->recalled)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
-    if (w->plan->field_count || !(w->phase & WORD_PHASE))
+    if (w->map->field_count || !(w->phase & WORD_PHASE))
         return HEADING_NONE;
     return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
 }
@@ -443,54 +444,54 @@ static plan_heading heading_of(const walk *w) {
 /* Settings show by their many None, True and False, which a report has only beside a counter and a
  * plain loss. */
 static bool is_dump(const walk *w) {
-    const line_plan *plan = w->plan;
+    const field_map *map = w->map;
     bool has_loss = false;
-    for (size_t i = 0; i < plan->field_count; i++)
-        has_loss |= plan->fields[i].kind >= NAME_SOME_LOSS && !plan->fields[i].whole;
-    return w->literals >= LITERALS_OF_A_DUMP && !(has_loss && plan_has_counter(plan));
+    for (size_t i = 0; i < map->field_count; i++)
+        has_loss |= map->fields[i].kind >= NAME_SOME_LOSS && !map->fields[i].whole;
+    return w->literals >= LITERALS_OF_A_DUMP && !(has_loss && field_map_has_counter(map));
 }
 
 /* "Step 1/3: prepare the data" is no step of training. */
 static bool is_instruction(const walk *w) {
-    return !w->plan->field_count && !w->plan->bar && !plan_has(w->plan, ROLE_EPOCH) && !w->done &&
+    return !w->map->field_count && !w->map->bar && !field_map_has(w->map, ROLE_EPOCH) && !w->done &&
            !(w->phase & WORD_HELD_OUT) && w->words > w->words_at_counter;
 }
 
-static void read_tokens(line_plan *plan, const token *first, const token *end, int first_number) {
+static void read_tokens(field_map *map, const token *first, const token *end, int first_number) {
     word_traits declared = tokens_declared_phase(first, end);
-    walk w = {.plan = plan, .first = first, .end = end, .phase = declared ? declared : plan->phase};
-    w.reported = plan->field_count > 0;
+    walk w = {.map = map, .first = first, .end = end, .phase = declared ? declared : map->phase};
+    w.reported = map->field_count > 0;
     take_tokens(&w, first_number);
     take_label(&w);
-    plan->phase = w.phase;
-    plan->ends_epoch = w.done && plan_has(plan, ROLE_EPOCH) && !plan_has(plan, ROLE_STEPS) &&
-                       !plan_has(plan, ROLE_BATCH);
+    map->phase = w.phase;
+    map->ends_epoch = w.done && field_map_has(map, ROLE_EPOCH) && !field_map_has(map, ROLE_STEPS) &&
+                      !field_map_has(map, ROLE_BATCH);
     /* tqdm draws no bar when it does not know the total, and a rule is no bar. */
-    plan->bar |= tokens_show_pace(first, end);
-    plan->bar &= plan_has(plan, ROLE_BATCH) || plan_has(plan, ROLE_STEP) || w.scored.first;
+    map->bar |= tokens_show_pace(first, end);
+    map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w.scored.first;
     if (is_instruction(&w))
-        plan->roles[ROLE_STEP] = plan->roles[ROLE_STEPS] = PLAN_NONE;
-    w.recalled |= plan->may_recall && !plan_has_counter(plan);
-    if (w.recalled || (w.warned && !plan_has_counter(plan)) || is_dump(&w))
-        plan_keep_only_totals(plan);
-    plan_settle(plan);
-    plan->heading = heading_of(&w);
-    plan->opens_stage = w.staged;
+        map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;
+    w.recalled |= map->may_recall && !field_map_has_counter(map);
+    if (w.recalled || (w.warned && !field_map_has_counter(map)) || is_dump(&w))
+        field_map_keep_only_totals(map);
+    field_map_settle(map);
+    map->heading = heading_of(&w);
+    map->opens_stage = w.staged;
 }
 
-void prose_read(line_plan *plan, const char *outline, int passed, int first_number) {
-    AUTO(tokens_free) token_list list = tokens_of(outline, passed);
+void prose_read(field_map *map, const char *tmpl, int passed, int first_number) {
+    AUTO(tokens_free) token_list list = tokens_of(tmpl, passed);
     /* A bar leaves its line open, so whatever is printed next lands on it. */
     const token *glued = tokens_end_of_tqdm(&list);
     if (glued && glued < list.end) {
-        line_plan rest = plan_new();
+        field_map rest = field_map_new();
         read_tokens(&rest, glued, list.end, 0);
         if (rest.scored) {
-            plan_free(plan);
-            *plan = rest;
+            field_map_free(map);
+            *map = rest;
             return;
         }
-        plan_free(&rest);
+        field_map_free(&rest);
     }
-    read_tokens(plan, list.first, glued ? glued : list.end, first_number);
+    read_tokens(map, list.first, glued ? glued : list.end, first_number);
 }

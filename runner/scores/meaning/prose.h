@@ -4,7 +4,7 @@
 
 #include "scores/meaning/field_map.h"
 
-/* Adds what the outline says to the plan, and settles it. It may be the rest of one, after `passed`
- * numbers. Those before `first_number` are taken already. The plan's phase, if it has one, holds
- * until the line names another. */
-void prose_read(line_plan *plan, const char *outline, int passed, int first_number);
+/* Adds what the template says to the field map, and settles it. It may be the rest of one, after
+ * `passed` numbers. Those before `first_number` are taken already. The field map's phase, if it has
+ * one, holds until the line names another. */
+void prose_read(field_map *map, const char *tmpl, int passed, int first_number);

@@ -35,12 +35,12 @@ static token token_at(const char *text) {
     return t;
 }
 
-token_list tokens_of(const char *outline, int numbers) {
-    token *block = mem_resize(NULL, strlen(outline) + 2 * TOKENS_MARGIN, sizeof *block);
+token_list tokens_of(const char *tmpl, int numbers) {
+    token *block = mem_resize(NULL, strlen(tmpl) + 2 * TOKENS_MARGIN, sizeof *block);
     memset(block, 0, TOKENS_MARGIN * sizeof *block);
     token *next = block + TOKENS_MARGIN;
     size_t spaces = 0;
-    for (const char *at = outline; *at;) {
+    for (const char *at = tmpl; *at;) {
         if (*at == ' ' || *at == '\t' || *at == '"' || *at == '\'' || *at == '\\') {
             spaces += *at == '\t' ? TAB_SPACES : *at == ' ';
             at++;

@@ -1,4 +1,4 @@
-/* An outline as a list of words, numbers and signs. */
+/* A template as a list of words, numbers and signs. */
 #pragma once
 
 #include "scores/meaning/names.h"
@@ -23,8 +23,8 @@ typedef struct {
     const token *first, *end;
 } token_list;
 
-/* Quotation marks are left out. The tokens point into the outline, which `numbers` precede. */
-token_list tokens_of(const char *outline, int numbers);
+/* Quotation marks are left out. The tokens point into the template, which `numbers` precede. */
+token_list tokens_of(const char *tmpl, int numbers);
 void tokens_free(token_list *list);
 
 static inline bool token_is_number(const token *t) {

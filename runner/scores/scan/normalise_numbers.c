@@ -36,11 +36,11 @@ static size_t mark_length(const char *at, const char *end) {
     return 0;
 }
 
-static bool holds_groups(const char *outline) {
-    const char *end = outline + strlen(outline);
-    for (const char *at = outline; (at = strpbrk(at, "\1\2"));) {
+static bool holds_groups(const char *tmpl) {
+    const char *end = tmpl + strlen(tmpl);
+    for (const char *at = tmpl; (at = strpbrk(at, "\1\2"));) {
         at++;
-        /* The outline has a quotation mark for a curly apostrophe. */
+        /* The template has a quotation mark for a curly apostrophe. */
         bool decimal_comma = at[-1] == SHAPE_REAL && *at == ',';
         size_t mark = decimal_comma || *at == '"' ? 1 : mark_length(at, end);
         if (mark && (shape_is_number(at[mark]) || char_is_digit(at[mark])))
@@ -49,10 +49,10 @@ static bool holds_groups(const char *outline) {
     return false;
 }
 
-bool respell_may_apply(const char *outline) {
+bool normalise_numbers_may_apply(const char *tmpl) {
     /* The first two bytes of every full-width digit. */
-    return strstr(outline, "\u2212") || strstr(outline, "\xEF\xBC") ||
-           (!strchr(outline, SHAPE_BAR) && holds_groups(outline));
+    return strstr(tmpl, "\u2212") || strstr(tmpl, "\xEF\xBC") ||
+           (!strchr(tmpl, SHAPE_BAR) && holds_groups(tmpl));
 }
 
 static const char *skip_digits(const char *at, const char *end) {
@@ -113,7 +113,7 @@ static const char *end_of_groups(const line *l, const char *start) {
     return !may_part || fills_cell(l, start, end) || is_all_of_step(l, start, end) ? end : NULL;
 }
 
-bool respell_line(buffer *out, const char *text, size_t length, char separator) {
+bool normalise_numbers(buffer *out, const char *text, size_t length, char separator) {
     line l = {text, text + length, separator, memchr(text, ' ', length)};
     buffer_truncate(out, 0);
     for (const char *at = text; at < l.end;) {

@@ -112,7 +112,7 @@ bool numeral_scan(const char *line, const char *at, const char *end, numeral *nu
     return true;
 }
 
-/* Rare, and kept out of line so that its buffer costs the usual way nothing. */
+/* Rare, and kept out of line so that its buffer costs the common case nothing. */
 __attribute__((noinline)) static double value_by_library(const numeral *number) {
     char text[LONGEST + 1];
     size_t length = 0;

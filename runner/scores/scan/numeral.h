@@ -1,5 +1,5 @@
 /* Numbers as logs write them: 12, -0.5, 1e-3, 0.9f0, .25, 6,697, 0,43, nan, -inf. Reading a big log
- * is mostly reading its numbers, so the way of the usual ones is inline. */
+ * is mostly reading its numbers, so the common case is inline. */
 #pragma once
 
 #include "base/str.h"

@@ -8,14 +8,14 @@
 
 enum { SHORTEST_PLAIN_BAR = 5 };
 
-/* Where a scan stands in the line, and in the outline that it writes. */
+/* Where a scan stands in the line, and in the template that it writes. */
 typedef struct {
     const char *line, *at, *end;
     char *start, *out;
 } cursor;
 
 void shape_free(shape *s) {
-    buffer_free(&s->outline);
+    buffer_free(&s->tmpl);
     free(s->numbers);
     *s = (shape){0};
 }
@@ -37,13 +37,13 @@ static char mark_of(const numeral *number) {
 }
 
 void shape_keep_number(shape *s) {
-    buffer_add_char(&s->outline, mark_of(&s->numbers[s->count++]));
+    buffer_add_char(&s->tmpl, mark_of(&s->numbers[s->count++]));
 }
 
-int shape_numbers_before(const char *outline, const char *place) {
+int shape_numbers_before(const char *tmpl, const char *place) {
     int count = 0;
-    for (; outline < place; outline++)
-        count += shape_is_number(*outline);
+    for (; tmpl < place; tmpl++)
+        count += shape_is_number(*tmpl);
     return count;
 }
 
@@ -187,7 +187,7 @@ static char plain_form(uint32_t code) {
     return '\0';
 }
 
-/* No translation is longer than its word, so the outline stays within the line's length. */
+/* No translation is longer than its word, so the template stays within the line's length. */
 static bool scan_chinese_word(cursor *c) {
     static const struct {
         const char *word, *english;
@@ -249,8 +249,8 @@ static cursor trimmed(const char *text, size_t length) {
 void shape_scan(shape *s, const char *text, size_t length) {
     cursor c = trimmed(text, length);
     s->count = 0;
-    buffer_truncate(&s->outline, 0);
-    c.start = c.out = buffer_reserve(&s->outline, length);
+    buffer_truncate(&s->tmpl, 0);
+    c.start = c.out = buffer_reserve(&s->tmpl, length);
     while (c.at < c.end) {
         char first = *c.at;
         if (first == ' ') {
@@ -266,26 +266,26 @@ void shape_scan(shape *s, const char *text, size_t length) {
         else if ((first != '[' && first != '|') || !scan_plain_bar(&c))
             *c.out++ = *c.at++;
     }
-    buffer_grew(&s->outline, (size_t)(c.out - c.start));
+    buffer_grew(&s->tmpl, (size_t)(c.out - c.start));
 }
 
-shape_mould shape_mould_of(const shape *s) {
-    shape_mould mould = {.outline = str_dup(buffer_text(&s->outline)),
-                         .gaps = mem_alloc(s->count + 1, sizeof *mould.gaps)};
-    for (const char *at = mould.outline; *at; at++) {
+cached_template cached_template_of(const shape *s) {
+    cached_template cached = {.tmpl = str_dup(buffer_text(&s->tmpl)),
+                              .gaps = mem_alloc(s->count + 1, sizeof *cached.gaps)};
+    for (const char *at = cached.tmpl; *at; at++) {
         if (shape_is_number(*at))
-            mould.count++;
+            cached.count++;
         else
-            mould.gaps[mould.count]++;
-        mould.has_bar |= *at == SHAPE_BAR;
+            cached.gaps[cached.count]++;
+        cached.has_bar |= *at == SHAPE_BAR;
     }
-    return mould;
+    return cached;
 }
 
-void shape_mould_free(shape_mould *mould) {
-    free(mould->outline);
-    free(mould->gaps);
-    *mould = (shape_mould){0};
+void cached_template_free(cached_template *cached) {
+    free(cached->tmpl);
+    free(cached->gaps);
+    *cached = (cached_template){0};
 }
 
 static const char *skip_spaces(const char *at, const char *end) {
@@ -304,37 +304,38 @@ static inline bool same_text(const char *a, const char *b, size_t length) {
            (a[0] == b[0] && a[length / 2] == b[length / 2] && a[length - 1] == b[length - 1]);
 }
 
-/* Where the text that fits the mould ends, spaces after it included; or NULL. */
-static inline const char *fit(shape *s, const shape_mould *mould, const char *text,
+/* Where the text that fits the cached template ends, spaces after it included; or NULL. */
+static inline const char *fit(shape *s, const cached_template *cached, const char *text,
                               const char *end) {
-    if (!mould->outline || mould->has_bar)
+    if (!cached->tmpl || cached->has_bar)
         return NULL;
-    reserve_numbers(s, mould->count);
-    s->count = mould->count;
-    const char *outline = mould->outline;
+    reserve_numbers(s, cached->count);
+    s->count = cached->count;
+    const char *tmpl = cached->tmpl;
     const char *at = skip_spaces(text, end);
     numeral *number = s->numbers;
-    for (const size_t *gap = mould->gaps, *last = gap + mould->count;; gap++, number++) {
-        if ((size_t)(end - at) < *gap || !same_text(at, outline, *gap))
+    for (const size_t *gap = cached->gaps, *last = gap + cached->count;; gap++, number++) {
+        if ((size_t)(end - at) < *gap || !same_text(at, tmpl, *gap))
             return NULL;
         at += *gap;
-        outline += *gap;
+        tmpl += *gap;
         if (gap == last)
             return skip_spaces(at, end);
         if (at < end && *at == ' ' && *gap && (at[-1] == ' ' || takes_no_padding(at[-1])))
             at = skip_spaces(at, end);
-        if (!numeral_scan_quickly(text, at, end, number) || mark_of(number) != *outline++)
+        if (!numeral_scan_quickly(text, at, end, number) || mark_of(number) != *tmpl++)
             return NULL;
         at += number->length;
     }
 }
 
-bool shape_fit(shape *s, const shape_mould *mould, const char *text, size_t length) {
-    return fit(s, mould, text, text + length) == text + length;
+bool shape_fit(shape *s, const cached_template *cached, const char *text, size_t length) {
+    return fit(s, cached, text, text + length) == text + length;
 }
 
-const char *shape_fit_raw(shape *s, const shape_mould *mould, const char *text, const char *end) {
-    const char *at = fit(s, mould, text, end);
+const char *shape_fit_raw(shape *s, const cached_template *cached, const char *text,
+                          const char *end) {
+    const char *at = fit(s, cached, text, end);
     if (at && at < end && *at == '\r')
         at++;
     return at && at < end && *at == '\n' ? at + 1 : NULL;

@@ -3,14 +3,14 @@
 #include <string.h>
 
 /* Of series that share a name, only the loss or else the longest is shown. */
-static bool is_shown(const ledger *l, size_t index) {
-    const series *s = l->series[index];
-    if (!s->count || s == l->loss || (s->doubtful && s->total == 1))
+static bool is_shown(const series_set *set, size_t index) {
+    const series *s = set->series[index];
+    if (!s->count || s == set->loss || (s->doubtful && s->total == 1))
         return false;
-    if (l->loss && (str_equal(s->name, "loss") || str_equal(s->name, l->loss->name)))
+    if (set->loss && (str_equal(s->name, "loss") || str_equal(s->name, set->loss->name)))
         return false;
-    for (size_t i = 0; i < l->count; i++) {
-        const series *other = l->series[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const series *other = set->series[i];
         if (str_equal(other->name, s->name) &&
             (other->total > s->total || (other->total == s->total && i < index)))
             return false;
@@ -18,17 +18,17 @@ static bool is_shown(const ledger *l, size_t index) {
     return true;
 }
 
-static score_scale scale_of(const ledger *l, const score_series *main) {
+static score_scale scale_of(const series_set *set, const score_series *main) {
     score_position first = main->samples[0].at;
     score_position last = main->samples[main->count - 1].at;
     bool stepped = first.step >= 0 && last.step > first.step;
-    if (l->lap_start)
+    if (set->stage_start)
         return SCORE_BY_POINT;
-    if (stepped && ledger_steps(l) != STEPS_RESTART)
+    if (stepped && series_set_steps(set) != STEPS_RESTART)
         return SCORE_BY_STEP;
     bool one_each = last.epoch - first.epoch + 1 >= (double)main->total;
     bool fractional = first.epoch != floor(first.epoch) || last.epoch != floor(last.epoch);
-    bool apart = one_each || fractional || ledger_steps(l) == STEPS_RESTART;
+    bool apart = one_each || fractional || series_set_steps(set) == STEPS_RESTART;
     return last.epoch > first.epoch && apart ? SCORE_BY_EPOCH : SCORE_BY_POINT;
 }
 
@@ -38,33 +38,33 @@ static const score_series *add_series(score_history *history, const series *s, c
     return added;
 }
 
-score_history collate_history(const ledger *l, const series *metric) {
-    score_history history = {.series = mem_alloc(l->count + 1, sizeof *history.series),
-                             .timers = l->timers,
-                             .timer_count = l->timer_count,
-                             .epoch_steps =
-                                 ledger_steps(l) == STEPS_RESTART ? l->loss->highest_step : 0,
-                             .names_dropped = l->names_dropped};
-    if (series_last(l->loss)) {
-        history.loss = add_series(&history, l->loss, "loss");
-        history.loss_source = l->loss->name;
-        if (l->loss->total == 1 && l->trace.count > 1)
-            history.trace =
-                (score_series){"loss", false, l->trace.samples, l->trace.count, l->trace.total};
-        history.metric = metric == l->loss ? history.loss : NULL;
+score_history collate_history(const series_set *set, const series *metric) {
+    score_history history = {
+        .series = mem_alloc(set->count + 1, sizeof *history.series),
+        .timers = set->timers,
+        .timer_count = set->timer_count,
+        .epoch_steps = series_set_steps(set) == STEPS_RESTART ? set->loss->highest_step : 0,
+        .names_dropped = set->names_dropped};
+    if (series_last(set->loss)) {
+        history.loss = add_series(&history, set->loss, "loss");
+        history.loss_source = set->loss->name;
+        if (set->loss->total == 1 && set->trace.count > 1)
+            history.trace = (score_series){"loss", false, set->trace.samples, set->trace.count,
+                                           set->trace.total};
+        history.metric = metric == set->loss ? history.loss : NULL;
     }
-    for (size_t i = 0; i < l->count; i++) {
-        if (!is_shown(l, i))
+    for (size_t i = 0; i < set->count; i++) {
+        if (!is_shown(set, i))
             continue;
-        const score_series *added = add_series(&history, l->series[i], l->series[i]->name);
+        const score_series *added = add_series(&history, set->series[i], set->series[i]->name);
         if (metric && !history.metric && str_equal(added->name, metric->name))
             history.metric = added;
     }
     if (history.trace.count)
-        history.scale = scale_of(l, &history.trace);
+        history.scale = scale_of(set, &history.trace);
     else if (history.count)
         history.scale =
-            scale_of(l, history.loss || !history.metric ? history.series : history.metric);
+            scale_of(set, history.loss || !history.metric ? history.series : history.metric);
     return history;
 }
 

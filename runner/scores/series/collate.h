@@ -1,6 +1,6 @@
-/* The reader's own way into history.h. */
+/* Builds the score_history of scores/history.h from a series set. */
 #pragma once
 
 #include "scores/series/series_set.h"
 
-score_history collate_history(const ledger *l, const series *metric);
+score_history collate_history(const series_set *set, const series *metric);

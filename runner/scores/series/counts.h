@@ -16,10 +16,10 @@ typedef struct {
     bool plain_steps; /* some step was digits only */
     bool groups;      /* 1.000 has proved to be a thousand */
     bool doubtful;    /* all steps have had a point, and one was not whole: none of them counts */
-} count_habits;
+} counter_style;
 
 /* `step` is where the stream stands. A rounded step that says no more than that is left out, so
  * that its line does not pass for a repeat. */
-void counts_read(counters *c, count_habits *habits, const reading *r, int64_t step);
+void counts_read(counters *c, counter_style *style, const parsed_line *r, int64_t step);
 /* What the k, M or B after that number of the line multiplies it by, else 1. */
-double counts_multiplier(const reading *r, const numeral *number);
+double counts_multiplier(const parsed_line *r, const numeral *number);

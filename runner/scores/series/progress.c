@@ -12,11 +12,11 @@ static opt_int first_total(opt_int configured, double counted, double set) {
     return total >= 1 ? known_int((int64_t)total) : (opt_int){0};
 }
 
-static double share_of(course_share share) {
+static double share_of(progress_share share) {
     return fmin(share.done / share.total, 1);
 }
 
-static double epochs_done(const course *c, bool steps_span_all) {
+static double epochs_done(const progress_state *c, bool steps_span_all) {
     if (c->fractional)
         return c->at.epoch;
     double within = c->epoch_over;
@@ -27,14 +27,16 @@ static double epochs_done(const course *c, bool steps_span_all) {
     return c->at.epoch - !c->from_zero + within;
 }
 
-void course_describe(const course *c, const ledger *l, const score_options *options,
-                     score_progress *progress) {
+void progress_describe(const progress_state *c, const series_set *set, const score_options *options,
+                       score_progress *progress) {
     progress->epoch = score_epoch(c->at);
     progress->step = score_step(c->at);
     bool has_epochs = progress->epoch.known;
-    bool steps_span_all = ledger_steps(l) == STEPS_RUN_ON || (!has_epochs && !l->lap_start);
+    bool steps_span_all =
+        series_set_steps(set) == STEPS_RUN_ON || (!has_epochs && !set->stage_start);
     double counted = c->steps.total > 0 || has_epochs ? c->steps.total : c->batch.total;
-    bool may_span_all = steps_span_all || (ledger_steps(l) == STEPS_UNKNOWN && c->batch.total == 0);
+    bool may_span_all =
+        steps_span_all || (series_set_steps(set) == STEPS_UNKNOWN && c->batch.total == 0);
     progress->total_epochs = first_total(options->epochs, c->epochs, c->set_epochs);
     progress->total_steps =
         first_total(options->steps, steps_span_all ? counted : 0, may_span_all ? c->set_steps : 0);
@@ -42,14 +44,14 @@ void course_describe(const course *c, const ledger *l, const score_options *opti
     double fraction = NAN;
     if (progress->step.known && progress->total_steps.known && may_span_all)
         fraction = (double)c->at.step / (double)progress->total_steps.value;
-    else if (c->bar.total > 0 && !c->bar_restarts && l->loss && (c->fractional || !has_epochs))
+    else if (c->bar.total > 0 && !c->bar_restarts && set->loss && (c->fractional || !has_epochs))
         fraction = share_of(c->bar);
     else if (has_epochs && progress->total_epochs.known)
         fraction = epochs_done(c, steps_span_all) / (double)progress->total_epochs.value;
     progress->fraction = isnan(fraction) ? (opt_real){0} : known_real(fmax(0, fmin(fraction, 1)));
 }
 
-void course_mark(course_pace *pace, double seconds, double amount) {
+void progress_mark(progress_pace *pace, double seconds, double amount) {
     if (pace->count) {
         size_t last = pace->count - 1;
         if (amount == pace->marks[last].amount)
@@ -59,13 +61,13 @@ void course_mark(course_pace *pace, double seconds, double amount) {
         else if (last && pace->marks[last].seconds - pace->marks[last - 1].seconds < MARK_SECONDS)
             pace->count--;
     }
-    if (pace->count == COURSE_MARKS)
+    if (pace->count == PROGRESS_MARKS)
         memmove(pace->marks, pace->marks + 1, --pace->count * sizeof *pace->marks);
     pace->marks[pace->count].seconds = seconds;
     pace->marks[pace->count++].amount = amount;
 }
 
-opt_real course_rate(const course_pace *pace) {
+opt_real progress_rate(const progress_pace *pace) {
     if (pace->count < 2)
         return (opt_real){0};
     size_t last = pace->count - 1;
@@ -74,8 +76,8 @@ opt_real course_rate(const course_pace *pace) {
     return taken > 0 ? known_real(grown / taken) : (opt_real){0};
 }
 
-opt_real course_time_left(const course_pace *pace, double now) {
-    opt_real rate = course_rate(pace);
+opt_real progress_time_left(const progress_pace *pace, double now) {
+    opt_real rate = progress_rate(pace);
     if (!rate.known)
         return rate;
     size_t last = pace->count - 1;

@@ -11,13 +11,13 @@ static const score_position NOWHERE = {NAN, -1};
 typedef enum { ORIGIN_NONE, ORIGIN_BAR, ORIGIN_SUMMARY, ORIGIN_STEP } series_origin;
 
 /* Whether steps run on from one epoch to the next. */
-typedef enum { STEPS_UNKNOWN, STEPS_RUN_ON, STEPS_RESTART } step_habit;
+typedef enum { STEPS_UNKNOWN, STEPS_RUN_ON, STEPS_RESTART } step_numbering;
 
-/* A stream and, within it, a labelled rank. */
+/* Who printed a sample: a stream and, within it, a labelled rank. */
 typedef struct {
     size_t stream;
     int64_t rank;
-} series_source;
+} series_writer;
 
 typedef struct series {
     char name[SCORE_NAME_SIZE];
@@ -29,7 +29,7 @@ typedef struct series {
     bool certain;  /* a format's rule says that it is the loss */
     bool doubtful; /* it came from lines that could as well be settings */
 
-    step_habit steps;
+    step_numbering steps;
     int64_t highest_step;
 
     score_sample *samples;
@@ -40,7 +40,7 @@ typedef struct series {
     int64_t total;  /* how many there would be without thinning */
 
     /* Of the last sample. */
-    series_source source;
+    series_writer writer;
     unsigned attempt;
     bool open;          /* a redrawing may still replace it */
     int64_t not_finite; /* how many values in a row, redrawn ones too, have not been finite */

@@ -6,11 +6,11 @@
 #include "scores/meaning/parser.h"
 #include "scores/series/series.h"
 
-enum { LEDGER_MOST_SERIES = 256, LEDGER_MOST_TIMERS = 1024 };
+enum { MOST_SERIES = 256, MOST_TIMERS = 1024 };
 
 typedef struct {
     score_detail detail;
-    series *series[LEDGER_MOST_SERIES];
+    series *series[MOST_SERIES];
     size_t count;
     series *loss; /* of the candidates, the one with the most points */
     score_timer *timers;
@@ -19,52 +19,53 @@ typedef struct {
 
     unsigned revision; /* changes when another series may have become the metric */
     int64_t serial;
-    int64_t lap_start; /* the serial at which the counters last started afresh for a new stage */
-    series trace;      /* every redrawing of the loss, while one bar is all that there is */
+    int64_t stage_start; /* the serial at which the counters last started afresh for a new stage */
+    series trace;        /* every redrawing of the loss, while one bar is all that there is */
     unsigned attempt;
     bool stage_announced; /* since the last loss */
     bool at_end;          /* the last loss came at its counters' totals */
-} ledger;
+} series_set;
 
 /* One line's values, with all that the tracker knows about them. */
 typedef struct {
-    const reading *reading;
+    const parsed_line *parsed_line;
     score_position at;
-    series_source source;
+    series_writer writer;
     word_traits held_out; /* the phase that earlier lines put it in, or 0 */
     bool own_epoch, own_step;
     bool count_complete; /* its step or batch has reached the total beside it */
     bool at_end;         /* it is of the last epoch or, without epochs, of the last step */
-} ledger_entry;
+} line_entry;
 
 /* What became of a line's values. */
 typedef struct {
-    score_value values[PLAN_MOST_FIELDS];
+    score_value values[MOST_FIELDS];
     size_t count;
     series *loss; /* the candidate that took its loss, or NULL */
     double loss_value;
     bool redraws;   /* it replaced the last point */
     bool concludes; /* it is a full bar with new validation scores */
     bool advances;  /* training has moved on */
-} ledger_receipt;
+} record_result;
 
-static inline step_habit ledger_steps(const ledger *l) {
-    return l->loss ? l->loss->steps : STEPS_UNKNOWN;
+static inline step_numbering series_set_steps(const series_set *set) {
+    return set->loss ? set->loss->steps : STEPS_UNKNOWN;
 }
 
-void ledger_free(ledger *l);
-/* The receipt must be empty. */
-void ledger_record(ledger *l, const ledger_entry *entry, ledger_receipt *receipt);
-void ledger_add_timer(ledger *l, const char *name, size_t length, double seconds, opt_real joules);
+void series_set_free(series_set *set);
+/* The result must be empty. */
+void series_set_record(series_set *set, const line_entry *entry, record_result *result);
+void series_set_add_timer(series_set *set, const char *name, size_t length, double seconds,
+                          opt_real joules);
 /* Gives an epoch that was announced only at its end to the newest samples, which have none. */
-void ledger_name_epoch(ledger *l, double epoch);
+void series_set_name_epoch(series_set *set, double epoch);
 /* For when the numbers that were taken for steps prove to be none. */
-void ledger_forget_steps(ledger *l);
+void series_set_forget_steps(series_set *set);
 /* Whether that position is later than the last loss's, if there is one. */
-bool ledger_is_past_loss(const ledger *l, score_position at);
+bool series_set_is_past_loss(const series_set *set, score_position at);
 
 /* What "best" goes by: the series that answers to `wanted`, else the validation loss, else the
  * loss. NULL if there is none yet. */
-const series *ledger_metric(const ledger *l, const char *wanted);
+const series *series_set_metric(const series_set *set, const char *wanted);
 /* The validation score most worth showing, or NULL. */
-const series *ledger_headline(const ledger *l);
+const series *series_set_headline(const series_set *set);

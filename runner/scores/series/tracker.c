@@ -7,42 +7,42 @@ enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200 };
 enum { LARGEST_LABEL = 1000000000 };
 
 tracker tracker_new(score_detail detail) {
-    return (tracker){.ledger.detail = detail, .course.at = NOWHERE};
+    return (tracker){.set.detail = detail, .progress.at = NOWHERE};
 }
 
 tracker_context tracker_context_new(void) {
     return (tracker_context){.at = NOWHERE, .labelled = NOWHERE};
 }
 
-static bool has(const counters *c, plan_role role) {
+static bool has(const counters *c, number_role role) {
     return !isnan(c->of[role]);
 }
 
-static course_share share_at(const counters *c, plan_role role) {
-    return (course_share){c->of[role], has(c, role + 1) ? c->of[role + 1] : 0};
+static progress_share share_at(const counters *c, number_role role) {
+    return (progress_share){c->of[role], has(c, role + 1) ? c->of[role + 1] : 0};
 }
 
-static bool is_complete(course_share share) {
+static bool is_complete(progress_share share) {
     return share.total > 0 && share.done >= share.total;
 }
 
 static void forget_steps(tracker *t, tracker_context *context) {
-    ledger_forget_steps(&t->ledger);
-    context->at.step = t->course.at.step = -1;
+    series_set_forget_steps(&t->set);
+    context->at.step = t->progress.at.step = -1;
 }
 
 /* "100: loss 0.9" gives a step, but srun puts a rank there, which soon repeats or falls. */
-static void read_label(tracker *t, tracker_context *context, const reading *r, counters *c) {
-    const line_plan *plan = r->plan;
-    context->labels_are_ranks |= plan_has(plan, ROLE_RANK);
-    if (!plan_has(plan, ROLE_LABEL) || plan->loss == PLAN_NONE || context->labels_are_ranks)
+static void read_label(tracker *t, tracker_context *context, const parsed_line *r, counters *c) {
+    const field_map *map = r->map;
+    context->labels_are_ranks |= field_map_has(map, ROLE_RANK);
+    if (!field_map_has(map, ROLE_LABEL) || map->loss == NO_INDEX || context->labels_are_ranks)
         return;
     bool counted_otherwise =
         (context->at.step >= 0 && context->at.step != context->labelled.step) ||
-        (t->ledger.loss && t->ledger.loss->origin != ORIGIN_SUMMARY);
+        (t->set.loss && t->set.loss->origin != ORIGIN_SUMMARY);
     if (counted_otherwise)
         return;
-    double label = numeral_value(&r->numbers[plan->roles[ROLE_LABEL]]);
+    double label = numeral_value(&r->numbers[map->roles[ROLE_LABEL]]);
     bool new_epoch = context->at.epoch > context->labelled.epoch;
     if (label >= 0 && label < LARGEST_LABEL &&
         (new_epoch || label > (double)context->labelled.step)) {
@@ -55,8 +55,8 @@ static void read_label(tracker *t, tracker_context *context, const reading *r, c
         forget_steps(t, context);
 }
 
-static void take_timer(tracker *t, const reading *r) {
-    const numeral *seconds = &r->numbers[r->plan->roles[ROLE_SECONDS]];
+static void take_timer(tracker *t, const parsed_line *r) {
+    const numeral *seconds = &r->numbers[r->map->roles[ROLE_SECONDS]];
     const char *start = r->line.text;
     const char *end = seconds->text;
     while (start < end && (*start == '#' || char_is_space(*start)))
@@ -66,95 +66,95 @@ static void take_timer(tracker *t, const reading *r) {
     if (start == end || end - start > LONGEST_TIMER_NAME)
         return;
     opt_real joules = {0};
-    if (plan_has(r->plan, ROLE_JOULES))
-        joules = known_real(numeral_value(&r->numbers[r->plan->roles[ROLE_JOULES]]));
-    ledger_add_timer(&t->ledger, start, (size_t)(end - start), numeral_value(seconds), joules);
-    t->format = t->format ? t->format : r->plan->format;
+    if (field_map_has(r->map, ROLE_JOULES))
+        joules = known_real(numeral_value(&r->numbers[r->map->roles[ROLE_JOULES]]));
+    series_set_add_timer(&t->set, start, (size_t)(end - start), numeral_value(seconds), joules);
+    t->format = t->format ? t->format : r->map->format;
 }
 
 /* The held-out phase that a heading puts this line in, or 0. */
 static word_traits phase_by_heading(const tracker *t, const tracker_context *context,
-                                    const reading *r) {
-    bool like_training = r->outline_hash == context->loss_outline && !context->heads_training;
-    if (context->heading != HEADING_HELD_OUT || !t->ledger.loss || like_training ||
-        plan_has_counter(r->plan) || (r->plan->phase & WORD_TRAIN))
+                                    const parsed_line *r) {
+    bool like_training = r->template_hash == context->loss_template && !context->heads_training;
+    if (context->heading != HEADING_HELD_OUT || !t->set.loss || like_training ||
+        field_map_has_counter(r->map) || (r->map->phase & WORD_TRAIN))
         return 0;
     return context->heading_phase;
 }
 
 /* A bar of another length after the epoch's own has filled is an evaluation's, as Keras draws. */
-static word_traits phase_by_bar(const tracker_context *context, const line_plan *plan,
+static word_traits phase_by_bar(const tracker_context *context, const field_map *map,
                                 const counters *c) {
-    bool follows = plan->bar && is_complete(context->bar) && !has(c, ROLE_EPOCH) &&
+    bool follows = map->bar && is_complete(context->bar) && !has(c, ROLE_EPOCH) &&
                    has(c, ROLE_BATCHES) && c->of[ROLE_BATCHES] != context->bar.total;
-    return follows && !plan->phase && !plan->validates ? WORD_TEST : 0;
+    return follows && !map->phase && !map->validates ? WORD_TEST : 0;
 }
 
 /* A heading holds for a few lines, and for any number of indented scores. */
-static void follow_headings(tracker_context *context, const reading *r, bool held_out) {
-    const line_plan *plan = r->plan;
-    if (plan->heading) {
-        context->heading = plan->heading;
-        context->heading_phase = plan->phase & WORD_HELD_OUT;
-        context->heading_lines = plan->heading == HEADING_RECAP ? 1 : HEADING_LINES;
-        context->heads_training |= plan->heading == HEADING_TRAINING && plan->field_count == 0;
+static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
+    const field_map *map = r->map;
+    if (map->heading) {
+        context->heading = map->heading;
+        context->heading_phase = map->phase & WORD_HELD_OUT;
+        context->heading_lines = map->heading == HEADING_RECAP ? 1 : HEADING_LINES;
+        context->heads_training |= map->heading == HEADING_TRAINING && map->field_count == 0;
     } else if (context->heading) {
-        bool trains = !held_out && (plan->loss != PLAN_NONE || plan_has(plan, ROLE_EPOCH));
-        bool listed = held_out && plan->scored && char_is_space(*r->line.text);
+        bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
+        bool listed = held_out && map->scored && char_is_space(*r->line.text);
         if (trains || (!listed && !--context->heading_lines))
             context->heading = HEADING_NONE;
     }
 }
 
-static bool evaluates(const ledger_entry *entry) {
-    const line_plan *plan = entry->reading->plan;
+static bool evaluates(const line_entry *entry) {
+    const field_map *map = entry->parsed_line->map;
     return entry->held_out ||
-           (plan->loss == PLAN_NONE && (plan->validates || (plan->phase & WORD_HELD_OUT)));
+           (map->loss == NO_INDEX && (map->validates || (map->phase & WORD_HELD_OUT)));
 }
 
-static bool trains(const ledger_entry *entry) {
-    return entry->reading->plan->loss != PLAN_NONE && !entry->held_out;
+static bool trains(const line_entry *entry) {
+    return entry->parsed_line->map->loss != NO_INDEX && !entry->held_out;
 }
 
 /* Where the line stands: by its own counters, else where the lines before it did. An evaluation
  * counts batches of its own, which say nothing about that. */
 static void locate(const tracker *t, const tracker_context *context, const counters *c,
-                   ledger_entry *entry) {
+                   line_entry *entry) {
     entry->at = context->at;
     entry->own_epoch = has(c, ROLE_EPOCH);
     if (entry->own_epoch)
         entry->at.epoch = c->of[ROLE_EPOCH];
     else if (context->epoch_over && trains(entry))
         entry->at.epoch++;
-    if (entry->at.epoch > context->at.epoch && ledger_steps(&t->ledger) == STEPS_RESTART)
+    if (entry->at.epoch > context->at.epoch && series_set_steps(&t->set) == STEPS_RESTART)
         entry->at.step = -1;
-    plan_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
-    course_share count = share_at(c, role);
+    number_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
+    progress_share count = share_at(c, role);
     if (evaluates(entry))
         entry->own_step =
-            role == ROLE_STEP && (count.done >= (double)entry->at.step || !t->ledger.loss) &&
-            (count.total == 0 || !t->ledger.loss || count.total == t->course.steps.total);
+            role == ROLE_STEP && (count.done >= (double)entry->at.step || !t->set.loss) &&
+            (count.total == 0 || !t->set.loss || count.total == t->progress.steps.total);
     else
-        entry->own_step = has(c, role) && (role == ROLE_STEP || entry->reading->plan->scored);
+        entry->own_step = has(c, role) && (role == ROLE_STEP || entry->parsed_line->map->scored);
     if (entry->own_step)
         entry->at.step = (int64_t)count.done;
     bool last_epoch = isnan(entry->at.epoch) || is_complete(share_at(c, ROLE_EPOCH)) ||
-                      is_complete((course_share){entry->at.epoch, t->course.epochs});
+                      is_complete((progress_share){entry->at.epoch, t->progress.epochs});
     entry->count_complete = is_complete(count);
     entry->at_end = last_epoch && (entry->count_complete || !isnan(entry->at.epoch));
 }
 
-static ledger_entry entry_for(const tracker *t, const tracker_context *context, size_t stream,
-                              const reading *r, const counters *c) {
-    ledger_entry entry = {.reading = r, .source.stream = stream};
-    entry.source.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
-    if (r->plan->field_count)
-        entry.held_out = phase_by_heading(t, context, r) | phase_by_bar(context, r->plan, c);
+static line_entry entry_for(const tracker *t, const tracker_context *context, size_t stream,
+                            const parsed_line *r, const counters *c) {
+    line_entry entry = {.parsed_line = r, .writer.stream = stream};
+    entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
+    if (r->map->field_count)
+        entry.held_out = phase_by_heading(t, context, r) | phase_by_bar(context, r->map, c);
     locate(t, context, c, &entry);
     return entry;
 }
 
-static void move_epoch(course *now, const counters *c, const ledger_entry *entry) {
+static void move_epoch(progress_state *now, const counters *c, const line_entry *entry) {
     double epoch = c->of[ROLE_EPOCH];
     if (epoch != now->at.epoch) {
         now->batch.done = now->steps.done = 0;
@@ -165,46 +165,46 @@ static void move_epoch(course *now, const counters *c, const ledger_entry *entry
     now->fractional |= epoch != floor(epoch);
     if (has(c, ROLE_EPOCHS))
         now->epochs = c->of[ROLE_EPOCHS];
-    const line_plan *plan = entry->reading->plan;
+    const field_map *map = entry->parsed_line->map;
     bool counts_within = has(c, ROLE_BATCH) || has(c, ROLE_STEP);
-    now->epoch_over |= plan->ends_epoch || (plan->scored && !counts_within) ||
-                       (plan->validates && !has(c, ROLE_BATCHES) && !has(c, ROLE_STEPS));
+    now->epoch_over |= map->ends_epoch || (map->scored && !counts_within) ||
+                       (map->validates && !has(c, ROLE_BATCHES) && !has(c, ROLE_STEPS));
 }
 
-static void move_step(course *now, const counters *c, int64_t step) {
+static void move_step(progress_state *now, const counters *c, int64_t step) {
     if (now->at.step >= 0)
-        now->steps_walked += (double)(step >= now->at.step ? step - now->at.step : 0);
+        now->steps_done += (double)(step >= now->at.step ? step - now->at.step : 0);
     else
-        now->steps_walked++;
+        now->steps_done++;
     now->at.step = step;
     if (has(c, ROLE_STEP))
         now->steps = share_at(c, ROLE_STEP);
 }
 
 /* Of several bare bars, the training's is the one that is under way when losses come. */
-static void move_bar(const tracker *t, course *now, course_share bar) {
+static void move_bar(const tracker *t, progress_state *now, progress_share bar) {
     if (bar.total == now->bar.total) {
-        now->bar_restarts |= bar.done < now->bar.done && is_complete(now->bar) && t->ledger.loss;
-        if (bar.done >= now->bar.done || !t->ledger.loss || !is_complete(now->bar))
+        now->bar_restarts |= bar.done < now->bar.done && is_complete(now->bar) && t->set.loss;
+        if (bar.done >= now->bar.done || !t->set.loss || !is_complete(now->bar))
             now->bar = bar;
-    } else if (now->bar.total == 0 || (is_complete(now->bar) && !t->ledger.loss)) {
+    } else if (now->bar.total == 0 || (is_complete(now->bar) && !t->set.loss)) {
         now->bar = bar;
     }
 }
 
-/* `counted` says that the line's loss was taken. Other lines move the course only if they come
- * from the rank that is listened to, and its step only if the losses have none. */
-static void move_course(const tracker *t, course *now, const counters *c, const ledger_entry *entry,
-                        bool counted) {
-    const line_plan *plan = entry->reading->plan;
-    const series *loss = t->ledger.loss;
+/* `counted` says that the line's loss was taken. Other lines move the progress only if they come
+ * from the rank whose losses are recorded, and its step only if the losses have none. */
+static void move_progress(const tracker *t, progress_state *now, const counters *c,
+                          const line_entry *entry, bool counted) {
+    const field_map *map = entry->parsed_line->map;
+    const series *loss = t->set.loss;
     if (has(c, ROLE_SET_EPOCHS))
         now->set_epochs = c->of[ROLE_SET_EPOCHS];
     if (has(c, ROLE_SET_STEPS))
         now->set_steps = c->of[ROLE_SET_STEPS];
-    bool current = loss && loss->attempt == t->ledger.attempt;
-    bool behind = current && (loss->source.stream != entry->source.stream ||
-                              loss->source.rank != entry->source.rank);
+    bool current = loss && loss->attempt == t->set.attempt;
+    bool behind = current && (loss->writer.stream != entry->writer.stream ||
+                              loss->writer.rank != entry->writer.rank);
     if (!counted && (trains(entry) || (behind && !(entry->at.epoch > now->at.epoch))))
         return;
     if (entry->own_epoch)
@@ -213,124 +213,124 @@ static void move_course(const tracker *t, course *now, const counters *c, const 
         move_step(now, c, entry->at.step);
     if (!has(c, ROLE_BATCH) || evaluates(entry))
         return;
-    if (plan->scored || entry->own_epoch)
+    if (map->scored || entry->own_epoch)
         now->batch = share_at(c, ROLE_BATCH);
-    else if (plan->bar && (!plan->labelled || (plan->phase & WORD_TRAIN)))
+    else if (map->bar && (!map->labelled || (map->phase & WORD_TRAIN)))
         move_bar(t, now, share_at(c, ROLE_BATCH));
 }
 
 static void move_context(tracker *t, tracker_context *context, const counters *c,
-                         const ledger_entry *entry) {
-    const line_plan *plan = entry->reading->plan;
+                         const line_entry *entry) {
+    const field_map *map = entry->parsed_line->map;
     if (entry->own_epoch && entry->at.epoch != context->at.epoch)
-        context->bar = (course_share){0};
-    if (plan->ends_epoch && entry->own_epoch && isnan(context->at.epoch))
-        ledger_name_epoch(&t->ledger, entry->at.epoch);
+        context->bar = (progress_share){0};
+    if (map->ends_epoch && entry->own_epoch && isnan(context->at.epoch))
+        series_set_name_epoch(&t->set, entry->at.epoch);
     if (entry->own_epoch || trains(entry))
-        context->epoch_over = plan->ends_epoch;
+        context->epoch_over = map->ends_epoch;
     context->at = entry->at;
     if (trains(entry)) {
-        context->loss_outline = entry->reading->outline_hash;
-        if (plan->bar)
+        context->loss_template = entry->parsed_line->template_hash;
+        if (map->bar)
             context->bar = share_at(c, ROLE_BATCH);
     }
 }
 
 /* Numbers that are no scores are worth keeping if a counter or a heading says when they held. A bar
  * at 0 still shows the values from before. */
-static bool has_values(const tracker *t, const counters *c, const ledger_entry *entry) {
-    const line_plan *plan = entry->reading->plan;
-    if (!plan->field_count || (plan->bar && c->of[ROLE_BATCH] == 0))
+static bool has_values(const tracker *t, const counters *c, const line_entry *entry) {
+    const field_map *map = entry->parsed_line->map;
+    if (!map->field_count || (map->bar && c->of[ROLE_BATCH] == 0))
         return false;
-    return plan->scored || (t->format && !plan->bar && (entry->own_step || entry->own_epoch));
+    return map->scored || (t->format && !map->bar && (entry->own_step || entry->own_epoch));
 }
 
-static double loss_of(const reading *r) {
-    return plan_value(&r->plan->fields[r->plan->loss], r->numbers);
+static double loss_of(const parsed_line *r) {
+    return field_map_value(&r->map->fields[r->map->loss], r->numbers);
 }
 
 /* Whether a line that is marked as the best brings nothing that has not been passed already. */
 static bool looks_back(const tracker *t, const tracker_context *context, const counters *c,
-                       const ledger_entry *entry) {
+                       const line_entry *entry) {
     double later = c->of[ROLE_EPOCH] - context->at.epoch;
     if (later < 0 || (!(later > 0) && c->of[ROLE_STEP] < (double)context->at.step))
         return true;
     /* Until there has been a loss, the best one is infinite. */
     return trains(entry) &&
-           (!ledger_is_past_loss(&t->ledger, entry->at) || !isfinite(loss_of(entry->reading)));
+           (!series_set_is_past_loss(&t->set, entry->at) || !isfinite(loss_of(entry->parsed_line)));
 }
 
 /* Whether the line is about an earlier moment. That is so of the one after "Best model:", and of
  * all the indented ones there. */
 static bool is_recap(const tracker *t, tracker_context *context, const counters *c,
-                     const ledger_entry *entry) {
-    const reading *r = entry->reading;
-    bool first = context->heading == HEADING_RECAP && !r->plan->heading;
-    context->in_recap =
-        (first || context->in_recap) && char_is_space(*r->line.text) && !plan_has_counter(r->plan);
-    return (r->plan->scored && (first || context->in_recap)) ||
-           (r->plan->may_recall && looks_back(t, context, c, entry));
+                     const line_entry *entry) {
+    const parsed_line *r = entry->parsed_line;
+    bool first = context->heading == HEADING_RECAP && !r->map->heading;
+    context->in_recap = (first || context->in_recap) && char_is_space(*r->line.text) &&
+                        !field_map_has_counter(r->map);
+    return (r->map->scored && (first || context->in_recap)) ||
+           (r->map->may_recall && looks_back(t, context, c, entry));
 }
 
-bool tracker_take(tracker *t, tracker_context *context, size_t stream, const reading *r,
-                  ledger_receipt *receipt, score_point *point) {
-    const line_plan *plan = r->plan;
-    if (plan_has(plan, ROLE_SECONDS)) {
+bool tracker_take(tracker *t, tracker_context *context, size_t stream, const parsed_line *r,
+                  record_result *result, score_point *point) {
+    const field_map *map = r->map;
+    if (field_map_has(map, ROLE_SECONDS)) {
         take_timer(t, r);
         return false;
     }
-    t->ledger.stage_announced |= plan->opens_stage;
+    t->set.stage_announced |= map->opens_stage;
     counters c;
-    bool trusted_steps = !context->habits.doubtful;
-    counts_read(&c, &context->habits, r, context->at.step);
-    if (context->habits.doubtful && trusted_steps && context->at.step >= 0 &&
-        context->loss_outline == r->outline_hash)
+    bool trusted_steps = !context->style.doubtful;
+    counts_read(&c, &context->style, r, context->at.step);
+    if (context->style.doubtful && trusted_steps && context->at.step >= 0 &&
+        context->loss_template == r->template_hash)
         forget_steps(t, context);
     read_label(t, context, r, &c);
-    ledger_entry entry = entry_for(t, context, stream, r, &c);
+    line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, r, entry.held_out);
     if (recap)
         return false;
     move_context(t, context, &c, &entry);
-    receipt->count = 0;
-    receipt->loss = NULL;
-    receipt->redraws = receipt->concludes = receipt->advances = false;
+    result->count = 0;
+    result->loss = NULL;
+    result->redraws = result->concludes = result->advances = false;
     if (has_values(t, &c, &entry))
-        ledger_record(&t->ledger, &entry, receipt);
-    double epoch_before = t->course.at.epoch;
-    bool counted = receipt->loss && (!t->ledger.loss || t->ledger.loss->source.stream == stream ||
-                                     t->ledger.loss->attempt != t->ledger.attempt);
-    move_course(t, &t->course, &c, &entry, counted);
-    if (!t->format && receipt->count && ledger_metric(&t->ledger, NULL))
-        t->format = plan->format;
-    if (receipt->loss && receipt->advances)
+        series_set_record(&t->set, &entry, result);
+    double epoch_before = t->progress.at.epoch;
+    bool counted = result->loss && (!t->set.loss || t->set.loss->writer.stream == stream ||
+                                    t->set.loss->attempt != t->set.attempt);
+    move_progress(t, &t->progress, &c, &entry, counted);
+    if (!t->format && result->count && series_set_metric(&t->set, NULL))
+        t->format = map->format;
+    if (result->loss && result->advances)
         t->advanced_at = r->line.end;
-    bool new_epoch = entry.own_epoch && t->course.at.epoch != epoch_before;
-    if (!receipt->count && !(new_epoch && !plan->bar))
+    bool new_epoch = entry.own_epoch && t->progress.at.epoch != epoch_before;
+    if (!result->count && !(new_epoch && !map->bar))
         return false;
     *point = (score_point){.epoch = score_epoch(entry.at),
                            .step = score_step(entry.at),
-                           .values = receipt->values,
-                           .value_count = receipt->count,
+                           .values = result->values,
+                           .value_count = result->count,
                            .stream = stream,
                            .offset = r->line.end};
-    if (receipt->loss && receipt->loss == t->ledger.loss)
-        point->loss = known_real(receipt->loss_value);
+    if (result->loss && result->loss == t->set.loss)
+        point->loss = known_real(result->loss_value);
     return true;
 }
 
 opt_real tracker_preview(const tracker *t, const tracker_context *context, size_t stream,
-                         const reading *r, course *ahead) {
+                         const parsed_line *r, progress_state *ahead) {
     counters c;
-    count_habits habits = context->habits;
-    counts_read(&c, &habits, r, context->at.step);
-    ledger_entry entry = entry_for(t, context, stream, r, &c);
-    const series *loss = t->ledger.loss;
-    if (loss && loss->attempt == t->ledger.attempt && loss->source.stream != stream)
+    counter_style style = context->style;
+    counts_read(&c, &style, r, context->at.step);
+    line_entry entry = entry_for(t, context, stream, r, &c);
+    const series *loss = t->set.loss;
+    if (loss && loss->attempt == t->set.attempt && loss->writer.stream != stream)
         return (opt_real){0};
     bool counted = trains(&entry) && has_values(t, &c, &entry);
-    move_course(t, ahead, &c, &entry, counted);
+    move_progress(t, ahead, &c, &entry, counted);
     if (!counted)
         return (opt_real){0};
     return known_real(loss_of(r));

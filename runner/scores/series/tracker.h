@@ -8,31 +8,31 @@
 /* What one stream's earlier lines said. */
 typedef struct {
     score_position at;
-    count_habits habits;
+    counter_style style;
     bool epoch_over; /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
-    plan_heading heading;
+    heading_kind heading;
     word_traits heading_phase;
     unsigned heading_lines;  /* how many more it holds for */
     bool in_recap;           /* the indented lines under "Best model:" go on */
     score_position labelled; /* of the last training loss whose label was taken for its step */
     bool labels_are_ranks;
-    bool heads_training;   /* this log puts headings over training too */
-    uint64_t loss_outline; /* of the last training loss's line */
-    course_share bar;      /* the last bar that showed a training loss */
+    bool heads_training;    /* this log puts headings over training too */
+    uint64_t loss_template; /* of the last training loss's line */
+    progress_share bar;     /* the last bar that showed a training loss */
 } tracker_context;
 
 typedef struct {
-    ledger ledger;
-    course course;
+    series_set set;
+    progress_state progress;
     const char *format;  /* of the first line that had scores */
     int64_t advanced_at; /* where the last line ends that moved training on */
 } tracker;
 
 tracker tracker_new(score_detail detail);
 tracker_context tracker_context_new(void);
-/* Whether the line is a point; if so it is filled in, with values that lie in the receipt. */
-bool tracker_take(tracker *t, tracker_context *context, size_t stream, const reading *r,
-                  ledger_receipt *receipt, score_point *point);
-/* Moves a copy of the course as an unfinished line would, and gives the loss that it shows. */
+/* Whether the line is a point; if so it is filled in, with values that lie in the result. */
+bool tracker_take(tracker *t, tracker_context *context, size_t stream, const parsed_line *r,
+                  record_result *result, score_point *point);
+/* Moves a copy of the progress as an unfinished line would, and gives the loss that it shows. */
 opt_real tracker_preview(const tracker *t, const tracker_context *context, size_t stream,
-                         const reading *r, course *ahead);
+                         const parsed_line *r, progress_state *ahead);
