@@ -55,6 +55,16 @@ static uint32_t escaped_unit(const char *text, const char *end) {
     return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (uint32_t)strtoul(digits, NULL, 16) : 0;
 }
 
+/* Java writes a character beyond U+FFFF as two escapes. Returns how many it took. */
+static size_t add_escaped(buffer *out, uint32_t unit, uint32_t next) {
+    if ((unit & ~0x3FFU) == 0xD800 && (next & ~0x3FFU) == 0xDC00) {
+        utf8_encode(out, 0x10000 + ((unit & 0x3FF) << 10 | (next & 0x3FF)));
+        return 2;
+    }
+    utf8_encode(out, (unit & ~0x7FFU) == 0xD800 ? UTF8_REPLACEMENT : unit);
+    return 1;
+}
+
 static char escaped_char(char letter) {
     static const char letters[] = "tnrf";
     const char *found = strchr(letters, letter);
@@ -73,9 +83,7 @@ static bool unescape(const char *text, const char *end, bool is_pattern, buffer 
             uint32_t code = escaped_unit(text, end);
             if (!code)
                 return false;
-            uint32_t pair = encoding_join_surrogates(code, escaped_unit(text + 6, end));
-            encoding_add_code(out, pair ? pair : code);
-            text += pair ? 12 : 6;
+            text += 6 * add_escaped(out, code, escaped_unit(text + 6, end));
         } else {
             if (is_pattern && !strchr("\\:=!", text[1]))
                 buffer_add(out, text, 2);

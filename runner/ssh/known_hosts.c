@@ -7,6 +7,7 @@
 #include "os/path.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <string.h>
@@ -39,25 +40,10 @@ static bool matches_hash(const char *field, const char *name) {
     return str_equal(field, expected.data);
 }
 
-/* Only * and ? are special: brackets belong to the name, so fnmatch will not do. */
+/* Only * and ? are special: brackets belong to the name, as in [host]:2222. */
 static bool matches_pattern(const char *pattern, const char *name) {
-    const char *star = NULL;
-    const char *retry = name;
-    while (*name) {
-        if (*pattern == '*') {
-            star = ++pattern;
-            retry = name;
-        } else if (*pattern == '?' || char_lower(*pattern) == char_lower(*name)) {
-            pattern++;
-            name++;
-        } else if (star) {
-            pattern = star;
-            name = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
+    AUTO_FREE char *literal = str_substitute(pattern, "[", "[[]");
+    return fnmatch(literal, name, FNM_NOESCAPE | FNM_CASEFOLD) == 0;
 }
 
 static bool matches(char *field, const char *name) {

@@ -58,6 +58,17 @@ def test_any_way_of_saving_reads_alike(box, name, text):
         assert raw(box, name, content) == {"gpu.count": "2", "city": "Málaga"}, content
 
 
+@pytest.mark.parametrize("content,value", [
+    (b"a = x" + bytes(range(0xA1, 0x100)), "x" + bytes(range(0xA1, 0x100)).decode("latin-1")),
+    (b"# \x81\x8d\x9d\na = x\x96\x92\xe9", "x\u2013\u2019\u00e9"),
+    (b"\xef\xbb\xbfa = \xe9", "\u00e9"),
+    ("a = \U0001F600\u4e2d".encode("utf-16-be"), "\U0001F600\u4e2d"),
+    ("a = \udc00x\ud800".encode("utf-16", "surrogatepass"), "\ufffdx\ufffd"),
+], ids=["latin-1", "windows", "bom-then-latin-1", "pair", "halves"])
+def test_every_character_of_an_encoding_is_read(box, content, value):
+    assert raw(box, "a.properties", content) == {"a": value}
+
+
 def test_an_extension_may_be_in_capitals(box):
     assert raw(box, "A.CFG", '// note\nname = "x";\n') == {"name": "x"}
 
