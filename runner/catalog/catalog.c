@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "os/path.h"
+#include "run/events.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,8 +24,7 @@ static catalog_place parse_place(const char *name) {
 }
 
 json_t *catalog_entry_event(const catalog_entry *e) {
-    json_t *event = journal_record("checkpoint");
-    jsonx_set_int(event, "serial", e->serial);
+    json_t *event = events_checkpoint(e->serial);
     jsonx_set_text(event, "dir", e->dir);
     jsonx_set_text(event, "name", e->name);
     jsonx_set_int(event, "attempt", e->attempt);
@@ -111,15 +111,15 @@ static void apply_entry(catalog *c, const json_t *event) {
 }
 
 void catalog_apply(catalog *c, const json_t *event) {
-    const char *kind = jsonx_word(event, "e");
-    if (str_equal(kind, "checkpoint")) {
+    event_kind kind = events_kind(event);
+    if (kind == EVENT_CHECKPOINT) {
         apply_entry(c, event);
-    } else if (str_equal(kind, "chosen")) {
+    } else if (kind == EVENT_CHOSEN) {
         c->resumed_serial = jsonx_get_int(event, "serial").value;
-    } else if (str_equal(kind, "folder")) {
+    } else if (kind == EVENT_FOLDER) {
         AUTO_FREE char *dir = jsonx_dup_text(event, "dir");
         strvec_add(&c->folders, dir ? dir : "");
-    } else if (str_equal(kind, "latest") && jsonx_get_flag(event, "further")) {
+    } else if (kind == EVENT_LATEST && jsonx_get_flag(event, "further")) {
         c->furthest.epoch = jsonx_get_real(event, "epoch");
         c->furthest.step = jsonx_get_int(event, "step");
         c->furthest_number = jsonx_get_int(event, "number");

@@ -1,6 +1,7 @@
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "control/control.h"
 #include "keeper/keeper.h"
 #include "launch/mpi.h"
 
@@ -23,7 +24,11 @@ static int run_keep(const cli_args *args) {
     options.node = (size_t)node;
     options.reservation_fd = (int)held;
     proc_set_name("runner-keeper");
-    return keeper_run(&options, &status, &err) ? status : output_error(&err);
+    if (!keeper_run(&options, &status, &err))
+        return output_error(&err);
+    if (options.node == 0)
+        control_see_yield_through(options.run_dir);
+    return status;
 }
 
 const cli_command command_keep = {

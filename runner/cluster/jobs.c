@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "os/clock.h"
+#include "run/events.h"
 #include "store/store.h"
 
 #include <math.h>
@@ -47,49 +48,49 @@ static void add_job(job_history *jobs, const json_t *event) {
     jobs->refusal = (errinfo){0};
 }
 
-static void apply_to_job(job_history *jobs, run_job *entry, const char *kind, const json_t *event) {
+static void apply_to_job(job_history *jobs, run_job *entry, event_kind kind, const json_t *event) {
     if (json_object_get(event, "id"))
         STR_COPY(entry->ref.id, jsonx_word(event, "id"));
-    if (str_equal(kind, "job_submitted")) {
+    if (kind == EVENT_JOB_SUBMITTED) {
         STR_COPY(entry->ref.cluster, jsonx_word(event, "cluster"));
-    } else if (str_equal(kind, "job_started")) {
+    } else if (kind == EVENT_JOB_STARTED) {
         entry->owner = jobs->cursor.owner;
         entry->advanced = entry->closed = false;
         entry->cause = SCHED_CAUSE_UNKNOWN;
         jobs->fruitless++;
-    } else if (str_equal(kind, "job_ending")) {
+    } else if (kind == EVENT_JOB_ENDING) {
         entry->cause = sched_cause_named(jsonx_word(event, "cause"));
-    } else if (str_equal(kind, "job_closed") || str_equal(kind, "job_refused")) {
+    } else if (kind == EVENT_JOB_CLOSED || kind == EVENT_JOB_REFUSED) {
         entry->closed = true;
     }
 }
 
 void jobs_apply(void *context, const json_t *event) {
     job_history *jobs = context;
-    const char *kind = jsonx_word(event, "e");
-    if (str_equal(kind, "job_refused")) {
+    event_kind kind = events_kind(event);
+    if (kind == EVENT_JOB_REFUSED) {
         AUTO_FREE char *text = jsonx_dup_text(event, "text");
         STR_COPY(jobs->refusal.text, text);
         jobs->refusal.kind = jsonx_get_flag(event, "usage") ? ERROR_USAGE : ERROR_FAILED;
     }
-    if (str_equal(kind, "job_intended")) {
+    if (kind == EVENT_JOB_INTENDED) {
         add_job(jobs, event);
-    } else if (str_starts_with(kind, "job_")) {
+    } else if (json_object_get(event, "tag")) {
         run_job *entry = jobs_tagged(jobs, jsonx_word(event, "tag"));
         if (entry)
             apply_to_job(jobs, entry, kind, event);
-    } else if (str_equal(kind, "latest") && jsonx_get_flag(event, "further")) {
+    } else if (kind == EVENT_LATEST && jsonx_get_flag(event, "further")) {
         run_job *entry = jobs_last_started(jobs);
         if (entry)
             entry->advanced = true;
         jobs->fruitless = 0;
-    } else if (str_equal(kind, "relay")) {
+    } else if (kind == EVENT_RELAY) {
         jobs->relay = proc_ref_from_json(json_object_get(event, "process"));
-    } else if (str_equal(kind, "ended")) {
+    } else if (kind == EVENT_ENDED) {
         for (size_t i = 0; i < jobs->count; i++)
             jobs->items[i].closed = true;
         jobs->fruitless = 0;
-    } else if (str_equal(kind, "resumed")) {
+    } else if (kind == EVENT_RESUMED) {
         jobs->refusal = (errinfo){0};
     }
 }

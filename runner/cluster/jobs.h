@@ -1,14 +1,5 @@
 /* A cluster run's batch jobs, as its events tell them. Only the run's owner adds to them, so two
- * processes never submit at once, and the intent is on disk before the scheduler hears of it.
- *
- *   job_intended  {tag, scheduler}     about to be submitted
- *   job_submitted {tag, id, cluster}
- *   job_refused   {tag, text, usage}   no job was made
- *   job_started   {tag, id}            again after each requeue
- *   job_ending    {tag, cause}         why it is ending or has ended
- *   job_closed    {tag}                the run expects nothing more of it
- *   relay         {process}            see control/relay.h
- */
+ * processes never submit at once, and the intent is on disk before the scheduler hears of it. */
 #pragma once
 
 #include "run/summary.h"

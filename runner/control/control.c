@@ -8,6 +8,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
+#include "run/events.h"
 #include "store/request.h"
 
 #include <fcntl.h>
@@ -100,7 +101,7 @@ static void look_for_reply(void *context, const json_t *event) {
     if (awaited->arrived || !str_equal(jsonx_word(event, "request"), awaited->request))
         return;
     awaited->due_from = awaited->cursor.owner;
-    if (!str_equal(jsonx_word(event, "e"), "reply"))
+    if (events_kind(event) != EVENT_REPLY)
         return;
     awaited->arrived = true;
     awaited->ok = jsonx_get_flag(event, "ok");
@@ -188,4 +189,10 @@ bool control_stop(run *r, bool at_once, errinfo *err) {
     attempt_report_refresh(&report, r->dir, attempt);
     attempt_signal_keepers(&report, at_once ? ORDER_KILL : ORDER_TERMINATE);
     return told || (report.node_count && proc_probe(&report.nodes[0].keeper) == PROC_ALIVE);
+}
+
+void control_see_yield_through(const char *run_dir) {
+    AUTO_RUN r = {0};
+    if (run_open_dir(&r, run_dir, NULL) && r.state.requeue)
+        control_supervise(&r, NULL);
 }

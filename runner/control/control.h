@@ -15,3 +15,6 @@ char *control_post(run *r, const char *verb, const strvec *arguments, errinfo *e
 bool control_ask(run *r, const char *verb, const strvec *arguments, buffer *answer, errinfo *err);
 /* Starts a graceful stop, or with `at_once` a kill, also when the disk is full. */
 bool control_stop(run *r, bool at_once, errinfo *err);
+/* For a keeper whose trainer has ended: starts a supervisor if the run was stopped to yield and has
+ * lost the one that would have queued it again. */
+void control_see_yield_through(const char *run_dir);

@@ -4,6 +4,7 @@
 #include "failure/diagnose.h"
 #include "launch/setup.h"
 #include "os/file.h"
+#include "run/events.h"
 #include "store/store.h"
 
 #include <string.h>
@@ -57,45 +58,40 @@ static void find_first_cause(const run *r, const attempt_report *report, diagnos
     }
 }
 
-static void describe_failure(json_t *event, const run *r, const attempt_report *report,
+static json_t *failure_event(attempt_exit how, const run *r, const attempt_report *report,
                              rank_position at) {
-    const rank_report *rank = &report->nodes[at.node].ranks[at.local_rank];
     AUTO_BUFFER tail = {0};
     read_rank_tail(r, report, at, &tail);
-    AUTO_FREE char *unstarted = launch_failure(&tail, rank->exit_code);
+    AUTO_FREE char *unstarted = launch_failure(&tail, how.code);
     if (unstarted) {
-        jsonx_set(event, "unstarted", json_true());
-        jsonx_set_text(event, "evidence", unstarted);
-        if (rank->exit_code.value == LAUNCH_NOT_FOUND)
-            jsonx_set_text(event, "cause", "missing_file");
-        return;
+        how.unstarted = true;
+        how.evidence = unstarted;
+        how.cause = how.code.value == LAUNCH_NOT_FOUND ? "missing_file" : NULL;
+        return events_exited(&how);
     }
-    diagnosis found = diagnose(buffer_text(&tail), tail.length, rank->exit_code, rank->signal);
+    diagnosis found = diagnose(buffer_text(&tail), tail.length, how.code, how.signal);
     find_first_cause(r, report, &found);
-    jsonx_set_text(event, "cause", found.cause ? found.cause->name : NULL);
-    jsonx_set_text(event, "evidence", found.evidence[0] ? found.evidence : NULL);
+    how.cause = found.cause ? found.cause->name : NULL;
+    how.evidence = found.evidence[0] ? found.evidence : NULL;
+    return events_exited(&how);
 }
 
-json_t *outcome_event(const run *r, const attempt_report *report) {
-    json_t *event = journal_record("exited");
+json_t *outcome_event(const run *r, const attempt_report *report, bool unfinished) {
+    attempt_exit how = {.unfinished = unfinished};
     for (size_t i = 0; i < report->node_count; i++) {
         if (report->nodes[i].refusal[0]) {
-            jsonx_set(event, "unstarted", json_true());
-            jsonx_set_text(event, "evidence", report->nodes[i].refusal);
-            return event;
+            how.unstarted = true;
+            how.evidence = report->nodes[i].refusal;
+            return events_exited(&how);
         }
     }
     rank_position at = {0};
     const rank_report *rank = attempt_verdict(report, &at);
     if (!rank)
-        return event;
-    if (report->nodes[at.node].ordered)
-        jsonx_set(event, "ordered", json_true());
-    jsonx_set(event, "code", jsonx_int(rank->exit_code));
-    jsonx_set_int(event, "signal", rank->signal);
-    if (rank->exit_code.known)
-        jsonx_set_real(event, "t", rank->time);
-    if (!run_exit_is_success(rank->exit_code))
-        describe_failure(event, r, report, at);
-    return event;
+        return events_exited(&how);
+    how.ordered = report->nodes[at.node].ordered;
+    how.code = rank->exit_code;
+    how.signal = rank->signal;
+    how.time = (opt_real){rank->exit_code.known, rank->time};
+    return run_exit_is_success(how.code) ? events_exited(&how) : failure_event(how, r, report, at);
 }

@@ -1,43 +1,13 @@
 #include "run/state.h"
 
 #include "base/str.h"
+#include "run/events.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { NOTES_KEPT = 512 };
-
-static const char *const status_names[] = {"queued", "running", "paused", "finished",
-                                           "failed", "stopped", "lost",   "unknown"};
-static const char *const motive_names[] = {"", "asked", "stall", "nan", "rank_died", "job_ending"};
-static const char *const level_names[] = {"info", "warning", "attention"};
-
-static size_t index_of(const char *name, const char *const *names, size_t count, size_t fallback) {
-    for (size_t i = 0; i < count; i++)
-        if (str_equal(name, names[i]))
-            return i;
-    return fallback;
-}
-
-const char *run_status_name(run_status status) {
-    return status_names[status];
-}
-
-run_status run_status_parse(const char *name) {
-    return (run_status)index_of(name, status_names, COUNT_OF(status_names), RUN_UNKNOWN);
-}
-
-bool run_status_has_ended(run_status status) {
-    return status >= RUN_FINISHED && status <= RUN_LOST;
-}
-
-const char *stop_motive_name(stop_motive motive) {
-    return motive_names[motive];
-}
-
-const char *note_level_name(note_level level) {
-    return level_names[level];
-}
 
 size_t attempt_keepers_per_node(const run_attempt *attempt) {
     return attempt->mpi_ranks ? attempt->mpi_ranks : 1;
@@ -101,6 +71,21 @@ static void mark_decided(run_state *state) {
         last_attempt(state)->decided = true;
 }
 
+static void forget_pause(run_state *state) {
+    free(state->pause.yielded);
+    state->pause = (pause_state){0};
+}
+
+static time_span *open_pause(run_state *state) {
+    time_span *last = state->pause_count ? &state->pauses[state->pause_count - 1] : NULL;
+    return last && isinf(last->to) ? last : NULL;
+}
+
+static void close_pause(run_state *state, const json_t *event) {
+    if (open_pause(state))
+        open_pause(state)->to = time_of(event);
+}
+
 static void on_resumed(run_state *state, const json_t *event) {
     size_t first = state->assignments.count;
     jsonx_get_texts(event, "assignments", &state->assignments);
@@ -114,6 +99,7 @@ static void on_resumed(run_state *state, const json_t *event) {
     }
     state->status = RUN_QUEUED;
     state->ended = (opt_real){0};
+    state->back_off = (time_span){0};
     str_replace(&state->reason, NULL);
     str_replace(&state->attention, NULL);
     str_replace(&state->failure, NULL);
@@ -137,7 +123,8 @@ static void on_placed(run_state *state, const json_t *event) {
 }
 
 static void on_unpaused(run_state *state, const json_t *event) {
-    (void)event;
+    close_pause(state, event);
+    forget_pause(state);
     state->status = RUN_RUNNING;
     str_replace(&state->reason, state->attention);
 }
@@ -151,6 +138,8 @@ static void on_attempt(run_state *state, const json_t *event) {
         .batch_size = jsonx_get_int(event, "batch_size"),
         .mpi_ranks = (size_t)jsonx_get_int(event, "mpi_ranks").value,
     };
+    state->back_off = (time_span){0};
+    state->requeue = false;
     on_unpaused(state, event);
 }
 
@@ -158,8 +147,8 @@ static void on_stopping(run_state *state, const json_t *event) {
     run_attempt *attempt = last_attempt(state);
     if (!attempt)
         return;
-    attempt->motive = (stop_motive)index_of(jsonx_word(event, "why"), motive_names,
-                                            COUNT_OF(motive_names), STOP_ASKED);
+    attempt->motive = stop_motive_parse(jsonx_word(event, "why"));
+    state->requeue = jsonx_get_flag(event, "requeue");
     take_text(&attempt->motive_text, event, "text");
     str_replace(&state->reason, "stopping");
 }
@@ -168,6 +157,7 @@ static void on_exited(run_state *state, const json_t *event) {
     run_attempt *attempt = last_attempt(state);
     if (!attempt)
         return;
+    close_pause(state, event);
     attempt->ended = known_real(time_of(event));
     attempt->exit_code = jsonx_get_int(event, "code");
     attempt->signal = (int)jsonx_get_int(event, "signal").value;
@@ -198,6 +188,8 @@ static void on_decided(run_state *state, const json_t *event) {
         drop_key(&state->changes, changes.items[i]);
     strvec_extend(&state->changes, &changes);
     attempt->decided = true;
+    state->back_off =
+        (time_span){time_of(event), time_of(event) + jsonx_get_real(event, "delay").value};
     take_text(&attempt->decision, event, "text");
     /* What follows the end of a job is noted with that job. */
     if (attempt->motive != STOP_JOB_ENDING)
@@ -214,15 +206,25 @@ static void on_latest(run_state *state, const json_t *event) {
         reset_counters(state);
 }
 
+static void on_pausing(run_state *state, const json_t *event) {
+    (void)event;
+    forget_pause(state);
+    state->pause.progress = PAUSE_BEGUN;
+}
+
 static void on_paused(run_state *state, const json_t *event) {
+    if (!open_pause(state))
+        *ARRAY_ADD(state->pauses, state->pause_count) = (time_span){time_of(event), INFINITY};
+    state->pause.progress = PAUSE_DONE;
+    state->pause.suspended = (pid_t)jsonx_get_int(event, "pid").value;
+    take_text(&state->pause.yielded, event, "yielded");
     state->status = RUN_PAUSED;
     take_text(&state->reason, event, "text");
 }
 
 static void on_note(run_state *state, const json_t *event) {
-    size_t level =
-        index_of(jsonx_word(event, "level"), level_names, COUNT_OF(level_names), NOTE_INFO);
-    add_note(state, event, (note_level)level, jsonx_dup_text(event, "text"));
+    add_note(state, event, note_level_parse(jsonx_word(event, "level")),
+             jsonx_dup_text(event, "text"));
 }
 
 static void on_damage(run_state *state, const json_t *event) {
@@ -237,25 +239,23 @@ static void on_ended(run_state *state, const json_t *event) {
     state->ended = known_real(time_of(event));
     take_text(&state->reason, event, "reason");
     take_text(&state->failure, event, "failure");
+    state->requeue = false;
+    forget_pause(state);
     mark_decided(state);
 }
 
 void run_state_apply(run_state *state, const json_t *event) {
-    static const struct {
-        const char *kind;
-        void (*apply)(run_state *state, const json_t *event);
-    } handlers[] = {
-        {"resumed", on_resumed},   {"waiting", on_waiting},   {"placed", on_placed},
-        {"attempt", on_attempt},   {"stopping", on_stopping}, {"exited", on_exited},
-        {"decided", on_decided},   {"latest", on_latest},     {"paused", on_paused},
-        {"unpaused", on_unpaused}, {"note", on_note},         {"damage", on_damage},
-        {"ended", on_ended},
+    static void (*const handlers[])(run_state *, const json_t *) = {
+        [EVENT_RESUMED] = on_resumed, [EVENT_WAITING] = on_waiting,   [EVENT_PLACED] = on_placed,
+        [EVENT_ATTEMPT] = on_attempt, [EVENT_STOPPING] = on_stopping, [EVENT_EXITED] = on_exited,
+        [EVENT_DECIDED] = on_decided, [EVENT_LATEST] = on_latest,     [EVENT_PAUSING] = on_pausing,
+        [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused, [EVENT_NOTE] = on_note,
+        [EVENT_DAMAGE] = on_damage,   [EVENT_ENDED] = on_ended,
     };
-    const char *kind = jsonx_word(event, "e");
-    state->released = str_equal(kind, "released");
-    for (size_t i = 0; i < COUNT_OF(handlers); i++)
-        if (str_equal(kind, handlers[i].kind))
-            handlers[i].apply(state, event);
+    event_kind kind = events_kind(event);
+    state->released = kind == EVENT_RELEASED;
+    if (kind < COUNT_OF(handlers) && handlers[kind])
+        handlers[kind](state, event);
 }
 
 static void free_attempt(run_attempt *attempt) {
@@ -274,6 +274,8 @@ void run_state_free(run_state *state) {
         free(state->notes[i].text);
     free(state->attempts);
     free(state->notes);
+    free(state->pauses);
+    free(state->pause.yielded);
     free(state->reason);
     free(state->attention);
     free(state->failure);

@@ -1,55 +1,11 @@
 /* What a run's events add up to. run_state_apply is pure, so the supervisor, its successor and
- * every reader arrive at the same state. Kinds that it does not know are skipped: a duty can add
- * events of its own and replay them with owner_read.
- *
- *   resumed   {assignments}               a user continues the run; the counters start again
- *   waiting   {why}                       queued, and for what
- *   placed    {nodes, ticket}
- *   attempt   {number, checkpoint, batch_size, mpi_ranks}   synced before its keeper starts
- *   stopping  {why, text}                 runner itself is ending the attempt
- *   exited    {code, signal, cause, evidence, unstarted, unfinished, ordered}
- *   decided   {action, text, changes}     the run goes on, as run/policy.h chose
- *   latest    {checkpoint, written, best, further}   the newest good checkpoint
- *   paused    {text},  unpaused {}
- *   note      {level, text}
- *   taken     {request}                   this owner will reply to it
- *   reply     {request, ok, text}
- *   ended     {state, reason, failure}
- *   released  {}                          the owner has written its last
- */
+ * every reader arrive at the same state. run/events.h lists the events. */
 #pragma once
 
 #include "launch/placement.h"
+#include "run/terms.h"
 
-typedef enum {
-    RUN_QUEUED,
-    RUN_RUNNING,
-    RUN_PAUSED,
-    RUN_FINISHED,
-    RUN_FAILED,
-    RUN_STOPPED,
-    RUN_LOST,    /* known dead, ending unrecorded */
-    RUN_UNKNOWN, /* on a host or scheduler that does not answer */
-} run_status;
-
-const char *run_status_name(run_status status);
-run_status run_status_parse(const char *name);
-bool run_status_has_ended(run_status status);
-
-static inline bool run_exit_is_success(opt_int exit_code) {
-    return exit_code.known && exit_code.value == 0;
-}
-
-/* Why runner itself ends an attempt. Stored by name. */
-typedef enum {
-    STOP_NONE,
-    STOP_ASKED,
-    STOP_STALL,
-    STOP_NAN,
-    STOP_RANK_DIED,
-    STOP_JOB_ENDING
-} stop_motive;
-const char *stop_motive_name(stop_motive motive);
+#include <sys/types.h>
 
 typedef struct {
     int64_t number;
@@ -71,15 +27,24 @@ typedef struct {
     char *decision;  /* that, in words; may be NULL */
 } run_attempt;
 
-/* NOTE_ATTENTION also reaches run.notify and the NOTE column. */
-typedef enum { NOTE_INFO, NOTE_WARNING, NOTE_ATTENTION } note_level;
-const char *note_level_name(note_level level);
-
 typedef struct {
     double time;
     note_level level;
     char *text;
 } run_note;
+
+typedef enum { PAUSE_NONE, PAUSE_BEGUN, PAUSE_DONE } pause_progress;
+
+typedef struct {
+    pause_progress progress;
+    pid_t suspended; /* the process whose GPU memory is out, or 0 */
+    char *yielded;   /* whom it made way for; NULL unless gpu.yield paused it */
+} pause_state;
+
+/* Unix times; `to` is infinite while it lasts. */
+typedef struct {
+    double from, to;
+} time_span;
 
 typedef struct {
     run_status status;
@@ -99,6 +64,11 @@ typedef struct {
     char *best_checkpoint;
     /* Each counts since the last checkpoint that went further than any before it. */
     int64_t restarts, rollbacks, stalls;
+    time_span back_off; /* before the next attempt */
+    bool requeue;       /* the last attempt was stopped to yield its GPUs, and the run goes on */
+    pause_state pause;
+    time_span *pauses; /* all so far */
+    size_t pause_count;
     run_note *notes; /* the latest few hundred */
     size_t note_count;
     int64_t notes_dropped;

@@ -7,6 +7,7 @@
 #include "keeper/sampler.h"
 #include "os/clock.h"
 #include "os/path.h"
+#include "run/events.h"
 #include "run/node.h"
 
 #include <inttypes.h>
@@ -17,14 +18,8 @@ static const double slack_seconds = 2;
 /* So short a time after an attempt's last score gets no line of its own. */
 static const double instant_seconds = 0.05;
 
-typedef struct {
-    double from, to;
-} stretch;
-
 /* What the events say beyond the run's state. */
 typedef struct {
-    stretch *pauses;
-    size_t pause_count;
     json_t *written; /* each checkpoint's time, by its file name */
     opt_real latest; /* that of the newest good one */
     opt_real *kept;  /* by attempt: when what it continued from was written */
@@ -68,19 +63,12 @@ void run_energy_free(run_energy *energy) {
 
 static void take_event(void *context, const json_t *event) {
     history *past = context;
-    const char *kind = jsonx_word(event, "e");
+    event_kind kind = events_kind(event);
     const char *checkpoint = path_name(jsonx_word(event, "checkpoint"));
-    double time = jsonx_get_real(event, "t").value;
-    stretch *pause = past->pause_count ? &past->pauses[past->pause_count - 1] : NULL;
-    bool paused = pause && isinf(pause->to);
-    if (!paused && str_equal(kind, "paused")) {
-        *ARRAY_ADD(past->pauses, past->pause_count) = (stretch){time, INFINITY};
-    } else if (paused && (str_equal(kind, "unpaused") || str_equal(kind, "exited"))) {
-        pause->to = time;
-    } else if (str_equal(kind, "latest")) {
+    if (kind == EVENT_LATEST) {
         past->latest = jsonx_get_real(event, "written");
         jsonx_set(past->written, checkpoint, jsonx_real(past->latest));
-    } else if (str_equal(kind, "attempt")) {
+    } else if (kind == EVENT_ATTEMPT) {
         opt_real written = jsonx_get_real(past->written, checkpoint);
         opt_real *kept = ARRAY_ADD(past->kept, past->kept_count);
         if (*checkpoint)
@@ -88,10 +76,10 @@ static void take_event(void *context, const json_t *event) {
     }
 }
 
-static double unpaused_seconds(const history *past, double from, double to) {
+static double unpaused_seconds(const run_state *state, double from, double to) {
     double seconds = to - from;
-    for (size_t i = 0; i < past->pause_count; i++)
-        seconds -= fmax(fmin(to, past->pauses[i].to) - fmax(from, past->pauses[i].from), 0);
+    for (size_t i = 0; i < state->pause_count; i++)
+        seconds -= fmax(fmin(to, state->pauses[i].to) - fmax(from, state->pauses[i].from), 0);
     return fmax(seconds, 0);
 }
 
@@ -126,7 +114,7 @@ static double end_of_attempt(const reckoning *k, size_t index, bool *succeeded) 
 
 /* Lines for the attempt's epochs. The outer ones are open-ended, so that every sample is in one
  * whatever the nodes' clocks say. Unless `sampled`, `life` gives their seconds. */
-static void add_epochs(reckoning *k, size_t index, const stretch *life, bool sampled,
+static void add_epochs(reckoning *k, size_t index, const time_span *life, bool sampled,
                        bool succeeded) {
     int64_t number = k->r->state.attempts[index].number;
     energy_bill *bill = &k->energy->bill;
@@ -150,7 +138,7 @@ static void add_epochs(reckoning *k, size_t index, const stretch *life, bool sam
         *figure = energy_attempt_between(&k->energy->attempts[index], from, to);
         if (!sampled)
             figure->seconds =
-                unpaused_seconds(&k->past, fmax(from, life->from), fmin(to, life->to));
+                unpaused_seconds(&k->r->state, fmax(from, life->from), fmin(to, life->to));
         from = to;
     }
 }
@@ -158,8 +146,8 @@ static void add_epochs(reckoning *k, size_t index, const stretch *life, bool sam
 static void add_attempt(reckoning *k, size_t index, bool has_epochs) {
     energy_bill *bill = &k->energy->bill;
     bool succeeded = false;
-    stretch life = {k->r->state.attempts[index].started, end_of_attempt(k, index, &succeeded)};
-    double seconds = unpaused_seconds(&k->past, life.from, life.to);
+    time_span life = {k->r->state.attempts[index].started, end_of_attempt(k, index, &succeeded)};
+    double seconds = unpaused_seconds(&k->r->state, life.from, life.to);
     energy_figure figure = energy_bill_add_attempt(bill, &k->energy->attempts[index]);
     bool sampled = figure.seconds > 0 && seconds - figure.seconds < slack_seconds;
     if (!sampled)
@@ -241,7 +229,6 @@ void run_energy_reckon(run_energy *energy, const run *r, const run_scores *score
     add_rates(bill, r);
     energy_bill_settle(bill);
     json_decref(k.past.written);
-    free(k.past.pauses);
     free(k.past.kept);
 }
 

@@ -6,6 +6,7 @@
 #include "history/feed.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "run/events.h"
 #include "run/outcome.h"
 #include "run/policy.h"
 #include "status/energy_totals.h"
@@ -83,7 +84,7 @@ static void find_latest_checkpoint(run_summary *s, run *r) {
 /* With nobody to restart it, the attempt's end is the run's. */
 static void infer_ending(run_summary *s, run *r, const attempt_report *report) {
     if (run_state_open_attempt(&r->state)) {
-        AUTO_JSON *exited = outcome_event(r, report);
+        AUTO_JSON *exited = outcome_event(r, report, false);
         run_state_apply(&r->state, exited);
     }
     const run_attempt *last = run_state_last_attempt(&r->state);
@@ -282,7 +283,7 @@ summary_list status_of_runs(status_scope scope) {
 
 static void add_trial(void *ids, const json_t *event) {
     AUTO_FREE char *id = jsonx_dup_text(event, "id");
-    if (id && str_equal(jsonx_word(event, "e"), "trial") && store_has_run(id))
+    if (id && events_kind(event) == EVENT_TRIAL && store_has_run(id))
         strvec_add(ids, id);
 }
 
@@ -309,7 +310,7 @@ bool status_in_full(run *r, run_summary *summary, errinfo *err) {
     if (open && run_status_has_ended(summary->status)) {
         AUTO_REPORT report = {0};
         attempt_report_refresh(&report, r->dir, open);
-        AUTO_JSON *exited = outcome_event(r, &report);
+        AUTO_JSON *exited = outcome_event(r, &report, false);
         run_state_apply(&r->state, exited);
     }
     return true;

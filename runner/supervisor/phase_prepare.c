@@ -72,12 +72,8 @@ static void announce(supervisor *sup, const attempt_spec *spec) {
 
 /* Once the attempt is recorded it has to be seen through, so later trouble is no error here. */
 static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
-    json_t *event = journal_record("attempt");
-    jsonx_set_int(event, "number", spec->attempt);
-    jsonx_set_text(event, "checkpoint", sup->resume_from);
-    jsonx_set(event, "batch_size", jsonx_int(spec->batch_size));
-    if (spec->launcher == LAUNCHER_MPI)
-        jsonx_set_int(event, "mpi_ranks", (int64_t)spec->ranks_per_node);
+    size_t mpi_ranks = spec->launcher == LAUNCHER_MPI ? spec->ranks_per_node : 0;
+    json_t *event = events_attempt(spec->attempt, sup->resume_from, spec->batch_size, mpi_ranks);
     errinfo err;
     bool started = supervisor_record(sup, event, true) ||
                    error_system(&err, "cannot write %s", sup->events.path);

@@ -1,6 +1,5 @@
 /* Watching an attempt to its end, and acting on the policy's decision. */
 #include "os/clock.h"
-#include "run/events.h"
 #include "run/outcome.h"
 #include "run/policy.h"
 #include "supervisor/phases.h"
@@ -54,10 +53,8 @@ void phase_run(supervisor *sup) {
     feed_finish(sup->feed, &sup->run);
     sup->reading_behind = false;
     sup->progress = score_reader_progress(feed_reader(sup->feed));
-    json_t *event = outcome_event(&sup->run, &sup->report);
-    if (sup->progress.fraction.known && sup->progress.fraction.value < 1)
-        jsonx_set(event, "unfinished", json_true());
-    supervisor_record(sup, event, false);
+    bool unfinished = sup->progress.fraction.known && sup->progress.fraction.value < 1;
+    supervisor_record(sup, outcome_event(&sup->run, &sup->report, unfinished), false);
     free_gpus_if_over(sup);
     warn_of_leftovers(sup);
     supervisor_enter(sup, PHASE_SETTLE);
@@ -70,12 +67,9 @@ static void go_on(supervisor *sup, const policy_decision *decision) {
                     decision->batch_size.value);
     if (decision->accumulation.known)
         strvec_addf(&changes, "training.accumulation=%" PRId64, decision->accumulation.value);
-    json_t *event = journal_record("decided");
-    jsonx_set_text(event, "action", policy_action_name(decision->action));
-    jsonx_set_text(event, "text", decision->text);
-    jsonx_set(event, "changes", jsonx_texts(&changes));
-    supervisor_record(sup, event, true);
-    sup->not_before = clock_steady() + decision->delay;
+    const char *action = policy_action_name(decision->action);
+    supervisor_record(sup, events_decided(action, decision->text, &changes, decision->delay), true);
+    supervisor_take_back_off(sup);
     supervisor_enter(sup, PHASE_PLACE);
     if (changes.count)
         supervisor_load_settings(sup);
@@ -90,6 +84,10 @@ void phase_settle(supervisor *sup) {
             return;
     if (requests_take_resume(sup))
         return;
+    if (sup->run.state.requeue) {
+        requests_requeue(sup);
+        return;
+    }
     policy_decision decision = decide(sup);
     if (decision.action == POLICY_END)
         supervisor_end(sup, decision.ending, decision.failure,

@@ -10,6 +10,8 @@ void phase_run(supervisor *sup);
 void phase_settle(supervisor *sup);
 
 void supervisor_enter(supervisor *sup, supervisor_phase phase);
+/* Has PHASE_PLACE wait for what is left of the recorded back-off. */
+void supervisor_take_back_off(supervisor *sup);
 /* Derives the settings anew after an event that changed them; on failure the run ends. */
 bool supervisor_load_settings(supervisor *sup);
 /* Reads the output from its start, with the score settings as they are now. */
@@ -32,6 +34,8 @@ void stopping_forget(supervisor *sup);
 void requests_serve(supervisor *sup);
 /* Continues the run if a `resume` is waiting for the last attempt to be settled. */
 bool requests_take_resume(supervisor *sup);
+/* Continues the run as a `resume` without settings would. */
+void requests_requeue(supervisor *sup);
 
 /* As supervisor_run, but as the command of one of the run's batch jobs. */
 bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const char *job_tag,

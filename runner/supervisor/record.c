@@ -1,7 +1,6 @@
 /* What the supervisor writes: events, and the summary. */
 #include "base/str.h"
 #include "os/clock.h"
-#include "run/events.h"
 #include "supervisor/phases.h"
 
 static const double summary_interval = 0.4;
@@ -39,11 +38,8 @@ void supervisor_reply(supervisor *sup, const char *request_name, bool ok, const 
 }
 
 void supervisor_wait_for(supervisor *sup, const char *why) {
-    if (str_equal(sup->run.state.reason, why))
-        return;
-    json_t *event = journal_record("waiting");
-    jsonx_set_text(event, "why", why);
-    supervisor_record(sup, event, false);
+    if (!str_equal(sup->run.state.reason, why))
+        supervisor_record(sup, events_waiting(why), false);
 }
 
 const run_summary *supervisor_summarise(supervisor *sup) {

@@ -1,8 +1,21 @@
 /* The supervisor's answers to `stop`, `kill` and `resume`; duties get the first say. */
 #include "base/str.h"
-#include "run/events.h"
 #include "store/index.h"
 #include "supervisor/phases.h"
+
+static void queue_again(supervisor *sup, const strvec *assignments) {
+    index_add(INDEX_STARTED, sup->run.id, NULL);
+    supervisor_record(sup, events_resumed(assignments), true);
+    supervisor_unplace(sup);
+    supervisor_take_back_off(sup);
+    supervisor_enter(sup, PHASE_PLACE);
+    /* A summary that says "ended" is believed, so it must not come back after a power cut. */
+    supervisor_publish(sup, true);
+}
+
+void requests_requeue(supervisor *sup) {
+    queue_again(sup, &(strvec){0});
+}
 
 static void continue_run(supervisor *sup, const request *asked) {
     errinfo err;
@@ -12,13 +25,7 @@ static void continue_run(supervisor *sup, const request *asked) {
         supervisor_reply(sup, asked->name, false, "%s", err.text);
         return;
     }
-    index_add(INDEX_STARTED, sup->run.id, NULL);
-    supervisor_record(sup, events_resumed(&asked->arguments), true);
-    supervisor_unplace(sup);
-    sup->not_before = 0;
-    supervisor_enter(sup, PHASE_PLACE);
-    /* A summary that says "ended" is believed, so it must not come back after a power cut. */
-    supervisor_publish(sup, true);
+    queue_again(sup, &asked->arguments);
     if (asked->arguments.count)
         supervisor_open_feed(sup, NULL);
     bool ok = supervisor_load_settings(sup);
@@ -52,9 +59,7 @@ static bool a_duty_takes(supervisor *sup, const request *asked) {
     for (size_t i = 0; sup->duties[i]; i++) {
         if (!sup->duties[i]->request || !sup->duties[i]->request(sup->duty_data[i], sup, asked))
             continue;
-        json_t *event = journal_record("taken");
-        jsonx_set_text(event, "request", asked->name);
-        supervisor_record(sup, event, false);
+        supervisor_record(sup, events_taken(asked->name), false);
         return true;
     }
     return false;

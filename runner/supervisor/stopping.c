@@ -100,7 +100,7 @@ void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
         return;
     }
     const run_attempt *attempt = run_state_last_attempt(&sup->run.state);
-    if (sup->phase == PHASE_DONE || attempt->motive == STOP_ASKED)
+    if (sup->phase == PHASE_DONE || (attempt->motive == STOP_ASKED && !sup->run.state.requeue))
         return;
     /* A scheduler's signals kill some ranks before the supervisor hears of it. */
     bool explains = motive == STOP_JOB_ENDING && attempt->motive == STOP_RANK_DIED;
@@ -108,9 +108,13 @@ void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
             ? attempt->motive == STOP_NONE && run_exit_is_success(attempt->exit_code)
             : attempt->motive != STOP_NONE && !explains)
         return;
-    json_t *event = journal_record("stopping");
-    jsonx_set_text(event, "why", stop_motive_name(motive));
-    jsonx_set_text(event, "text", text);
-    supervisor_record(sup, event, true);
+    supervisor_record(sup, events_stopping(motive, text, false), true);
+    supervisor_wake_in(sup, 0);
+}
+
+void supervisor_stop_to_yield(supervisor *sup, const char *text) {
+    if (run_state_last_attempt(&sup->run.state)->motive != STOP_NONE)
+        return;
+    supervisor_record(sup, events_stopping(STOP_ASKED, text, true), true);
     supervisor_wake_in(sup, 0);
 }

@@ -79,6 +79,7 @@ static void take_over(supervisor *sup) {
     const run_attempt *last = run_state_last_attempt(state);
     sup->last_activity = clock_steady();
     sup->inherited_attempt = last != NULL;
+    supervisor_take_back_off(sup);
     if (last)
         keepers_reset(sup);
     if (run_status_has_ended(state->status))
@@ -117,7 +118,7 @@ static bool claim(supervisor *sup, const char *run_dir, errinfo *err) {
 
 static void let_go(supervisor *sup) {
     supervisor_publish(sup, false);
-    supervisor_record(sup, journal_record("released"), false);
+    supervisor_record(sup, events_released(), false);
 }
 
 static void step_aside(supervisor *sup) {

@@ -4,6 +4,7 @@
 
 #include "history/feed.h"
 #include "reserve/reserve.h"
+#include "run/events.h"
 #include "run/node.h"
 #include "run/summary.h"
 
@@ -64,7 +65,7 @@ typedef struct {
     double summary_due;
 } supervisor;
 
-/* Applies an event (from journal_record; ownership passes) and appends it. False if the disk has
+/* Applies an event (from run/events.h; ownership passes) and appends it. False if the disk has
  * not taken it yet; it is tried again on every turn. `sync` is for what a later step relies on. */
 bool supervisor_record(supervisor *sup, json_t *event, bool sync);
 /* Shown by `train` and in `status RUN`. The same text twice in a row is noted once. */
@@ -90,6 +91,8 @@ opt_int supervisor_save_reached(const supervisor *sup, const char *order);
 /* Ends the running attempt gracefully; the policy then acts on the motive. STOP_ASKED overrides a
  * motive already given. With no attempt running, STOP_ASKED ends the run. */
 void supervisor_stop(supervisor *sup, stop_motive motive, const char *text);
+/* Stops the running attempt as STOP_ASKED does, and then has the run queue again. */
+void supervisor_stop_to_yield(supervisor *sup, const char *text);
 /* Ends the run. No attempt may be running. `failure` may be NULL. */
 void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason);
 /* Lets go of a run that has not ended, for a later supervisor to take up. */

@@ -2,7 +2,6 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
-#include "run/events.h"
 #include "store/index.h"
 #include "supervisor/phases.h"
 
@@ -51,10 +50,8 @@ bool supervisor_open_feed(supervisor *sup, errinfo *err) {
 }
 
 void supervisor_place(supervisor *sup, const placement *where) {
-    json_t *event = journal_record("placed");
-    jsonx_set(event, "nodes", placement_to_json(where));
-    jsonx_set_text(event, "ticket", sup->reservation ? reserve_ticket(sup->reservation) : NULL);
-    supervisor_record(sup, event, false);
+    const char *ticket_name = sup->reservation ? reserve_ticket(sup->reservation) : NULL;
+    supervisor_record(sup, events_placed(where, ticket_name), false);
     sup->placed = true;
     supervisor_enter(sup, PHASE_PREPARE);
 }
@@ -96,4 +93,10 @@ void supervisor_leave(supervisor *sup) {
 void duty_free(void *self, supervisor *sup) {
     (void)sup;
     free(self);
+}
+
+/* The clock may have been set since, so no more than the whole delay is waited. */
+void supervisor_take_back_off(supervisor *sup) {
+    time_span wait = sup->run.state.back_off;
+    sup->not_before = clock_steady() + fmin(wait.to - clock_now(), wait.to - wait.from);
 }

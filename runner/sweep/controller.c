@@ -129,7 +129,7 @@ static bool serve(session *se, const request *asked, errinfo *err) {
     } else if (str_equal(asked->verb, "stop")) {
         c->ending = c->ending ? c->ending : "stop";
     } else if (str_equal(asked->verb, "pause") && !has_ended(c)) {
-        controller_record(c, journal_record("paused"), true);
+        controller_record(c, events_paused(NULL, 0, NULL), true);
     } else {
         return error_fail(err, "%s is a sweep, which cannot %s; name one of its trials", c->run.id,
                           asked->verb);

@@ -1,6 +1,7 @@
 #include "sweep/state.h"
 
 #include "base/str.h"
+#include "run/events.h"
 
 /* From the newest back, since events are about trials that still run. */
 sweep_trial *sweep_state_find(const sweep_state *state, const char *id) {
@@ -21,11 +22,11 @@ static void on_rung(sweep_state *state, sweep_trial *trial, const json_t *event)
 }
 
 void sweep_state_apply(sweep_state *state, const json_t *event) {
-    const char *kind = jsonx_word(event, "e");
+    event_kind kind = events_kind(event);
     AUTO_FREE char *id = jsonx_dup_text(event, "id");
     if (!id)
         return;
-    if (str_equal(kind, "trial")) {
+    if (kind == EVENT_TRIAL) {
         sweep_trial *added = ARRAY_ADD(state->trials, state->trial_count);
         added->id = TAKE(id);
         added->point = jsonx_get_int(event, "point").value;
@@ -33,9 +34,9 @@ void sweep_state_apply(sweep_state *state, const json_t *event) {
         return;
     }
     sweep_trial *trial = sweep_state_find(state, id);
-    if (trial && str_equal(kind, "rung")) {
+    if (trial && kind == EVENT_RUNG) {
         on_rung(state, trial, event);
-    } else if (trial && str_equal(kind, "settled")) {
+    } else if (trial && kind == EVENT_SETTLED) {
         bool finished = str_equal(jsonx_word(event, "state"), "finished");
         trial->settled = true;
         trial->refused = jsonx_get_flag(event, "refused");

@@ -1,12 +1,5 @@
-/* What a sweep's events add up to. A sweep is a run folder without attempts: it shares the events
- * of run/state.h that start, pause and end it, and adds these.
- *
- *   trial    {id, point, values}              synced before the trial's supervisor starts
- *   rung     {id, rung, metric, value, cut}   halving has judged it
- *   settled  {id, state}                      it has ended, and resuming the sweep leaves it so
- *   settled  {id, state, refused}             the scheduler took no job for it, so it is removed
- *                                             and its point is still to be tried
- */
+/* What a sweep's events add up to. A sweep is a run folder without attempts: run/state.h says how
+ * it stands, and this what became of its trials. */
 #pragma once
 
 #include "run/run.h"

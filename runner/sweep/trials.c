@@ -21,12 +21,6 @@ static sweep_trial *trial_of(const controller *c, const live_trial *live) {
     return &c->state.trials[live->index];
 }
 
-static json_t *event_about(const char *kind, const char *id) {
-    json_t *event = journal_record(kind);
-    jsonx_set_text(event, "id", id);
-    return event;
-}
-
 static char *point_key(int64_t point) {
     return str_format("%" PRId64, point);
 }
@@ -44,17 +38,8 @@ static bool has_point(const controller *c, int64_t point) {
 static bool record_trial(controller *c, const char *id, int64_t point) {
     AUTO_STRVEC values = {0};
     sweep_space_values(&c->space, point, &values);
-    json_t *event = event_about("trial", id);
-    jsonx_set_int(event, "point", point);
-    jsonx_set(event, "values", jsonx_texts(&values));
     note_point(c, point);
-    return controller_record(c, event, true);
-}
-
-static json_t *settling(const char *id, run_status status) {
-    json_t *event = event_about("settled", id);
-    jsonx_set_text(event, "state", run_status_name(status));
-    return event;
+    return controller_record(c, events_trial(id, point, &values), true);
 }
 
 static void announce_ending(controller *c, const sweep_trial *trial, const run_summary *s) {
@@ -80,7 +65,7 @@ static live_trial *open_trial(controller *c, size_t index) {
     const char *id = c->state.trials[index].id;
     if (!run_open(&live.run, id, NULL) || !status_of_run(id, &live.summary)) {
         close_trial(&live);
-        controller_record(c, settling(id, RUN_LOST), false);
+        controller_record(c, events_settled(id, RUN_LOST, false), false);
         return NULL;
     }
     if (settings_integer(c->settings, "sweep.halving").known)
@@ -150,12 +135,9 @@ static void judge(controller *c, live_trial *live) {
          !trial->cut && halving_reach(&history, &progress, factor, trial->rung, &score);) {
         bool passes = halving_lets_pass(&score, progress.maximise, factor, c->state.scores,
                                         c->state.score_count);
-        json_t *event = event_about("rung", trial->id);
-        jsonx_set_int(event, "rung", score.rung);
-        jsonx_set_text(event, "metric", score.metric);
-        jsonx_set_real(event, "value", score.value);
-        jsonx_set(event, "cut", json_boolean(!passes && !is_over));
-        controller_record(c, event, false);
+        bool cut = !passes && !is_over;
+        controller_record(c, events_rung(trial->id, score.rung, score.metric, score.value, cut),
+                          false);
     }
 }
 
@@ -228,7 +210,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
     if (live->interrupted && !trial->cut)
         return true;
     announce_ending(c, trial, &live->summary);
-    controller_record(c, settling(trial->id, status), false);
+    controller_record(c, events_settled(trial->id, status, false), false);
     return false;
 }
 
@@ -316,9 +298,7 @@ static void withdraw_refused(controller *c) {
     const sweep_trial *trial = trial_of(c, live);
     AUTO_STRVEC warnings = {0};
     AUTO_FREE char *key = point_key(trial->point);
-    json_t *event = settling(trial->id, RUN_FAILED);
-    jsonx_set(event, "refused", json_true());
-    if (controller_record(c, event, true))
+    if (controller_record(c, events_settled(trial->id, RUN_FAILED, true), true))
         run_forget(trial->id, (forget_options){0}, &warnings, NULL);
     json_object_del(c->points, key);
     close_trial(live);

@@ -10,24 +10,10 @@
 /* Seconds for a keeper that is still there to read its order. */
 static const double LAST_ORDER_PATIENCE = 2;
 
-static json_t *job_event(const char *kind, const char *tag) {
-    json_t *event = journal_record(kind);
-    jsonx_set_text(event, "tag", tag);
-    return event;
-}
-
-static bool record(supervisor *sup, job_history *jobs, json_t *event) {
+bool job_record(supervisor *sup, job_history *jobs, json_t *event) {
     bool written = supervisor_record(sup, event, true);
     jobs_refresh(jobs, sup->run.dir);
     return written;
-}
-
-bool job_record(supervisor *sup, job_history *jobs, const char *kind, const char *tag,
-                const char *key, const char *value) {
-    json_t *event = job_event(kind, tag);
-    if (key)
-        jsonx_set_text(event, key, value);
-    return record(sup, jobs, event);
 }
 
 static bool write_script(const supervisor *sup, const sched_ops *ops, const char *tag,
@@ -43,7 +29,7 @@ static bool prepare(supervisor *sup, job_history *jobs, const sched_ops *ops, co
                     const char *script, errinfo *err) {
     if (!write_script(sup, ops, tag, script, err))
         return false;
-    return job_record(sup, jobs, "job_intended", tag, "scheduler", sched_name(ops)) ||
+    return job_record(sup, jobs, events_job_intended(tag, sched_name(ops))) ||
            error_fail(err, "cannot record the job in %s, so none was submitted", sup->run.dir);
 }
 
@@ -73,15 +59,9 @@ sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after) 
         supervisor_note(sup, NOTE_WARNING, "%s; the job is looked for under its name, %s", err.text,
                         ref.tag);
     } else if (outcome == SCHED_REJECTED) {
-        json_t *event = job_event("job_refused", ref.tag);
-        jsonx_set_text(event, "text", err.text);
-        jsonx_set(event, "usage", json_boolean(err.kind == ERROR_USAGE));
-        record(sup, jobs, event);
+        job_record(sup, jobs, events_job_refused(ref.tag, err.text, err.kind == ERROR_USAGE));
     } else {
-        json_t *event = job_event("job_submitted", ref.tag);
-        jsonx_set_text(event, "id", ref.id);
-        jsonx_set_text(event, "cluster", ref.cluster);
-        record(sup, jobs, event);
+        job_record(sup, jobs, events_job_submitted(ref.tag, ref.id, ref.cluster));
         supervisor_note(sup, NOTE_INFO, "submitted job %s%s%s", ref.id,
                         predecessor ? " to follow job " : "", predecessor ? predecessor : "");
     }

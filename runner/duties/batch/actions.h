@@ -12,9 +12,8 @@ sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after);
 bool job_conclude(supervisor *sup, job_history *jobs, const char *tag, sched_cause reported);
 /* Cancels every open job but the one that the supervisor runs in. */
 void job_cancel_others(supervisor *sup, job_history *jobs);
-/* Records an event about one job, with one more field unless `key` is NULL. */
-bool job_record(supervisor *sup, job_history *jobs, const char *kind, const char *tag,
-                const char *key, const char *value);
+/* Records an event about one job and syncs it; ownership passes. */
+bool job_record(supervisor *sup, job_history *jobs, json_t *event);
 /* For a new owner: the last attempt went with its job. Whatever is left of it, on a node that was
  * only cut off, is killed. */
 void job_bury_attempt(supervisor *sup);

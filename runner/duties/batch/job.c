@@ -53,13 +53,13 @@ static bool take_over(job_duty *self, supervisor *sup) {
         sched_job seen = jobs_inquire(sup->run.dir, first);
         if (!job_conclude(sup, &self->jobs, seen.ref.tag, seen.cause))
             return false;
-        if (!job_record(sup, &self->jobs, "job_closed", seen.ref.tag, NULL, NULL))
+        if (!job_record(sup, &self->jobs, events_job_closed(seen.ref.tag)))
             break;
     }
     const run_job *own = jobs_tagged(&self->jobs, sup->job_tag);
     if (own && own->owner > 0 && !job_conclude(sup, &self->jobs, sup->job_tag, SCHED_REQUEUED))
         return false;
-    job_record(sup, &self->jobs, "job_started", sup->job_tag, "id", self->here.ref.id);
+    job_record(sup, &self->jobs, events_job_started(sup->job_tag, self->here.ref.id));
     self->started = true;
     return true;
 }
@@ -83,7 +83,7 @@ static bool place(void *data, supervisor *sup) {
 
 static void begin_ending(job_duty *self, supervisor *sup, sched_cause cause) {
     self->ending = cause;
-    job_record(sup, &self->jobs, "job_ending", sup->job_tag, "cause", sched_cause_name(cause));
+    job_record(sup, &self->jobs, events_job_ending(sup->job_tag, sched_cause_name(cause)));
 }
 
 static void stop_attempt(const job_duty *self, supervisor *sup) {
@@ -123,7 +123,7 @@ static void hand_over(job_duty *self, supervisor *sup) {
     if (self->ending != SCHED_REQUEUED) {
         if (!job_conclude(sup, &self->jobs, sup->job_tag, self->ending))
             return;
-        job_record(sup, &self->jobs, "job_closed", sup->job_tag, NULL, NULL);
+        job_record(sup, &self->jobs, events_job_closed(sup->job_tag));
         if (!jobs_current(&self->jobs) &&
             job_submit(sup, &self->jobs, self->here.ref.id) == SCHED_REJECTED)
             supervisor_note(sup, NOTE_WARNING, "the login node must submit the next job: %s",

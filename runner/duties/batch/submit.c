@@ -24,8 +24,7 @@ static bool take_request(void *self, supervisor *sup, const request *asked) {
     jobs_refresh(jobs, sup->run.dir);
     for (const run_job *current = NULL; (current = jobs_current(jobs));) {
         sched_job seen = jobs_inquire(sup->run.dir, current);
-        if (seen.phase != SCHED_ENDED ||
-            !job_record(sup, jobs, "job_closed", seen.ref.tag, NULL, NULL))
+        if (seen.phase != SCHED_ENDED || !job_record(sup, jobs, events_job_closed(seen.ref.tag)))
             break;
     }
     return false;
@@ -36,12 +35,12 @@ static bool clear_ended(supervisor *sup, job_history *jobs) {
     for (const run_job *current = NULL; (current = jobs_current(jobs));) {
         sched_job seen = jobs_inquire(sup->run.dir, current);
         if (*seen.ref.id && !*current->ref.id)
-            job_record(sup, jobs, "job_submitted", seen.ref.tag, "id", seen.ref.id);
+            job_record(sup, jobs, events_job_submitted(seen.ref.tag, seen.ref.id, NULL));
         if (seen.phase != SCHED_ENDED)
             break;
         if (!job_conclude(sup, jobs, seen.ref.tag, seen.cause))
             return false;
-        if (!job_record(sup, jobs, "job_closed", seen.ref.tag, NULL, NULL))
+        if (!job_record(sup, jobs, events_job_closed(seen.ref.tag)))
             break;
     }
     return true;
@@ -80,9 +79,7 @@ static void keep_relay(supervisor *sup, const job_history *jobs) {
         supervisor_note(sup, NOTE_WARNING, "only the job itself can submit the next: %s", err.text);
         return;
     }
-    json_t *event = journal_record("relay");
-    jsonx_set(event, "process", proc_ref_to_json(&relay));
-    supervisor_record(sup, event, false);
+    supervisor_record(sup, events_relay(&relay), false);
 }
 
 static bool place(void *self, supervisor *sup) {

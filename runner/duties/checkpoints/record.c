@@ -185,13 +185,10 @@ void ckpt_record_latest(ckpt_duty *d) {
     const catalog_entry *latest = catalog_latest(c), *best = catalog_best(c);
     AUTO_FREE char *path = latest ? catalog_location(c, latest) : NULL;
     AUTO_FREE char *best_path = best ? catalog_location(c, best) : NULL;
-    AUTO_JSON *event = journal_record("latest");
-    jsonx_set_text(event, "checkpoint", path);
-    jsonx_set_text(event, "best", best_path);
-    if (latest) {
-        jsonx_set_real(event, "written", latest->shape.modified);
+    opt_real written = latest ? known_real(latest->shape.modified) : (opt_real){0};
+    AUTO_JSON *event = events_latest(path, written, best_path);
+    if (latest)
         add_progress(event, c, latest);
-    }
     if (str_equal(path, state->checkpoint) && str_equal(best_path, state->best_checkpoint) &&
         (!latest || latest->shape.modified == state->checkpoint_written.value) &&
         !jsonx_get_flag(event, "further"))

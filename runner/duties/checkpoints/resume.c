@@ -155,11 +155,8 @@ static bool accept_folder(ckpt_duty *d) {
         fail(d, refusal.text);
         return false;
     }
-    if (is_new_folder(d)) {
-        json_t *event = journal_record("folder");
-        jsonx_set_text(event, "dir", d->dir);
-        ckpt_record(d, event);
-    }
+    if (is_new_folder(d))
+        ckpt_record(d, events_folder(d->dir));
     return true;
 }
 
@@ -191,9 +188,7 @@ static void hand_over(ckpt_duty *d) {
     str_replace(&d->sup->resume_from, path);
     ckpt_record_latest(d);
     if (chosen) {
-        json_t *event = journal_record("chosen");
-        jsonx_set_int(event, "serial", chosen->serial);
-        ckpt_record(d, event);
+        ckpt_record(d, events_chosen(chosen->serial));
     } else if (d->catalog.count) {
         supervisor_note(d->sup, NOTE_WARNING, "no checkpoint is good, so training starts afresh");
     } else if (d->catalog.last_serial) {

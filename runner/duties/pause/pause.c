@@ -1,7 +1,5 @@
-/* The duty behind `pause`, `resume` of a paused run, and gpu.yield.
- *
- * Its events: `pausing` is synced before the trainer is touched, and is closed by `paused`
- * {text, pid, yielded} or by `unpaused`. A successor that finds it open undoes what was begun. */
+/* The duty behind `pause`, `resume` of a paused run, and gpu.yield. A successor that finds a pause
+ * only begun undoes it. */
 #include "base/str.h"
 #include "duties/pause/trainer.h"
 #include "duties/pause/yield.h"
@@ -21,8 +19,7 @@ typedef struct {
     char *yielding_to;      /* NULL unless the pause is gpu.yield's doing */
     bool pause_wanted;      /* asked for before the trainer had started */
     bool thawed_to_stop;
-    bool stopped_to_yield; /* so the run is to be resumed when the attempt has ended */
-    char *own_request;     /* the one that does that */
+    bool marked_yielded; /* its ticket says that it waits because it stopped to yield */
     int failed_restores;
     yield_watch watch;
 } pause_duty;
@@ -62,7 +59,7 @@ static bool collect_worker(pause_duty *p, json_t **result) {
 }
 
 static void back_to_work(pause_duty *p, supervisor *sup) {
-    supervisor_record(sup, journal_record("unpaused"), true);
+    supervisor_record(sup, events_unpaused(), true);
     p->stage = AT_WORK;
     p->suspended = 0;
     p->failed_restores = 0;
@@ -73,13 +70,9 @@ static void back_to_work(pause_duty *p, supervisor *sup) {
 /* Records the pause before the GPUs go: a crash in between then costs only the pause. */
 static void rest(pause_duty *p, supervisor *sup, const char *text) {
     errinfo err;
-    json_t *event = journal_record("paused");
-    jsonx_set_text(event, "text", text);
-    jsonx_set_int(event, "pid", p->suspended);
-    jsonx_set_text(event, "yielded", p->yielding_to);
     if (!p->thawed_to_stop)
         trainer_freeze(sup);
-    supervisor_record(sup, event, true);
+    supervisor_record(sup, events_paused(text, p->suspended, p->yielding_to), true);
     p->stage = FROZEN;
     if (has_ticket(sup) && !reserve_step_aside(sup->reservation, &err))
         supervisor_note(sup, NOTE_WARNING, "its GPUs stay reserved: %s", err.text);
@@ -134,11 +127,13 @@ static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
                                "trainer.resumeArgs and a checkpoint.signal that the trainer "
                                "catches, or use `runner stop`)");
     const char *text = said.data;
-    p->stopped_to_yield = stops && p->yielding_to && !is_stopping(sup);
-    if (p->yielding_to)
+    bool yields = p->yielding_to != NULL;
+    if (yields)
         supervisor_note(sup, NOTE_WARNING, "%s", text);
     back_to_work(p, sup);
-    if (stops)
+    if (stops && yields)
+        supervisor_stop_to_yield(sup, text);
+    else if (stops)
         supervisor_stop(sup, STOP_ASKED, text);
     reply_to_all(p, sup, stops, text);
 }
@@ -153,7 +148,7 @@ static bool should_leave_job(const pause_duty *p, const supervisor *sup) {
 static void begin_pause(pause_duty *p, supervisor *sup) {
     p->pause_wanted = false;
     yield_watch_rest(&p->watch, RETRY_YIELD_AFTER);
-    supervisor_record(sup, journal_record("pausing"), true);
+    supervisor_record(sup, events_pausing(), true);
     if (sup->report.node_count > 1)
         stop_instead(p, sup, "it runs on several nodes");
     else if (settings_is(sup->resolved, "trainer.launcher", "mpi"))
@@ -269,10 +264,11 @@ static void thaw_to_stop(pause_duty *p, supervisor *sup) {
 
 static void tick(void *self, supervisor *sup) {
     pause_duty *p = self;
-    if (p->stopped_to_yield && sup->phase == PHASE_PLACE && sup->reservation) {
-        p->stopped_to_yield = false;
+    bool waits_after_yield =
+        sup->run.state.requeue && sup->phase == PHASE_PLACE && sup->reservation;
+    if (waits_after_yield && !p->marked_yielded)
         reserve_mark_yielded(sup->reservation);
-    }
+    p->marked_yielded = waits_after_yield;
     if (sup->phase != PHASE_RUN)
         return;
     if (p->stage == AT_WORK)
@@ -318,22 +314,8 @@ static void serve_resume(pause_duty *p, supervisor *sup, const request *asked) {
         ask_for_gpus(p, sup);
 }
 
-/* A run that is told to stop while it stops to yield must not come back. */
-static void stay_stopped(pause_duty *p, const supervisor *sup) {
-    if (p->stopped_to_yield && p->own_request)
-        request_remove(sup->run.dir, p->own_request);
-    p->stopped_to_yield = false;
-}
-
-static bool terminated(void *self, supervisor *sup) {
-    stay_stopped(self, sup);
-    return false;
-}
-
 static bool take_request(void *self, supervisor *sup, const request *asked) {
     pause_duty *p = self;
-    if (str_equal(asked->verb, "stop") || str_equal(asked->verb, "kill"))
-        stay_stopped(p, sup);
     if (str_equal(asked->verb, "pause"))
         serve_pause(p, sup, asked->name);
     else if (str_equal(asked->verb, "resume") && p->stage != AT_WORK && !is_stopping(sup))
@@ -354,28 +336,17 @@ static bool settle(void *self, supervisor *sup) {
         back_to_work(p, sup);
         supervisor_unplace(sup);
     }
-    free(p->own_request);
-    p->own_request = p->stopped_to_yield ? request_post(sup->run.dir, "resume", NULL, NULL) : NULL;
     return true;
-}
-
-static void replay(void *self, const json_t *event) {
-    pause_duty *p = self;
-    const char *kind = jsonx_word(event, "e");
-    bool paused = str_equal(kind, "paused");
-    bool pausing = str_equal(kind, "pausing");
-    if (!paused && !pausing && !str_equal(kind, "unpaused") && !str_equal(kind, "attempt") &&
-        !str_equal(kind, "ended"))
-        return;
-    p->stage = paused ? FROZEN : pausing ? MOVING_OUT : AT_WORK;
-    p->suspended = (pid_t)jsonx_get_int(event, "pid").value;
-    free(p->yielding_to);
-    p->yielding_to = jsonx_dup_text(event, "yielded");
 }
 
 static void *open_pause(supervisor *sup) {
     pause_duty *p = mem_alloc(1, sizeof *p);
-    owner_read(sup->run.dir, "events", &(owner_cursor){0}, replay, p);
+    const pause_state *recorded = &sup->run.state.pause;
+    p->stage = recorded->progress == PAUSE_DONE    ? FROZEN
+               : recorded->progress == PAUSE_BEGUN ? MOVING_OUT
+                                                   : AT_WORK;
+    p->suspended = recorded->suspended;
+    p->yielding_to = str_dup(recorded->yielded);
     if (sup->phase != PHASE_RUN)
         return p;
     const ticket *own = has_ticket(sup) ? reserve_own_ticket(sup->reservation) : NULL;
@@ -395,13 +366,11 @@ static void close_pause(void *self, supervisor *sup) {
     yield_watch_rest(&p->watch, 0);
     strvec_free(&p->askers);
     free(p->yielding_to);
-    free(p->own_request);
     free(p);
 }
 
 const duty duty_pause = {.open = open_pause,
                          .tick = tick,
                          .request = take_request,
-                         .terminated = terminated,
                          .settle = settle,
                          .close = close_pause};
