@@ -35,7 +35,7 @@ static void mark(marker *m, supervisor *sup, bool is_last) {
     const score_progress *now = &sup->progress;
     if (sup->reading_behind || !feed_offset(sup->feed) || !is_worth_marking(m, now, is_last))
         return;
-    AUTO_FREE char *path = owner_journal_path(sup->run.dir, "marks", sup->owner);
+    AUTO_FREE char *path = owner_journal_path(sup->run.dir, "marks", sup->folder.number);
     if (!m->marks.path && !journal_create(&m->marks, path, NULL))
         return;
     AUTO_JSON *record = journal_record("mark");

@@ -30,7 +30,7 @@ static void enqueue(notifier *n, supervisor *sup, const char *reason) {
         (reason && json_array_size(n->queue) >= QUEUE_LIMIT))
         return;
     /* By the ending's turn the other duties are closed, and the last summary has been made. */
-    json_t *message = summary_to_json(reason ? supervisor_summarise(sup) : &sup->summary);
+    json_t *message = summary_to_json(reason ? supervisor_summarise(sup) : &sup->folder.summary);
     if (reason)
         jsonx_set_text(message, "reason", reason);
     json_array_append_new(n->queue, message);

@@ -68,17 +68,6 @@ proc_life run_owner_life(run *r, int64_t *number, proc_ref *process) {
     return has_written && (r->state.released || long_ended) ? PROC_GONE : life;
 }
 
-bool run_claim(const run *r, int64_t latest, journal *events, int64_t *owner, errinfo *err) {
-    errinfo refusal;
-    if (!owner_claim(r->dir, latest + 1, &refusal))
-        return refusal.system == EEXIST || error_fail(err, "%s", refusal.text);
-    AUTO_FREE char *path = owner_journal_path(r->dir, "events", latest + 1);
-    if (!journal_create(events, path, err))
-        return false;
-    *owner = latest + 1;
-    return true;
-}
-
 bool run_assign_all(settings *s, const strvec *assignments, settings_override layer, errinfo *err) {
     for (size_t i = 0; i < assignments->count; i++) {
         const char *assignment = assignments->items[i];

@@ -33,10 +33,6 @@ void run_close(run *r);
  */
 proc_life run_owner_life(run *r, int64_t *number, proc_ref *process);
 
-/* Makes this process the owner after `latest`, which run_owner_life found gone, and opens its
- * events. Leaves *owner alone if another process was quicker. */
-bool run_claim(const run *r, int64_t latest, journal *events, int64_t *owner, errinfo *err);
-
 /* Applies KEY=VALUE words. */
 bool run_assign_all(settings *s, const strvec *assignments, settings_override layer, errinfo *err);
 /* As written, with what `resume` and recoveries changed since. */

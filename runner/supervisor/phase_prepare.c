@@ -76,7 +76,7 @@ static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
     json_t *event = events_attempt(spec->attempt, sup->resume_from, spec->batch_size, mpi_ranks);
     errinfo err;
     bool started = supervisor_record(sup, event, true) ||
-                   error_system(&err, "cannot write %s", sup->events.path);
+                   error_system(&err, "cannot write %s", sup->folder.events.path);
     sup->inherited_attempt = false;
     sup->last_activity = clock_steady();
     keepers_reset(sup);

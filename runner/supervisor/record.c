@@ -6,11 +6,8 @@
 static const double summary_interval = 0.4;
 
 bool supervisor_record(supervisor *sup, json_t *event, bool sync) {
-    run_state_apply(&sup->run.state, event);
-    bool written = journal_append(&sup->events, event, sync, NULL);
-    json_decref(event);
     sup->summary_due = 0;
-    return written;
+    return ownership_record(&sup->folder, event, sync);
 }
 
 void supervisor_note(supervisor *sup, note_level level, const char *format, ...) {
@@ -43,7 +40,7 @@ void supervisor_wait_for(supervisor *sup, const char *why) {
 }
 
 const run_summary *supervisor_summarise(supervisor *sup) {
-    run_summary *s = &sup->summary;
+    run_summary *s = &sup->folder.summary;
     summary_take_state(s, &sup->run);
     summary_take_nodes(s, &sup->run.state, &sup->report);
     /* A successor that is still working through the old logs knows less than the old summary. */
@@ -63,5 +60,5 @@ void supervisor_publish(supervisor *sup, bool durable) {
         return;
     sup->summary_due = clock_steady() + summary_interval;
     supervisor_summarise(sup);
-    summary_publish(sup->run.dir, &sup->summary, &sup->summary_written, durable);
+    ownership_publish(&sup->folder, durable);
 }

@@ -65,7 +65,8 @@ static bool a_duty_takes(supervisor *sup, const request *asked) {
     return false;
 }
 
-static bool serve(supervisor *sup, const request *asked) {
+static bool serve(void *context, const request *asked) {
+    supervisor *sup = context;
     if (a_duty_takes(sup, asked))
         return true;
     if (str_equal(asked->verb, "resume"))
@@ -87,33 +88,12 @@ static bool serve(supervisor *sup, const request *asked) {
     return true;
 }
 
-static void mark_served(supervisor *sup, const char *name) {
-    /* Remembered too, since a file that cannot be removed must not be served on every turn. */
-    if (!request_remove(sup->run.dir, name))
-        strvec_add(&sup->served, name);
-}
-
-/* Calls `handle` for each waiting request. Returns how many it took. */
-static size_t offer_requests(supervisor *sup, bool (*handle)(supervisor *, const request *)) {
-    AUTO_STRVEC names = {0};
-    size_t taken = 0;
-    request_list(sup->run.dir, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO(request_free) request asked = {0};
-        if (!strvec_contains(&sup->served, names.items[i]) &&
-            request_read(sup->run.dir, names.items[i], &asked) && handle(sup, &asked)) {
-            mark_served(sup, names.items[i]);
-            taken++;
-        }
-    }
-    return taken;
-}
-
 void requests_serve(supervisor *sup) {
-    offer_requests(sup, serve);
+    ownership_serve(&sup->folder, serve, sup);
 }
 
-static bool serve_only_resume(supervisor *sup, const request *asked) {
+static bool serve_only_resume(void *context, const request *asked) {
+    supervisor *sup = context;
     if (!str_equal(asked->verb, "resume"))
         return false;
     continue_run(sup, asked);
@@ -121,5 +101,5 @@ static bool serve_only_resume(supervisor *sup, const request *asked) {
 }
 
 bool requests_take_resume(supervisor *sup) {
-    return offer_requests(sup, serve_only_resume) > 0 && sup->phase != PHASE_SETTLE;
+    return ownership_serve(&sup->folder, serve_only_resume, sup) > 0 && sup->phase != PHASE_SETTLE;
 }

@@ -44,8 +44,7 @@ static void take_turn(supervisor *sup) {
     static void (*const steps[])(supervisor *) = {phase_place, phase_prepare, phase_run,
                                                   phase_settle};
     sup->next_turn = clock_steady() + longest_turn;
-    if (sup->events.pending.length)
-        journal_flush(&sup->events, true, NULL);
+    ownership_flush(&sup->folder);
     requests_serve(sup);
     if (sup->phase != PHASE_DONE)
         read_output(sup);
@@ -66,7 +65,7 @@ static bool loop(supervisor *sup, int signal_fd) {
         struct pollfd sources[] = {{signal_fd, POLLIN, 0},
                                    {queueing ? reserve_wake_fd(sup->reservation) : -1, POLLIN, 0}};
         poll(sources, COUNT_OF(sources), clock_poll_timeout(idle));
-        if (owner_is_written_off(sup->run.dir, sup->owner))
+        if (owner_is_written_off(sup->run.dir, sup->folder.number))
             return false;
         take_signals(sup, signal_fd);
     }
@@ -99,7 +98,7 @@ static void take_over(supervisor *sup) {
             sup->duty_data[i] = sup->duties[i]->open(sup);
 }
 
-/* Leaves sup->owner 0 if the run has another supervisor. */
+/* Leaves sup->folder.number 0 if the run has another supervisor. */
 static bool claim(supervisor *sup, const char *run_dir, errinfo *err) {
     run *r = &sup->run;
     int64_t latest = 0;
@@ -110,24 +109,21 @@ static bool claim(supervisor *sup, const char *run_dir, errinfo *err) {
     if (!(sup->settings = run_settings(r, err)) ||
         !(sup->resolved = run_resolved_settings(r, err)) || !supervisor_open_feed(sup, err))
         return false;
-    if (!run_claim(r, latest, &sup->events, &sup->owner, err))
-        return false;
-    summary_load(r->dir, &sup->summary);
-    return true;
+    return ownership_claim(&sup->folder, r, latest, err);
 }
 
 static void let_go(supervisor *sup) {
     supervisor_publish(sup, false);
-    supervisor_record(sup, events_released(), false);
+    ownership_release(&sup->folder);
 }
 
 static void step_aside(supervisor *sup) {
     attempt_signal_keepers(&sup->report, ORDER_KILL);
     supervisor_unplace(sup);
+    journal_close(&sup->folder.events);
 }
 
 static void close_duties(supervisor *sup) {
-    journal_close(&sup->events);
     for (size_t i = 0; sup->duties[i]; i++)
         if (sup->duties[i]->close)
             sup->duties[i]->close(sup->duty_data[i], sup);
@@ -139,11 +135,9 @@ static void supervisor_free(supervisor *sup) {
     attempt_report_free(&sup->report);
     settings_free(&sup->settings);
     settings_free(&sup->resolved);
-    summary_free(&sup->summary);
-    buffer_free(&sup->summary_written);
+    ownership_free(&sup->folder);
     free(sup->resume_from);
     free(sup->last_saved);
-    strvec_free(&sup->served);
     free(sup->placement_remark);
     free(sup->duty_data);
     free(sup->keepers);
@@ -157,7 +151,7 @@ static bool supervise(supervisor *sup, const char *run_dir, int ready_fd, errinf
     if (!claim(sup, run_dir, err))
         return false;
     file_close(&ready_fd);
-    if (!sup->owner)
+    if (!sup->folder.number)
         return true;
     take_over(sup);
     if (loop(sup, signal_fd))
@@ -179,6 +173,6 @@ bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const
     AUTO(supervisor_free) supervisor sup = {
         .duties = duties, .job_tag = job_tag, .last_warnings = warnings};
     bool ok = supervise(&sup, run_dir, -1, err);
-    *claimed = sup.owner > 0;
+    *claimed = sup.folder.number > 0;
     return ok;
 }

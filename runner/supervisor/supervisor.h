@@ -6,7 +6,7 @@
 #include "reserve/reserve.h"
 #include "run/events.h"
 #include "run/node.h"
-#include "run/summary.h"
+#include "run/ownership.h"
 
 typedef enum {
     PHASE_PLACE,   /* getting GPUs, after any back-off */
@@ -49,19 +49,15 @@ typedef struct {
 
     /* The rest is the loop's own. */
     const struct duty *const *duties;
-    int64_t owner;
-    journal events;
+    ownership folder;
     stop_sequence *stopping;
     void **duty_data;
-    strvec served; /* requests that could not be removed */
     size_t duties_passed;
     double not_before; /* clock_steady; the end of a back-off */
     double next_turn;  /* clock_steady */
     bool placed;
     char *placement_remark; /* why it got these GPUs, until the attempt has said so */
     keeper_child *keepers;  /* by node of the latest attempt */
-    run_summary summary;
-    buffer summary_written;
     double summary_due;
 } supervisor;
 

@@ -1,8 +1,8 @@
 /* What moves a supervisor from one phase to another, for the phases and the duties alike. */
+#include "base/str.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
-#include "store/index.h"
 #include "supervisor/phases.h"
 
 #include <math.h>
@@ -72,15 +72,16 @@ static void remove_empty_model_folder(const supervisor *sup) {
 }
 
 void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason) {
-    json_t *event = events_ended(status, failure, reason);
+    /* The hooks may change the state that `reason` is borrowed from. */
+    AUTO_FREE char *why = str_dup(reason);
+    AUTO_FREE char *cause = str_dup(failure);
     supervisor_unplace(sup);
     for (size_t i = 0; sup->duties[i]; i++)
         if (sup->duties[i]->end)
             sup->duties[i]->end(sup->duty_data[i], sup);
     remove_empty_model_folder(sup);
-    index_add(INDEX_ENDED, sup->run.id, NULL);
-    if (supervisor_record(sup, event, true))
-        index_remove(INDEX_ACTIVE, sup->run.id);
+    ownership_end(&sup->folder, status, cause, why);
+    sup->summary_due = 0;
     supervisor_enter(sup, PHASE_DONE);
 }
 

@@ -8,29 +8,12 @@
 #include "run/events.h"
 #include "run/node.h"
 #include "store/index.h"
-#include "store/request.h"
 #include "sweep/create.h"
 #include "sweep/trials.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-
-typedef struct {
-    controller c;
-    strvec served; /* requests whose files could not be removed */
-    run_summary summary;
-    buffer summary_written;
-} session;
-
-bool controller_record(controller *c, json_t *event, bool sync) {
-    run_state_apply(&c->run.state, event);
-    sweep_state_apply(&c->state, event);
-    bool written = journal_append(&c->events, event, sync, NULL);
-    json_decref(event);
-    c->last_change = clock_steady();
-    return written;
-}
 
 static bool has_ended(const controller *c) {
     return run_status_has_ended(c->run.state.status);
@@ -84,9 +67,9 @@ static void summarise(const controller *c, run_summary *s) {
     s->reason = describe_progress(c);
 }
 
-static void publish(session *se, bool durable) {
-    summarise(&se->c, &se->summary);
-    summary_publish(se->c.run.dir, &se->summary, &se->summary_written, durable);
+static void publish(controller *c, bool durable) {
+    summarise(c, &c->folder.summary);
+    ownership_publish(&c->folder, durable);
 }
 
 static bool load_settings(controller *c, const strvec *changes, errinfo *err) {
@@ -103,8 +86,7 @@ static bool load_settings(controller *c, const strvec *changes, errinfo *err) {
     return true;
 }
 
-static bool resume(session *se, const strvec *changes, errinfo *err) {
-    controller *c = &se->c;
+static bool resume(controller *c, const strvec *changes, errinfo *err) {
     if (c->ending && !has_ended(c))
         return error_fail(err, "%s is still stopping; resume it when it has stopped", c->run.id);
     if (!sweep_check_changes(changes, err) || !index_add(INDEX_ACTIVE, c->run.id, err) ||
@@ -116,14 +98,13 @@ static bool resume(session *se, const strvec *changes, errinfo *err) {
     trials_take_up(c);
     trials_unpause(c);
     /* A summary that says "ended" is believed, so it must not come back after a power cut. */
-    publish(se, true);
+    publish(c, true);
     return true;
 }
 
-static bool serve(session *se, const request *asked, errinfo *err) {
-    controller *c = &se->c;
+static bool serve(controller *c, const request *asked, errinfo *err) {
     if (str_equal(asked->verb, "resume"))
-        return resume(se, &asked->arguments, err);
+        return resume(c, &asked->arguments, err);
     if (str_equal(asked->verb, "kill")) {
         c->ending = "kill";
     } else if (str_equal(asked->verb, "stop")) {
@@ -137,23 +118,14 @@ static bool serve(session *se, const request *asked, errinfo *err) {
     return true;
 }
 
-static void serve_requests(session *se) {
-    controller *c = &se->c;
-    AUTO_STRVEC names = {0};
-    request_list(c->run.dir, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO(request_free) request asked = {0};
-        if (strvec_contains(&se->served, names.items[i]) ||
-            !request_read(c->run.dir, names.items[i], &asked))
-            continue;
-        errinfo err;
-        bool ok = serve(se, &asked, &err);
-        publish(se, false);
-        const char *done = str_equal(asked.verb, "pause") ? "pausing its trials" : "";
-        controller_record(c, events_reply(asked.name, ok, ok ? done : err.text), false);
-        if (!request_remove(c->run.dir, asked.name))
-            strvec_add(&se->served, asked.name);
-    }
+static bool answer(void *context, const request *asked) {
+    controller *c = context;
+    errinfo err;
+    bool ok = serve(c, asked, &err);
+    publish(c, false);
+    const char *done = str_equal(asked->verb, "pause") ? "pausing its trials" : "";
+    controller_record(c, events_reply(asked->name, ok, ok ? done : err.text), false);
+    return true;
 }
 
 static void end_sweep(controller *c) {
@@ -161,9 +133,7 @@ static void end_sweep(controller *c) {
     bool failed = c->unstarted || t.failed == t.ended;
     AUTO_FREE char *reason = describe_progress(c);
     run_status status = c->ending ? RUN_STOPPED : failed ? RUN_FAILED : RUN_FINISHED;
-    index_add(INDEX_ENDED, c->run.id, NULL);
-    if (controller_record(c, events_ended(status, NULL, reason), true))
-        index_remove(INDEX_ACTIVE, c->run.id);
+    ownership_end(&c->folder, status, NULL, reason);
 }
 
 /* Trials are not this process's children, so it has to look. Waiting a twentieth of the time since
@@ -174,59 +144,52 @@ static double time_to_next_turn(const controller *c) {
                 is_local ? 1 : HEARTBEAT_SECONDS);
 }
 
-static void take_turn(session *se) {
-    controller *c = &se->c;
-    if (c->events.pending.length)
-        journal_flush(&c->events, true, NULL);
-    serve_requests(se);
+static void take_turn(controller *c) {
+    ownership_flush(&c->folder);
+    ownership_serve(&c->folder, answer, c);
     if (has_ended(c))
         return;
     trials_tend(c);
     trials_start_next(c);
     if (trials_are_done(c))
         end_sweep(c);
-    publish(se, false);
+    publish(c, false);
 }
 
-static void session_free(session *se) {
-    controller *c = &se->c;
+static void controller_free(controller *c) {
     trials_let_go(c);
     summary_free(&c->leader);
     sweep_state_free(&c->state);
     sweep_space_free(&c->space);
     settings_free(&c->settings);
     run_close(&c->run);
-    strvec_free(&se->served);
-    summary_free(&se->summary);
-    buffer_free(&se->summary_written);
+    ownership_free(&c->folder);
 }
 
 bool sweep_control(const char *sweep_dir, int ready_fd, errinfo *err) {
     const int caught[] = {SIGNAL_WAKE, SIGTERM, SIGINT,  SIGHUP, SIGUSR1,
                           SIGUSR2,     SIGPIPE, SIGXFSZ, 0};
     AUTO_CLOSE int signal_fd = signals_catch(caught);
-    AUTO(session_free) session se = {0};
-    controller *c = &se.c;
-    int64_t owner = 0;
+    AUTO(controller_free) controller owned = {0};
+    controller *c = &owned;
     int64_t latest = 0;
     if (!run_open_dir(&c->run, sweep_dir, err))
         return false;
     if (run_owner_life(&c->run, &latest, NULL) == PROC_GONE &&
-        (!load_settings(c, NULL, err) || !run_claim(&c->run, latest, &c->events, &owner, err)))
+        (!load_settings(c, NULL, err) || !ownership_claim(&c->folder, &c->run, latest, err)))
         return false;
     file_close(&ready_fd);
-    if (!owner)
+    if (!c->folder.number)
         return true;
     sweep_state_read(&c->state, &c->run);
     c->last_change = clock_steady();
     trials_take_up(c);
-    for (take_turn(&se); !has_ended(c); take_turn(&se)) {
+    for (take_turn(c); !has_ended(c); take_turn(c)) {
         poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, clock_poll_timeout(time_to_next_turn(c)));
         for (int number; (number = signals_next(signal_fd));)
             if ((number == SIGTERM || number == SIGINT) && !c->ending)
                 c->ending = "stop";
     }
-    controller_record(c, journal_record("released"), false);
-    journal_close(&c->events);
+    ownership_release(&c->folder);
     return true;
 }

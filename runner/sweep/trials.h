@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/feed.h"
-#include "run/summary.h"
+#include "run/ownership.h"
 #include "sweep/space.h"
 #include "sweep/state.h"
 
@@ -23,7 +23,7 @@ typedef struct {
     settings *settings;
     sweep_space space;
     sweep_state state;
-    journal events;
+    ownership folder;
     live_trial *live;
     size_t live_count;
     json_t *points;    /* those that have a trial, as keys */
