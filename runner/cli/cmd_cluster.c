@@ -15,7 +15,8 @@ static int run_job(const cli_args *args) {
     errinfo err;
     proc_set_name("runner-job");
     AUTO_STRVEC warnings = {0};
-    bool ok = supervisor_run_job(all_duties, cli_word(args, 0), cli_word(args, 1), &warnings, &err);
+    bool ok =
+        supervisor_main_in_job(all_duties, cli_word(args, 0), cli_word(args, 1), &warnings, &err);
     output_warnings(&warnings);
     return ok ? EXIT_OK : output_error(&err);
 }

@@ -24,7 +24,7 @@ static int run_supervise(const cli_args *args) {
     json_decref(manifest);
     AUTO_STRVEC warnings = {0};
     bool ok = is_sweep ? sweep_control(run_dir, (int)ready_fd, &err)
-                       : supervisor_run(all_duties, run_dir, (int)ready_fd, &warnings, &err);
+                       : supervisor_main(all_duties, run_dir, (int)ready_fd, &warnings, &err);
     output_warnings(&warnings);
     if (ok)
         return EXIT_OK;

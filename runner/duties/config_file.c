@@ -11,7 +11,7 @@ static bool launch(void *self, supervisor *sup, const settings *resolved, errinf
     (void)self;
     AUTO_FREE char *path = settings_path(resolved, "trainer.configFile");
     AUTO_STRVEC warnings = {0};
-    bool ok = !path || config_file_lend(&sup->run, resolved, path, &warnings, err);
+    bool ok = !path || config_file_lend(supervisor_run(sup), resolved, path, &warnings, err);
     note_all(sup, &warnings);
     return ok;
 }
@@ -20,7 +20,7 @@ static void end(void *self, supervisor *sup) {
     (void)self;
     errinfo err;
     AUTO_STRVEC warnings = {0};
-    if (!config_file_restore(&sup->run, sup->resolved, &warnings, &err))
+    if (!config_file_restore(supervisor_run(sup), supervisor_resolved(sup), &warnings, &err))
         strvec_addf(&warnings, "trainer.configFile was not put back: %s", err.text);
     note_all(sup, &warnings);
 }

@@ -21,8 +21,8 @@ typedef struct {
 
 static void *open_energy(supervisor *sup) {
     energy_duty *self = mem_alloc(1, sizeof *self);
-    for (size_t i = 0; i < sup->run.state.note_count; i++)
-        self->idle_noted |= strstr(sup->run.state.notes[i].text, idle_words) != NULL;
+    for (size_t i = 0; i < supervisor_state(sup)->note_count; i++)
+        self->idle_noted |= strstr(supervisor_state(sup)->notes[i].text, idle_words) != NULL;
     return self;
 }
 
@@ -42,16 +42,16 @@ static void read_totals(energy_duty *self, const run *r) {
 static void tick_energy(void *data, supervisor *sup) {
     energy_duty *self = data;
     if (clock_steady() >= self->due)
-        read_totals(self, &sup->run);
+        read_totals(self, supervisor_run(sup));
     if (!self->idle_noted && self->open.idle_seconds >= idle_note_seconds) {
         self->idle_noted = true;
         supervisor_note(sup, NOTE_WARNING, "%s %s; `runner energy %s` shows its load",
-                        self->open.idle, idle_words, sup->run.id);
+                        self->open.idle, idle_words, supervisor_run(sup)->id);
     }
 }
 
 static bool settle_energy(void *data, supervisor *sup) {
-    read_totals(data, &sup->run);
+    read_totals(data, supervisor_run(sup));
     return true;
 }
 

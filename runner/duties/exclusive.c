@@ -6,8 +6,8 @@
 static bool prepare(void *self, supervisor *sup) {
     (void)self;
     errinfo err;
-    double created = jsonx_get_real(sup->run.manifest, "created").value;
-    if (!exclusive_take(sup->run.id, created, sup->resolved, &err))
+    double created = jsonx_get_real(supervisor_run(sup)->manifest, "created").value;
+    if (!exclusive_take(supervisor_run(sup)->id, created, supervisor_resolved(sup), &err))
         supervisor_end(sup, RUN_FAILED, NULL, err.text);
     return true;
 }

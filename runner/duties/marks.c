@@ -32,17 +32,19 @@ static bool is_worth_marking(const marker *m, const score_progress *now, bool is
 }
 
 static void mark(marker *m, supervisor *sup, bool is_last) {
-    const score_progress *now = &sup->progress;
-    if (sup->reading_behind || !feed_offset(sup->feed) || !is_worth_marking(m, now, is_last))
+    const score_progress *now = supervisor_progress(sup);
+    if (supervisor_reading_of(sup).behind || !supervisor_reading_of(sup).offset ||
+        !is_worth_marking(m, now, is_last))
         return;
-    AUTO_FREE char *path = owner_journal_path(sup->run.dir, "marks", sup->folder.number);
+    AUTO_FREE char *path =
+        owner_journal_path(supervisor_run(sup)->dir, "marks", supervisor_number(sup));
     if (!m->marks.path && !journal_create(&m->marks, path, NULL))
         return;
     AUTO_JSON *record = journal_record("mark");
     if (is_last)
-        jsonx_set(record, "t", jsonx_real(run_state_last_attempt(&sup->run.state)->ended));
-    jsonx_set_int(record, "attempt", feed_attempt(sup->feed));
-    jsonx_set_int(record, "offset", feed_offset(sup->feed));
+        jsonx_set(record, "t", jsonx_real(run_state_last_attempt(supervisor_state(sup))->ended));
+    jsonx_set_int(record, "attempt", supervisor_reading_of(sup).attempt);
+    jsonx_set_int(record, "offset", supervisor_reading_of(sup).offset);
     jsonx_set(record, "epoch", jsonx_real(now->epoch));
     jsonx_set(record, "step", jsonx_int(now->step));
     jsonx_set(record, "loss", jsonx_real(now->last_loss));
@@ -53,7 +55,7 @@ static void mark(marker *m, supervisor *sup, bool is_last) {
 }
 
 static void tick(void *self, supervisor *sup) {
-    if (sup->phase == PHASE_RUN)
+    if (supervisor_phase_of(sup) == PHASE_RUN)
         mark(self, sup, false);
 }
 

@@ -20,24 +20,25 @@ static int64_t notes_so_far(const run_state *state) {
 
 static void *open_notifier(supervisor *sup) {
     notifier *n = mem_alloc(1, sizeof *n);
-    n->notes_seen = notes_so_far(&sup->run.state);
+    n->notes_seen = notes_so_far(supervisor_state(sup));
     n->queue = json_array();
     return n;
 }
 
 static void enqueue(notifier *n, supervisor *sup, const char *reason) {
-    if (str_is_empty(settings_text(sup->resolved, "run.notify")) ||
+    if (str_is_empty(settings_text(supervisor_resolved(sup), "run.notify")) ||
         (reason && json_array_size(n->queue) >= QUEUE_LIMIT))
         return;
     /* By the ending's turn the other duties are closed, and the last summary has been made. */
-    json_t *message = summary_to_json(reason ? supervisor_summarise(sup) : &sup->folder.summary);
+    json_t *message =
+        summary_to_json(reason ? supervisor_summarise(sup) : supervisor_last_summary(sup));
     if (reason)
         jsonx_set_text(message, "reason", reason);
     json_array_append_new(n->queue, message);
 }
 
 static void enqueue_new_notes(notifier *n, supervisor *sup) {
-    const run_state *state = &sup->run.state;
+    const run_state *state = supervisor_state(sup);
     for (; n->notes_seen < notes_so_far(state); n->notes_seen++) {
         int64_t index = n->notes_seen - state->notes_dropped;
         if (index >= 0 && state->notes[index].level == NOTE_ATTENTION)
@@ -71,7 +72,7 @@ static json_t *call_command(void *context) {
 static void start_next_call(notifier *n, const supervisor *sup) {
     if (worker_is_busy(&n->call) || !json_array_size(n->queue))
         return;
-    n->resolved = sup->resolved;
+    n->resolved = supervisor_resolved(sup);
     worker_start(&n->call, call_command, n, NULL);
     json_array_remove(n->queue, 0);
 }
@@ -99,7 +100,7 @@ static void close_notifier(void *self, supervisor *sup) {
     for (start_next_call(n, sup); worker_is_busy(&n->call); start_next_call(n, sup)) {
         AUTO_JSON *answer = worker_await(&n->call, TIME_LIMIT + 1);
         if (*jsonx_word(answer, "trouble"))
-            strvec_addf(sup->last_warnings, "run.notify failed: %s", jsonx_word(answer, "trouble"));
+            supervisor_warn_late(sup, "run.notify failed: %s", jsonx_word(answer, "trouble"));
     }
     json_decref(n->queue);
     free(n);

@@ -5,7 +5,7 @@
 
 static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
     (void)self, (void)resolved, (void)err;
-    const json_t *programs = json_object_get(sup->run.manifest, "programs");
+    const json_t *programs = json_object_get(supervisor_run(sup)->manifest, "programs");
     for (size_t i = 0; i < json_array_size(programs); i++) {
         const json_t *program = json_array_get(programs, i);
         AUTO_FREE char *path = jsonx_dup_text(program, "path");

@@ -24,7 +24,7 @@ static void *open_watch(supervisor *sup) {
 }
 
 static gpu_list given_gpus(const gpu_snapshot *snapshot, const supervisor *sup) {
-    const placement_node *node = &sup->run.state.where.nodes[0];
+    const placement_node *node = &supervisor_state(sup)->where.nodes[0];
     gpu_list given = {0};
     for (size_t i = 0; i < node->gpu_count; i++) {
         const gpu_device *device = gpu_find(snapshot, node->gpus[i].uuid);
@@ -48,7 +48,7 @@ static bool take_in_look(usage_watch *watch, supervisor *sup) {
     for (size_t i = 0; i < snapshot->process_count; i++) {
         const gpu_process *process = &snapshot->processes[i];
         if (!process->graphics &&
-            gpu_process_descends_from(process, sup->report.nodes[0].keeper.pid))
+            gpu_process_descends_from(process, supervisor_report(sup)->nodes[0].keeper.pid))
             gpu_list_add(&watch->used, process->device);
     }
     gpu_list given = given_gpus(snapshot, sup);
@@ -70,13 +70,14 @@ static bool take_in_look(usage_watch *watch, supervisor *sup) {
 static void tick(void *self, supervisor *sup) {
     usage_watch *watch = self;
     double now = clock_steady();
-    if (sup->reservation)
-        reserve_tend(sup->reservation);
-    if (sup->phase != PHASE_RUN || !sup->report.node_count || !sup->run.state.where.nodes[0].mask) {
+    if (supervisor_reservation(sup))
+        reserve_tend(supervisor_reservation(sup));
+    if (supervisor_phase_of(sup) != PHASE_RUN || !supervisor_report(sup)->node_count ||
+        !supervisor_state(sup)->where.nodes[0].mask) {
         gpu_survey_cancel(&watch->survey);
         return;
     }
-    int64_t attempt = run_state_last_attempt(&sup->run.state)->number;
+    int64_t attempt = run_state_last_attempt(supervisor_state(sup))->number;
     if (attempt != watch->attempt) {
         watch->attempt = attempt;
         watch->used.count = 0;
@@ -98,7 +99,7 @@ static void tick(void *self, supervisor *sup) {
  * failed may not have got as far as the others. */
 static bool note_unused_gpus(void *self, supervisor *sup) {
     usage_watch *watch = self;
-    const run_attempt *attempt = run_state_last_attempt(&sup->run.state);
+    const run_attempt *attempt = run_state_last_attempt(supervisor_state(sup));
     if (!watch->used.count || attempt->number != watch->attempt ||
         (attempt->exit_code.value && attempt->motive != STOP_ASKED))
         return true;

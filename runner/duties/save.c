@@ -32,18 +32,18 @@ static void close_saver(void *self, supervisor *sup) {
 }
 
 static const char *signal_name(const supervisor *sup) {
-    return signals_name((int)settings_integer(sup->resolved, "checkpoint.signal").value);
+    return signals_name((int)settings_integer(supervisor_resolved(sup), "checkpoint.signal").value);
 }
 
 /* Why the trainer cannot be asked now, or NULL. */
 static const char *obstacle(const supervisor *sup) {
-    if (!settings_integer(sup->resolved, "checkpoint.signal").known)
+    if (!settings_integer(supervisor_resolved(sup), "checkpoint.signal").known)
         return "has no checkpoint.signal: set it to the signal that makes the trainer save";
-    if (sup->run.state.status == RUN_PAUSED)
+    if (supervisor_state(sup)->status == RUN_PAUSED)
         return "is paused: resume it first";
-    if (sup->phase != PHASE_RUN)
+    if (supervisor_phase_of(sup) != PHASE_RUN)
         return "has no trainer running at the moment";
-    return sup->stopping ? "is stopping" : NULL;
+    return supervisor_is_stopping(sup) ? "is stopping" : NULL;
 }
 
 static void order(saver *s, supervisor *sup) {
@@ -64,7 +64,7 @@ static bool take_request(void *self, supervisor *sup, const request *asked) {
     if (!str_equal(asked->verb, "save"))
         return false;
     if (obstacle(sup)) {
-        supervisor_reply(sup, asked->name, false, "%s %s", sup->run.id, obstacle(sup));
+        supervisor_reply(sup, asked->name, false, "%s %s", supervisor_run(sup)->id, obstacle(sup));
         return true;
     }
     strvec_add(&s->waiting, asked->name);
@@ -80,45 +80,50 @@ static bool went_uncaught(const saver *s, const supervisor *sup) {
 }
 
 static void follow_request(saver *s, supervisor *sup) {
-    double patience = settings_real(sup->resolved, "trainer.stopGrace").value;
-    if (sup->last_saved && sup->last_saved_at >= s->asked_at) {
-        answer(s, sup, true, str_dup(sup->last_saved));
+    double patience = settings_real(supervisor_resolved(sup), "trainer.stopGrace").value;
+    if (supervisor_activity_of(sup)->saved &&
+        supervisor_activity_of(sup)->saved_at >= s->asked_at) {
+        answer(s, sup, true, str_dup(supervisor_activity_of(sup)->saved));
     } else if (went_uncaught(s, sup)) {
         answer(
             s, sup, false,
             str_format("no process of %s catches %s, so it was not sent; check checkpoint.signal",
-                       sup->run.id, signal_name(sup)));
-    } else if (sup->phase != PHASE_RUN && sup->phase != PHASE_SETTLE) {
-        answer(s, sup, false, str_format("the trainer of %s ended without saving", sup->run.id));
-    } else if (clock_steady() > fmax(s->asked, sup->checkpoint_grew) + patience) {
+                       supervisor_run(sup)->id, signal_name(sup)));
+    } else if (supervisor_phase_of(sup) != PHASE_RUN && supervisor_phase_of(sup) != PHASE_SETTLE) {
+        answer(s, sup, false,
+               str_format("the trainer of %s ended without saving", supervisor_run(sup)->id));
+    } else if (clock_steady() >
+               fmax(s->asked, supervisor_activity_of(sup)->checkpoint_grew) + patience) {
         answer(s, sup, false,
                str_format("%s got %s, but no checkpoint has come in %s; it may yet save later",
-                          sup->run.id, signal_name(sup), units_duration(patience).text));
+                          supervisor_run(sup)->id, signal_name(sup),
+                          units_duration(patience).text));
     }
 }
 
 static void keep_period(saver *s, supervisor *sup, double period) {
-    const run_attempt *attempt = run_state_open_attempt(&sup->run.state);
+    const run_attempt *attempt = run_state_open_attempt(supervisor_state(sup));
     if (!attempt || obstacle(sup) || attempt->number != s->attempt) {
         s->attempt = attempt ? attempt->number : 0;
         s->period_began = clock_steady();
         return;
     }
     /* A trainer that is still starting has no handler yet, so wait for its first score. */
-    if (!s->warned && sup->progress.loss_points > 0 && went_uncaught(s, sup)) {
+    if (!s->warned && supervisor_progress(sup)->loss_points > 0 && went_uncaught(s, sup)) {
         supervisor_note(sup, NOTE_WARNING,
                         "checkpoint.every has no effect while no process catches %s",
                         signal_name(sup));
         s->warned = true;
     }
     /* Signals in the middle of a save would keep a slow one from ever ending. */
-    if (clock_steady() >= fmax(s->period_began, sup->checkpoint_grew) + period)
+    if (clock_steady() >=
+        fmax(s->period_began, supervisor_activity_of(sup)->checkpoint_grew) + period)
         order(s, sup);
 }
 
 static void tick(void *self, supervisor *sup) {
     saver *s = self;
-    opt_real period = settings_real(sup->resolved, "checkpoint.every");
+    opt_real period = settings_real(supervisor_resolved(sup), "checkpoint.every");
     if (s->waiting.count)
         follow_request(s, sup);
     if (period.known)
@@ -129,7 +134,7 @@ static void end(void *self, supervisor *sup) {
     saver *s = self;
     if (s->waiting.count)
         follow_request(s, sup);
-    answer(s, sup, false, str_format("%s ended without saving", sup->run.id));
+    answer(s, sup, false, str_format("%s ended without saving", supervisor_run(sup)->id));
 }
 
 const duty duty_save = {

@@ -24,15 +24,15 @@ static void *open_watchdog(supervisor *sup) {
 }
 
 static void watch_for_stall(watchdog *dog, supervisor *sup) {
-    opt_real limit = settings_real(sup->resolved, "restart.stall");
+    opt_real limit = settings_real(supervisor_resolved(sup), "restart.stall");
     double now = clock_steady();
     bool was_held_up = now - dog->last_turn > fmin(fmax(limit.value / 2, 1), HELD_UP_SECONDS);
     dog->last_turn = now;
     if (!limit.known || limit.value <= 0)
         return;
-    if (was_held_up || sup->run.state.status == RUN_PAUSED)
-        sup->last_activity = now;
-    if (now - sup->last_activity < limit.value)
+    if (was_held_up || supervisor_state(sup)->status == RUN_PAUSED)
+        supervisor_saw_activity(sup, false);
+    if (now - supervisor_activity_of(sup)->last < limit.value)
         return;
     AUTO_FREE char *text = str_format("stalled: no output, score or checkpoint for %s",
                                       units_duration(limit.value).text);
@@ -40,39 +40,41 @@ static void watch_for_stall(watchdog *dog, supervisor *sup) {
 }
 
 static void act_on_nan(watchdog *dog, supervisor *sup) {
-    const score_progress *now = &sup->progress;
+    const score_progress *now = supervisor_progress(sup);
     AUTO_BUFFER text = {0};
     buffer_addf(&text, "the loss is %s", units_score(now->last_loss).text);
     if (now->step.known)
         buffer_addf(&text, " at step %" PRId64, now->step.value);
     else if (now->epoch.known)
         buffer_addf(&text, " in epoch %g", now->epoch.value);
-    if (!settings_is(sup->resolved, "restart.onNan", "warn")) {
+    if (!settings_is(supervisor_resolved(sup), "restart.onNan", "warn")) {
         supervisor_stop(sup, STOP_NAN, text.data);
-    } else if (dog->warned_attempt != feed_attempt(sup->feed)) {
-        dog->warned_attempt = feed_attempt(sup->feed);
+    } else if (dog->warned_attempt != supervisor_reading_of(sup).attempt) {
+        dog->warned_attempt = supervisor_reading_of(sup).attempt;
         supervisor_note(sup, NOTE_ATTENTION, "%s; restart.onNan can stop or roll back such a run",
                         text.data);
     }
 }
 
 static bool loss_is_bad(const supervisor *sup) {
-    return !sup->reading_behind && sup->progress.nan_points > 0 &&
-           feed_attempt(sup->feed) == run_state_last_attempt(&sup->run.state)->number;
+    return !supervisor_reading_of(sup).behind && supervisor_progress(sup)->nan_points > 0 &&
+           supervisor_reading_of(sup).attempt ==
+               run_state_last_attempt(supervisor_state(sup))->number;
 }
 
 static void tick(void *self, supervisor *sup) {
     watchdog *dog = self;
-    bool running = sup->phase == PHASE_RUN;
+    bool running = supervisor_phase_of(sup) == PHASE_RUN;
     if (running)
         watch_for_stall(dog, sup);
-    if (!running || !loss_is_bad(sup) || sup->run.state.status == RUN_PAUSED) {
+    if (!running || !loss_is_bad(sup) || supervisor_state(sup)->status == RUN_PAUSED) {
         dog->nan_since = 0;
         return;
     }
     if (dog->nan_since == 0)
         dog->nan_since = clock_steady();
-    if (sup->progress.nan_points >= NAN_POINTS || clock_steady() - dog->nan_since >= NAN_SECONDS)
+    if (supervisor_progress(sup)->nan_points >= NAN_POINTS ||
+        clock_steady() - dog->nan_since >= NAN_SECONDS)
         act_on_nan(dog, sup);
 }
 

@@ -1,12 +1,13 @@
 /* A duty is one concern of the supervisor: a row of hooks with private data. Any hook may be NULL.
- * None may block: slow work goes into an os/worker.h child, collected in `tick`. The supervisor can
- * be killed between any two statements, so whatever must last is an event, replayed in `open`. */
+ * None may block: slow work goes into a worker (os/worker.h), collected in `tick`. The supervisor
+ * can be killed between any two statements, so whatever must last is an event, replayed in `open`.
+ */
 #pragma once
 
 #include "store/request.h"
 #include "supervisor/supervisor.h"
 
-typedef struct duty {
+typedef struct {
     /* When the supervisor has claimed the run. Returns the `self` of the other hooks. */
     void *(*open)(supervisor *sup);
     /* On every turn of the loop, in every phase: at least ten times a second. */
@@ -21,8 +22,8 @@ typedef struct duty {
     /* In PHASE_PLACE, before this host's queue is asked. True if the duty sees to the placement: by
      * supervisor_place, supervisor_end or supervisor_leave, now or on a later turn. */
     bool (*place)(void *self, supervisor *sup);
-    /* In PHASE_PREPARE, in the table's order, on every turn until it returns true. It may set
-     * sup->resume_from, or call supervisor_end. */
+    /* In PHASE_PREPARE, in the table's order, on every turn until it returns true. It may call
+     * supervisor_resume_from or supervisor_end. */
     bool (*prepare)(void *self, supervisor *sup);
     /* The last word before the keepers start. False, with the error, fails the run. */
     bool (*launch)(void *self, supervisor *sup, const settings *resolved, errinfo *err);

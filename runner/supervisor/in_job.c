@@ -4,7 +4,7 @@
 #include "cluster/jobs.h"
 #include "os/clock.h"
 #include "store/store.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 #include "supervisor/start.h"
 
 /* A script can be submitted twice: by hand, or by an sbatch that tried again. */
@@ -42,8 +42,8 @@ static bool was_taken_for_cancelled(const run *r, const job_history *jobs, const
            own->cause == SCHED_CANCELLED && own->owner == r->cursor.owner;
 }
 
-bool supervisor_run_job(const duty *const *duties, const char *run_dir, const char *tag,
-                        strvec *warnings, errinfo *err) {
+bool supervisor_main_in_job(const duty *const *duties, const char *run_dir, const char *tag,
+                            strvec *warnings, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_JOBS jobs = {0};
     store_use_home_of(run_dir);

@@ -2,7 +2,7 @@
 #include "os/clock.h"
 #include "os/path.h"
 #include "os/spawn.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 #include "supervisor/remote_keepers.h"
 
 #include <inttypes.h>
@@ -10,6 +10,8 @@
 
 /* A node with nothing alive is given up after this many keepers failed to say so. */
 enum { REPLACEMENT_LIMIT = 3 };
+/* Seconds for a keeper that is still there to read its order. */
+static const double LAST_ORDER_PATIENCE = 2;
 
 void keepers_reset(supervisor *sup) {
     attempt_report_free(&sup->report);
@@ -86,4 +88,16 @@ bool keepers_tend(supervisor *sup) {
         all_done &= tend(sup, i, gone[i]);
     remote_keepers_dismiss(sup);
     return all_done;
+}
+
+void supervisor_abandon_attempt(supervisor *sup) {
+    const run_attempt *last = run_state_last_attempt(&sup->run.state);
+    attempt_order(&sup->report, sup->run.dir, last->number, ORDER_KILL, NULL);
+    double patience = clock_steady() + LAST_ORDER_PATIENCE;
+    while (attempt_life(&sup->report) != PROC_GONE && clock_steady() < patience) {
+        clock_sleep(0.05);
+        attempt_report_refresh(&sup->report, sup->run.dir, last);
+    }
+    for (size_t i = 0; i < sup->report.node_count; i++)
+        node_report_abandon(&sup->report.nodes[i]);
 }

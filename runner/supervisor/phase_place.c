@@ -1,5 +1,5 @@
 #include "os/clock.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 static void ask_the_queue(supervisor *sup) {
     if (!sup->reservation)

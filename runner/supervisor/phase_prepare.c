@@ -7,7 +7,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "store/store.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 #include "supervisor/remote_keepers.h"
 
 #include <inttypes.h>
@@ -78,7 +78,7 @@ static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
     bool started = supervisor_record(sup, event, true) ||
                    error_system(&err, "cannot write %s", sup->folder.events.path);
     sup->inherited_attempt = false;
-    sup->last_activity = clock_steady();
+    sup->activity.last = clock_steady();
     keepers_reset(sup);
     started = started && (remote_keepers_include(sup, 0) || keepers_start(sup, 0, false, &err)) &&
               remote_keepers_start(sup, spec, &err);

@@ -2,7 +2,7 @@
 #include "os/clock.h"
 #include "run/outcome.h"
 #include "run/policy.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 #include <inttypes.h>
 

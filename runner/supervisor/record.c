@@ -1,7 +1,7 @@
 /* What the supervisor writes: events, and the summary. */
 #include "base/str.h"
 #include "os/clock.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 static const double summary_interval = 0.4;
 

@@ -10,6 +10,7 @@
 #include "os/spawn.h"
 #include "sched/sched.h"
 #include "store/store.h"
+#include "supervisor/internal.h"
 
 #include <fcntl.h>
 #include <signal.h>

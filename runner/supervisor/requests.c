@@ -1,7 +1,7 @@
 /* The supervisor's answers to `stop`, `kill` and `resume`; duties get the first say. */
 #include "base/str.h"
 #include "store/index.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 static void queue_again(supervisor *sup, const strvec *assignments) {
     index_add(INDEX_STARTED, sup->run.id, NULL);

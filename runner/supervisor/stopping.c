@@ -4,7 +4,7 @@
 #include "checkpoint/growth.h"
 #include "checkpoint/timeline.h"
 #include "os/clock.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 struct stop_sequence {
     char *save_order;  /* NULL once there is no checkpoint to wait for */
@@ -51,7 +51,7 @@ static void begin(supervisor *sup, stop_motive motive) {
 static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
     opt_int reached = supervisor_save_reached(sup, stop->save_order);
     if (stop->kill || (reached.known && !reached.value) ||
-        (reached.known && sup->last_saved_at >= stop->save_asked))
+        (reached.known && sup->activity.saved_at >= stop->save_asked))
         return false;
     AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");
     if (clock_steady() < stop->deadline || growth_continues(&stop->growth, dir))

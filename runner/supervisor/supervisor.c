@@ -2,7 +2,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 #include "supervisor/start.h"
 
 #include <math.h>
@@ -17,7 +17,7 @@ static void read_output(supervisor *sup) {
     double began = clock_now();
     sup->reading_behind = feed_read(sup->feed, &sup->run, LOG_BYTES_PER_TURN);
     if (feed_offset(sup->feed) != before)
-        sup->last_activity = clock_steady();
+        sup->activity.last = clock_steady();
     if (sup->reading_behind)
         supervisor_wake_in(sup, 0);
     else
@@ -76,7 +76,7 @@ static bool loop(supervisor *sup, int signal_fd) {
 static void take_over(supervisor *sup) {
     const run_state *state = &sup->run.state;
     const run_attempt *last = run_state_last_attempt(state);
-    sup->last_activity = clock_steady();
+    sup->activity.last = clock_steady();
     sup->inherited_attempt = last != NULL;
     supervisor_take_back_off(sup);
     if (last)
@@ -137,7 +137,7 @@ static void supervisor_free(supervisor *sup) {
     settings_free(&sup->resolved);
     ownership_free(&sup->folder);
     free(sup->resume_from);
-    free(sup->last_saved);
+    free(sup->activity.saved);
     free(sup->placement_remark);
     free(sup->duty_data);
     free(sup->keepers);
@@ -162,8 +162,8 @@ static bool supervise(supervisor *sup, const char *run_dir, int ready_fd, errinf
     return true;
 }
 
-bool supervisor_run(const duty *const *duties, const char *run_dir, int ready_fd, strvec *warnings,
-                    errinfo *err) {
+bool supervisor_main(const duty *const *duties, const char *run_dir, int ready_fd, strvec *warnings,
+                     errinfo *err) {
     AUTO(supervisor_free) supervisor sup = {.duties = duties, .last_warnings = warnings};
     return supervise(&sup, run_dir, ready_fd, err);
 }

@@ -1,12 +1,11 @@
 /* The one process that owns an active run: a poll loop that takes it through its phases and
- * carries out the policy's decisions. This header is for the phases and the duties. */
+ * carries out the policy's decisions. This header is all that the duties know of it. */
 #pragma once
 
-#include "history/feed.h"
 #include "reserve/reserve.h"
 #include "run/events.h"
 #include "run/node.h"
-#include "run/ownership.h"
+#include "run/summary.h"
 
 typedef enum {
     PHASE_PLACE,   /* getting GPUs, after any back-off */
@@ -16,50 +15,62 @@ typedef enum {
     PHASE_DONE,
 } supervisor_phase;
 
-typedef struct stop_sequence stop_sequence;
+typedef struct supervisor supervisor;
 
-/* The keeper that this supervisor started for a node. */
+/* How far the trainer's output has been read, as of this turn. */
 typedef struct {
-    pid_t pid;  /* 0 once reaped */
-    int status; /* then, as from spawn_wait */
-    int replacements;
-    double replace_after; /* clock_steady */
-} keeper_child;
+    int64_t attempt, offset; /* the attempt being read, and how many of its bytes have been */
+    bool behind;             /* the log is ahead of supervisor_progress */
+    bool inherited;          /* the latest attempt was started by an earlier supervisor */
+    double read_until;       /* Unix time; whatever was printed before it has been read */
+} supervisor_reading;
 
 typedef struct {
-    run run;
-    settings *settings;  /* as written, with every change so far */
-    settings *resolved;  /* for the latest attempt, or as for a first one */
-    const char *job_tag; /* of the run's batch job that it is in, or NULL */
-    supervisor_phase phase;
-    reservation *reservation; /* NULL while it holds no place in this host's queue */
-    attempt_report report;    /* of the latest attempt */
-    run_feed *feed;
-    score_progress progress; /* as of this turn */
-    bool reading_behind;     /* the log is ahead of `progress` */
-    char *resume_from;       /* for the next attempt; a `prepare` hook sets it */
-    bool inherited_attempt;  /* the latest attempt was started by an earlier supervisor */
-    double last_activity;    /* clock_steady of the last output or checkpoint */
-    double log_read;         /* Unix time; whatever was printed before it has been read */
-    double checkpoint_grew;  /* clock_steady; when one was last seen being written */
-    char *last_saved;     /* the last good checkpoint to appear, be it fit to resume from or not, */
-    double last_saved_at; /* and the Unix time when it was written */
+    double last;            /* clock_steady of the last output or checkpoint */
+    double checkpoint_grew; /* clock_steady; when one was last seen being written */
+    char *saved;            /* the last good checkpoint to appear, fit to resume from or not, */
+    double saved_at;        /* and the Unix time when it was written */
+} supervisor_activity;
 
-    strvec *last_warnings; /* the caller's, for trouble after the last event */
+/* What a duty may read. All of it is borrowed, and may change with any call further down. */
 
-    /* The rest is the loop's own. */
-    const struct duty *const *duties;
-    ownership folder;
-    stop_sequence *stopping;
-    void **duty_data;
-    size_t duties_passed;
-    double not_before; /* clock_steady; the end of a back-off */
-    double next_turn;  /* clock_steady */
-    bool placed;
-    char *placement_remark; /* why it got these GPUs, until the attempt has said so */
-    keeper_child *keepers;  /* by node of the latest attempt */
-    double summary_due;
-} supervisor;
+const run *supervisor_run(const supervisor *sup);
+const run_state *supervisor_state(const supervisor *sup);
+/* As written, with every change so far. */
+const settings *supervisor_settings(const supervisor *sup);
+/* For the latest attempt, or as for a first one. */
+const settings *supervisor_resolved(const supervisor *sup);
+supervisor_phase supervisor_phase_of(const supervisor *sup);
+/* The keepers' reports of the latest attempt. */
+const attempt_report *supervisor_report(const supervisor *sup);
+supervisor_reading supervisor_reading_of(const supervisor *sup);
+const score_progress *supervisor_progress(const supervisor *sup);
+const supervisor_activity *supervisor_activity_of(const supervisor *sup);
+/* Whether it has begun to stop the running attempt. */
+bool supervisor_is_stopping(const supervisor *sup);
+/* Of the run's batch job that it is in, or NULL. */
+const char *supervisor_job_tag(const supervisor *sup);
+/* Its number among the run's owners. */
+int64_t supervisor_number(const supervisor *sup);
+/* Its place in this host's GPU queue, or NULL. Only supervisor_unplace releases it. */
+reservation *supervisor_reservation(const supervisor *sup);
+/* The summary as it was last worked out. */
+const run_summary *supervisor_last_summary(const supervisor *sup);
+
+/* What a duty may do. */
+
+/* The trainer has shown that it is at work; `saving` if by a checkpoint that grew. */
+void supervisor_saw_activity(supervisor *sup, bool saving);
+/* A good checkpoint has appeared, written at that Unix time. */
+void supervisor_saw_checkpoint(supervisor *sup, const char *path, double written);
+/* In a `prepare` hook: what the next attempt continues from, or NULL. */
+void supervisor_resume_from(supervisor *sup, const char *path);
+/* For a paused run: queues for the GPUs that it had, with a new ticket if its own is gone. */
+bool supervisor_rejoin_queue(supervisor *sup, errinfo *err);
+/* Kills what is left of an attempt whose job is over, and waits a moment for it to go. */
+void supervisor_abandon_attempt(supervisor *sup);
+/* In a `close` hook, when no event can be recorded any more. */
+void supervisor_warn_late(supervisor *sup, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Applies an event (from run/events.h; ownership passes) and appends it. False if the disk has
  * not taken it yet; it is tried again on every turn. `sync` is for what a later step relies on. */

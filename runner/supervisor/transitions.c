@@ -3,7 +3,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
-#include "supervisor/phases.h"
+#include "supervisor/internal.h"
 
 #include <math.h>
 
@@ -54,6 +54,14 @@ void supervisor_place(supervisor *sup, const placement *where) {
     supervisor_record(sup, events_placed(where, ticket_name), false);
     sup->placed = true;
     supervisor_enter(sup, PHASE_PREPARE);
+}
+
+bool supervisor_rejoin_queue(supervisor *sup, errinfo *err) {
+    if (!sup->reservation)
+        sup->reservation =
+            reserve_rejoin(sup->settings, sup->run.id, &sup->run.state.where.nodes[0], err);
+    sup->placed = sup->reservation != NULL;
+    return sup->reservation && reserve_step_back_in(sup->reservation, err);
 }
 
 void supervisor_unplace(supervisor *sup) {

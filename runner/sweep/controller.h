@@ -5,5 +5,5 @@
 
 #include "base/error.h"
 
-/* As supervisor_run, for a sweep's folder. */
+/* As supervisor_main, for a sweep's folder. */
 bool sweep_control(const char *sweep_dir, int ready_fd, errinfo *err);

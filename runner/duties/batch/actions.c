@@ -2,17 +2,13 @@
 
 #include "base/str.h"
 #include "cluster/batch.h"
-#include "os/clock.h"
 #include "os/disk.h"
 #include "os/path.h"
 #include "os/random.h"
 
-/* Seconds for a keeper that is still there to read its order. */
-static const double LAST_ORDER_PATIENCE = 2;
-
 bool job_record(supervisor *sup, job_history *jobs, json_t *event) {
     bool written = supervisor_record(sup, event, true);
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     return written;
 }
 
@@ -20,7 +16,8 @@ static bool write_script(const supervisor *sup, const sched_ops *ops, const char
                          const char *path, errinfo *err) {
     AUTO_BUFFER script = {0};
     AUTO_FREE char *folder = path_parent(path);
-    return batch_write_script(sup->resolved, ops, sup->run.dir, tag, &script, err) &&
+    return batch_write_script(supervisor_resolved(sup), ops, supervisor_run(sup)->dir, tag, &script,
+                              err) &&
            disk_make_dirs(folder, DISK_PRIVATE_DIR, err) &&
            disk_write_file(path, script.data, script.length, DISK_PRIVATE, DISK_DURABLE, err);
 }
@@ -30,12 +27,13 @@ static bool prepare(supervisor *sup, job_history *jobs, const sched_ops *ops, co
     if (!write_script(sup, ops, tag, script, err))
         return false;
     return job_record(sup, jobs, events_job_intended(tag, sched_name(ops))) ||
-           error_fail(err, "cannot record the job in %s, so none was submitted", sup->run.dir);
+           error_fail(err, "cannot record the job in %s, so none was submitted",
+                      supervisor_run(sup)->dir);
 }
 
 static sched_outcome submit(const supervisor *sup, const sched_ops *ops, const char *script,
                             const char *after, sched_ref *ref, errinfo *err) {
-    AUTO_FREE char *dir = settings_path(sup->resolved, "trainer.dir");
+    AUTO_FREE char *dir = settings_path(supervisor_resolved(sup), "trainer.dir");
     sched_outcome outcome = sched_submit(ops, script, dir, after, ref, err);
     if (outcome == SCHED_UNCERTAIN) {
         sched_job found = {.ref = *ref};
@@ -48,10 +46,10 @@ static sched_outcome submit(const supervisor *sup, const sched_ops *ops, const c
 sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after) {
     errinfo err = {0};
     sched_ref ref = {0};
-    sched_make_tag(ref.tag, sup->run.id, random_bits());
-    AUTO_FREE char *script = jobs_path(sup->run.dir, ref.tag, "sh");
+    sched_make_tag(ref.tag, supervisor_run(sup)->id, random_bits());
+    AUTO_FREE char *script = jobs_path(supervisor_run(sup)->dir, ref.tag, "sh");
     AUTO_FREE char *predecessor = str_dup(after);
-    const sched_ops *ops = batch_scheduler(sup->settings, &err);
+    const sched_ops *ops = batch_scheduler(supervisor_settings(sup), &err);
     sched_outcome outcome = ops && prepare(sup, jobs, ops, ref.tag, script, &err)
                                 ? submit(sup, ops, script, predecessor, &ref, &err)
                                 : SCHED_REJECTED;
@@ -69,9 +67,10 @@ sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after) 
 }
 
 bool job_conclude(supervisor *sup, job_history *jobs, const char *tag, sched_cause reported) {
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     const run_job *over = jobs_tagged(jobs, tag);
-    job_verdict verdict = jobs_judge(sup->run.dir, jobs, over, reported, sup->settings);
+    job_verdict verdict =
+        jobs_judge(supervisor_run(sup)->dir, jobs, over, reported, supervisor_settings(sup));
     if (verdict.status != RUN_QUEUED) {
         supervisor_end(sup, verdict.status, verdict.failure, verdict.text);
         return false;
@@ -82,12 +81,12 @@ bool job_conclude(supervisor *sup, job_history *jobs, const char *tag, sched_cau
 
 /* The last goes first, or it would start when the one before it is cancelled. */
 void job_cancel_others(supervisor *sup, job_history *jobs) {
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     for (size_t i = jobs->count; i > 0; i--) {
         const run_job *other = &jobs->items[i - 1];
         sched_job found = {.ref = other->ref};
         errinfo err = {0};
-        if (other->closed || str_equal(other->ref.tag, sup->job_tag))
+        if (other->closed || str_equal(other->ref.tag, supervisor_job_tag(sup)))
             continue;
         if (!*found.ref.id)
             sched_query(other->ops, &found, 1);
@@ -104,17 +103,10 @@ static bool all_ranks_succeeded(const attempt_report *report) {
 }
 
 void job_bury_attempt(supervisor *sup) {
-    const run_attempt *last = run_state_last_attempt(&sup->run.state);
+    const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
     if (!last || last->decided)
         return;
-    if (!all_ranks_succeeded(&sup->report))
+    if (!all_ranks_succeeded(supervisor_report(sup)))
         supervisor_stop(sup, STOP_JOB_ENDING, "its job ended");
-    attempt_order(&sup->report, sup->run.dir, last->number, ORDER_KILL, NULL);
-    double patience = clock_steady() + LAST_ORDER_PATIENCE;
-    while (attempt_life(&sup->report) != PROC_GONE && clock_steady() < patience) {
-        clock_sleep(0.05);
-        attempt_report_refresh(&sup->report, sup->run.dir, last);
-    }
-    for (size_t i = 0; i < sup->report.node_count; i++)
-        node_report_abandon(&sup->report.nodes[i]);
+    supervisor_abandon_attempt(sup);
 }

@@ -35,46 +35,48 @@ typedef struct {
 static void *open_duty(supervisor *sup) {
     job_duty *self = mem_alloc(1, sizeof *self);
     errinfo err = {0};
-    if (!sup->job_tag && batch_is_wanted(sup->settings))
+    if (!supervisor_job_tag(sup) && batch_is_wanted(supervisor_settings(sup)))
         return self;
     if (!sched_allocation_here(&self->here, &err))
         supervisor_note(sup, NOTE_WARNING, "%s", err.text);
-    opt_real requested = settings_real(sup->settings, "cluster.walltime");
-    self->timer = job_clock_start(&self->here, sup->job_tag ? requested : (opt_real){0});
+    opt_real requested = settings_real(supervisor_settings(sup), "cluster.walltime");
+    self->timer = job_clock_start(&self->here, supervisor_job_tag(sup) ? requested : (opt_real){0});
     self->output_start = file_size(OWN_OUTPUT);
     return self;
 }
 
 /* False if what became of the earlier jobs, or of this one's last start, ends the run. */
 static bool take_over(job_duty *self, supervisor *sup) {
-    jobs_refresh(&self->jobs, sup->run.dir);
+    jobs_refresh(&self->jobs, supervisor_run(sup)->dir);
     const run_job *first = NULL;
-    while ((first = jobs_current(&self->jobs)) && !str_equal(first->ref.tag, sup->job_tag)) {
-        sched_job seen = jobs_inquire(sup->run.dir, first);
+    while ((first = jobs_current(&self->jobs)) &&
+           !str_equal(first->ref.tag, supervisor_job_tag(sup))) {
+        sched_job seen = jobs_inquire(supervisor_run(sup)->dir, first);
         if (!job_conclude(sup, &self->jobs, seen.ref.tag, seen.cause))
             return false;
         if (!job_record(sup, &self->jobs, events_job_closed(seen.ref.tag)))
             break;
     }
-    const run_job *own = jobs_tagged(&self->jobs, sup->job_tag);
-    if (own && own->owner > 0 && !job_conclude(sup, &self->jobs, sup->job_tag, SCHED_REQUEUED))
+    const run_job *own = jobs_tagged(&self->jobs, supervisor_job_tag(sup));
+    if (own && own->owner > 0 &&
+        !job_conclude(sup, &self->jobs, supervisor_job_tag(sup), SCHED_REQUEUED))
         return false;
-    job_record(sup, &self->jobs, events_job_started(sup->job_tag, self->here.ref.id));
+    job_record(sup, &self->jobs, events_job_started(supervisor_job_tag(sup), self->here.ref.id));
     self->started = true;
     return true;
 }
 
 static bool place(void *data, supervisor *sup) {
     job_duty *self = data;
-    if (sup->job_tag && !self->started && !take_over(self, sup))
+    if (supervisor_job_tag(sup) && !self->started && !take_over(self, sup))
         return true;
     if (self->ending != SCHED_CAUSE_UNKNOWN)
         return true;
-    if (!allocation_decides(&self->here, sup->settings, sup->job_tag != NULL))
+    if (!allocation_decides(&self->here, supervisor_settings(sup), supervisor_job_tag(sup) != NULL))
         return false;
     AUTO(placement_free) placement where = {0};
     errinfo err = {0};
-    if (allocation_place(&self->here, sup->settings, &where, &err))
+    if (allocation_place(&self->here, supervisor_settings(sup), &where, &err))
         supervisor_place(sup, &where);
     else
         supervisor_end(sup, RUN_FAILED, NULL, err.text);
@@ -83,7 +85,8 @@ static bool place(void *data, supervisor *sup) {
 
 static void begin_ending(job_duty *self, supervisor *sup, sched_cause cause) {
     self->ending = cause;
-    job_record(sup, &self->jobs, events_job_ending(sup->job_tag, sched_cause_name(cause)));
+    job_record(sup, &self->jobs,
+               events_job_ending(supervisor_job_tag(sup), sched_cause_name(cause)));
 }
 
 static void stop_attempt(const job_duty *self, supervisor *sup) {
@@ -96,8 +99,8 @@ static void stop_attempt(const job_duty *self, supervisor *sup) {
 /* The kill may follow within two seconds, so the likeliest cause is recorded at once. */
 static bool terminated(void *data, supervisor *sup) {
     job_duty *self = data;
-    if (!sup->job_tag || self->signalled)
-        return sup->job_tag != NULL;
+    if (!supervisor_job_tag(sup) || self->signalled)
+        return supervisor_job_tag(sup) != NULL;
     AUTO_BUFFER output = {0};
     if (file_size(OWN_OUTPUT) > self->output_start)
         file_read_range(OWN_OUTPUT, self->output_start, OUTPUT_LIMIT, &output, NULL);
@@ -121,9 +124,9 @@ static void confirm_cause(job_duty *self, supervisor *sup) {
 static void hand_over(job_duty *self, supervisor *sup) {
     confirm_cause(self, sup);
     if (self->ending != SCHED_REQUEUED) {
-        if (!job_conclude(sup, &self->jobs, sup->job_tag, self->ending))
+        if (!job_conclude(sup, &self->jobs, supervisor_job_tag(sup), self->ending))
             return;
-        job_record(sup, &self->jobs, events_job_closed(sup->job_tag));
+        job_record(sup, &self->jobs, events_job_closed(supervisor_job_tag(sup)));
         if (!jobs_current(&self->jobs) &&
             job_submit(sup, &self->jobs, self->here.ref.id) == SCHED_REJECTED)
             supervisor_note(sup, NOTE_WARNING, "the login node must submit the next job: %s",
@@ -136,20 +139,21 @@ static void hand_over(job_duty *self, supervisor *sup) {
 /* The first half of the margin is left to a run that is about to finish, and to one that cannot be
  * asked for the checkpoint which it still lacks. */
 static bool is_worth_waiting(job_duty *self, const supervisor *sup, bool saves, double left) {
-    double spare = left - batch_margin(sup->settings, self->timer.walltime) / 2;
-    jobs_refresh(&self->jobs, sup->run.dir);
-    const run_job *own = jobs_tagged(&self->jobs, sup->job_tag);
-    bool nearly_done = sup->progress.eta.known && sup->progress.eta.value < spare;
+    double spare = left - batch_margin(supervisor_settings(sup), self->timer.walltime) / 2;
+    jobs_refresh(&self->jobs, supervisor_run(sup)->dir);
+    const run_job *own = jobs_tagged(&self->jobs, supervisor_job_tag(sup));
+    bool nearly_done =
+        supervisor_progress(sup)->eta.known && supervisor_progress(sup)->eta.value < spare;
     return spare > 0 && (nearly_done || (!saves && own && !own->advanced));
 }
 
 static void watch_clock(job_duty *self, supervisor *sup) {
-    bool goes_on = sup->job_tag && settings_can_resume(sup->settings);
-    bool saves = settings_integer(sup->resolved, "checkpoint.signal").known;
+    bool goes_on = supervisor_job_tag(sup) && settings_can_resume(supervisor_settings(sup));
+    bool saves = settings_integer(supervisor_resolved(sup), "checkpoint.signal").known;
     if (self->margin_reached || !(goes_on || saves))
         return;
-    opt_real left = job_clock_tick(&self->timer, &self->here, sup->settings);
-    if (!left.known || sup->phase != PHASE_RUN ||
+    opt_real left = job_clock_tick(&self->timer, &self->here, supervisor_settings(sup));
+    if (!left.known || supervisor_phase_of(sup) != PHASE_RUN ||
         (goes_on && is_worth_waiting(self, sup, saves, left.value)))
         return;
     self->margin_reached = true;
@@ -164,22 +168,22 @@ static void watch_clock(job_duty *self, supervisor *sup) {
 
 static void tick(void *data, supervisor *sup) {
     job_duty *self = data;
-    if (!self->here.ops || (sup->job_tag && !self->started))
+    if (!self->here.ops || (supervisor_job_tag(sup) && !self->started))
         return;
     if (self->ending == SCHED_CAUSE_UNKNOWN)
         watch_clock(self, sup);
     if (self->ending == SCHED_CAUSE_UNKNOWN)
         return;
-    if (sup->phase == PHASE_RUN)
+    if (supervisor_phase_of(sup) == PHASE_RUN)
         stop_attempt(self, sup);
-    else if (sup->phase == PHASE_PLACE || sup->phase == PHASE_PREPARE)
+    else if (supervisor_phase_of(sup) == PHASE_PLACE || supervisor_phase_of(sup) == PHASE_PREPARE)
         hand_over(self, sup);
 }
 
 /* Holds the decision back until it is clear whether the scheduler ended the attempt. */
 static bool settle(void *data, supervisor *sup) {
     job_duty *self = data;
-    const run_attempt *last = run_state_last_attempt(&sup->run.state);
+    const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
     if (!self->started || self->signalled || last->motive == STOP_ASKED)
         return true;
     if (!self->settling_until.known)

@@ -9,7 +9,7 @@
 
 static void *open_duty(supervisor *sup) {
     job_history *jobs = mem_alloc(1, sizeof *jobs);
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     const run_job *last = jobs_last_started(jobs);
     if (last && !last->closed)
         job_bury_attempt(sup);
@@ -19,11 +19,11 @@ static void *open_duty(supervisor *sup) {
 /* Whatever ended the jobs so far, `resume` overrules it. */
 static bool take_request(void *self, supervisor *sup, const request *asked) {
     job_history *jobs = self;
-    if (sup->job_tag || !str_equal(asked->verb, "resume"))
+    if (supervisor_job_tag(sup) || !str_equal(asked->verb, "resume"))
         return false;
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     for (const run_job *current = NULL; (current = jobs_current(jobs));) {
-        sched_job seen = jobs_inquire(sup->run.dir, current);
+        sched_job seen = jobs_inquire(supervisor_run(sup)->dir, current);
         if (seen.phase != SCHED_ENDED || !job_record(sup, jobs, events_job_closed(seen.ref.tag)))
             break;
     }
@@ -33,7 +33,7 @@ static bool take_request(void *self, supervisor *sup, const request *asked) {
 /* Accounts for the jobs that are over. False if that ends the run. */
 static bool clear_ended(supervisor *sup, job_history *jobs) {
     for (const run_job *current = NULL; (current = jobs_current(jobs));) {
-        sched_job seen = jobs_inquire(sup->run.dir, current);
+        sched_job seen = jobs_inquire(supervisor_run(sup)->dir, current);
         if (*seen.ref.id && !*current->ref.id)
             job_record(sup, jobs, events_job_submitted(seen.ref.tag, seen.ref.id, NULL));
         if (seen.phase != SCHED_ENDED)
@@ -49,7 +49,8 @@ static bool clear_ended(supervisor *sup, job_history *jobs) {
 /* The job before it may still be cleaning up, or be forgotten, which fails a dependency. */
 static sched_outcome submit_first(supervisor *sup, job_history *jobs) {
     const run_job *previous = jobs_last_started(jobs);
-    sched_phase phase = previous ? jobs_inquire(sup->run.dir, previous).phase : SCHED_ENDED;
+    sched_phase phase =
+        previous ? jobs_inquire(supervisor_run(sup)->dir, previous).phase : SCHED_ENDED;
     sched_outcome outcome = SCHED_REJECTED;
     if (phase == SCHED_RUNNING || phase == SCHED_ENDING)
         outcome = job_submit(sup, jobs, previous->ref.id);
@@ -57,7 +58,7 @@ static sched_outcome submit_first(supervisor *sup, job_history *jobs) {
 }
 
 static void submit_successors(supervisor *sup, job_history *jobs, bool node_was_refused) {
-    int64_t wanted = settings_integer(sup->settings, "cluster.successors").value;
+    int64_t wanted = settings_integer(supervisor_settings(sup), "cluster.successors").value;
     if (wanted == 0 && node_was_refused)
         wanted = 1;
     for (int64_t i = 0; i < wanted; i++) {
@@ -75,7 +76,7 @@ static void keep_relay(supervisor *sup, const job_history *jobs) {
     errinfo err = {0};
     if (jobs->relay.pid && proc_probe(&jobs->relay) == PROC_ALIVE)
         return;
-    if (!relay_start(sup->run.dir, &relay, &err)) {
+    if (!relay_start(supervisor_run(sup)->dir, &relay, &err)) {
         supervisor_note(sup, NOTE_WARNING, "only the job itself can submit the next: %s", err.text);
         return;
     }
@@ -84,12 +85,12 @@ static void keep_relay(supervisor *sup, const job_history *jobs) {
 
 static bool place(void *self, supervisor *sup) {
     job_history *jobs = self;
-    if (!batch_is_wanted(sup->settings) || sup->job_tag)
+    if (!batch_is_wanted(supervisor_settings(sup)) || supervisor_job_tag(sup))
         return false;
-    jobs_refresh(jobs, sup->run.dir);
+    jobs_refresh(jobs, supervisor_run(sup)->dir);
     if (!clear_ended(sup, jobs))
         return true;
-    bool can_resume = settings_can_resume(sup->settings);
+    bool can_resume = settings_can_resume(supervisor_settings(sup));
     if (!jobs_current(jobs)) {
         bool node_was_refused = *jobs->refusal.text && jobs_last_started(jobs);
         sched_outcome outcome = submit_first(sup, jobs);
@@ -101,7 +102,7 @@ static bool place(void *self, supervisor *sup) {
         if (outcome == SCHED_ACCEPTED && can_resume)
             submit_successors(sup, jobs, node_was_refused);
     }
-    if (can_resume || settings_is_given(sup->settings, "run.notify"))
+    if (can_resume || settings_is_given(supervisor_settings(sup), "run.notify"))
         keep_relay(sup, jobs);
     supervisor_wait_for(sup, "in the scheduler's queue");
     supervisor_leave(sup);
@@ -109,13 +110,13 @@ static bool place(void *self, supervisor *sup) {
 }
 
 static void summarise(void *self, const supervisor *sup, run_summary *summary) {
-    if (batch_is_wanted(sup->settings))
-        jobs_refresh(self, sup->run.dir);
+    if (batch_is_wanted(supervisor_settings(sup)))
+        jobs_refresh(self, supervisor_run(sup)->dir);
     jobs_summarise(self, summary);
 }
 
 static void end(void *self, supervisor *sup) {
-    if (batch_is_wanted(sup->settings))
+    if (batch_is_wanted(supervisor_settings(sup)))
         job_cancel_others(sup, self);
 }
 

@@ -1,15 +1,15 @@
 /* The supervisor's checkpoint duty, shared by its files:
  *
- *   ckpt_duty.c    the hooks, and when to look at the folder
- *   ckpt_survey.c  a job that compares the folder with the catalogue
- *   ckpt_record.c  turning what it found into events, with scores
- *   ckpt_chores.c  a job that hashes, copies, prunes and compresses
- *   ckpt_resume.c  choosing what to continue from
- *   ckpt_stage.c   a job that readies the folder for that
- *   ckpt_space.c   warnings about a disk that fills up
+ *   hooks.c        the hooks, and when to look at the folder
+ *   refresh.c      a worker that compares the folder with the catalogue
+ *   record.c       turning what it found into events, with scores
+ *   maintenance.c  a worker that hashes, copies, prunes and compresses
+ *   resume.c       choosing what to continue from
+ *   stage.c        a worker that readies the folder for that
+ *   space.c        warnings about a disk that fills up
  *
- * Jobs only change the disk. Where a checkpoint is, the catalogue learns from the next survey, so a
- * kill at any moment cannot leave the two apart. */
+ * Workers only change the disk. Where a checkpoint is, the catalogue learns from the next survey,
+ * so a kill at any moment cannot leave the two apart. */
 #pragma once
 
 #include "catalog/catalog.h"
@@ -78,7 +78,7 @@ void ckpt_survey_collect(ckpt_duty *d);
 /* True once a survey that began after `stale` was set has been recorded. */
 bool ckpt_refresh(ckpt_duty *d);
 
-/* ckpt_record.c */
+/* record.c */
 /* Whether the attempt being settled ran to its end. */
 bool ckpt_trainer_finished(const ckpt_duty *d);
 /* Applies an event to the catalogue and records it; ownership passes. */
@@ -95,25 +95,25 @@ void ckpt_record_score_links(ckpt_duty *d, bool all);
 /* Records a `latest` event if the newest good checkpoint or the best has changed. */
 void ckpt_record_latest(ckpt_duty *d);
 
-/* ckpt_chores.c */
+/* maintenance.c */
 /* False if there is nothing to do. */
 bool ckpt_maintenance_start(ckpt_duty *d);
 void ckpt_maintenance_collect(ckpt_duty *d);
 /* Whether the file that a trainer resumes from might be written over. */
 bool ckpt_may_overwrite(const ckpt_duty *d, const catalog_entry *entry);
-/* In a job. Fails with ENOSPC, without trying, if the copy would leave too little room. */
+/* In a worker. Fails with ENOSPC, without trying, if the copy would leave too little room. */
 bool ckpt_make_copy(const ckpt_duty *d, const catalog_entry *entry, digest_text *sum, errinfo *err);
 
-/* ckpt_resume.c: the `prepare` hook. */
+/* resume.c: the `prepare` hook. */
 bool ckpt_prepare(ckpt_duty *d);
 /* For the run's end: takes back rejections that did not help. */
 void ckpt_reinstate(ckpt_duty *d);
 
-/* ckpt_stage.c. The result has `notes`, and `sha256`, `damaged` or `error`. */
+/* stage.c. The result has `notes`, and `sha256`, `damaged` or `error`. */
 json_t *ckpt_stage_work(void *duty);
 /* Moves all that the folder holds out of the way, with a result of the same form. */
 json_t *ckpt_archive_work(void *duty);
 
-/* ckpt_space.c */
+/* space.c */
 void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes);
 void ckpt_space_warn_of_copy(ckpt_duty *d, const char *why);

@@ -12,7 +12,7 @@ static void *open_duty(supervisor *sup) {
     d->phase = PHASE_DONE;
     d->opened = clock_now();
     d->may_need_maintenance = true;
-    catalog_read(&sup->run, &d->catalog);
+    catalog_read(supervisor_run(sup), &d->catalog);
     return d;
 }
 
@@ -38,19 +38,19 @@ static void close_duty(void *self, supervisor *sup) {
 /* A survey that began in another phase has judged by what is no longer so. */
 static ckpt_duty *in_phase(void *self) {
     ckpt_duty *d = self;
-    if (d->phase == d->sup->phase)
+    if (d->phase == supervisor_phase_of(d->sup))
         return d;
-    d->phase = d->sup->phase;
+    d->phase = supervisor_phase_of(d->sup);
     d->phase_began = clock_steady();
     d->stage = 0;
     d->hurried = d->phase == PHASE_SETTLE &&
-                 run_state_last_attempt(&d->sup->run.state)->motive == STOP_ASKED;
+                 run_state_last_attempt(supervisor_state(d->sup))->motive == STOP_ASKED;
     d->stale = d->may_need_maintenance = true;
     d->survey_due = d->survey_allowed = d->phase_began + PAUSE_RESTLESS;
     worker_cancel(&d->survey);
     worker_cancel(&d->staging);
     free(d->dir);
-    d->dir = settings_path(d->sup->resolved, "checkpoint.dir");
+    d->dir = settings_path(supervisor_resolved(d->sup), "checkpoint.dir");
     return d;
 }
 
@@ -63,7 +63,7 @@ static void follow_trainer(ckpt_duty *d) {
         return;
     if (!d->moved && d->surveyed > 0 && !worker_is_busy(&d->maintenance))
         ckpt_maintenance_start(d);
-    if (d->sup->stopping)
+    if (supervisor_is_stopping(d->sup))
         d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNWATCHED);
     double wait = fmax(d->stale ? 0 : d->survey_due, d->survey_allowed) - clock_steady();
     if (wait <= 0)
@@ -75,7 +75,7 @@ static void follow_trainer(ckpt_duty *d) {
 static void tick(void *self, supervisor *sup) {
     ckpt_duty *d = in_phase(self);
     ckpt_record_bar(d);
-    if (sup->phase == PHASE_RUN)
+    if (supervisor_phase_of(sup) == PHASE_RUN)
         follow_trainer(d);
 }
 
@@ -112,7 +112,7 @@ static bool settle(void *self, supervisor *sup) {
 /* Only listens: a stop must not wait for the last looks at a large checkpoint. */
 static bool notice_stop(void *self, supervisor *sup, const request *asked) {
     bool stops = str_equal(asked->verb, "stop") || str_equal(asked->verb, "kill");
-    if (!stops || sup->phase != PHASE_SETTLE || in_phase(self)->hurried)
+    if (!stops || supervisor_phase_of(sup) != PHASE_SETTLE || in_phase(self)->hurried)
         return false;
     ckpt_duty *d = self;
     d->hurried = d->stale = true;
@@ -123,7 +123,7 @@ static bool notice_stop(void *self, supervisor *sup, const request *asked) {
 static void end(void *self, supervisor *sup) {
     ckpt_duty *d = self;
     cancel_workers(d);
-    if (sup->phase == PHASE_SETTLE)
+    if (supervisor_phase_of(sup) == PHASE_SETTLE)
         ckpt_reinstate(d);
 }
 

@@ -33,11 +33,12 @@ typedef struct {
 
 bool ckpt_may_overwrite(const ckpt_duty *d, const catalog_entry *entry) {
     /* A trainer that finds its checkpoint itself tends to repeat that epoch and save it again. */
-    return !entry->numbered || !settings_is_given(d->sup->resolved, "trainer.resumeArgs");
+    return !entry->numbered ||
+           !settings_is_given(supervisor_resolved(d->sup), "trainer.resumeArgs");
 }
 
 static bool wants_copy(const plan *p, const catalog_entry *e) {
-    const run_attempt *attempt = run_state_last_attempt(&p->d->sup->run.state);
+    const run_attempt *attempt = run_state_last_attempt(&supervisor_run(p->d->sup)->state);
     if (p->finished || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
     if (!e->numbered && e->attempt > 0)
@@ -203,7 +204,7 @@ static json_t *work(void *context) {
 /* A copy begun at the first NaN can come too late. So where a NaN is to be acted on, and
  * checkpoints have been seen to go without checkpoint.keep, each is copied beforehand. */
 static bool fears_rotation(const ckpt_duty *d) {
-    const settings *resolved = d->sup->resolved;
+    const settings *resolved = supervisor_resolved(d->sup);
     return d->loss_is_nan || (!settings_is(resolved, "restart.onNan", "warn") &&
                               !settings_integer(resolved, "checkpoint.keep").known &&
                               d->catalog.last_serial > (int64_t)d->catalog.count);
@@ -220,9 +221,9 @@ bool ckpt_maintenance_start(ckpt_duty *d) {
     plan p = {d,
               catalog_latest(c),
               catalog_best(c),
-              settings_integer(sup->resolved, "checkpoint.keep"),
-              settings_flag(sup->resolved, "checkpoint.compress"),
-              .guards = sup->phase == PHASE_RUN && fears_rotation(d),
+              settings_integer(supervisor_resolved(sup), "checkpoint.keep"),
+              settings_flag(supervisor_resolved(sup), "checkpoint.compress"),
+              .guards = supervisor_phase_of(sup) == PHASE_RUN && fears_rotation(d),
               .finished = ckpt_trainer_finished(d),
               .tasks = tasks,
               .saves = saves,

@@ -5,7 +5,7 @@
 #include <math.h>
 
 void ckpt_record_point(ckpt_duty *d, const score_point *point) {
-    int64_t attempt = feed_attempt(d->sup->feed);
+    int64_t attempt = supervisor_reading_of(d->sup).attempt;
     if (attempt != d->reports_attempt) {
         d->reports.count = 0;
         d->reports_attempt = attempt;
@@ -16,7 +16,7 @@ void ckpt_record_point(ckpt_duty *d, const score_point *point) {
         timeline_forget_scores(&d->reports);
     }
     timeline_report report = {
-        d->sup->log_read, clock_now(),
+        supervisor_reading_of(d->sup).read_until, clock_now(),
         .scores = {point->epoch, point->step, point->loss, point->metric_value}};
     for (size_t i = 0; i < point->value_count; i++)
         report.validates |= point->values[i].validation;
@@ -28,7 +28,7 @@ void ckpt_record_point(ckpt_duty *d, const score_point *point) {
 }
 
 void ckpt_record_bar(ckpt_duty *d) {
-    const score_progress *now = &d->sup->progress;
+    const score_progress *now = supervisor_progress(d->sup);
     const timeline_report *last = timeline_last(&d->reports);
     if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
         !(last && opt_real_equal(now->last_loss, last->scores.loss)))
@@ -72,7 +72,7 @@ static checkpoint_scores scores_of(const ckpt_duty *d, const catalog_entry *entr
 static void tie(ckpt_duty *d, catalog_entry *entry, double written) {
     entry->scores = scores_of(d, entry, written);
     str_replace(&entry->metric, entry->scores.score.known ? d->metric : NULL);
-    entry->maximise = d->sup->progress.maximise;
+    entry->maximise = supervisor_progress(d->sup)->maximise;
 }
 
 /* A file's time comes from its server's clock; it appeared between two surveys by this one. */
@@ -97,12 +97,11 @@ static void record_change(ckpt_duty *d, const json_t *change) {
         if (fresh.health != HEALTH_WRITING && fresh.attempt > 0) {
             written = time_written(d, &fresh, known != NULL);
             tie(d, &fresh, written);
-            d->sup->last_activity = clock_steady();
+            supervisor_saw_activity(d->sup, false);
         }
         if (fresh.health == HEALTH_GOOD && fresh.attempt > 0) {
-            free(d->sup->last_saved);
-            d->sup->last_saved = catalog_path_at(&d->catalog, &fresh, PLACE_ORIGINAL);
-            d->sup->last_saved_at = written;
+            AUTO_FREE char *path = catalog_path_at(&d->catalog, &fresh, PLACE_ORIGINAL);
+            supervisor_saw_checkpoint(d->sup, path, written);
         }
         ckpt_record_entry(d, &fresh);
     }
@@ -132,7 +131,7 @@ void ckpt_record_score_links(ckpt_duty *d, bool all) {
         catalog_entry *entry = &d->catalog.entries[i];
         if (entry->tie_at == 0)
             continue;
-        if (!all && d->sup->log_read < entry->tie_at + TIMELINE_LOOKAHEAD) {
+        if (!all && supervisor_reading_of(d->sup).read_until < entry->tie_at + TIMELINE_LOOKAHEAD) {
             d->score_links_pending = true;
             continue;
         }
@@ -181,7 +180,7 @@ static void add_progress(json_t *event, const catalog *c, const catalog_entry *l
 
 void ckpt_record_latest(ckpt_duty *d) {
     const catalog *c = &d->catalog;
-    const run_state *state = &d->sup->run.state;
+    const run_state *state = supervisor_state(d->sup);
     const catalog_entry *latest = catalog_latest(c), *best = catalog_best(c);
     AUTO_FREE char *path = latest ? catalog_location(c, latest) : NULL;
     AUTO_FREE char *best_path = best ? catalog_location(c, best) : NULL;
@@ -197,7 +196,7 @@ void ckpt_record_latest(ckpt_duty *d) {
 }
 
 bool ckpt_trainer_finished(const ckpt_duty *d) {
-    const run_attempt *last = run_state_last_attempt(&d->sup->run.state);
+    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
     return d->phase == PHASE_SETTLE && last && last->motive == STOP_NONE &&
            run_exit_is_success(last->exit_code);
 }

@@ -18,10 +18,10 @@ static json_t *survey_work(void *self) {
     survey_moment moment = d->phase == PHASE_RUN      ? SURVEY_DURING
                            : d->phase == PHASE_SETTLE ? SURVEY_AT_END
                                                       : SURVEY_LATER;
-    survey_request asked = {&d->sup->run,
-                            d->sup->resolved,
+    survey_request asked = {supervisor_run(d->sup),
+                            supervisor_resolved(d->sup),
                             moment,
-                            &d->sup->report,
+                            supervisor_report(d->sup),
                             d->opened,
                             d->surveyed,
                             last ? last->earliest : 0,
@@ -48,8 +48,8 @@ static void plan_next_survey(ckpt_duty *d, const json_t *result) {
     int added = folders.count ? watch_add(&d->watch, &folders, SIGNAL_WAKE) : -1;
     /* Whatever happened in a folder before it was watched went unnoticed. */
     bool restless = added > 0 || jsonx_get_flag(result, "restless");
-    bool blind =
-        added < 0 || d->growing != 0 || d->sup->stopping || d->sup->run.state.where.node_count > 1;
+    bool blind = added < 0 || d->growing != 0 || supervisor_is_stopping(d->sup) ||
+                 supervisor_state(d->sup)->where.node_count > 1;
     double now = clock_steady();
     d->survey_allowed = now + fmin((now - d->survey_began) * (SURVEY_SHARE - 1), PAUSE_QUIET);
     d->survey_allowed = now - d->survey_began < PAUSE_RESTLESS ? now : d->survey_allowed;
@@ -74,7 +74,7 @@ void ckpt_survey_collect(ckpt_duty *d) {
     jsonx_get_texts(result, "linked", &d->linked);
     int64_t growing = jsonx_get_int(result, "growing").value;
     if (growing && growing != d->growing)
-        d->sup->last_activity = d->sup->checkpoint_grew = clock_steady();
+        supervisor_saw_activity(d->sup, true);
     d->growing = growing;
     ckpt_space_review(d, jsonx_get_int(result, "free"), jsonx_get_int(result, "log_free"));
     if (d->phase == PHASE_RUN)

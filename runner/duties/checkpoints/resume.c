@@ -35,7 +35,7 @@ static bool died_on_loading(const ckpt_duty *d, const run_attempt *a) {
 
 /* Why the checkpoint that the last attempt continued from looks to be at fault, or NULL. */
 static const char *complaint(const ckpt_duty *d) {
-    const run_attempt *last = run_state_last_attempt(&d->sup->run.state);
+    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
     if (!last || !last->checkpoint)
         return NULL;
     if (last->motive == STOP_NAN && d->reports_attempt == last->number && !d->saw_finite_loss)
@@ -47,8 +47,8 @@ static void reject_diverged(ckpt_duty *d) {
     const supervisor *sup = d->sup;
     const catalog_entry *latest = catalog_latest(&d->catalog);
     /* With nothing better, a run that is told to put up with NaNs goes on from where it was. */
-    if (!latest ||
-        (catalog_has_diverged(latest) && settings_is(sup->resolved, "restart.onNan", "warn")))
+    if (!latest || (catalog_has_diverged(latest) &&
+                    settings_is(supervisor_resolved(sup), "restart.onNan", "warn")))
         return;
     for (size_t i = d->catalog.count; i > 0; i--) {
         const catalog_entry *entry = &d->catalog.entries[i - 1];
@@ -60,7 +60,7 @@ static void reject_diverged(ckpt_duty *d) {
 }
 
 static void fall_back(ckpt_duty *d) {
-    const run_state *state = &d->sup->run.state;
+    const run_state *state = supervisor_state(d->sup);
     const catalog_entry *latest = catalog_latest(&d->catalog);
     const char *why = complaint(d);
     /* After a user's `resume` the counters are 0: whatever was wrong may have been mended. */
@@ -140,7 +140,7 @@ static bool is_new_folder(const ckpt_duty *d) {
 /* checkpoint.existing is for new runs: a `resume` that names another folder means to use it. */
 static bool existing_is(const ckpt_duty *d, const char *choice) {
     return is_new_folder(d) && d->catalog.folders.count == 0 &&
-           settings_is(d->sup->resolved, "checkpoint.existing", choice);
+           settings_is(supervisor_resolved(d->sup), "checkpoint.existing", choice);
 }
 
 static bool accept_folder(ckpt_duty *d) {
@@ -185,7 +185,7 @@ static void take_staging(ckpt_duty *d, const json_t *result) {
 static void hand_over(ckpt_duty *d) {
     const catalog_entry *chosen = catalog_find(&d->catalog, d->staged_serial);
     AUTO_FREE char *path = chosen ? catalog_path_at(&d->catalog, chosen, PLACE_ORIGINAL) : NULL;
-    str_replace(&d->sup->resume_from, path);
+    supervisor_resume_from(d->sup, path);
     ckpt_record_latest(d);
     if (chosen) {
         ckpt_record(d, events_chosen(chosen->serial));
@@ -233,7 +233,7 @@ static bool advance(ckpt_duty *d) {
 
 bool ckpt_prepare(ckpt_duty *d) {
     while (d->stage != STAGE_LAST_LOOK)
-        if (d->sup->phase != PHASE_PREPARE || !advance(d))
+        if (supervisor_phase_of(d->sup) != PHASE_PREPARE || !advance(d))
             return false;
     if (!ckpt_refresh(d))
         return false;

@@ -8,14 +8,14 @@
 enum { FEW_SAVES = 10, PILE = 3 };
 
 static bool before_the_end(const ckpt_duty *d, double seconds) {
-    opt_real eta = d->sup->progress.eta;
+    opt_real eta = supervisor_progress(d->sup)->eta;
     return !eta.known || seconds < eta.value;
 }
 
 /* Seconds between saves, if the latest have all stayed on disk; else unknown. */
 static opt_real piling_interval(const ckpt_duty *d) {
     const catalog *c = &d->catalog;
-    if (c->count < PILE || settings_integer(d->sup->resolved, "checkpoint.keep").known)
+    if (c->count < PILE || settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known)
         return (opt_real){0};
     const catalog_entry *first = &c->entries[c->count - PILE], *last = &c->entries[c->count - 1];
     bool rotates = c->last_serial > 2 * (int64_t)c->count;
@@ -31,7 +31,7 @@ static void review_checkpoints(ckpt_duty *d, int64_t room) {
     int64_t saves = room / latest->shape.size;
     opt_real interval = piling_interval(d);
     bool piles_up = interval.known && before_the_end(d, (double)saves * interval.value) &&
-                    (d->sup->progress.eta.known || saves < FEW_SAVES);
+                    (supervisor_progress(d->sup)->eta.known || saves < FEW_SAVES);
     if (saves >= 2 && !piles_up)
         return;
     d->space.warned_of_checkpoints = true;
@@ -44,13 +44,16 @@ static void review_checkpoints(ckpt_duty *d, int64_t room) {
 
 static void review_log(ckpt_duty *d, int64_t room) {
     ckpt_space *space = &d->space;
-    int64_t attempt = feed_attempt(d->sup->feed), offset = feed_offset(d->sup->feed);
+    int64_t attempt = supervisor_reading_of(d->sup).attempt,
+            offset = supervisor_reading_of(d->sup).offset;
     double elapsed = clock_steady() - space->log_sampled;
     bool comparable = space->log_attempt == attempt;
     if (comparable && elapsed < LOG_SAMPLE_SECONDS)
         return;
     double rate = comparable ? (double)(offset - space->log_offset) / elapsed : 0;
-    space->log_attempt = d->sup->inherited_attempt && d->sup->reading_behind ? 0 : attempt;
+    space->log_attempt =
+        supervisor_reading_of(d->sup).inherited && supervisor_reading_of(d->sup).behind ? 0
+                                                                                        : attempt;
     space->log_offset = offset;
     space->log_sampled = clock_steady();
     /* A short burst on a large disk is no trend. */
@@ -66,7 +69,7 @@ static void review_log(ckpt_duty *d, int64_t room) {
 
 void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes) {
     d->space.free_bytes = free_bytes;
-    if (d->sup->phase != PHASE_RUN)
+    if (supervisor_phase_of(d->sup) != PHASE_RUN)
         return;
     if (free_bytes.known && !d->space.warned_of_checkpoints)
         review_checkpoints(d, free_bytes.value);

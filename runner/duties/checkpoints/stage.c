@@ -144,7 +144,7 @@ json_t *ckpt_stage_work(void *duty) {
     s.path = path;
     AUTO_LISTING found = {0};
     AUTO_STRVEC targets = {0};
-    ckpt_scan_folder(d->sup->resolved, d->sup->run.id, &found, NULL);
+    ckpt_scan_folder(supervisor_resolved(d->sup), supervisor_run(d->sup)->id, &found, NULL);
     for (size_t i = 0; i < found.links.count; i++) {
         AUTO_FREE char *link = path_join(d->dir, found.links.items[i]);
         strvec_adopt(&targets, path_canonical(link));
@@ -159,10 +159,12 @@ json_t *ckpt_archive_work(void *duty) {
     const ckpt_duty *d = duty;
     staging s = {.d = d};
     AUTO_LISTING found = {0};
-    AUTO_FREE char *archive = str_format("%s/.runner/before-%s", d->dir, d->sup->run.id);
+    AUTO_FREE char *archive =
+        str_format("%s/.runner/before-%s", d->dir, supervisor_run(d->sup)->id);
     AUTO_FREE char *shown = path_for_display(archive);
     AUTO_STRVEC names = {0};
-    bool ok = ckpt_scan_folder(d->sup->resolved, d->sup->run.id, &found, &s.trouble);
+    bool ok = ckpt_scan_folder(supervisor_resolved(d->sup), supervisor_run(d->sup)->id, &found,
+                               &s.trouble);
     for (size_t i = 0; i < found.links.count; i++)
         if (checkpoint_name_classify(found.links.items[i], false, NULL) == NAME_CHECKPOINT)
             strvec_add(&names, found.links.items[i]);

@@ -31,16 +31,16 @@ static void reply_to_all(pause_duty *p, supervisor *sup, bool ok, const char *te
 }
 
 static bool is_stopping(const supervisor *sup) {
-    return run_state_last_attempt(&sup->run.state)->motive != STOP_NONE;
+    return run_state_last_attempt(supervisor_state(sup))->motive != STOP_NONE;
 }
 
 static bool uses_gpus(const supervisor *sup) {
-    const placement_node *node = &sup->run.state.where.nodes[0];
+    const placement_node *node = &supervisor_state(sup)->where.nodes[0];
     return node->gpu_count || !node->mask;
 }
 
 static bool has_ticket(const supervisor *sup) {
-    return sup->reservation && reserve_own_ticket(sup->reservation);
+    return supervisor_reservation(sup) && reserve_own_ticket(supervisor_reservation(sup));
 }
 
 static void start_worker(pause_duty *p, supervisor *sup, pause_stage stage) {
@@ -74,7 +74,7 @@ static void rest(pause_duty *p, supervisor *sup, const char *text) {
         trainer_freeze(sup);
     supervisor_record(sup, events_paused(text, p->suspended, p->yielding_to), true);
     p->stage = FROZEN;
-    if (has_ticket(sup) && !reserve_step_aside(sup->reservation, &err))
+    if (has_ticket(sup) && !reserve_step_aside(supervisor_reservation(sup), &err))
         supervisor_note(sup, NOTE_WARNING, "its GPUs stay reserved: %s", err.text);
 }
 
@@ -86,7 +86,7 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
         buffer_add_text(&text, "paused on request");
     if (bytes)
         buffer_addf(&text, "; %s of GPU memory is in host memory", units_bytes(bytes).text);
-    if (sup->job_tag && !p->yielding_to)
+    if (supervisor_job_tag(sup) && !p->yielding_to)
         buffer_add_text(&text, "; its job keeps its allocation, and the walltime runs on");
     rest(p, sup, text.data);
     if (p->yielding_to)
@@ -96,16 +96,17 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
 
 /* Of ranks that are out of sight, the setting is believed. */
 static bool saves_on_request(const supervisor *sup) {
-    return settings_integer(sup->resolved, "checkpoint.signal").known &&
-           (sup->report.node_count > 1 || settings_is(sup->resolved, "trainer.launcher", "mpi") ||
+    return settings_integer(supervisor_resolved(sup), "checkpoint.signal").known &&
+           (supervisor_report(sup)->node_count > 1 ||
+            settings_is(supervisor_resolved(sup), "trainer.launcher", "mpi") ||
             trainer_hears_save(sup));
 }
 
 /* Whether stopping would cost no more than the work since the last checkpoint. A trainer that can
  * resume and catches its stop signal is likely to save then; unasked, that is not relied on. */
 static bool may_stop(const pause_duty *p, const supervisor *sup) {
-    bool resumes = settings_can_resume(sup->settings);
-    bool keeps_work = saves_on_request(sup) || sup->run.state.checkpoint;
+    bool resumes = settings_can_resume(supervisor_settings(sup));
+    bool keeps_work = saves_on_request(sup) || supervisor_state(sup)->checkpoint;
     if (p->yielding_to)
         return resumes && keeps_work;
     return keeps_work || (resumes && trainer_hears_stop(sup));
@@ -141,17 +142,17 @@ static void stop_instead(pause_duty *p, supervisor *sup, const char *why) {
 /* A frozen run would go on costing its job's allocation, and at the walltime it would be carried
  * into the next job and train again unasked. */
 static bool should_leave_job(const pause_duty *p, const supervisor *sup) {
-    return sup->job_tag && !p->yielding_to && settings_can_resume(sup->settings) &&
-           may_stop(p, sup);
+    return supervisor_job_tag(sup) && !p->yielding_to &&
+           settings_can_resume(supervisor_settings(sup)) && may_stop(p, sup);
 }
 
 static void begin_pause(pause_duty *p, supervisor *sup) {
     p->pause_wanted = false;
     yield_watch_rest(&p->watch, RETRY_YIELD_AFTER);
     supervisor_record(sup, events_pausing(), true);
-    if (sup->report.node_count > 1)
+    if (supervisor_report(sup)->node_count > 1)
         stop_instead(p, sup, "it runs on several nodes");
-    else if (settings_is(sup->resolved, "trainer.launcher", "mpi"))
+    else if (settings_is(supervisor_resolved(sup), "trainer.launcher", "mpi"))
         stop_instead(p, sup, "MPI ranks can be out of runner's reach");
     else if (should_leave_job(p, sup))
         stop_instead(p, sup, "its job would keep its allocation");
@@ -192,16 +193,12 @@ static void fail_to_resume(pause_duty *p, supervisor *sup, const char *why) {
 static void ask_for_gpus(pause_duty *p, supervisor *sup) {
     errinfo err;
     p->stage = AWAITING_GPUS;
-    if (!sup->run.state.ticket)
+    if (!supervisor_state(sup)->ticket)
         return;
-    if (!sup->reservation)
-        sup->reservation =
-            reserve_rejoin(sup->settings, sup->run.id, &sup->run.state.where.nodes[0], &err);
-    sup->placed = sup->reservation != NULL;
-    if (!sup->reservation || !reserve_step_back_in(sup->reservation, &err))
+    if (!supervisor_rejoin_queue(sup, &err))
         fail_to_resume(p, sup, err.text);
     else if (p->yielding_to)
-        reserve_mark_yielded(sup->reservation);
+        reserve_mark_yielded(supervisor_reservation(sup));
 }
 
 static void go_on(pause_duty *p, supervisor *sup) {
@@ -213,7 +210,7 @@ static void go_on(pause_duty *p, supervisor *sup) {
 static void await_gpus(pause_duty *p, supervisor *sup) {
     AUTO(reserve_answer_free) reserve_answer answer = {.verdict = RESERVE_GRANTED};
     if (has_ticket(sup))
-        answer = reserve_poll(sup->reservation);
+        answer = reserve_poll(supervisor_reservation(sup));
     if (answer.verdict == RESERVE_REFUSED) {
         fail_to_resume(p, sup, answer.why);
     } else if (answer.verdict == RESERVE_GRANTED) {
@@ -243,7 +240,8 @@ static void finish_moving_back(pause_duty *p, supervisor *sup) {
 }
 
 static void watch_at_work(pause_duty *p, supervisor *sup) {
-    if (!sup->report.node_count || !sup->report.nodes[0].rank_count || is_stopping(sup))
+    if (!supervisor_report(sup)->node_count || !supervisor_report(sup)->nodes[0].rank_count ||
+        is_stopping(sup))
         return;
     if (!p->pause_wanted)
         p->yielding_to = yield_watch_tick(&p->watch, sup);
@@ -264,12 +262,12 @@ static void thaw_to_stop(pause_duty *p, supervisor *sup) {
 
 static void tick(void *self, supervisor *sup) {
     pause_duty *p = self;
-    bool waits_after_yield =
-        sup->run.state.requeue && sup->phase == PHASE_PLACE && sup->reservation;
+    bool waits_after_yield = supervisor_state(sup)->requeue &&
+                             supervisor_phase_of(sup) == PHASE_PLACE && supervisor_reservation(sup);
     if (waits_after_yield && !p->marked_yielded)
-        reserve_mark_yielded(sup->reservation);
+        reserve_mark_yielded(supervisor_reservation(sup));
     p->marked_yielded = waits_after_yield;
-    if (sup->phase != PHASE_RUN)
+    if (supervisor_phase_of(sup) != PHASE_RUN)
         return;
     if (p->stage == AT_WORK)
         watch_at_work(p, sup);
@@ -286,12 +284,13 @@ static void tick(void *self, supervisor *sup) {
 }
 
 static void serve_pause(pause_duty *p, supervisor *sup, const char *asker) {
-    if (sup->phase != PHASE_RUN || is_stopping(sup) || p->stage == MOVING_BACK) {
-        supervisor_reply(sup, asker, false, "%s is %s, so it cannot be paused now", sup->run.id,
-                         sup->phase == PHASE_PLACE     ? "queued"
-                         : sup->phase == PHASE_PREPARE ? "starting"
-                         : p->stage == MOVING_BACK     ? "being resumed"
-                                                       : "ending");
+    if (supervisor_phase_of(sup) != PHASE_RUN || is_stopping(sup) || p->stage == MOVING_BACK) {
+        supervisor_reply(sup, asker, false, "%s is %s, so it cannot be paused now",
+                         supervisor_run(sup)->id,
+                         supervisor_phase_of(sup) == PHASE_PLACE     ? "queued"
+                         : supervisor_phase_of(sup) == PHASE_PREPARE ? "starting"
+                         : p->stage == MOVING_BACK                   ? "being resumed"
+                                                                     : "ending");
         return;
     }
     strvec_add(&p->askers, asker);
@@ -303,7 +302,7 @@ static void serve_pause(pause_duty *p, supervisor *sup, const char *asker) {
 
 static void serve_resume(pause_duty *p, supervisor *sup, const request *asked) {
     if (asked->arguments.count || p->stage == MOVING_OUT) {
-        supervisor_reply(sup, asked->name, false, "%s is %s", sup->run.id,
+        supervisor_reply(sup, asked->name, false, "%s is %s", supervisor_run(sup)->id,
                          p->stage == MOVING_OUT
                              ? "still being paused; try again in a moment"
                              : "paused in place, so its settings cannot change; stop it first");
@@ -341,15 +340,15 @@ static bool settle(void *self, supervisor *sup) {
 
 static void *open_pause(supervisor *sup) {
     pause_duty *p = mem_alloc(1, sizeof *p);
-    const pause_state *recorded = &sup->run.state.pause;
+    const pause_state *recorded = &supervisor_state(sup)->pause;
     p->stage = recorded->progress == PAUSE_DONE    ? FROZEN
                : recorded->progress == PAUSE_BEGUN ? MOVING_OUT
                                                    : AT_WORK;
     p->suspended = recorded->suspended;
     p->yielding_to = str_dup(recorded->yielded);
-    if (sup->phase != PHASE_RUN)
+    if (supervisor_phase_of(sup) != PHASE_RUN)
         return p;
-    const ticket *own = has_ticket(sup) ? reserve_own_ticket(sup->reservation) : NULL;
+    const ticket *own = has_ticket(sup) ? reserve_own_ticket(supervisor_reservation(sup)) : NULL;
     if (p->stage == MOVING_OUT) {
         trainer_thaw(sup);
         start_worker(p, sup, MOVING_BACK);

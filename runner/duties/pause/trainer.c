@@ -31,8 +31,9 @@ static bool founds_the_trainer(const void *context, const proc_info *process) {
 }
 
 proc_list trainer_processes(const supervisor *sup) {
-    return sup->report.node_count ? family_collect(founds_the_trainer, &sup->report.nodes[0])
-                                  : (proc_list){0};
+    return supervisor_report(sup)->node_count
+               ? family_collect(founds_the_trainer, &supervisor_report(sup)->nodes[0])
+               : (proc_list){0};
 }
 
 bool trainer_includes(const proc_list *processes, pid_t pid) {
@@ -43,21 +44,21 @@ bool trainer_includes(const proc_list *processes, pid_t pid) {
 }
 
 bool trainer_hears_save(const supervisor *sup) {
-    int signal_number = (int)settings_integer(sup->resolved, "checkpoint.signal").value;
+    int signal_number = (int)settings_integer(supervisor_resolved(sup), "checkpoint.signal").value;
     AUTO_PROC_LIST processes = trainer_processes(sup);
     AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
-        if (is_rank(&sup->report.nodes[0], &processes.items[i]))
+        if (is_rank(&supervisor_report(sup)->nodes[0], &processes.items[i]))
             targets_for_save(&processes, &processes.items[i], signal_number, &targets);
     return targets.count > 0;
 }
 
 bool trainer_hears_stop(const supervisor *sup) {
-    int signal_number = (int)settings_integer(sup->resolved, "trainer.stopSignal").value;
+    int signal_number = (int)settings_integer(supervisor_resolved(sup), "trainer.stopSignal").value;
     AUTO_PROC_LIST processes = trainer_processes(sup);
     AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
-        if (is_rank(&sup->report.nodes[0], &processes.items[i]))
+        if (is_rank(&supervisor_report(sup)->nodes[0], &processes.items[i]))
             targets_for_stop(&processes, &processes.items[i], &targets);
     for (size_t i = 0; i < targets.count; i++)
         if (targets_handles(&targets.items[i], signal_number))
@@ -94,7 +95,7 @@ typedef struct {
 } gpu_use;
 
 static bool was_given(const supervisor *sup, const gpu_device *device) {
-    const placement_node *node = &sup->run.state.where.nodes[0];
+    const placement_node *node = &supervisor_state(sup)->where.nodes[0];
     for (size_t i = 0; i < node->gpu_count; i++)
         if (str_equal(node->gpus[i].uuid, device->uuid))
             return true;
@@ -158,7 +159,7 @@ static queue_entry *claim_host_memory(const char *run_id, int64_t bytes, errinfo
 
 static bool move_out(const supervisor *sup, const proc_list *processes, gpu_use *use,
                      errinfo *err) {
-    if (sup->report.nodes[0].rank_count > 1)
+    if (supervisor_report(sup)->nodes[0].rank_count > 1)
         return error_fail(err, "the driver cannot safely suspend several ranks");
     if (!gpu_suspend_open(err))
         return false;
@@ -169,9 +170,10 @@ static bool move_out(const supervisor *sup, const proc_list *processes, gpu_use 
     if (use->count > 1)
         return error_fail(err, "the driver cannot safely suspend several GPU processes");
     if (gpu_mappings_show_managed_memory(gpu_mappings_of(use->pid),
-                                         sup->run.state.where.nodes[0].gpu_count))
+                                         supervisor_state(sup)->where.nodes[0].gpu_count))
         return error_fail(err, "the driver cannot move the managed memory that it uses");
-    AUTO(queue_withdraw) queue_entry *claim = claim_host_memory(sup->run.id, use->bytes, err);
+    AUTO(queue_withdraw) queue_entry *claim =
+        claim_host_memory(supervisor_run(sup)->id, use->bytes, err);
     return claim && gpu_suspend(use->pid, err);
 }
 

@@ -83,7 +83,8 @@ static char *find_intruder(const gpu_snapshot *snapshot, const ticket_list *tick
 }
 
 char *yield_watch_tick(yield_watch *watch, const supervisor *sup) {
-    const ticket *own = sup->reservation ? reserve_own_ticket(sup->reservation) : NULL;
+    const ticket *own =
+        supervisor_reservation(sup) ? reserve_own_ticket(supervisor_reservation(sup)) : NULL;
     double now = clock_steady();
     if (!own || !own->yields)
         return NULL;

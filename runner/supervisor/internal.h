@@ -1,7 +1,52 @@
-/* The supervisor's own parts, shared by its files. Duties use supervisor/supervisor.h. */
+/* The supervisor's data and parts. Only files of supervisor/ include this. */
 #pragma once
 
+#include "history/feed.h"
+#include "run/ownership.h"
 #include "supervisor/duty.h"
+
+typedef struct stop_sequence stop_sequence;
+
+/* The keeper that this supervisor started for a node. */
+typedef struct {
+    pid_t pid;  /* 0 once reaped */
+    int status; /* then, as from spawn_wait */
+    int replacements;
+    double replace_after; /* clock_steady */
+} keeper_child;
+
+/* supervisor/supervisor.h explains the fields that duties can read. */
+struct supervisor {
+    run run;
+    ownership folder;
+    settings *settings, *resolved;
+    const char *job_tag;
+    supervisor_phase phase;
+    double next_turn;      /* clock_steady */
+    double summary_due;    /* clock_steady */
+    strvec *last_warnings; /* the caller's */
+
+    const duty *const *duties;
+    void **duty_data;
+    size_t duties_passed; /* in this phase */
+
+    double not_before; /* clock_steady; the end of a back-off */
+    reservation *reservation;
+    bool placed;
+    char *placement_remark; /* why it got these GPUs, until the attempt has said so */
+    char *resume_from;
+
+    attempt_report report;
+    keeper_child *keepers; /* by node of the latest attempt */
+    bool inherited_attempt;
+    stop_sequence *stopping;
+
+    run_feed *feed;
+    score_progress progress;
+    bool reading_behind;
+    double log_read;
+    supervisor_activity activity;
+};
 
 /* Each does one turn's work in its phase. */
 void phase_place(supervisor *sup);
@@ -37,6 +82,6 @@ bool requests_take_resume(supervisor *sup);
 /* Continues the run as a `resume` without settings would. */
 void requests_requeue(supervisor *sup);
 
-/* As supervisor_run, but as the command of one of the run's batch jobs. */
+/* As supervisor_main, but as the command of one of the run's batch jobs. */
 bool supervisor_run_in_job(const duty *const *duties, const char *run_dir, const char *job_tag,
                            bool *claimed, strvec *warnings, errinfo *err);
