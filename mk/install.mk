@@ -13,7 +13,7 @@ INSTALLED := \
     scripts/completion/runner.bash:share/bash-completion/completions:runner \
     scripts/completion/_runner:share/zsh/site-functions \
     $(foreach file,$(shell find props -type f -not -name '*.pyc'),$(file):share/runner/$(dir $(file))) \
-    $(foreach file,README.md LICENSE $(wildcard docs/*.*),$(file):share/doc/runner/$(dir $(file)))
+    $(foreach file,README.md CHANGELOG.md LICENSE $(wildcard docs/*.*),$(file):share/doc/runner/$(dir $(file)))
 
 $(MAN_PAGES): $(BUILD)/runner
 	@$< __manual $(@F) >$@

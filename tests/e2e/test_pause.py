@@ -306,3 +306,18 @@ def test_a_run_that_is_stopped_while_it_stops_to_yield_stays_stopped(box, by_sig
     gate.unlink()
     box.wait_state(urgent, "running")
     assert box.wait_state(run, "stopped")["attempt"] == 1
+
+
+def test_a_run_whose_supervisor_is_killed_while_it_stops_to_yield_queues_again(box):
+    Driver(box, old=True)
+    gate = box.write("gate", "")
+    trainer = box.write("slow", SLOW_TO_STOP, executable=True)
+    run = running(box, "lm", "gpu.yield=true", *RESUMABLE, command=[trainer])
+    box.wait_log(run, "ready")
+    urgent = queued(box, "urgent", "run.priority=1")
+    box.wait_log(run, "stopping")
+    os.kill(json.loads((box.store / "runs" / run / "owner.1").read_text())["pid"], signal.SIGKILL)
+    gate.unlink()
+    box.wait_state(urgent, "running")
+    box.run("stop", urgent)
+    wait_for(lambda: box.status(run)["attempt"] == 2)
