@@ -35,10 +35,6 @@ void connection_free(connection **c) {
     free(TAKE(*c));
 }
 
-const char *connection_alias(const connection *c) {
-    return c->conf.alias;
-}
-
 bool connection_open(connection *c, errinfo *err) {
     if (c->session)
         return true;
@@ -60,27 +56,6 @@ void connection_drop(connection *c) {
 
 bool connection_was_lost(const errinfo *err) {
     return err->system == ECONNRESET;
-}
-
-bool transport_blame_network(errinfo *err) {
-    if (err)
-        err->system = ECONNRESET;
-    return false;
-}
-
-bool transport_was_refused(const char *complaint) {
-    static const char *const signs[] = {
-        "Permission denied",   "Host key verification failed", "authentication failures",
-        "Unable to negotiate", "administratively prohibited",  "not found",
-    };
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(complaint, signs[i]))
-            return true;
-    return false;
-}
-
-double connection_patience(const connection *c) {
-    return (double)hostconf_silence_timeout(&c->conf);
 }
 
 int connection_interact(connection *c, const char *command, errinfo *err) {
@@ -120,13 +95,4 @@ int stream_exit_status(stream *s) {
 
 size_t stream_widen(stream *s) {
     return s->connection->transport->widen(s);
-}
-
-const char *stream_alias(const stream *s) {
-    return connection_alias(s->connection);
-}
-
-bool stream_lost(const stream *s, errinfo *err) {
-    error_fail(err, "the connection to %s was lost", stream_alias(s));
-    return transport_blame_network(err);
 }
