@@ -1,3 +1,4 @@
+/* Parses a command's arguments by its table of options. */
 #include "base/number.h"
 #include "base/str.h"
 #include "cli/command.h"

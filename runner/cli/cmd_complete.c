@@ -13,8 +13,8 @@
 /* This line asks the shell to offer file names as well. */
 static const char file_names[] = ":files";
 
-static void add_commands(strvec *candidates) {
-    for (const cli_command *const *each = cli_commands; *each; each++)
+static void add_commands(cli_table commands, strvec *candidates) {
+    for (cli_table each = commands; *each; each++)
         if ((*each)->summary)
             strvec_add(candidates, (*each)->name);
 }
@@ -59,8 +59,8 @@ static void add_keys(strvec *candidates, const char *typed) {
     }
 }
 
-static void add_arguments(const cli_command *command, const char *typed, bool is_first,
-                          strvec *candidates) {
+static void add_arguments(cli_table commands, const cli_command *command, const char *typed,
+                          bool is_first, strvec *candidates) {
     AUTO_STRVEC parts = {0};
     strvec_split(&parts, command->usage, "[]|. ");
     for (size_t i = 0; i < parts.count; i++) {
@@ -72,7 +72,7 @@ static void add_arguments(const cli_command *command, const char *typed, bool is
         else if (str_equal(part, "NAME") && is_first)
             add_checkpoints(candidates);
         else if (str_equal(part, "COMMAND") && !command->takes_tail)
-            add_commands(candidates);
+            add_commands(commands, candidates);
         else if (str_equal(part, "CONFIG") || str_equal(part, "FILE") ||
                  (str_equal(part, "DEST") && !is_first))
             strvec_add(candidates, file_names);
@@ -90,11 +90,11 @@ static const cli_option *option_awaiting_value(const cli_command *command, const
     return option;
 }
 
-static void add_candidates(const strvec *words, strvec *candidates) {
+static void add_candidates(cli_table commands, const strvec *words, strvec *candidates) {
     const char *typed = words->items[words->count - 1];
-    const cli_command *command = cli_find_command(words->items[0], NULL);
+    const cli_command *command = cli_find_command(commands, words->items[0], NULL);
     if (words->count == 1)
-        add_commands(candidates);
+        add_commands(commands, candidates);
     if (words->count == 1 || !command)
         return;
     const cli_option *option = option_awaiting_value(command, words->items[words->count - 2]);
@@ -116,14 +116,14 @@ static void add_candidates(const strvec *words, strvec *candidates) {
     else if (!option && strchr(typed, '=') && strstr(command->usage, "KEY=VALUE"))
         add_values(candidates, typed);
     else if (!option)
-        add_arguments(command, typed, is_first, candidates);
+        add_arguments(commands, command, typed, is_first, candidates);
 }
 
 static int run_complete(const cli_args *args) {
     AUTO_STRVEC candidates = {0};
     AUTO_BUFFER out = {0};
     if (args->tail.count)
-        add_candidates(&args->tail, &candidates);
+        add_candidates(args->all, &args->tail, &candidates);
     strvec_sort_natural(&candidates);
     for (size_t i = 0; i < candidates.count; i++) {
         const char *candidate = candidates.items[i];

@@ -6,11 +6,11 @@
 
 #include <string.h>
 
-int help_show_overview(void) {
+int help_show_overview(cli_table commands) {
     view_style style = output_style();
     AUTO_TABLE list = table_new(&style, "|");
     list.indent = 2;
-    for (const cli_command *const *each = cli_commands; *each; each++) {
+    for (cli_table each = commands; *each; each++) {
         if ((*each)->summary) {
             table_cell_toned(&list, TONE_BOLD, (*each)->name);
             table_cell(&list, (*each)->summary);
@@ -50,9 +50,9 @@ int help_show_command(const cli_command *command) {
 static int run_help(const cli_args *args) {
     const char *topic = cli_word(args, 0);
     if (!topic)
-        return help_show_overview();
+        return help_show_overview(args->all);
     errinfo err;
-    const cli_command *command = cli_find_command(topic, &err);
+    const cli_command *command = cli_find_command(args->all, topic, &err);
     if (command)
         return help_show_command(command);
     view_style style = output_style();

@@ -66,7 +66,7 @@ static void add_command(buffer *out, const cli_command *command) {
     }
 }
 
-static void add_commands_page(buffer *out) {
+static void add_commands_page(cli_table commands, buffer *out) {
     add_opening(out, "runner", 1, "take a training program from a config file to a finished model");
     buffer_add_text(out, ".SH SYNOPSIS\n.B runner\n.I COMMAND\n[ARGUMENTS]\n.SH DESCRIPTION\n");
     add_line(out,
@@ -80,7 +80,7 @@ static void add_commands_page(buffer *out) {
                                          {"--version", "Print runner's version"},
                                          {0}});
     buffer_add_text(out, ".SH COMMANDS\n");
-    for (const cli_command *const *each = cli_commands; *each; each++)
+    for (cli_table each = commands; *each; each++)
         if ((*each)->summary)
             add_command(out, *each);
     add_definitions(out, "EXIT STATUS",
@@ -123,7 +123,7 @@ static int run_manual(const cli_args *args) {
     if (str_equal(cli_word(args, 0), "runner.conf.5"))
         add_keys_page(&page);
     else
-        add_commands_page(&page);
+        add_commands_page(args->all, &page);
     return output_text(&page);
 }
 

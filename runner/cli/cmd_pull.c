@@ -4,6 +4,7 @@
 #include "pull/host.h"
 #include "pull/locate.h"
 #include "pull/location.h"
+#include "remote/own_runs.h"
 #include "view/pull.h"
 
 #include <signal.h>
@@ -89,7 +90,7 @@ static bool read_request(const cli_args *args, const location *place, pull_reque
 
 static int run_pull(const cli_args *args) {
     errinfo err;
-    pull_request request = {0};
+    pull_request request = {.search_own_runs = candidates_in_runs};
     AUTO_LOCATION place = {0};
     AUTO_SETTINGS *s = remote_settings(args, NULL, &err);
     if (!s || !read_place(args, s, &place, &err) || !read_request(args, &place, &request, &err))

@@ -3,6 +3,7 @@
 #include "status/find.h"
 #include "view/gpus.h"
 #include "view/leaderboard.h"
+#include "view/run_detail.h"
 #include "view/runs.h"
 
 static int print_json(json_t *report) {
@@ -41,13 +42,14 @@ static int show_one(const cli_args *args) {
         return output_error(&err);
     if (run_is_sweep(&r))
         return show_sweep(&r, args);
+    AUTO_DETAILS details = run_details_read(&summary, &r);
     if (cli_flag(args, "json")) {
-        AUTO_JSON *report = json_pack("{s[o]}", "runs", run_detail_to_json(&summary, &r));
+        AUTO_JSON *report = json_pack("{s[o]}", "runs", run_detail_to_json(&summary, &r, &details));
         return print_json(report);
     }
     view_style style = output_style();
     AUTO_BUFFER text = {0};
-    run_detail_render(&summary, &r, &style, &text);
+    run_detail_render(&summary, &r, &details, &style, &text);
     return output_text(&text);
 }
 

@@ -44,7 +44,7 @@ static bool await(const char *id, const cli_args *args, errinfo *err) {
     view_style style = output_style();
     AUTO_BUFFER text = {0};
     if (!cli_flag(args, "json"))
-        runs_render_ending(&summary, &r, &style, &text);
+        follow_render_ending(&summary, &r, &style, &text);
     output_text(&text);
     return true;
 }

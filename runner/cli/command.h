@@ -16,9 +16,12 @@ typedef struct {
 } cli_option;
 
 typedef struct cli_command cli_command;
+/* Ends with NULL. */
+typedef const cli_command *const *cli_table;
 
 typedef struct {
     const cli_command *command;
+    cli_table all;  /* for the commands that describe the others */
     strvec options; /* NAME=VALUE; a flag's value is empty */
     strvec words;   /* what is no option */
     strvec tail;    /* what follows "--" in a command that takes a tail */
@@ -38,10 +41,10 @@ struct cli_command {
     int (*run)(const cli_args *args);
 };
 
-/* Ends with NULL. */
+/* Only main names it, and passes it on. */
 extern const cli_command *const cli_commands[];
 /* NULL, with the nearest name in the error, if there is none. */
-const cli_command *cli_find_command(const char *name, errinfo *err);
+const cli_command *cli_find_command(cli_table commands, const char *name, errinfo *err);
 
 /* The command's own options, then --json, --host and --help; NULL past the last. */
 const cli_option *cli_option_at(const cli_command *command, size_t index);

@@ -10,8 +10,10 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "status/details.h"
 #include "store/store.h"
 #include "text/display.h"
+#include "view/ending.h"
 #include "view/runs.h"
 
 #include <math.h>
@@ -140,7 +142,7 @@ static void pass_signals_on(follower *f, int signal_fd) {
     }
 }
 
-static void look(follower *f) {
+static void refresh(follower *f) {
     if (!status_in_full(f->run, &f->summary, NULL))
         f->summary = (run_summary){.id = str_dup(f->run->id), .status = RUN_LOST};
     show_notes(f);
@@ -172,11 +174,19 @@ static void add_next_steps(const follower *f, buffer *out) {
                 f->run->id, continues ? "continues it" : "starts it again");
 }
 
+void follow_render_ending(const run_summary *s, const run *r, const view_style *style,
+                          buffer *out) {
+    AUTO_STRVEC last_words = {0};
+    AUTO_BOARD board = run_is_sweep(r) ? sweep_board_read(r) : (sweep_board){0};
+    run_details_last_words(s, r, &last_words);
+    runs_render_ending(s, r, &last_words, run_is_sweep(r) ? &board : NULL, style, out);
+}
+
 static int show_ending(const follower *f, const cli_args *args) {
     int status = follow_exit_status(f->summary.status);
     view_style style = status == EXIT_OK ? output_style() : f->style;
     AUTO_BUFFER text = {0};
-    runs_render_ending(&f->summary, f->run, &style, &text);
+    follow_render_ending(&f->summary, f->run, &style, &text);
     if (status != EXIT_OK && f->run->state.attempt_count)
         add_next_steps(f, &text);
     output_progress(NULL);
@@ -200,7 +210,7 @@ static bool is_interrupted(int signal_fd) {
  * order, and a refusal is seen. Fails if no word can come. */
 static bool await_place(follower *f, int signal_fd, errinfo *err) {
     double deadline = clock_steady() + DETACH_PATIENCE, next_check = clock_steady() + 1;
-    for (look(f); !has_found_its_place(&f->summary) && clock_steady() < deadline; look(f)) {
+    for (refresh(f); !has_found_its_place(&f->summary) && clock_steady() < deadline; refresh(f)) {
         if (is_interrupted(signal_fd))
             return true;
         if (clock_steady() > next_check) {
@@ -238,7 +248,7 @@ int follow_run(run *r, const cli_args *args, int signal_fd) {
         return output_error(&err);
     if (detaches && !is_interrupted(signal_fd))
         return detach(&f, args);
-    for (look(&f); !run_status_has_ended(f.summary.status); look(&f)) {
+    for (refresh(&f); !run_status_has_ended(f.summary.status); refresh(&f)) {
         show_progress(&f);
         revive_supervisor(&f);
         follow_pause(r, signal_fd, 0.1);

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "control/create.h"
 #include "status/status.h"
+#include "view/style.h"
 
 /* Holds back Ctrl-C and TERM from here on; follow_run turns them into a stop. */
 int follow_catch_signals(void);
@@ -18,3 +19,5 @@ int follow_new_run(const settings *s, const run_preview *preview, const json_t *
 int follow_exit_status(run_status status);
 /* Sleeps for up to that long, or until the run's supervisor ends. */
 void follow_pause(run *r, int signal_fd, double seconds);
+/* How a run or a sweep ended, in full. */
+void follow_render_ending(const run_summary *s, const run *r, const view_style *style, buffer *out);

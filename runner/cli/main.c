@@ -1,3 +1,4 @@
+/* Finds the command, parses its arguments and runs it, here or on a host. */
 #include "base/str.h"
 #include "base/version.h"
 #include "cli/help.h"
@@ -37,10 +38,10 @@ int main(int argc, char **argv) {
     occupy_standard_streams();
     remote_adopt_styles();
     if (argc < 2)
-        return help_show_overview();
+        return help_show_overview(cli_commands);
     bring_command_forward(argv + 1);
     if (str_equal(argv[1], "--help") || str_equal(argv[1], "-h"))
-        return help_show_overview();
+        return help_show_overview(cli_commands);
     if (str_equal(argv[1], "--version") || str_equal(argv[1], "-V"))
         return show_version();
 
@@ -50,9 +51,10 @@ int main(int argc, char **argv) {
         return output_error(&err);
     }
     AUTO(cli_args_free) cli_args args = {0};
-    const cli_command *command = cli_find_command(argv[1], &err);
+    const cli_command *command = cli_find_command(cli_commands, argv[1], &err);
     if (!command || !cli_parse(command, argv + 2, &args, &err))
         return output_error(&err);
+    args.all = cli_commands;
     if (cli_flag(&args, "help"))
         return help_show_command(command);
     if (cli_flag(&args, "host") && !command->handles_host)

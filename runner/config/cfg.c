@@ -12,7 +12,7 @@
 typedef struct {
     const cfg_prepared *prepared;
     buffer key;
-    source *out;
+    config_source *out;
 } walk;
 
 static bool add_setting(walk *w, const config_setting_t *setting, errinfo *err);
@@ -93,7 +93,7 @@ static bool add_setting(walk *w, const config_setting_t *setting, errinfo *err) 
     return add_value(w, setting, scalar_text(setting), err);
 }
 
-bool cfg_parse(const char *name, const char *text, source *out, errinfo *err) {
+bool cfg_parse(const char *name, const char *text, config_source *out, errinfo *err) {
     AUTO(cfg_prepared_free) cfg_prepared prepared = {0};
     if (!cfg_prepare(name, text, &prepared, err))
         return false;

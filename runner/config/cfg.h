@@ -5,5 +5,5 @@
 #include "config/source.h"
 
 /* `text` is UTF-8 with "\n" line ends. */
-bool cfg_parse(const char *name, const char *text, source *out, errinfo *err);
+bool cfg_parse(const char *name, const char *text, config_source *out, errinfo *err);
 bool cfg_opens_group(const char *text);

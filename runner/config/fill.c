@@ -239,7 +239,10 @@ bool fill_remote_settings(settings *s, errinfo *err) {
     return true;
 }
 
-bool fill_words(const settings *s, const setting *item, strvec *words, errinfo *err) {
+bool settings_words(const settings *s, const char *key, strvec *words, errinfo *err) {
+    const setting *item = model_find(s, key);
+    if (!item)
+        return true;
     filler f = {.s = s, .mode = s->supplied ? FILL_ATTEMPT : FILL_WRITTEN};
     draft d = {.item = item};
     bool ok = add_words(&f, &d, words, err);

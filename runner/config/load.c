@@ -98,7 +98,7 @@ static bool load_extended(loader *l, const char *value, const char *origin, cons
     return true;
 }
 
-static bool load_parents(loader *l, const char *path, const source *file, errinfo *err) {
+static bool load_parents(loader *l, const char *path, const config_source *file, errinfo *err) {
     const source_line *extends = NULL;
     for (size_t i = 0; i < file->count; i++) {
         if (str_equal(file->lines[i].key, "run.extends"))

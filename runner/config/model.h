@@ -68,8 +68,6 @@ typedef enum {
 bool fill_settings(settings *s, fill_mode mode, errinfo *err);
 /* Only remote.*, and what those name. */
 bool fill_remote_settings(settings *s, errinfo *err);
-/* Appends the words of one of the filled settings. */
-bool fill_words(const settings *s, const setting *item, strvec *words, errinfo *err);
 /* Fills the settings as written, then checks every branch that an attempt could take. */
 bool resolve_check(settings *s, errinfo *err);
 /* For each setting, whether some placeholder names it. The caller frees the array. */

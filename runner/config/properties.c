@@ -145,7 +145,7 @@ static char *meaning_of(const char *key, const char *text, const char *end) {
     return buffer_take(&meant);
 }
 
-bool properties_parse(const char *name, const char *text, source *out, errinfo *err) {
+bool properties_parse(const char *name, const char *text, config_source *out, errinfo *err) {
     AUTO_BUFFER joined = {0};
     AUTO_BUFFER key = {0};
     AUTO_BUFFER value = {0};

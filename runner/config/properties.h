@@ -5,7 +5,7 @@
 
 /* `text` is UTF-8 with "\n" line ends. Unlike Java, this takes a no-break space before a key or
  * around its separator for a space. */
-bool properties_parse(const char *name, const char *text, source *out, errinfo *err);
+bool properties_parse(const char *name, const char *text, config_source *out, errinfo *err);
 /* Appends a line that Java reads back exactly, whether as Latin-1 or as UTF-8. */
 void properties_write(buffer *out, const char *key, const char *value);
 /* A regular expression whose backslashes may or may not have been doubled. */

@@ -63,11 +63,6 @@ char *settings_path(const settings *s, const char *key) {
     return path_absolute(path, base);
 }
 
-bool settings_words(const settings *s, const char *key, strvec *words, errinfo *err) {
-    const setting *item = model_find(s, key);
-    return !item || fill_words(s, item, words, err);
-}
-
 size_t settings_count(const settings *s) {
     return s->count;
 }

@@ -1,18 +1,15 @@
 #include "config/source.h"
 
 #include "base/str.h"
-#include "config/cfg.h"
 #include "config/encoding.h"
-#include "config/properties.h"
 #include "os/file.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* Nested groups repeat their names in every key, so keys can outgrow their file. */
 enum { MAX_PARSED_BYTES = 4 * SOURCE_MAX_BYTES };
 
-void source_free(source *s) {
+void source_free(config_source *s) {
     for (size_t i = 0; i < s->count; i++) {
         free(s->lines[i].key);
         free(s->lines[i].value);
@@ -20,10 +17,10 @@ void source_free(source *s) {
         free(s->lines[i].meant);
     }
     free(s->lines);
-    *s = (source){0};
+    *s = (config_source){0};
 }
 
-source_line *source_add(source *s, const char *key, const char *value, const char *file,
+source_line *source_add(config_source *s, const char *key, const char *value, const char *file,
                         size_t line, errinfo *err) {
     s->bytes += strlen(key) + strlen(value);
     if (s->count == SOURCE_MAX_KEYS || s->bytes > MAX_PARSED_BYTES) {
@@ -43,19 +40,4 @@ bool source_read_text(const char *path, buffer *text, errinfo *err) {
     if (!file_read(path, SOURCE_MAX_BYTES, &bytes, err))
         return error_as_usage(err);
     return encoding_decode(path, buffer_text(&bytes), bytes.length, text, err);
-}
-
-static bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, extension);
-}
-
-bool source_read(const char *path, source *out, errinfo *err) {
-    AUTO_BUFFER content = {0};
-    if (!source_read_text(path, &content, err))
-        return false;
-    const char *text = buffer_text(&content);
-    bool is_cfg = has_extension(path, ".cfg") ||
-                  (!has_extension(path, ".properties") && cfg_opens_group(text));
-    return is_cfg ? cfg_parse(path, text, out, err) : properties_parse(path, text, out, err);
 }

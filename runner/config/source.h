@@ -23,18 +23,18 @@ typedef struct {
     source_line *lines;
     size_t count;
     size_t bytes; /* of all keys and values */
-} source;
+} config_source;
 
-void source_free(source *s);
-#define AUTO_SOURCE AUTO(source_free) source
+void source_free(config_source *s);
+#define AUTO_SOURCE AUTO(source_free) config_source
 
 /* Picks the syntax by the name and the content. Errors are ERROR_USAGE. */
-bool source_read(const char *path, source *out, errinfo *err);
+bool source_read(const char *path, config_source *out, errinfo *err);
 
 /* For the two readers. */
 
 /* Appends a file as UTF-8 with "\n" line ends. */
 bool source_read_text(const char *path, buffer *text, errinfo *err);
 /* NULL past a limit. The line is valid until the next is added. */
-source_line *source_add(source *s, const char *key, const char *value, const char *file,
+source_line *source_add(config_source *s, const char *key, const char *value, const char *file,
                         size_t line, errinfo *err);

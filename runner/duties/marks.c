@@ -1,4 +1,4 @@
-/* Ties the output to the clock; history/feed.h describes the marks. */
+/* Records when the output reached each epoch; history/feed.h describes the marks. */
 #include "os/clock.h"
 #include "supervisor/duty.h"
 

@@ -43,7 +43,7 @@ static gpu_list without(const gpu_list *list, const gpu_list *unwanted) {
 }
 
 /* Returns whether there is any point in looking again during this attempt. */
-static bool take_in_look(usage_watch *watch, supervisor *sup) {
+static bool take_in_sample(usage_watch *watch, supervisor *sup) {
     const gpu_snapshot *snapshot = &watch->snapshot;
     for (size_t i = 0; i < snapshot->process_count; i++) {
         const gpu_process *process = &snapshot->processes[i];
@@ -90,8 +90,8 @@ static void tick(void *self, supervisor *sup) {
         gpu_survey_start(&watch->survey,
                          (gpu_question){.known_hanging = gpu_hanging_cards(&watch->snapshot)});
     }
-    /* Trainers take their GPUs early on, so the looks grow rarer. */
-    if (gpu_survey_renew(&watch->survey, &watch->snapshot) && take_in_look(watch, sup))
+    /* Trainers take their GPUs early on, so the checks grow rarer. */
+    if (gpu_survey_renew(&watch->survey, &watch->snapshot) && take_in_sample(watch, sup))
         watch->due = now + fmin((now - watch->since) / 2, LONGEST_INTERVAL);
 }
 

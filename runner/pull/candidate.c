@@ -9,7 +9,7 @@ enum { SHOWN = 5 };
 
 void candidate_list_free(candidate_list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        offer *item = &list->items[i];
+        candidate *item = &list->items[i];
         free(item->run);
         free(item->name);
         free(item->path);
@@ -26,7 +26,7 @@ void candidate_list_free(candidate_list *list) {
 json_t *candidate_list_to_json(const candidate_list *list) {
     json_t *items = json_array();
     for (size_t i = 0; i < list->count; i++) {
-        const offer *item = &list->items[i];
+        const candidate *item = &list->items[i];
         json_t *object = json_pack("{sb sb}", "packed", item->packed, "finished", item->finished);
         jsonx_set_text(object, "run", item->run);
         jsonx_set_text(object, "name", item->name);
@@ -47,11 +47,11 @@ bool candidate_list_from_json(const json_t *value, candidate_list *list, errinfo
     bool whole = json_is_array(items);
     for (size_t i = 0; whole && i < json_array_size(items); i++) {
         const json_t *object = json_array_get(items, i);
-        offer *item = ARRAY_ADD(list->items, list->count);
-        *item = (offer){jsonx_dup_text(object, "run"),     jsonx_dup_text(object, "name"),
-                        jsonx_dup_text(object, "path"),    jsonx_dup_text(object, "sha256"),
-                        jsonx_dup_text(object, "version"), jsonx_get_flag(object, "packed"),
-                        jsonx_get_flag(object, "finished")};
+        candidate *item = ARRAY_ADD(list->items, list->count);
+        *item = (candidate){jsonx_dup_text(object, "run"),     jsonx_dup_text(object, "name"),
+                            jsonx_dup_text(object, "path"),    jsonx_dup_text(object, "sha256"),
+                            jsonx_dup_text(object, "version"), jsonx_get_flag(object, "packed"),
+                            jsonx_get_flag(object, "finished")};
         whole = item->name && item->path && item->version;
     }
     list->note = jsonx_dup_text(value, "note");

@@ -22,10 +22,10 @@ typedef struct {
     char *version; /* changes when it is written again */
     bool packed;
     bool finished; /* its run saw it completed */
-} offer;
+} candidate;
 
 typedef struct {
-    offer *items; /* the first is the one to take; older ones follow for WANT_LATEST */
+    candidate *items; /* the first is the one to take; older ones follow for WANT_LATEST */
     size_t count;
     char *note;  /* what to tell the user about the choice, or NULL */
     char *run;   /* the one to follow, or NULL */
@@ -34,6 +34,8 @@ typedef struct {
 } candidate_list;
 
 #define AUTO_CANDIDATES AUTO(candidate_list_free) candidate_list
+
+typedef bool (*candidate_search)(const candidate_query *query, candidate_list *list, errinfo *err);
 
 void candidate_list_free(candidate_list *list);
 /* How one runner tells another. */
@@ -50,8 +52,5 @@ NEVER_NULL char *candidate_explain_miss(const char *wanted, const char *place, c
 char *candidate_explain_choice(const char *wanted, const strvec *places, const char *how_to_choose);
 
 /* Finding none is no failure: `empty` says why. */
-bool candidates_in_folder(source *s, const char *dir, const candidate_query *query,
+bool candidates_in_folder(pull_source *s, const char *dir, const candidate_query *query,
                           candidate_list *list, errinfo *err);
-bool candidates_in_runs(const candidate_query *query, candidate_list *list, errinfo *err);
-/* The SHA-256 that a recent run recorded for the checkpoint now at that path, or NULL. */
-char *candidate_recorded_digest(const char *path);

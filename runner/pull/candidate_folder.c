@@ -9,7 +9,7 @@
 #include <string.h>
 
 typedef struct {
-    source *source;
+    pull_source *source;
     const char *dir;
     const candidate_query *query;
     source_entries all; /* named as below the folder */
@@ -64,7 +64,7 @@ static bool search(walk *w, const char *below, int depth, errinfo *err) {
 }
 
 static void add_offer(const walk *w, const source_entry *entry, candidate_list *list) {
-    offer *item = ARRAY_ADD(list->items, list->count);
+    candidate *item = ARRAY_ADD(list->items, list->count);
     item->path = path_join(w->dir, entry->name);
     item->version = str_format("%" PRId64 "@%.9f", entry->info.size, entry->info.modified);
     item->name = str_dup(entry->name);
@@ -117,7 +117,7 @@ static void candidate_named(walk *w, const char *place, candidate_list *list) {
         list->empty = candidate_explain_miss(wanted, place, &names);
 }
 
-bool candidates_in_folder(source *s, const char *dir, const candidate_query *query,
+bool candidates_in_folder(pull_source *s, const char *dir, const candidate_query *query,
                           candidate_list *list, errinfo *err) {
     AUTO_FREE char *narrowed = query->run ? path_join(dir, query->run) : str_dup(dir);
     AUTO_FREE char *place = source_describe(s, narrowed);

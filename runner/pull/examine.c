@@ -10,7 +10,7 @@
 static bool samples_agree(const original *from, const char *path, int64_t extent, bool *agree,
                           errinfo *err) {
     enum { SAMPLES = 12, SAMPLE_SIZE = 4096 };
-    source disk = source_local();
+    pull_source disk = source_local();
     int64_t size = extent < SAMPLES * SAMPLE_SIZE ? extent : SAMPLE_SIZE;
     int64_t last = extent - size;
     *agree = true;
@@ -77,7 +77,7 @@ static bool copy_out(void *cursor, const void *bytes, size_t count, errinfo *err
 static bool read_member(void *context, size_t member, int64_t offset, void *bytes, size_t count,
                         errinfo *err) {
     const format_reader *reader = context;
-    source *s = reader->files->source;
+    pull_source *s = reader->files->source;
     AUTO_FREE char *path = checkpoint_member_path(reader->files->content->form, reader->files->root,
                                                   reader->members[member].name);
     char *cursor = bytes;

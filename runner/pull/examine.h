@@ -11,7 +11,7 @@ typedef enum {
 } likeness;
 
 typedef struct {
-    source *source;
+    pull_source *source;
     const char *root;
     const inventory *content;
 } original;

@@ -22,7 +22,7 @@ typedef struct {
     const fetch_request *request;
     const fetch_observer *observer;
     fetch_result *result;
-    source *source;
+    pull_source *source;
     inventory content;
     double first_seen;
     partial part;
@@ -89,7 +89,7 @@ static bool refuse_to_replace(const attempt *a, errinfo *err) {
 }
 
 static bool hash_target(const attempt *a, digest_text *sum, errinfo *err) {
-    source disk = source_local();
+    pull_source disk = source_local();
     AUTO_INVENTORY present = {0};
     if (!inventory_take(&disk, a->request->target, &present, err))
         return false;
@@ -100,7 +100,7 @@ static bool hash_target(const attempt *a, digest_text *sum, errinfo *err) {
 /* LIKENESS_SAMPLED means that only the whole content can tell. */
 static bool compare_target(const attempt *a, likeness *result, errinfo *err) {
     const fetch_request *request = a->request;
-    source disk = source_local();
+    pull_source disk = source_local();
     AUTO_INVENTORY present = {0};
     *result = LIKENESS_DIFFERENT;
     if (!inventory_take(&disk, request->target, &present, err))
@@ -193,7 +193,7 @@ static bool check_content(attempt *a, errinfo *err) {
 }
 
 static bool check_format(attempt *a, const char *path, errinfo *err) {
-    source disk = source_local();
+    pull_source disk = source_local();
     AUTO_INVENTORY content = {0};
     if (!inventory_take(&disk, path, &content, err))
         return false;
@@ -274,7 +274,7 @@ static bool try_once(attempt *a, double least_age, errinfo *err) {
     return false;
 }
 
-bool fetch(source *from, const fetch_request *request, const fetch_observer *observer,
+bool fetch(pull_source *from, const fetch_request *request, const fetch_observer *observer,
            fetch_result *result, errinfo *err) {
     opt_real deadline = {0};
     for (bool rejected_part = false;;) {

@@ -31,5 +31,5 @@ typedef struct {
 
 /* Fails with EBUSY for one that is still being written, EBADMSG for a broken one and EEXIST for a
  * different target. After a lost connection or a full disk, the next call resumes. */
-bool fetch(source *from, const fetch_request *request, const fetch_observer *observer,
+bool fetch(pull_source *from, const fetch_request *request, const fetch_observer *observer,
            fetch_result *result, errinfo *err);

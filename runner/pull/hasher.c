@@ -40,7 +40,7 @@ static bool add_bytes(void *sum, const void *bytes, size_t count, errinfo *err) 
 }
 
 static bool hash_file(hasher *h, const source_entry *file, int64_t start) {
-    source disk = source_local();
+    pull_source disk = source_local();
     AUTO_FREE char *path = inventory_path(h->content, h->root, file);
     AUTO_DIGEST sum = {0};
     for (int64_t from = 0; from < file->info.size; from += STRIDE) {
@@ -126,14 +126,14 @@ static bool next_digest(const char **text, digest_text *sum) {
     return true;
 }
 
-bool hasher_probe_source(source *s, bool *can_hash, errinfo *err) {
+bool hasher_probe_source(pull_source *s, bool *can_hash, errinfo *err) {
     AUTO_SPAWN_RESULT result = {0};
     bool ran = s->ops->run(s, CHOOSE_PROGRAM "$sum </dev/null", NULL, &result, err);
     *can_hash = ran && result.status == 0;
     return ran || !connection_was_lost(err);
 }
 
-bool hasher_ask_source(source *s, const char *root, const inventory *content, digest_text *sum,
+bool hasher_ask_source(pull_source *s, const char *root, const inventory *content, digest_text *sum,
                        errinfo *err) {
     /* On standard input, because a folder's names could outgrow a command line. */
     AUTO_BUFFER script = {0};

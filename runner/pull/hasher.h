@@ -15,8 +15,8 @@ void hasher_free(hasher **h);
 #define AUTO_HASHER AUTO(hasher_free) hasher
 
 /* Whether hasher_ask_source works there. Fails only if the link does. */
-bool hasher_probe_source(source *s, bool *can_hash, errinfo *err);
+bool hasher_probe_source(pull_source *s, bool *can_hash, errinfo *err);
 /* The same digest of the files at the source, worked out there. Fails with ENOEXEC where that
  * cannot be done. */
-bool hasher_ask_source(source *s, const char *root, const inventory *content, digest_text *sum,
+bool hasher_ask_source(pull_source *s, const char *root, const inventory *content, digest_text *sum,
                        errinfo *err);

@@ -10,7 +10,7 @@ char *inventory_path(const inventory *content, const char *root, const source_en
     return checkpoint_member_path(content->form, root, entry->name);
 }
 
-static bool add_folder(source *s, const char *root, const char *below, int depth,
+static bool add_folder(pull_source *s, const char *root, const char *below, int depth,
                        source_entries *all, errinfo *err) {
     if (depth > SOURCE_DEPTH_LIMIT)
         return error_fail(err, "%s is over %d folders deep; a link in it may lead in a circle",
@@ -59,7 +59,7 @@ static bool add_up(inventory *found, const char *root, errinfo *err) {
 }
 
 /* For a root that is not there: unless it is the prefix of a set, `err` goes on saying so. */
-static bool take_set(source *s, const char *root, inventory *found, errinfo *err) {
+static bool take_set(pull_source *s, const char *root, inventory *found, errinfo *err) {
     AUTO_FREE char *index = checkpoint_member_path(FORM_SET, root, CHECKPOINT_SET_INDEX);
     AUTO_FREE char *parent = path_parent(root);
     AUTO(source_entries_free) source_entries beside = {0};
@@ -84,7 +84,7 @@ static bool take_set(source *s, const char *root, inventory *found, errinfo *err
     return set && add_up(found, root, err);
 }
 
-bool inventory_stat(source *s, const char *root, source_info *info, errinfo *err) {
+bool inventory_stat(pull_source *s, const char *root, source_info *info, errinfo *err) {
     AUTO_INVENTORY set = {0};
     if (s->ops->stat(s, root, info, err))
         return true;
@@ -94,7 +94,7 @@ bool inventory_stat(source *s, const char *root, source_info *info, errinfo *err
     return true;
 }
 
-bool inventory_take(source *s, const char *root, inventory *found, errinfo *err) {
+bool inventory_take(pull_source *s, const char *root, inventory *found, errinfo *err) {
     source_info info;
     inventory_free(found);
     if (!s->ops->stat(s, root, &info, err))
@@ -130,8 +130,8 @@ bool inventory_is_alike(const inventory *a, const inventory *b, bool times) {
     return true;
 }
 
-bool inventory_read(source *s, const char *root, const inventory *content, int64_t from, int64_t to,
-                    download_sink sink, void *context, errinfo *err) {
+bool inventory_read(pull_source *s, const char *root, const inventory *content, int64_t from,
+                    int64_t to, download_sink sink, void *context, errinfo *err) {
     int64_t start = 0;
     for (size_t i = 0; i < content->entries.count && start < to; i++) {
         const source_entry *entry = &content->entries.items[i];

@@ -18,14 +18,14 @@ typedef struct {
 #define AUTO_INVENTORY AUTO(inventory_free) inventory
 
 /* As a source's stat, but it finds a set too. */
-bool inventory_stat(source *s, const char *root, source_info *info, errinfo *err);
+bool inventory_stat(pull_source *s, const char *root, source_info *info, errinfo *err);
 /* A link counts as what it leads to, as with scp. Dangling links and devices are left out. */
-bool inventory_take(source *s, const char *root, inventory *found, errinfo *err);
+bool inventory_take(pull_source *s, const char *root, inventory *found, errinfo *err);
 void inventory_free(inventory *found);
 NEVER_NULL char *inventory_path(const inventory *content, const char *root,
                                 const source_entry *entry);
 /* Whether both have the same names and sizes, and with `times` the same times to the second. */
 bool inventory_is_alike(const inventory *a, const inventory *b, bool times);
 /* Passes a stretch of the content to a sink. */
-bool inventory_read(source *s, const char *root, const inventory *content, int64_t from, int64_t to,
-                    download_sink sink, void *context, errinfo *err);
+bool inventory_read(pull_source *s, const char *root, const inventory *content, int64_t from,
+                    int64_t to, download_sink sink, void *context, errinfo *err);

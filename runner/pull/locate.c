@@ -23,9 +23,10 @@ static char *sftp_path(const char *typed) {
     return without_last_slashes(typed);
 }
 
-locator locator_new(const settings *s, source *from, const pull_request *request,
+locator locator_new(const settings *s, pull_source *from, const pull_request *request,
                     void (*notice)(const char *text)) {
-    locator l = {s, from, request->query, .notice = notice};
+    locator l = {s, from, request->query, .search_own_runs = request->search_own_runs,
+                 .notice = notice};
     l.may_start_at_root = request->path && request->path_is_from_url;
     locator_keep_to(&l, request->query.run);
     if (request->query.name) {
@@ -97,7 +98,7 @@ static bool find_at_path(locator *l, candidate_list *list, errinfo *err) {
     AUTO_INVENTORY content = {0};
     if (l->query.follows && !inventory_take(l->source, l->path, &content, err))
         return false;
-    *ARRAY_ADD(list->items, list->count) = (offer){
+    *ARRAY_ADD(list->items, list->count) = (candidate){
         .name = str_dup(l->path), .path = str_dup(l->path), .version = str_dup(content.stamp.hex)};
     return true;
 }
@@ -180,7 +181,7 @@ static bool fall_back_on_folder(locator *l, errinfo *err) {
 
 /* "~ann/models" is in another account's home folder, which the host's shell knows. Where that names
  * no account, or there is no shell, it stays as it is. */
-static bool expand_account(source *s, char **path, errinfo *err) {
+static bool expand_account(pull_source *s, char **path, errinfo *err) {
     if (!*path || **path != '~')
         return true;
     const char *rest = *path + 1;
@@ -207,7 +208,7 @@ bool locator_find(locator *l, candidate_list *list, errinfo *err) {
     if (l->folder)
         return candidates_in_folder(l->source, l->folder, &l->query, list, err);
     if (!l->source->alias)
-        return candidates_in_runs(&l->query, list, err);
+        return l->search_own_runs(&l->query, list, err);
     if (ask_host(l, list, err))
         return true;
     return err->system == ENOEXEC && fall_back_on_folder(l, err) && locator_find(l, list, err);

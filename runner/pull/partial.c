@@ -64,7 +64,7 @@ static bool take_up(partial *p) {
         !number_parse_int(fields.items[1], &kept) || !number_parse_int(fields.items[2], &crc) ||
         kept <= 0 || kept > p->content->size)
         return false;
-    source disk = source_local();
+    pull_source disk = source_local();
     errinfo ignored;
     uint32_t found = 0;
     if (!inventory_read(&disk, p->path, p->content, 0, kept, add_to_crc, &found, &ignored) ||

@@ -23,7 +23,7 @@ enum {
 typedef struct {
     const pull_request *request;
     const pull_observer *observer;
-    source source;
+    pull_source source;
     locator locator;
     int failures; /* of the link, in a row */
     int64_t bytes_at_failure;
@@ -71,7 +71,7 @@ static bool find(puller *p, candidate_list *list, errinfo *err) {
 
 /* Other commands take a RUN where this one takes its DEST. Which runs a host has is not known,
  * so there it is one that differs from the offered run only in its number. */
-static bool dest_is_a_run(const puller *p, const offer *item) {
+static bool dest_is_a_run(const puller *p, const candidate *item) {
     const char *dest = p->request->dest;
     if (p->request->query.want == WANT_NAMED || p->request->query.run || !item->run ||
         strpbrk(dest, "/.") || checkpoint_exists(dest))
@@ -84,7 +84,7 @@ static bool dest_is_a_run(const puller *p, const offer *item) {
 }
 
 /* Only the last part of a name is used, so no name leads out of DEST. */
-static char *target_of(const puller *p, const offer *item, errinfo *err) {
+static char *target_of(const puller *p, const candidate *item, errinfo *err) {
     const char *dest = p->request->dest;
     const char *name = path_name(item->name);
     if (dest_is_a_run(p, item)) {
@@ -104,7 +104,7 @@ static char *target_of(const puller *p, const offer *item, errinfo *err) {
     return path_join(folder, name);
 }
 
-static bool find_digest(puller *p, const offer *item, char **sha256, errinfo *err) {
+static bool find_digest(puller *p, const candidate *item, char **sha256, errinfo *err) {
     *sha256 = str_dup(item->sha256);
     while (!item->run && !item->packed &&
            !locator_find_digest(&p->locator, item->path, sha256, err))
@@ -113,7 +113,7 @@ static bool find_digest(puller *p, const offer *item, char **sha256, errinfo *er
     return true;
 }
 
-static bool take(puller *p, const offer *item, double patience, errinfo *err) {
+static bool take(puller *p, const candidate *item, double patience, errinfo *err) {
     AUTO_FREE char *target = target_of(p, item, err);
     AUTO_FREE char *sha256 = NULL;
     if (!target || !find_digest(p, item, &sha256, err))
@@ -179,24 +179,24 @@ static bool pull_once(puller *p, errinfo *err) {
     return err->system == EBUSY && error_hint(err, "Try again when it is done, or use --follow.");
 }
 
-static char *key_of(const offer *item) {
+static char *key_of(const candidate *item) {
     return str_format("%s/%s", item->run ? item->run : "", item->name);
 }
 
-static bool is_new(const puller *p, const offer *item) {
+static bool is_new(const puller *p, const candidate *item) {
     AUTO_FREE char *key = key_of(item);
     return !str_equal(jsonx_word(p->versions, key), item->version);
 }
 
-static void mark_done(puller *p, const offer *item) {
+static void mark_done(puller *p, const candidate *item) {
     AUTO_FREE char *key = key_of(item);
     json_object_set_new_nocheck(p->versions, key, json_string_nocheck(item->version));
 }
 
-/* Oldest first. One that is not whole yet comes up again at the next look. */
+/* Oldest first. One that is not whole yet comes up again at the next search. */
 static bool take_new(puller *p, const candidate_list *list, errinfo *err) {
     for (size_t i = list->count; i-- > 0;) {
-        const offer *item = &list->items[i];
+        const candidate *item = &list->items[i];
         if (!is_new(p, item))
             continue;
         bool taken = take(p, item, 0, err);

@@ -11,11 +11,12 @@ typedef struct {
     const char *dest; /* a folder if it is one or ends with a slash, else the new name */
     bool path_is_from_url;
     bool force;
+    candidate_search search_own_runs; /* for a pull from this machine */
 } pull_request;
 
 /* Borrowed for the length of the callback. */
 typedef struct {
-    const offer *offer;
+    const candidate *candidate;
     const char *from; /* as source_describe gives it */
     const char *target;
     const char *sha256; /* the recorded one that it was checked against, or NULL */

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-char *source_describe(const source *s, const char *path) {
+char *source_describe(const pull_source *s, const char *path) {
     if (!s->alias)
         return path_for_display(path);
     return str_format("%s%c%s", s->alias, str_starts_with(s->alias, "ssh://") ? '/' : ':', path);

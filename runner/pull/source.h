@@ -6,7 +6,7 @@
 #include "os/spawn.h"
 #include "ssh/download.h"
 
-typedef struct source source;
+typedef struct pull_source pull_source;
 
 /* No source gives SOURCE_SET: it is what callers make of the files with one prefix. */
 typedef enum { SOURCE_FILE, SOURCE_FOLDER, SOURCE_LINK, SOURCE_OTHER, SOURCE_SET } source_kind;
@@ -32,22 +32,22 @@ enum { SOURCE_ENTRY_LIMIT = 200000, SOURCE_DEPTH_LIMIT = 32 };
 
 typedef struct {
     /* Follows links. A missing file fails with ENOENT. */
-    bool (*stat)(source *s, const char *path, source_info *info, errinfo *err);
+    bool (*stat)(pull_source *s, const char *path, source_info *info, errinfo *err);
     /* Appends a folder's entries. Links are not followed. */
-    bool (*list)(source *s, const char *path, source_entries *entries, errinfo *err);
+    bool (*list)(pull_source *s, const char *path, source_entries *entries, errinfo *err);
     /* As download_range. */
-    bool (*read)(source *s, const char *path, int64_t from, int64_t to, download_sink sink,
+    bool (*read)(pull_source *s, const char *path, int64_t from, int64_t to, download_sink sink,
                  void *context, errinfo *err);
     /* As shell_run. */
-    bool (*run)(source *s, const char *script, const buffer *input, spawn_result *result,
+    bool (*run)(pull_source *s, const char *script, const buffer *input, spawn_result *result,
                 errinfo *err);
     /* The time on the clock that stamps its files, or somewhat earlier. */
-    opt_real (*now)(source *s);
+    opt_real (*now)(pull_source *s);
     /* Lets go of a link that has failed. The next call makes a new one. */
-    void (*reset)(source *s);
+    void (*reset)(pull_source *s);
 } source_ops;
 
-struct source {
+struct pull_source {
     const source_ops *ops;
     const char *alias; /* NULL for this machine */
     downloader remote;
@@ -58,12 +58,12 @@ struct source {
     int64_t bytes_received; /* in all */
 };
 
-source source_local(void);
+pull_source source_local(void);
 /* The connection is borrowed. Call `reset` before it is freed. */
-source source_remote(connection *c);
+pull_source source_remote(connection *c);
 
 /* "titan:models/a.bin", or a short form of a local path. */
-NEVER_NULL char *source_describe(const source *s, const char *path);
+NEVER_NULL char *source_describe(const pull_source *s, const char *path);
 source_info source_info_of(unsigned mode, int64_t size, double modified);
 /* Takes ownership of the name. Fails past SOURCE_ENTRY_LIMIT. */
 bool source_entries_add(source_entries *entries, char *name, source_info info, errinfo *err);

@@ -1,3 +1,4 @@
+/* A pull's source on this machine's disks. */
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -9,7 +10,7 @@ static source_info describe(const struct stat *info) {
     return source_info_of(info->st_mode, info->st_size, file_modified(info));
 }
 
-static bool local_stat(source *s, const char *path, source_info *info, errinfo *err) {
+static bool local_stat(pull_source *s, const char *path, source_info *info, errinfo *err) {
     (void)s;
     struct stat found;
     if (stat(path, &found) != 0)
@@ -18,7 +19,7 @@ static bool local_stat(source *s, const char *path, source_info *info, errinfo *
     return true;
 }
 
-static bool local_list(source *s, const char *path, source_entries *entries, errinfo *err) {
+static bool local_list(pull_source *s, const char *path, source_entries *entries, errinfo *err) {
     (void)s;
     AUTO_STRVEC names = {0};
     bool ok = file_list(path, &names, err);
@@ -31,8 +32,8 @@ static bool local_list(source *s, const char *path, source_entries *entries, err
     return ok;
 }
 
-static bool local_read(source *s, const char *path, int64_t from, int64_t to, download_sink sink,
-                       void *context, errinfo *err) {
+static bool local_read(pull_source *s, const char *path, int64_t from, int64_t to,
+                       download_sink sink, void *context, errinfo *err) {
     enum { CHUNK = 256 << 10 };
     (void)s;
     AUTO_CLOSE int fd = file_open(path, err);
@@ -52,7 +53,7 @@ static bool local_read(source *s, const char *path, int64_t from, int64_t to, do
     return true;
 }
 
-static bool local_run(source *s, const char *script, const buffer *input, spawn_result *result,
+static bool local_run(pull_source *s, const char *script, const buffer *input, spawn_result *result,
                       errinfo *err) {
     enum { DAY = 86400 };
     (void)s;
@@ -63,17 +64,17 @@ static bool local_run(source *s, const char *script, const buffer *input, spawn_
                          err);
 }
 
-static opt_real local_now(source *s) {
+static opt_real local_now(pull_source *s) {
     (void)s;
     return known_real(clock_now());
 }
 
-static void local_reset(source *s) {
+static void local_reset(pull_source *s) {
     (void)s;
 }
 
-source source_local(void) {
+pull_source source_local(void) {
     static const source_ops ops = {local_stat, local_list, local_read,
                                    local_run,  local_now,  local_reset};
-    return (source){.ops = &ops};
+    return (pull_source){.ops = &ops};
 }

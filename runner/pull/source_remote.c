@@ -1,3 +1,4 @@
+/* A pull's source on an SSH host. */
 #include "os/clock.h"
 #include "pull/source.h"
 #include "ssh/shell.h"
@@ -12,13 +13,13 @@ static source_info describe(const wire_attributes *attributes) {
     return source_info_of(mode, attributes->size.value, (double)attributes->modified.value);
 }
 
-static fileserver *server_of(source *s, errinfo *err) {
+static fileserver *server_of(pull_source *s, errinfo *err) {
     fileserver *server = download_server(&s->remote, err);
     s->answered = s->answered || server;
     return server;
 }
 
-static bool remote_stat(source *s, const char *path, source_info *info, errinfo *err) {
+static bool remote_stat(pull_source *s, const char *path, source_info *info, errinfo *err) {
     fileserver *server = server_of(s, err);
     wire_attributes attributes;
     if (!server || !fileserver_stat(server, path, &attributes, err))
@@ -32,18 +33,18 @@ static bool add_entry(void *entries, const char *name, const wire_attributes *at
     return source_entries_add(entries, str_dup(name), describe(attributes), err);
 }
 
-static bool remote_list(source *s, const char *path, source_entries *entries, errinfo *err) {
+static bool remote_list(pull_source *s, const char *path, source_entries *entries, errinfo *err) {
     fileserver *server = server_of(s, err);
     return server && fileserver_list(server, path, add_entry, entries, err);
 }
 
-static bool remote_read(source *s, const char *path, int64_t from, int64_t to, download_sink sink,
-                        void *context, errinfo *err) {
+static bool remote_read(pull_source *s, const char *path, int64_t from, int64_t to,
+                        download_sink sink, void *context, errinfo *err) {
     return download_range(&s->remote, path, from, to, sink, context, err);
 }
 
-static bool remote_run(source *s, const char *script, const buffer *input, spawn_result *result,
-                       errinfo *err) {
+static bool remote_run(pull_source *s, const char *script, const buffer *input,
+                       spawn_result *result, errinfo *err) {
     errno = ENOEXEC;
     if (s->runs_no_commands)
         return error_system(err, "%s does not run commands for this account", s->alias);
@@ -55,7 +56,7 @@ static bool remote_run(source *s, const char *script, const buffer *input, spawn
 
 /* Linux stamps /proc/self when it is first looked at, which for the server is now. That works on
  * an account without commands too, unless it is confined to a folder. */
-static opt_real remote_now(source *s) {
+static opt_real remote_now(pull_source *s) {
     errinfo ignored;
     source_info self;
     if (!s->clock_asked && remote_stat(s, "/proc/self", &self, &ignored) && self.modified > 0)
@@ -64,14 +65,14 @@ static opt_real remote_now(source *s) {
     return (opt_real){s->clock_offset.known, s->clock_offset.value + clock_steady()};
 }
 
-static void remote_reset(source *s) {
+static void remote_reset(pull_source *s) {
     download_stop(&s->remote);
     connection_drop(s->remote.connection);
     s->clock_asked = s->clock_offset.known;
 }
 
-source source_remote(connection *c) {
+pull_source source_remote(connection *c) {
     static const source_ops ops = {remote_stat, remote_list, remote_read,
                                    remote_run,  remote_now,  remote_reset};
-    return (source){.ops = &ops, .alias = connection_alias(c), .remote = {.connection = c}};
+    return (pull_source){.ops = &ops, .alias = connection_alias(c), .remote = {.connection = c}};
 }

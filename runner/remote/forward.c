@@ -174,7 +174,7 @@ char *forward_prepare_output(connection *host, const char *output, errinfo *err)
     return host_ask(host, script.data, NULL, "make a temporary folder", err);
 }
 
-static bool collect(source *from, const char *root, const char *output,
+static bool collect(pull_source *from, const char *root, const char *output,
                     const fetch_observer *observer, errinfo *err) {
     AUTO_INVENTORY written = {0};
     bool ok = inventory_take(from, root, &written, err);
@@ -191,7 +191,7 @@ static bool collect(source *from, const char *root, const char *output,
 
 bool forward_collect_output(connection *host, const char *dir, const char *output,
                             const fetch_observer *observer, errinfo *err) {
-    source from = source_remote(host);
+    pull_source from = source_remote(host);
     AUTO_FREE char *root = path_join(dir, path_name(output));
     bool ok = collect(&from, root, output, observer, err);
     download_stop(&from.remote);

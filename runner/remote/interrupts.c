@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { LOOK_MILLISECONDS = 250, OVERDUE_LOOKS = 8000 / LOOK_MILLISECONDS };
+enum { LOOK_MILLISECONDS = 250, OVERDUE_CHECKS = 8000 / LOOK_MILLISECONDS };
 
 struct interrupts {
     void (*overdue)(const char *subject);
@@ -22,14 +22,14 @@ struct interrupts {
     pthread_t thread;
     bool running;
     atomic_bool in_hand;
-    atomic_int looks; /* that found a signal, since the loop last asked for one */
+    atomic_int checks; /* that found a signal, since the loop last asked for one */
 };
 
 static void *watch(void *context) {
     interrupts *caught = context;
     while (poll(&(struct pollfd){caught->stop[0], POLLIN, 0}, 1, LOOK_MILLISECONDS) <= 0) {
         bool waits = poll(&(struct pollfd){caught->signals, POLLIN, 0}, 1, 0) > 0;
-        if ((waits || caught->in_hand) && ++caught->looks >= OVERDUE_LOOKS)
+        if ((waits || caught->in_hand) && ++caught->checks >= OVERDUE_CHECKS)
             caught->overdue(caught->subject);
     }
     return NULL;
@@ -51,7 +51,7 @@ interrupts *interrupts_catch(void (*overdue)(const char *subject), const char *s
 int interrupts_next(interrupts *caught) {
     int number = signals_next(caught->signals);
     caught->in_hand = number != 0;
-    caught->looks = 0;
+    caught->checks = 0;
     return number;
 }
 

@@ -112,7 +112,7 @@ static proc_life await_keeper(const run *r, attempt_report *report) {
     return attempt_life(report);
 }
 
-static void look_unsupervised(run_summary *s, run *r, attempt_report *report) {
+static void derive_unsupervised(run_summary *s, run *r, attempt_report *report) {
     const run_attempt *last = run_state_last_attempt(&r->state);
     if (run_is_sweep(r)) {
         set_status(s, RUN_LOST,
@@ -160,7 +160,7 @@ static void admit_silence(run_summary *s, const run *r) {
     s->eta = (opt_real){0};
 }
 
-static void look_closely(run_summary *s, run *r) {
+static void derive_from_events(run_summary *s, run *r) {
     int64_t owners = 0;
     proc_ref owner;
     proc_ref creator = proc_ref_from_json(json_object_get(r->manifest, "creator"));
@@ -183,7 +183,7 @@ static void look_closely(run_summary *s, run *r) {
         if (!run_status_has_ended(s->status) && is_silent(s, &owner))
             admit_silence(s, r);
     } else if (life == PROC_GONE) {
-        look_unsupervised(s, r, &report);
+        derive_unsupervised(s, r, &report);
     } else if (!heartbeat_is_fresh(s)) {
         double since = s->updated.known ? s->updated.value : s->created.value;
         set_status(s, RUN_UNKNOWN,
@@ -194,7 +194,7 @@ static void look_closely(run_summary *s, run *r) {
     summary_take_nodes(s, &r->state, &report);
 }
 
-static bool look_in(int runs_fd, const char *id, run_summary *s, job_query *query) {
+static bool read_status(int runs_fd, const char *id, run_summary *s, job_query *query) {
     char path[300];
     *s = (run_summary){0};
     if (strlen(id) + sizeof "/summary" > sizeof path)
@@ -206,7 +206,7 @@ static bool look_in(int runs_fd, const char *id, run_summary *s, job_query *quer
     AUTO_RUN r = {0};
     if (run_open(&r, id, &err)) {
         if (!job_query_add(query, &r, s))
-            look_closely(s, &r);
+            derive_from_events(s, &r);
         return true;
     }
     summary_free(s);
@@ -226,7 +226,7 @@ bool status_of_run(const char *id, run_summary *summary) {
     AUTO_CLOSE int runs_fd = open_runs_folder();
     summary_free(summary);
     job_query query = {0};
-    bool found = look_in(runs_fd, id, summary, &query);
+    bool found = read_status(runs_fd, id, summary, &query);
     job_query_finish(&query);
     return found;
 }
@@ -244,7 +244,7 @@ summary_list status_of_each(const strvec *ids) {
     summary_list list = {mem_alloc(ids->count, sizeof *list.items), ids->count};
     job_query query = {0};
     for (size_t i = 0; i < ids->count; i++)
-        look_in(runs_fd, ids->items[i], &list.items[i], &query);
+        read_status(runs_fd, ids->items[i], &list.items[i], &query);
     job_query_finish(&query);
     return list;
 }

@@ -1,3 +1,4 @@
+/* From a queued run to one with GPUs. */
 #include "os/clock.h"
 #include "supervisor/internal.h"
 

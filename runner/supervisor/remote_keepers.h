@@ -6,9 +6,9 @@
 #include "supervisor/supervisor.h"
 
 bool remote_keepers_include(const supervisor *sup, size_t index);
-/* Starts all of the latest attempt's far keepers. */
+/* Starts all of the latest attempt's remote keepers. */
 bool remote_keepers_start(supervisor *sup, const attempt_spec *spec, errinfo *err);
-/* Deals with a far keeper whose starter has gone. Returns whether it is done. */
+/* Deals with a remote keeper whose starter has gone. Returns whether it is done. */
 bool remote_keepers_tend(supervisor *sup, size_t index);
 /* Lets the launcher go once every keeper is done. */
 void remote_keepers_dismiss(supervisor *sup);

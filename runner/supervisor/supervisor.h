@@ -11,7 +11,7 @@ typedef enum {
     PHASE_PLACE,   /* getting GPUs, after any back-off */
     PHASE_PREPARE, /* choosing what to resume from, then launching */
     PHASE_RUN,     /* until no process of the attempt is left */
-    PHASE_SETTLE,  /* last looks at its log and checkpoints, then the decision */
+    PHASE_SETTLE,  /* a last reading of its log and checkpoints, then the decision */
     PHASE_DONE,
 } supervisor_phase;
 

@@ -60,14 +60,14 @@ json_t *config_view_settings_json(const settings *s) {
     return result;
 }
 
-json_t *config_view_source_json(const source *file) {
+json_t *config_view_source_json(const config_source *file) {
     json_t *all = json_object();
     for (size_t i = 0; i < file->count; i++)
         jsonx_set(all, file->lines[i].key, jsonx_text(file->lines[i].value));
     return all;
 }
 
-void config_view_source(buffer *out, const source *file) {
+void config_view_source(buffer *out, const config_source *file) {
     AUTO_JSON *all = config_view_source_json(file);
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
         AUTO_FREE char *value = jsonx_dup(json_object_iter_value(at));

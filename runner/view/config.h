@@ -9,8 +9,8 @@
 void config_view_settings(buffer *out, const view_style *style, const settings *s);
 json_t *config_view_settings_json(const settings *s);
 /* Of a key that comes twice, both show the last value. */
-void config_view_source(buffer *out, const source *file);
-json_t *config_view_source_json(const source *file);
+void config_view_source(buffer *out, const config_source *file);
+json_t *config_view_source_json(const config_source *file);
 /* Every key for NULL, else that key or that group of keys, as in "gpu". False if there is none. */
 bool config_view_keys(buffer *out, const view_style *style, const char *topic);
 /* What follows a key's name there: " = TYPE  (default: VALUE)". */

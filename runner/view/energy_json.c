@@ -1,3 +1,4 @@
+/* Energy as JSON. */
 #include "view/energy.h"
 
 static void set_figure(json_t *object, const energy_figure *figure) {

@@ -38,8 +38,8 @@ void view_pull_delivery(buffer *out, const pull_delivery *delivery) {
 
 json_t *view_pull_delivery_json(const pull_delivery *delivery) {
     json_t *object = json_object();
-    jsonx_set_text(object, "name", delivery->offer->name);
-    jsonx_set_text(object, "run", delivery->offer->run);
+    jsonx_set_text(object, "name", delivery->candidate->name);
+    jsonx_set_text(object, "run", delivery->candidate->run);
     jsonx_set_text(object, "source", delivery->from);
     jsonx_set_text(object, "path", delivery->target);
     jsonx_set_int(object, "bytes", delivery->result.size);

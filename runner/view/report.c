@@ -28,15 +28,6 @@ static void add_count(buffer *out, opt_int count) {
     html_elementf(out, "td", "number", count.known ? "%" PRId64 : "-", count.value);
 }
 
-void report_render_name(buffer *out, const char *tag, const report_run *entry) {
-    buffer_addf(out, "<%s>", tag);
-    if (entry->detailed)
-        buffer_addf(out, "<a class=\"key c%zu\" href=\"#run%zu\">", entry->colour % PLOT_COLOURS,
-                    entry->colour);
-    html_text(out, entry->summary.id);
-    buffer_addf(out, "%s</%s>", entry->detailed ? "</a>" : "", tag);
-}
-
 static void render_head(buffer *out, const report *gathered) {
     enum { MOST_NAMED = 4 };
     AUTO_BUFFER title = {0};

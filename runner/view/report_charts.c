@@ -1,3 +1,4 @@
+/* The report's charts of scores and sensors. */
 #include "view/report.h"
 
 #include "base/str.h"

@@ -1,3 +1,4 @@
+/* The report's table of settings. */
 #include "view/report.h"
 
 #include "base/str.h"

@@ -1,10 +1,11 @@
+#include "view/run_detail.h"
+
 #include "base/units.h"
-#include "cluster/cluster.h"
-#include "history/nccl_log.h"
 #include "os/clock.h"
 #include "os/path.h"
 #include "run/policy.h"
 #include "text/quote.h"
+#include "view/ending.h"
 #include "view/runs.h"
 #include "view/table.h"
 
@@ -26,14 +27,12 @@ static void describe_placement(const placement *where, buffer *out) {
     }
 }
 
-static void add_origin(table *facts, const run *r) {
-    const run_attempt *last = run_state_last_attempt(&r->state);
-    AUTO_SPEC spec = {0};
-    if (last && run_read_spec(r->dir, last->number, &spec, NULL)) {
+static void add_origin(table *facts, const run *r, const attempt_spec *spec) {
+    if (spec->argv.count) {
         AUTO_BUFFER command = {0};
-        quote_shell_words(&command, &spec.argv);
+        quote_shell_words(&command, &spec->argv);
         table_add_fact(facts, "command", command.data);
-        add_path(facts, "in", spec.dir);
+        add_path(facts, "in", spec->dir);
     }
     const json_t *git = json_object_get(r->manifest, "git");
     AUTO_FREE char *commit = str_format("%s%s", jsonx_word(git, "commit"),
@@ -42,28 +41,22 @@ static void add_origin(table *facts, const run *r) {
     add_path(facts, "run folder", r->dir);
 }
 
-/* Slurm has its figure only once the job is over, which is too late for the summary. */
-static opt_real joules_of(const run_summary *s, const run *r) {
-    return s->joules.known || !run_status_has_ended(s->status) ? s->joules : cluster_energy(r);
-}
-
-static void add_energy(table *facts, const run_summary *s, const run *r) {
-    opt_real joules = joules_of(s, r);
+static void add_energy(table *facts, const run_summary *s, opt_real joules) {
     AUTO_FREE char *text = str_format("%s%s", units_energy(joules.value).text,
                                       s->joules.known ? "" : " (Slurm's figure, for whole nodes)");
     table_add_fact(facts, "energy", joules.known ? text : NULL);
 }
 
-static void add_standing(table *facts, const run_summary *s, const run *r) {
+static void add_standing(table *facts, const run_summary *s, const run *r,
+                         const run_details *details) {
     AUTO_BUFFER text = {0};
     describe_placement(&r->state.where, &text);
     if (s->pid.known)
         buffer_addf(&text, ", pid %" PRId64, s->pid.value);
     table_add_fact(facts, "on", text.length ? text.data : s->host);
     table_add_fact(facts, "job", s->job_id);
-    AUTO_NCCL nccl = nccl_log_read(r);
     buffer_truncate(&text, 0);
-    nccl_describe(&nccl, &text);
+    nccl_describe(&details->nccl, &text);
     table_add_fact(facts, "NCCL", buffer_text(&text));
     table_add_fact(facts, "created", units_moment(s->created.value).text);
     buffer_truncate(&text, 0);
@@ -76,7 +69,7 @@ static void add_standing(table *facts, const run_summary *s, const run *r) {
         buffer_addf(&text, "; best checkpoint %s", path_name(s->best_checkpoint));
     table_add_fact(facts, "best", buffer_text(&text));
     add_path(facts, "checkpoint", s->checkpoint);
-    add_energy(facts, s, r);
+    add_energy(facts, s, details->joules);
 }
 
 /* What became of an attempt, in words; nothing while it runs. */
@@ -116,17 +109,18 @@ static void render_notes(const run_state *state, const view_style *style, buffer
     table_render(&rows, out);
 }
 
-void run_detail_render(const run_summary *s, const run *r, const view_style *style, buffer *out) {
+void run_detail_render(const run_summary *s, const run *r, const run_details *details,
+                       const view_style *style, buffer *out) {
     style_add(out, style, TONE_BOLD, s->id);
     buffer_add_char(out, ' ');
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));
     runs_describe_reason(s, out);
     buffer_add_char(out, '\n');
-    runs_render_failure(s, r, out);
+    runs_render_failure(s, r, &details->last_words, out);
     buffer_add_char(out, '\n');
     AUTO_TABLE facts = table_new(style, "|");
-    add_standing(&facts, s, r);
-    add_origin(&facts, r);
+    add_standing(&facts, s, r, details);
+    add_origin(&facts, r, &details->spec);
     table_render(&facts, out);
     AUTO_TABLE attempts = table_new(style, "ATTEMPT|STARTED|TOOK|ON|BATCH|FROM|ENDING");
     attempts.ends_in_prose = true;
@@ -155,9 +149,9 @@ static json_t *attempt_to_json(const run_attempt *attempt) {
     return object;
 }
 
-json_t *run_detail_to_json(const run_summary *s, const run *r) {
+json_t *run_detail_to_json(const run_summary *s, const run *r, const run_details *details) {
     json_t *object = summary_to_json(s);
-    jsonx_set(object, "energy_j", jsonx_real(joules_of(s, r)));
+    jsonx_set(object, "energy_j", jsonx_real(details->joules));
     json_t *attempts = json_array();
     for (size_t i = 0; i < r->state.attempt_count; i++)
         json_array_append_new(attempts, attempt_to_json(&r->state.attempts[i]));
@@ -169,13 +163,10 @@ json_t *run_detail_to_json(const run_summary *s, const run *r) {
         jsonx_set_text(note, "text", r->state.notes[i].text);
         json_array_append_new(notes, note);
     }
-    const run_attempt *last = run_state_last_attempt(&r->state);
-    AUTO_SPEC spec = {0};
-    bool has_command = last && run_read_spec(r->dir, last->number, &spec, NULL);
-    jsonx_set(object, "argv", has_command ? jsonx_texts(&spec.argv) : NULL);
+    const strvec *argv = &details->spec.argv;
+    jsonx_set(object, "argv", argv->count ? jsonx_texts(argv) : NULL);
     jsonx_set(object, "git", json_incref(json_object_get(r->manifest, "git")));
-    AUTO_NCCL nccl = nccl_log_read(r);
-    jsonx_set(object, "nccl", nccl_to_json(&nccl));
+    jsonx_set(object, "nccl", nccl_to_json(&details->nccl));
     jsonx_set(object, "attempts", attempts);
     jsonx_set(object, "notes", notes);
     return object;

@@ -2,20 +2,14 @@
 
 #include "base/str.h"
 #include "base/units.h"
-#include "failure/diagnose.h"
-#include "launch/setup.h"
 #include "os/clock.h"
 #include "os/path.h"
-#include "run/outcome.h"
 #include "text/display.h"
 #include "view/curve.h"
-#include "view/leaderboard.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-enum { LAST_WORDS_BYTES = 4096, LAST_WORDS_LINES = 5, BEST_TRIALS_SHOWN = 10 };
 
 tone runs_tone(run_status status) {
     static const tone tones[] = {
@@ -143,40 +137,6 @@ void runs_render_running(const run_summary *s, buffer *out) {
     }
 }
 
-static void add_indented(buffer *out, const char *mark, const char *text) {
-    buffer_addf(out, "  %s", mark);
-    display_add(out, text);
-    buffer_add_char(out, '\n');
-}
-
-/* With no known cause, the trainer's own last lines are the best explanation. */
-static void add_last_words(const run *r, int64_t attempt, buffer *out) {
-    AUTO_STRVEC logs = {0};
-    AUTO_BUFFER tail = {0};
-    AUTO_STRVEC lines = {0};
-    run_list_logs(r, attempt, &logs);
-    outcome_read_tail(logs.items[0], LAST_WORDS_BYTES, &tail);
-    while (tail.length && char_is_space(tail.data[tail.length - 1]))
-        buffer_truncate(&tail, tail.length - 1);
-    display_last_log_lines(&tail, LAST_WORDS_LINES, &lines);
-    for (size_t i = 0; i < lines.count; i++)
-        if (*lines.items[i] && !str_starts_with(lines.items[i], LAUNCH_FAILURE_PREFIX))
-            add_indented(out, "> ", lines.items[i]);
-}
-
-void runs_render_failure(const run_summary *s, const run *r, buffer *out) {
-    const run_attempt *last = run_state_last_attempt(&r->state);
-    const failure_cause *cause = s->failure ? diagnose_cause_named(s->failure) : NULL;
-    if (s->status != RUN_FAILED || !last)
-        return;
-    if (last->evidence && !last->unstarted)
-        add_indented(out, "> ", last->evidence);
-    else if (last->motive == STOP_NONE && last->exit_code.value != 0)
-        add_last_words(r, last->number, out);
-    if (cause && !last->unstarted)
-        add_indented(out, "", cause->advice);
-}
-
 void runs_render_headline(const run_summary *s, const view_style *style, buffer *out) {
     display_add(out, s->id);
     buffer_add_char(out, ' ');
@@ -185,20 +145,4 @@ void runs_render_headline(const run_summary *s, const view_style *style, buffer 
         buffer_addf(out, " after %s", units_duration(s->ended.value - s->started.value).text);
     runs_describe_reason(s, out);
     buffer_add_char(out, '\n');
-}
-
-void runs_render_ending(const run_summary *s, const run *r, const view_style *style, buffer *out) {
-    runs_render_headline(s, style, out);
-    if (run_is_sweep(r)) {
-        AUTO_BOARD board = sweep_board_read(r);
-        leaderboard_render(&board, BEST_TRIALS_SHOWN, style, out);
-    }
-    runs_render_failure(s, r, out);
-    AUTO_BUFFER progress = {0};
-    runs_render_progress(s, &(view_style){0}, &progress);
-    if (progress.length)
-        add_indented(out, "", progress.data);
-    AUTO_FREE char *checkpoint = s->checkpoint ? path_for_display(s->checkpoint) : NULL;
-    if (checkpoint)
-        add_indented(out, "newest checkpoint: ", checkpoint);
 }

@@ -21,14 +21,5 @@ json_t *runs_to_json(const summary_list *runs);
 void runs_render_progress(const run_summary *s, const view_style *style, buffer *out);
 /* In its place until then: "lm-2 is running on GPU 0". */
 void runs_render_running(const run_summary *s, buffer *out);
-/* For a failed run: the line that shows why, and what to do. */
-void runs_render_failure(const run_summary *s, const run *r, buffer *out);
 /* One line: its state, how long it took and why. */
 void runs_render_headline(const run_summary *s, const view_style *style, buffer *out);
-/* How it ended, with that, its last scores and its newest checkpoint. */
-void runs_render_ending(const run_summary *s, const run *r, const view_style *style, buffer *out);
-
-/* One run in full. For an ended run that no sensor measured, both ask Slurm for its energy. */
-void run_detail_render(const run_summary *s, const run *r, const view_style *style, buffer *out);
-/* The run's JSON with its attempts, notes and origin. */
-json_t *run_detail_to_json(const run_summary *s, const run *r);

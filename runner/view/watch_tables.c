@@ -1,3 +1,4 @@
+/* The tables of runs and GPUs in `watch`. */
 #include "view/watch.h"
 
 #include "base/str.h"

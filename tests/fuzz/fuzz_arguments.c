@@ -7,7 +7,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_STRVEC words = {0};
     errinfo err;
     strvec_split(&words, text, "\n");
-    const cli_command *command = words.count ? cli_find_command(words.items[0], &err) : NULL;
+    const cli_command *command =
+        words.count ? cli_find_command(cli_commands, words.items[0], &err) : NULL;
     AUTO(cli_args_free) cli_args args = {0};
     if (command && cli_parse(command, words.items + 1, &args, &err) && !cli_flag(&args, "help") &&
         args.words.count > command->max_words)

@@ -111,17 +111,17 @@ TEST(a_known_hosts_file) {
 
 /* A source whose folders "d" nest to a depth, with some checkpoints in the last. */
 typedef struct {
-    source source;
+    pull_source source;
     size_t depth, files, name_length;
 } nest;
 
-static bool nest_stat(source *s, const char *path, source_info *info, errinfo *err) {
+static bool nest_stat(pull_source *s, const char *path, source_info *info, errinfo *err) {
     (void)s, (void)path, (void)err;
     *info = (source_info){.kind = SOURCE_FOLDER};
     return true;
 }
 
-static bool nest_list(source *s, const char *path, source_entries *entries, errinfo *err) {
+static bool nest_list(pull_source *s, const char *path, source_entries *entries, errinfo *err) {
     const nest *shape = (const nest *)s;
     if (strlen(path) / strlen("/d") < shape->depth)
         return source_entries_add(entries, str_dup("d"), (source_info){.kind = SOURCE_FOLDER}, err);

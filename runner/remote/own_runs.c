@@ -1,4 +1,5 @@
 /* The checkpoints of this machine's runs. */
+#include "remote/own_runs.h"
 #include "base/str.h"
 #include "catalog/survey.h"
 #include "checkpoint/move.h"
@@ -28,15 +29,15 @@ static void search_free(search *s) {
     strvec_free(&s->paths);
 }
 
-static offer *add_offer(candidate_list *list, const catalog *c, const char *name, char *path) {
-    offer *item = ARRAY_ADD(list->items, list->count);
-    *item = (offer){.run = str_dup(c->run_id), .name = str_dup(name), .path = path};
+static candidate *add_offer(candidate_list *list, const catalog *c, const char *name, char *path) {
+    candidate *item = ARRAY_ADD(list->items, list->count);
+    *item = (candidate){.run = str_dup(c->run_id), .name = str_dup(name), .path = path};
     return item;
 }
 
 static void candidate_entry(candidate_list *list, const catalog *c, const catalog_entry *entry,
                             bool ended) {
-    offer *item = add_offer(list, c, entry->name, catalog_location(c, entry));
+    candidate *item = add_offer(list, c, entry->name, catalog_location(c, entry));
     item->version = str_format("%" PRId64, entry->shape.stamp);
     item->packed = entry->place == PLACE_PACKED;
     bool changed = entry->place == PLACE_ORIGINAL && !catalog_is_at(c, entry, PLACE_ORIGINAL);
@@ -120,8 +121,8 @@ static void search_run(search *s, const run_summary *summary, bool among_several
     bool by_sweep = s->query->want == WANT_BEST && summary->sweep && among_several;
     if (summary->kind || !run_find_training(&r, by_sweep ? summary->sweep : summary->id, NULL))
         return;
-    /* Only a lost run has checkpoints that nobody recorded. For any other, a fresh look would take
-     * a file that was damaged since for a new one. */
+    /* Only a lost run has checkpoints that nobody recorded. For any other, a fresh survey would
+     * take a file that was damaged since for a new one. */
     if (summary->status == RUN_LOST)
         catalog_read_current(&r, &c, NULL);
     else

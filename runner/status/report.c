@@ -1,4 +1,4 @@
-#include "view/report.h"
+#include "status/report.h"
 
 #include "base/str.h"
 #include "catalog/survey.h"

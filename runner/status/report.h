@@ -1,0 +1,34 @@
+/* All that a report shows of some runs. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "status/energy.h"
+#include "status/status.h"
+
+enum { REPORT_MAX_RUNS = 2000, REPORT_MAX_DETAILED = 20 };
+
+typedef struct {
+    run run; /* without a state if its folder cannot be read */
+    run_summary summary;
+    json_t *values; /* of its settings, by key; NULL if they cannot be read */
+    strvec given;   /* the keys that someone set */
+    /* The rest is empty unless it is detailed. */
+    bool detailed;
+    size_t colour;
+    run_scores scores;
+    score_history history;
+    run_energy energy;
+    catalog checkpoints;
+} report_run;
+
+/* {0} is an empty one. */
+typedef struct {
+    report_run *runs; /* in the order asked for; if not all can be detailed, the best first */
+    size_t count;
+    const report_run *winner; /* NULL unless several have a score of one metric */
+    strvec secrets;
+    strvec warnings;
+} report;
+
+bool report_gather(report *gathered, const strvec *ids, errinfo *err);
+void report_free(report *gathered);
