@@ -48,7 +48,7 @@ bench: ## Measure every speed and memory target beside its peer (ONLY=name picks
 lint: ## Check format, layers, strict warnings and every linter
 	@scripts/setup.sh build test lint
 	+@$(SUBMAKE) BUILD=$(BUILD)/strict WERROR=-Werror programs
-	scripts/lint.sh
+	RUNNER_LINT_BUILD=$(BUILD)/strict scripts/lint.sh
 
 format: ## Format the C code
 	@scripts/lint.sh --format

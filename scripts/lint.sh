@@ -21,7 +21,7 @@ if [ -n "$rewrite" ]; then
     check '\.(c|h|cu|cuh)$' clang-format -i
     exit $status
 fi
-scripts/check-layers.sh || status=1
+scripts/check-layers.sh "${RUNNER_LINT_BUILD:-build}" || status=1
 check '\.(c|h|cu|cuh)$' clang-format --dry-run --Werror
 check '(\.sh|\.bash|^\.ci/run)$' shellcheck
 check '\.py$' flake8
