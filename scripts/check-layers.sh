@@ -9,6 +9,7 @@ build=${1:-build}
 rows='
 base
 os text
+observe
 config store gpu queue scores checkpoint energy sched ssh
 failure launch
 run reserve

@@ -27,6 +27,8 @@ const key_spec keys_table[] = {
      .help = "Shell text run once, before the run is queued"},
     {"trainer.terminal", KEY_FLAG, 0, .help = "Run the trainer on a pseudo-terminal",
      .fallback = "false"},
+    {"trainer.observe", KEY_FLAG, 0, .help = "Note which files the trainer opens",
+     .fallback = "true"},
     {"trainer.configFile", KEY_PATH, 0,
      .help =
          "A fixed path that also gets the settings; a file that is there is put back afterwards"},

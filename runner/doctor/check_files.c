@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "config/settings.h"
+#include "helpers/observer/record.h"
 #include "launch/memcap.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -21,6 +22,7 @@ void doctor_check_installation(doctor_report *report) {
     AUTO_FREE char *self = path_self();
     AUTO_FREE char *classifier = path_bundled("runner-classifier");
     AUTO_FREE char *memcap = path_bundled(MEMCAP_LIBRARY);
+    AUTO_FREE char *observer = path_bundled(OBSERVER_LIBRARY);
     const char *cure = "build runner again, and keep the files that come with it together";
     if (!classifier)
         doctor_add(report, "install", DOCTOR_WARNING, cure,
@@ -28,7 +30,10 @@ void doctor_check_installation(doctor_report *report) {
     if (!memcap)
         doctor_add(report, "install", DOCTOR_WARNING, cure,
                    MEMCAP_LIBRARY " is missing, so gpu.memory cannot be enforced");
-    if (classifier && memcap)
+    if (!observer)
+        doctor_add(report, "install", DOCTOR_WARNING, cure,
+                   OBSERVER_LIBRARY " is missing, so runner cannot tell which files a run wrote");
+    if (classifier && memcap && observer)
         doctor_add(report, "install", DOCTOR_OK, NULL, "runner " RUNNER_VERSION " at %s", self);
 }
 

@@ -1,6 +1,7 @@
 /* How a keeper starts its node's ranks. */
 #include "gpu/snapshot.h"
 #include "keeper/keeper.h"
+#include "launch/observer.h"
 #include "launch/setup.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -57,7 +58,8 @@ static int open_terminal(keeper *k, int log, errinfo *err) {
     return trainer_end;
 }
 
-static _Noreturn void become_rank(const keeper *k, size_t rank, int output, int gate) {
+static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log, int output,
+                                  int gate) {
     size_t node = rank / k->spec.ranks_per_node;
     /* An MPI launcher that aborts kills the keepers, and knows of no other processes. */
     if (k->spec.launcher == LAUNCHER_MPI)
@@ -67,6 +69,7 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, int output, int 
     spec_rank_environment(&k->spec, node, rank % k->spec.ranks_per_node, &env);
     strvec_assign(&env, KEEPER_MARK, k->dir);
     strvec_assign(&env, "PWD", k->spec.dir);
+    observer_apply(&k->spec, log, &env);
     if (k->spec.setup)
         setup_wrap(k->spec.setup, &k->spec.argv, &wrapped);
     spawn_options options = {
@@ -107,7 +110,7 @@ static bool fork_rank(keeper *k, size_t local_rank, int gate, json_t *ranks, err
         return false;
     pid_t child = fork();
     if (child == 0)
-        become_rank(k, rank, output, gate);
+        become_rank(k, rank, path, output, gate);
     proc_ref process;
     if (child < 0 || !proc_identify(child, &process))
         return error_system(err, "cannot start a process for the trainer");

@@ -42,6 +42,9 @@ static const char script[] =
     "trap - ERR DEBUG; set +eux; eval \"$runner_mask\"\n"
     "type -P -- \"${runner_argv[0]}\" >/dev/null ||\n"
     "  runner_fail 127 \"${runner_argv[0]} is not on the PATH that trainer.setup left\"\n"
+    "[ -z \"$" SETUP_LATE_PRELOAD "\" ] ||\n"
+    "  export LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}$" SETUP_LATE_PRELOAD "\"\n"
+    "unset " SETUP_LATE_PRELOAD "\n"
     "exec -- \"${runner_argv[@]}\"\n";
 
 _Static_assert(LAUNCH_SETUP_FAILED == 125 && LAUNCH_NOT_FOUND == 127, "the script's statuses");

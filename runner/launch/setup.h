@@ -8,5 +8,8 @@
 #define LAUNCH_FAILURE_PREFIX "runner: cannot start the trainer: "
 enum { LAUNCH_SETUP_FAILED = 125, LAUNCH_NOT_FOUND = 127 };
 
+/* A variable whose value joins LD_PRELOAD only once the set-up is over. */
+#define SETUP_LATE_PRELOAD "RUNNER_LATE_PRELOAD"
+
 /* Appends a command that runs `setup` in a bash and then becomes `trainer`, keeping its pid. */
 void setup_wrap(const char *setup, const strvec *trainer, strvec *argv);

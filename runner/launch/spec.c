@@ -66,6 +66,7 @@ bool spec_build(const settings *resolved, const settings_context *context, const
         .dir = settings_path(resolved, "trainer.dir"),
         .setup = str_is_empty(setup) ? NULL : str_dup(setup),
         .terminal = settings_flag(resolved, "trainer.terminal"),
+        .observe = settings_flag(resolved, "trainer.observe"),
         .ranks_per_node = 1,
         .stop_signal = (int)settings_integer(resolved, "trainer.stopSignal").value,
         .checkpoint_signal = (int)settings_integer(resolved, "checkpoint.signal").value,
@@ -105,6 +106,7 @@ json_t *spec_to_json(const attempt_spec *spec) {
     jsonx_set_text(stored, "dir", spec->dir);
     jsonx_set_text(stored, "setup", spec->setup);
     jsonx_set(stored, "terminal", json_boolean(spec->terminal));
+    jsonx_set(stored, "observe", json_boolean(spec->observe));
     jsonx_set_text(stored, "launcher", launcher_names[spec->launcher]);
     jsonx_set(stored, "launcher_args", jsonx_texts(&spec->launcher_args));
     jsonx_set_int(stored, "ranks_per_node", (int64_t)spec->ranks_per_node);
@@ -124,6 +126,7 @@ attempt_spec spec_from_json(const json_t *stored) {
         .dir = jsonx_dup_text(stored, "dir"),
         .setup = jsonx_dup_text(stored, "setup"),
         .terminal = jsonx_get_flag(stored, "terminal"),
+        .observe = jsonx_get_flag(stored, "observe"),
         .ranks_per_node = (size_t)jsonx_get_int(stored, "ranks_per_node").value,
         .stop_signal = (int)jsonx_get_int(stored, "stop_signal").value,
         .checkpoint_signal = (int)jsonx_get_int(stored, "checkpoint_signal").value,

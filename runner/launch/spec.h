@@ -15,6 +15,7 @@ typedef struct {
     char *dir;
     char *setup; /* trainer.setup, or NULL */
     bool terminal;
+    bool observe;
     launcher_kind launcher;
     strvec launcher_args;
     size_t ranks_per_node;

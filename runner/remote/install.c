@@ -56,7 +56,8 @@ static bool send_helpers(connection *host, strvec *sent, errinfo *err) {
         const char *folder, *name;
     } helpers[] = {{"bin", "runner-classifier"},
                    {"lib/runner", "runner-probe"},
-                   {"lib/runner", "librunner-memcap.so"}};
+                   {"lib/runner", "librunner-memcap.so"},
+                   {"lib/runner", "librunner-observer.so"}};
     for (size_t i = 0; i < COUNT_OF(helpers); i++) {
         AUTO_FREE char *path = path_bundled(helpers[i].name);
         if (path && !send_file(host, path, helpers[i].folder, helpers[i].name, sent, err))

@@ -65,7 +65,8 @@ def test_make_install(box, built):
 
 def test_destdir_is_honoured_and_uninstall_removes_only_its_own(built):
     assert {"opt/bin/runner", "opt/share/man/man1/runner.1", "opt/share/man/man5/runner.conf.5",
-            "opt/lib/runner/librunner-memcap.so", "opt/share/zsh/site-functions/_runner",
+            "opt/lib/runner/librunner-memcap.so", "opt/lib/runner/librunner-observer.so",
+            "opt/share/zsh/site-functions/_runner",
             "opt/share/bash-completion/completions/runner",
             } <= set((built / "installed.txt").read_text().split("\n"))
     assert (built / "left.txt").read_text() == "opt/bin/neighbour"

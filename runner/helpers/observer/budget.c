@@ -1,0 +1,112 @@
+#include "helpers/observer/budget.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+typedef struct {
+    uint32_t burst;
+    uint32_t seconds; /* for one more */
+} allowance;
+
+static const allowance for_reads = {64, 10};
+static const allowance for_writes = {20000, 5};
+static const allowance when_tight = {200, 30};
+/* One file that is written over and over must not use up its family's allowance. */
+static const allowance for_rewrites = {5000, 60};
+static const allowance for_appends = {16, 600};
+
+/* One word, so that threads need no lock: a lost update only grants one more. */
+typedef union {
+    uint64_t word;
+    struct {
+        uint64_t tag : 23, spent : 16, told : 1, since : 24;
+    };
+} account;
+
+enum { ACCOUNTS = 1024, TAG_MASK = (1 << 23) - 1, TIME_MASK = (1 << 24) - 1 };
+
+static _Atomic uint64_t families[ACCOUNTS], files[ACCOUNTS];
+static atomic_bool is_tight;
+
+void budget_tighten(void) {
+    is_tight = true;
+}
+
+/* Not time(), which a library that fakes the clock may answer by opening a file. */
+static uint32_t seconds_now(void) {
+    struct timespec now = {0};
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+    return (uint32_t)now.tv_sec & TIME_MASK;
+}
+
+/* A loader's refused reads are spared the clock, but for one in 256. */
+static bool looks_at_clock(allowance limit) {
+    static _Atomic unsigned char turn;
+    unsigned char now = atomic_load_explicit(&turn, memory_order_relaxed);
+    atomic_store_explicit(&turn, (unsigned char)(now + 1), memory_order_relaxed);
+    return limit.burst != for_reads.burst || now == 0;
+}
+
+static budget_answer spend(_Atomic uint64_t *accounts, uint64_t key, allowance limit) {
+    key *= 0x9e3779b97f4a7c15U;
+    _Atomic uint64_t *slot = &accounts[(key >> 54) % ACCOUNTS];
+    account a = {atomic_load_explicit(slot, memory_order_relaxed)};
+    uint32_t tag = (uint32_t)(key >> 31) & TAG_MASK;
+    if (a.tag == tag && a.told && a.spent >= limit.burst && !looks_at_clock(limit))
+        return BUDGET_REFUSED;
+    uint32_t now = seconds_now();
+    if (a.tag != tag)
+        a = (account){.tag = tag & TAG_MASK, .since = now & TIME_MASK};
+    uint32_t waited = (now - (uint32_t)a.since) & TIME_MASK;
+    uint32_t spent = a.spent < limit.burst ? (uint32_t)a.spent : limit.burst;
+    if (waited >= limit.seconds) {
+        uint32_t earned = waited / limit.seconds;
+        spent -= earned < spent ? earned : spent;
+        a.since = now & TIME_MASK;
+    }
+    bool granted = spent < limit.burst;
+    if (!granted && a.told)
+        return BUDGET_REFUSED;
+    a.spent = (spent + granted) & UINT16_MAX;
+    a.told = a.told || !granted;
+    atomic_store_explicit(slot, a.word, memory_order_relaxed);
+    return granted ? BUDGET_GRANTED : BUDGET_LAST;
+}
+
+/* Hexadecimal digits count as numbers: caches name their folders by hashes. */
+static uint64_t add_letters(uint64_t hash, const char *from, const char *to) {
+    static const bool is_digit[256] = {
+        ['0'] = 1, ['1'] = 1, ['2'] = 1, ['3'] = 1, ['4'] = 1, ['5'] = 1, ['6'] = 1, ['7'] = 1,
+        ['8'] = 1, ['9'] = 1, ['a'] = 1, ['b'] = 1, ['c'] = 1, ['d'] = 1, ['e'] = 1, ['f'] = 1};
+    for (; from < to; from++)
+        if (!is_digit[(unsigned char)*from])
+            hash = hash * 33 + (unsigned char)*from;
+    return hash;
+}
+
+static uint64_t family_of(record_kind kind, const char *path) {
+    enum { LONGEST_EXTENSION = 12 };
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    size_t length = dot && dot > name ? strlen(dot) : 0;
+    uint64_t hash = add_letters(kind, path, name);
+    return length && length <= LONGEST_EXTENSION ? add_letters(hash, dot, dot + length) : hash;
+}
+
+budget_answer budget_ask(record_kind kind, const char *path) {
+    if (kind == RECORD_READ)
+        return spend(families, family_of(kind, path), for_reads);
+    uint64_t file = kind;
+    for (const char *c = path; *c; c++)
+        file = file * 131 + (unsigned char)*c;
+    budget_answer answer = spend(files, file, kind == RECORD_APPENDED ? for_appends : for_rewrites);
+    if (answer != BUDGET_GRANTED)
+        return kind == RECORD_APPENDED ? BUDGET_REFUSED : answer;
+    return spend(families, family_of(kind, path), is_tight ? when_tight : for_writes);
+}

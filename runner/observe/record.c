@@ -1,0 +1,57 @@
+#include "base/str.h"
+#include "observe/internal.h"
+
+#include <string.h>
+
+enum { TIME, PID, LOG, INODE, STAMP, FIRST, SECOND, NUMBER_COUNT };
+
+static bool take_number(const char **at, const char *end, uint64_t *value) {
+    const char *start = *at;
+    for (*value = 0; *at < end && char_is_digit(**at); ++*at)
+        if (__builtin_mul_overflow(*value, 10, value) ||
+            __builtin_add_overflow(*value, (uint64_t)(**at - '0'), value))
+            return false;
+    return *at > start && *at < end && *(*at)++ == ' ';
+}
+
+static bool is_path(const char *text, size_t length) {
+    return length > 1 && text[0] == '/' && text[length - 1] != '/' &&
+           !memmem(text, length, "//", 2);
+}
+
+static int64_t as_signed(uint64_t value) {
+    return (int64_t)(value & INT64_MAX);
+}
+
+bool observer_record_parse(const char *bytes, size_t length, observer_record *record) {
+    if (length < 2 || bytes[length - 1] != '\n')
+        return false;
+    const char *at = bytes + 1;
+    const char *end = bytes + length - 1;
+    uint64_t numbers[NUMBER_COUNT];
+    for (size_t i = 0; i < NUMBER_COUNT; i++)
+        if (!take_number(&at, end, &numbers[i]))
+            return false;
+    record_kind kind = (record_kind)bytes[0];
+    uint64_t first = numbers[FIRST];
+    uint64_t second = numbers[SECOND];
+    size_t rest = (size_t)(end - at);
+    bool has_two = kind == RECORD_RENAMED || kind == RECORD_EXCHANGED || kind == RECORD_LINKED;
+    bool may_have_none = kind == RECORD_LOADED || kind == RECORD_OVERFLOW;
+    if (rest > RECORD_PATHS_LIMIT || first > rest || second != rest - first ||
+        !(first ? is_path(at, first) : may_have_none) ||
+        (has_two ? !is_path(at + first, second) : second > 0))
+        return false;
+    *record = (observer_record){
+        .kind = kind,
+        .nanoseconds = as_signed(numbers[TIME]),
+        .at = {.time = (double)numbers[TIME] / 1e9,
+               .pid = as_signed(numbers[PID]),
+               .log_length = as_signed(numbers[LOG])},
+        .inode = numbers[INODE],
+        .stamp = as_signed(numbers[STAMP]),
+        .path = first ? str_ndup(at, first) : NULL,
+        .second = second ? str_ndup(at + first, second) : NULL,
+    };
+    return true;
+}
