@@ -72,17 +72,30 @@ void dial_helper_stop(dial_helper *helper) {
     *helper = (dial_helper){0};
 }
 
+/* `ssh -G` writes a hop as [user@]host[:port], with brackets around a numeric host. As a
+ * destination ssh takes neither brackets nor a port, and no IPv6 address in a URL. */
+static char *hop_destination(const char *hop, const char **port) {
+    const char *at = strrchr(hop, '@');
+    const char *host = at ? at + 1 : hop;
+    const char *name = host + (*host == '[');
+    int length = (int)strcspn(name, *host == '[' ? "]" : ":");
+    const char *colon = strchr(name + length, ':');
+    *port = colon ? colon + 1 : NULL;
+    return str_format("%.*s%.*s", (int)(host - hop), hop, length, name);
+}
+
 /* The last hop forwards to the host, and ssh reaches that hop through the ones before. */
 static bool jump_argv(const hostconf *conf, strvec *argv, errinfo *err) {
     AUTO_FREE char *hops = hostconf_expand(conf, hostconf_text(conf, "proxyjump"));
     char *comma = strrchr(hops, ',');
-    const char *last = comma ? comma + 1 : hops;
-    bool has_port = strchr(last, ':') && !str_starts_with(last, "ssh://");
-    AUTO_FREE char *destination = str_format("%s%s", has_port ? "ssh://" : "", last);
+    const char *port = NULL;
+    AUTO_FREE char *destination = hop_destination(comma ? comma + 1 : hops, &port);
     AUTO(hostconf_free) hostconf hop = {0};
     if (!hostconf_resolve(&hop, destination, conf->config_file, err))
         return false;
     hostconf_ssh_argv(&hop, argv);
+    if (port)
+        strvec_addf(argv, "-p%s", port);
     if (comma)
         strvec_addf(argv, "-J%.*s", (int)(comma - hops), hops);
     strvec_addf(argv, "-W[%s]:%s", hostconf_text(conf, "hostname"), hostconf_text(conf, "port"));

@@ -26,6 +26,7 @@ enum {
 
 typedef struct {
     char *private_socket; /* NULL where the user's own master is used */
+    char *shared_socket;  /* the user's ControlPath, as -S takes it */
     dial_helper login;
 } openssh_session;
 
@@ -50,7 +51,7 @@ static strvec ssh_argv(const connection *c, const char *options, const char *com
     hostconf_ssh_argv(&c->conf, &argv);
     /* By its expanded name, since the options of a stream would change what %C stands for. */
     const char *socket = session->private_socket;
-    strvec_addf(&argv, "-S%s", socket ? socket : hostconf_text(&c->conf, "controlpath"));
+    strvec_addf(&argv, "-S%s", socket ? socket : session->shared_socket);
     if (socket)
         strvec_addf(&argv, "-oControlPersist=%d", LINGER_SECONDS);
     AUTO_FREE char *ciphers = hostconf_ciphers(&c->conf);
@@ -84,9 +85,24 @@ static char *private_socket_path(errinfo *err) {
     return NULL;
 }
 
+/* ssh expands the argument of -S, so a "%" that -G has expanded already must be doubled. Whether
+ * this release does expand for -G shows in its answer for "%%". */
+static char *shared_socket_argument(const hostconf *conf) {
+    const char *path = hostconf_text(conf, "controlpath");
+    AUTO_STRVEC argv = {0};
+    AUTO_SPAWN_RESULT answer = {0};
+    strvec_split(&argv, "ssh -F /dev/null -G -T -S %% localhost", " ");
+    bool expanded =
+        strchr(path, '%') &&
+        spawn_capture(&(spawn_options){.argv = &argv}, NULL, CONTROL_SECONDS, &answer, NULL) &&
+        strstr(buffer_text(&answer.output), "controlpath %\n");
+    return expanded ? str_substitute(path, "%", "%%") : str_dup(path);
+}
+
 static login_result openssh_connect(connection *c, errinfo *err) {
     openssh_session *session = c->session = mem_alloc(1, sizeof *session);
-    bool shared = *hostconf_text(&c->conf, "controlpath") != '\0';
+    session->shared_socket = shared_socket_argument(&c->conf);
+    bool shared = *session->shared_socket != '\0';
     if (shared && tell_master(c, "-Ocheck"))
         return LOGIN_DONE;
     if (!shared || !hostconf_is_on(&c->conf, "controlmaster") ||
@@ -113,6 +129,7 @@ static void openssh_disconnect(connection *c) {
         tell_master(c, "-Oexit");
     dial_helper_stop(&session->login);
     free(session->private_socket);
+    free(session->shared_socket);
     free(session);
 }
 

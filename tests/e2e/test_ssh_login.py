@@ -99,6 +99,20 @@ def test_jump_hosts(site, transport, hops):
     assert [gate.connections for gate in gates.values()] == [1] * hops
 
 
+@pytest.mark.parametrize("hop, host", [
+    ("127.0.0.1", "127.0.0.1"), ("researcher@127.0.0.1", "127.0.0.1"), ("[::1]", "::1"),
+    ("researcher@[::1]:{port}", "::1"), ("ssh://gate:{port}", "gate")])
+def test_a_jump_host_may_be_an_address(site, hop, host):
+    gate = site.add_server("gate")
+    site.configure("ProxyJump " + hop.format(port=gate.port))
+    entry = gate.entry(host)
+    if "port" in hop:
+        entry = entry.replace(f"  Port {gate.port}\n", "")
+    site.config.write_text(site.config.read_text() + entry)
+    assert_pulls(site)
+    assert gate.connections == 1
+
+
 def test_a_jump_host_with_a_changed_key_is_refused(site):
     gate = site.add_server("gate")
     gate.host_key = make_key(site.box.root / "earlier_key")
@@ -238,8 +252,9 @@ def test_a_key_and_then_a_keyboard_interactive_code(site, transport):
     assert site.local("model.bin") == CONTENT
 
 
-def test_a_control_master_spares_the_login(site, short_dir):
-    site.configure(f"ControlPath {short_dir}/%C")
+@pytest.mark.parametrize("name", ["%C", "100%%-%r"])
+def test_a_control_master_spares_the_login(site, short_dir, name):
+    site.configure(f"ControlPath {short_dir}/{name}")
     master = subprocess.Popen(["ssh", "-F", site.config, "-M", "-N", ALIAS], env=site.box.env,
                               stdin=subprocess.DEVNULL)
     check = ["ssh", "-F", site.config, "-O", "check", ALIAS]
