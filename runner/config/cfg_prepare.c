@@ -24,6 +24,7 @@ typedef struct {
     } open[MAX_DEPTH + 1];
     size_t depth;
     previous_token previous; /* a value may come only after an opener */
+    size_t comma;            /* in the output, if that opener is a list's comma; else 0 */
     size_t files, bytes, values;
 } preparer;
 
@@ -74,13 +75,23 @@ static size_t string_length(const char *text) {
     return text[length] ? length + 1 : 0;
 }
 
+/* Releases differ on escapes such as \b, so here any but the common ones keeps its backslash. */
+static void copy_string(preparer *p, input *in, size_t length) {
+    for (const char *end = in->at + length; in->at < end;) {
+        bool is_escape = *in->at == '\\';
+        if (is_escape && !strchr("\"\\fnrtxX", in->at[1]))
+            buffer_add_char(&p->out->text, '\\');
+        advance(p, in, is_escape ? 2 : 1, true);
+    }
+}
+
 static bool take_string(preparer *p, input *in, errinfo *err) {
     size_t length = string_length(in->at);
     if (!length)
         return error_usage(err, "this string is never closed; end it with a straight \"");
     if (p->previous == AFTER_OTHER)
         return error_usage(err, "syntax error: a string needs NAME = before it, or a comma");
-    advance(p, in, length, true);
+    copy_string(p, in, length);
     p->previous = AFTER_STRING;
     return true;
 }
@@ -92,13 +103,21 @@ static bool add_number(buffer *out, char *literal) {
         literal[--length] = '\0';
     int64_t whole = 0;
     double real = 0;
-    bool is_hex = literal[0] == '0' && char_lower(literal[1]) == 'x';
-    if (is_hex || (literal[0] == '0' && char_lower(literal[1]) == 'b')) {
+    static const struct {
+        char letter;
+        int base;
+        const char *digits;
+    } bases[] = {{'x', 16, "0123456789abcdefABCDEF"},
+                 {'o', 8, "01234567"},
+                 {'q', 8, "01234567"},
+                 {'b', 2, "01"}};
+    for (size_t i = 0; i < COUNT_OF(bases); i++) {
+        if (literal[0] != '0' || char_lower(literal[1]) != bases[i].letter)
+            continue;
         const char *digits = literal + 2;
         errno = 0;
-        buffer_addf(out, "%llu", strtoull(digits, NULL, is_hex ? 16 : 2));
-        return !errno && *digits &&
-               !digits[strspn(digits, is_hex ? "0123456789abcdefABCDEF" : "01")];
+        buffer_addf(out, "%llu", strtoull(digits, NULL, bases[i].base));
+        return !errno && *digits && !digits[strspn(digits, bases[i].digits)];
     }
     if (number_parse_int(literal, &whole))
         buffer_addf(out, "%" PRId64, whole);
@@ -164,7 +183,13 @@ static bool take_mark(preparer *p, input *in, errinfo *err) {
         if (!p->depth || p->open[p->depth].closer != mark)
             return error_usage(err, "syntax error: this %c closes nothing", mark);
         p->depth--;
+        /* Only later releases allow a comma after a list's last item. */
+        if (p->previous == AFTER_OPENER && p->comma)
+            p->out->text.data[p->comma] = ' ';
+    } else if (mark == ',' && p->previous == AFTER_OPENER) {
+        return error_usage(err, "syntax error: this comma has no value before it");
     }
+    p->comma = mark == ',' ? p->out->text.length : 0;
     advance(p, in, 1, true);
     if (mark == '{' || mark == '}')
         buffer_add_text(&p->out->text, mark == '{' ? "s={" : "}");

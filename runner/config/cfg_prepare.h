@@ -2,7 +2,8 @@
  *
  * libconfig 1.5 wraps large numbers around, exits if it cannot read an included file, and takes
  * quadratic time over a group's members. So numbers become strings, includes are spliced in, and
- * the members of every group, the root too, are dealt into small subgroups. */
+ * the members of every group, the root too, are dealt into small subgroups. What later releases
+ * read differently is settled here too, so that no config depends on the build. */
 #pragma once
 
 #include "base/buffer.h"

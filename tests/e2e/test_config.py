@@ -81,7 +81,14 @@ def test_libconfig_numbers_are_exact(box):
         "f": "99999999999999999999", "g": "1,5000000000", "h.0.x": "true", "h.1.x": "yz"}
 
 
+def test_libconfig_is_one_language_whatever_the_library(box):
+    text = r'a = 0o17; b = 0Q7L; c = [1, 2, /* more */ ]; d = ("x", (3,),); e = "\bloss\\b\t";'
+    assert raw(box, "a.cfg", text) == {
+        "a": "15", "b": "7", "c": "1,2", "d.0": "x", "d.1": "3", "e": "\\bloss\\b\t"}
+
+
 @pytest.mark.parametrize("line,cause", [
+    ("b = [1,,2];", "comma"), ("b = 0o8;", "not a number"),
     ("b = 12G;", '"12G"'), ("b.c = 1;", "no dots"), ("b = 1 2;", "syntax error"),
     ("b = “x”;", "curly quote"), ('b = "x;', "never closed"), ("/* b", "never closed"),
     ("b = cpu;", "needs quotes"), ("a = 2;", "duplicate"), ("}", "closes nothing"),
