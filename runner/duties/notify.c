@@ -1,5 +1,6 @@
 /* run.notify: one call for each note that needs attention and one for the ending, in order. */
 #include "base/str.h"
+#include "config/secret.h"
 #include "os/spawn.h"
 #include "os/worker.h"
 #include "supervisor/duty.h"
@@ -32,8 +33,9 @@ static void enqueue(notifier *n, supervisor *sup, const char *reason) {
     /* By the ending's turn the other duties are closed, and the last summary has been made. */
     json_t *message =
         summary_to_json(reason ? supervisor_summarise(sup) : supervisor_last_summary(sup));
-    if (reason)
-        jsonx_set_text(message, "reason", reason);
+    AUTO_FREE char *said = reason ? str_dup(reason) : jsonx_dup_text(message, "reason");
+    AUTO_FREE char *shown = secret_hide_for(supervisor_resolved(sup), said);
+    jsonx_set_text(message, "reason", shown);
     json_array_append_new(n->queue, message);
 }
 

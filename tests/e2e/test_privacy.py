@@ -45,3 +45,27 @@ def test_secret_variables_are_hidden_in_commands_and_notes(box):
     written = b"".join(p.read_bytes() for p in (box.dir / "out").rglob("*") if p.is_file())
     assert b"(hidden) and (hidden) were rejected" in written
     assert TOKEN.encode() not in written and b"staple" not in written
+
+
+def test_secrets_inside_values_reach_no_report_or_export(box):
+    values = ["env.A=https://chat.example.invalid/services/T0/B0/PRIVATEone1",
+              "b=https://example.invalid/set.tar?sv=1&sig=PRIVATEtwo",
+              "c=postgres://me:PRIVATEthree@example.invalid/db", "d=me:PRIVATEfour@tcp(db)/runs"]
+    box.write("fit.sh", 'echo "RuntimeError: /services/T0/B0/PRIVATEone1 refused PRIVATEthree, '
+              'PRIVATEfour and https://example.invalid/x?X-Amz-Signature=PRIVATEfive"; exit 1')
+    box.run("train", "gpu.count=0", *values, "--", "sh", "fit.sh", expect=1)
+    box.run("report", "-o", "out/report.html")
+    box.run("export", "tensorboard", "-o", "out/board")
+    written = b"".join(p.read_bytes() for p in (box.dir / "out").rglob("*") if p.is_file())
+    assert b"example.invalid/set.tar?sv=1&sig=(hidden)" in written
+    assert b"PRIVATE" not in written
+
+
+def test_a_notification_holds_no_secret(box):
+    box.write("bin/sbatch", '#!/bin/sh\necho "error: over quota for PRIVATEword" >&2; exit 1',
+              executable=True)
+    box.run("train", "gpu.count=0", "cluster.scheduler=slurm", "db=sql://me:PRIVATEword@db/runs",
+            "run.notify=tee told", "--", "true", expect=None,
+            env={"PATH": f"{box.dir}/bin:{box.env['PATH']}"})
+    told = wait_for(lambda: (box.dir / "told").exists() and (box.dir / "told").read_text())
+    assert "over quota for (hidden)" in told and "PRIVATE" not in told
