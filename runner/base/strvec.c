@@ -96,3 +96,11 @@ void strvec_assign(strvec *v, const char *name, const char *value) {
     else
         strvec_add(v, assignment);
 }
+
+void strvec_unset(strvec *v, const char *name) {
+    char **slot = find_assignment(v, name);
+    if (slot)
+        str_replace(slot, name);
+    else if (!strvec_contains(v, name))
+        strvec_add(v, name);
+}

@@ -28,3 +28,5 @@ void strvec_sort_natural(strvec *v);
 /* For lists of NAME=VALUE, such as an environment. */
 const char *strvec_lookup(const strvec *v, const char *name);
 void strvec_assign(strvec *v, const char *name, const char *value);
+/* In a list of changes to an environment, where a bare NAME unsets it. */
+void strvec_unset(strvec *v, const char *name);

@@ -47,7 +47,7 @@ static int measure_command(const cli_args *args) {
     AUTO_FREE char *dump_path = choose_dump(args, &request.layout);
     request.dump_path = dump_path;
     AUTO_GPU_METER gpus;
-    gpu_meter_open(&gpus, NULL, NULL);
+    gpu_meter_open(&gpus, NULL);
     gpu_meter_add_root(&gpus, getpid());
     gpus.scope.integrate = cli_flag(args, "integrate");
     errinfo err;

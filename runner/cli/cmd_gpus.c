@@ -54,7 +54,7 @@ static int show_text(const findings *f) {
         measure_render(&f->measured, &style, &out);
     }
     if (f->picked.count) {
-        AUTO_FREE char *mask = gpu_mask_for_any_order(snapshot, &f->picked);
+        AUTO_FREE char *mask = gpu_mask_for(snapshot, &f->picked, NULL);
         buffer_addf(&out, "%s%s\n", out.length ? "\nPicked: " : "", mask);
     }
     return output_text(&out);
@@ -73,8 +73,8 @@ static bool find(const cli_args *args, findings *f, errinfo *err) {
     if (file && !census_from_file(file, &f->census, err))
         return false;
     if (!file)
-        f->census = census_take(
-            (gpu_question){.asks = GPU_ASK_LOAD | (f->topo || pick > 0 ? GPU_ASK_LINKS : 0)});
+        f->census = census_take((gpu_question){.asks = GPU_ASK_LOAD | GPU_ASK_ERRORS |
+                                                       (f->topo || pick > 0 ? GPU_ASK_LINKS : 0)});
     if (f->census.snapshot.driver == GPU_DRIVER_BROKEN)
         return error_fail(err, "%s", f->census.snapshot.trouble);
     if (f->topo)
@@ -99,8 +99,8 @@ const cli_command command_gpus = {
     .summary = "Show who holds each GPU, who waits, and how the GPUs are linked",
     .details =
         "A GPU is busy if a run has reserved it or any program computes on it; a desktop\n"
-        "does not count. --pick alone prints a value for CUDA_VISIBLE_DEVICES, and reserves\n"
-        "nothing.",
+        "does not count. --pick alone prints a value for CUDA_VISIBLE_DEVICES (on AMD cards,\n"
+        "ROCR_VISIBLE_DEVICES), and reserves nothing.",
     .options =
         (const cli_option[]){
             {"topo", 0, NULL, "Show links, peer access, and why a pair has none"},

@@ -12,21 +12,24 @@
 enum { GPU_FILE_LIMIT = 16 << 20 };
 
 bool allocation_decides(const sched_allocation *here, const settings *s, bool job_is_the_runs) {
-    AUTO_FREE char *mask = gpu_mask_inherited();
-    return batch_node_count(s) > 1 ||
-           (here->ops && job_is_the_runs && mask && !settings_is(s, "cluster.gpuRequest", "none"));
+    AUTO_MASKS masks = gpu_masks_inherited();
+    return batch_node_count(s) > 1 || (here->ops && job_is_the_runs && masks.count &&
+                                       !settings_is(s, "cluster.gpuRequest", "none"));
 }
 
-static void take_seen_gpus(const gpu_snapshot *snapshot, const char *mask, opt_int wanted,
-                           placement_node *node) {
-    gpu_list granted = gpu_mask_visible(snapshot, mask);
+static gpu_list take_seen_gpus(const gpu_snapshot *snapshot, const gpu_masks *masks, opt_int wanted,
+                               placement_node *node) {
+    gpu_list visible = gpu_mask_visible(snapshot, masks);
+    gpu_list granted = gpu_list_of_one_vendor(snapshot, &visible);
     if (wanted.known && (size_t)wanted.value < granted.count)
         granted.count = (size_t)wanted.value;
-    need_give_gpus(node, snapshot, &granted, mask);
+    need_give_gpus(node, snapshot, &granted, masks);
+    return granted;
 }
 
-/* Without NVIDIA's driver to ask, the scheduler's word is taken. */
-static void take_named_gpus(const char *mask, opt_int wanted, placement_node *node) {
+/* Without a driver to ask, the scheduler's word is taken. */
+static void take_named_gpus(const gpu_masks *masks, opt_int wanted, placement_node *node) {
+    const char *mask = gpu_masks_leading(masks, &node->vendor);
     AUTO_STRVEC named = {0};
     AUTO_STRVEC taken = {0};
     strvec_split(&named, mask ? mask : "", ",");
@@ -43,16 +46,17 @@ static bool take_gpus_here(const sched_allocation *here, const settings *s, plac
                            errinfo *err) {
     opt_int wanted = batch_gpu_count(s);
     bool cpu_will_do = settings_is(s, "gpu.whenAbsent", "cpu");
-    AUTO_FREE char *mask = need_inherited_mask(s);
+    AUTO_MASKS masks = need_inherited_masks(s);
     if (wanted.known && wanted.value == 0) {
         node->mask = str_dup("");
         return true;
     }
     AUTO(gpu_snapshot_free) gpu_snapshot snapshot = gpu_survey_now((gpu_question){0});
+    gpu_list granted = {0};
     if (snapshot.driver == GPU_DRIVER_OK)
-        take_seen_gpus(&snapshot, mask, wanted, node);
+        granted = take_seen_gpus(&snapshot, &masks, wanted, node);
     else if (snapshot.driver == GPU_DRIVER_ABSENT)
-        take_named_gpus(cpu_will_do ? NULL : mask, wanted, node);
+        take_named_gpus(cpu_will_do ? &(gpu_masks){0} : &masks, wanted, node);
     else
         return error_fail(err, "%s: %s", node->host, snapshot.trouble);
     int64_t count = (int64_t)node->gpu_count;
@@ -60,7 +64,7 @@ static bool take_gpus_here(const sched_allocation *here, const settings *s, plac
     AUTO_STRVEC acceptable = {0};
     settings_list(s, "gpu.count", &acceptable);
     if (count == 0 ? cpu_will_do : !wanted.known || strvec_contains(&acceptable, count_text))
-        return true;
+        return need_check_kind(s, &snapshot, &granted, err);
     return error_fail(err,
                       "job %s has %" PRId64 " GPUs on %s, but gpu.count is %s; see that "
                       "cluster.gpuRequest is this site's wording",

@@ -6,6 +6,7 @@
 #include "control/create.h"
 #include "control/exclusive.h"
 #include "control/provenance.h"
+#include "gpu/vendor.h"
 #include "history/feed.h"
 #include "launch/mpi.h"
 #include "os/clock.h"
@@ -104,6 +105,16 @@ static bool check_existing(const settings *s, const settings *resolved, settings
     return resuming && spec_build(resuming, &context, &preview->gpus.where, &preview->spec, err);
 }
 
+static void warn_of_own_masks(const attempt_spec *spec, strvec *warnings) {
+    const gpu_vendor *vendor = gpu_vendor_of(spec->where.nodes[0].vendor);
+    for (const char *const *name = vendor->mask_variables; *name; name++)
+        if (strvec_lookup(&spec->env, *name))
+            strvec_addf(
+                warnings,
+                "env.%s is replaced by the GPUs that the run gets; choose them with gpu.devices",
+                *name);
+}
+
 static bool check_attempt(const settings *s, bool before_build, run_preview *preview,
                           strvec *warnings, errinfo *err) {
     AUTO_FREE char *dir = store_run_dir(preview->id);
@@ -123,9 +134,7 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
     if (settings_is_given(resolved, "trainer.ranks") &&
         settings_is(resolved, "trainer.launcher", "single"))
         strvec_add(warnings, "trainer.ranks does nothing unless trainer.launcher is ranks or mpi");
-    if (strvec_lookup(&spec->env, "CUDA_VISIBLE_DEVICES"))
-        strvec_add(warnings, "env.CUDA_VISIBLE_DEVICES is replaced by the GPUs that the run gets; "
-                             "choose them with gpu.devices");
+    warn_of_own_masks(spec, warnings);
     if (batch_is_wanted(s) &&
         !(preview->script = batch_preview_script(s, resolved, preview->id, warnings, err)))
         return false;

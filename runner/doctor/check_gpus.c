@@ -7,6 +7,8 @@
 #include "gpu/pci.h"
 #include "gpu/peer.h"
 #include "gpu/survey.h"
+#include "gpu/vendor.h"
+#include "os/file.h"
 #include "os/path.h"
 
 #include <string.h>
@@ -20,17 +22,11 @@ typedef struct {
     const char *meaning, *cure;
 } explanation;
 
-static const explanation card_faults[] = {
-    {GPU_LOST, "has fallen off the bus or fails",
-     "look for Xid lines in `dmesg`, check its power and cooling, and reboot"},
-    {GPU_FORBIDDEN, "is closed to this user",
-     "ask for access to its /dev/nvidia* file, or get it through the scheduler; if `nvidia-smi -q` "
-     "shows its compute mode as prohibited, have root run `nvidia-smi -c DEFAULT`"},
-    {GPU_SPLIT, "is in MIG mode without an instance",
-     "as root, create some with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off with "
-     "`nvidia-smi -i N -mig 0`"},
-    {GPU_HANGING, "does not answer", "end what runs on it; if that does not help, reboot"},
-    {0},
+static const char *const card_faults[] = {
+    [GPU_LOST] = "has fallen off the bus or fails",
+    [GPU_FORBIDDEN] = "is closed to this user",
+    [GPU_SPLIT] = "is in MIG mode without an instance",
+    [GPU_HANGING] = "does not answer",
 };
 
 static const explanation cuda_faults[] = {
@@ -50,11 +46,28 @@ static const explanation *explain(const explanation *row, int code) {
     return row;
 }
 
+static void check_vendor(doctor_report *report, const gpu_snapshot *snapshot, gpu_vendor_id id) {
+    const gpu_vendor *vendor = gpu_vendor_of(id);
+    const char *version = snapshot->driver_versions[id];
+    size_t cards = gpu_count_cards(snapshot, id);
+    if (!cards)
+        return;
+    doctor_add(report, "driver", DOCTOR_OK, NULL, "%s %s with %zu GPU%s", vendor->name,
+               *version ? version : "driver", cards, cards == 1 ? "" : "s");
+    if (vendor->has_cuda)
+        return;
+    if (!file_exists(vendor->control_device))
+        doctor_add(report, "driver", DOCTOR_PROBLEM, "give the container that device",
+                   "%s is missing, so nothing can compute on them", vendor->control_device);
+    doctor_add(report, "driver", DOCTOR_NOTE, NULL,
+               "on %s GPUs `pause` saves and stops, and gpu.memory cannot be enforced",
+               vendor->name);
+}
+
 static void check_driver(doctor_report *report, const gpu_snapshot *snapshot) {
     if (snapshot->driver == GPU_DRIVER_OK) {
-        doctor_add(report, "driver", DOCTOR_OK, NULL, "NVIDIA %s with %zu GPU%s",
-                   *snapshot->driver_version ? snapshot->driver_version : "driver",
-                   snapshot->card_count, snapshot->card_count == 1 ? "" : "s");
+        for (gpu_vendor_id id = 0; id < GPU_VENDOR_COUNT; id++)
+            check_vendor(report, snapshot, id);
     } else if (snapshot->driver == GPU_DRIVER_ABSENT) {
         doctor_add(report, "driver", DOCTOR_NOTE, NULL,
                    "%s; runs here need gpu.whenAbsent = cpu or a scheduler", snapshot->trouble);
@@ -71,16 +84,19 @@ static void check_cards(doctor_report *report, const gpu_snapshot *snapshot) {
     gpu_list all = gpu_mask_visible(snapshot, NULL);
     for (size_t i = 0; i < snapshot->device_count; i++) {
         const gpu_device *device = &snapshot->devices[i];
-        const explanation *fault = explain(card_faults, (int)device->health);
         bool broken = device->health == GPU_LOST || device->health == GPU_HANGING;
-        if (fault->code && gpu_list_has(&all, i))
-            doctor_add(report, "gpu", broken ? DOCTOR_PROBLEM : DOCTOR_WARNING, fault->cure,
-                       "GPU %s %s", gpu_label(device).text, fault->meaning);
+        if (card_faults[device->health] && gpu_list_has(&all, i))
+            doctor_add(report, "gpu", broken ? DOCTOR_PROBLEM : DOCTOR_WARNING,
+                       gpu_vendor_of(device->vendor)->cures[device->health], "GPU %s %s",
+                       gpu_label(device).text, card_faults[device->health]);
+        else if (device->memory_errors.value > 0 && !device->is_instance)
+            doctor_add(report, "gpu", DOCTOR_WARNING, "have it reset; runs take it last until then",
+                       "GPU %s has had uncorrected memory errors", gpu_label(device).text);
     }
 }
 
-static gpu_list usable_under(const gpu_snapshot *snapshot, const char *mask) {
-    gpu_list visible = gpu_mask_visible(snapshot, mask);
+static gpu_list usable_under(const gpu_snapshot *snapshot, const gpu_masks *masks) {
+    gpu_list visible = gpu_mask_visible(snapshot, masks);
     gpu_list usable = {0};
     for (size_t i = 0; i < visible.count; i++)
         if (snapshot->devices[visible.at[i]].health == GPU_HEALTHY)
@@ -88,10 +104,11 @@ static gpu_list usable_under(const gpu_snapshot *snapshot, const char *mask) {
     return usable;
 }
 
-/* Whether this process may use any GPU. */
+/* Whether this process may use any GPU through CUDA. */
 static bool check_mask(doctor_report *report, const gpu_snapshot *snapshot) {
-    AUTO_FREE char *mask = gpu_mask_inherited();
-    gpu_list usable = usable_under(snapshot, mask);
+    AUTO_MASKS masks = gpu_masks_inherited();
+    AUTO_FREE char *mask = gpu_masks_describe(&masks, true);
+    gpu_list usable = usable_under(snapshot, &masks);
     size_t unmasked = usable_under(snapshot, NULL).count;
     AUTO_BUFFER names = {0};
     gpu_list_describe(snapshot, &usable, &names);
@@ -100,11 +117,10 @@ static bool check_mask(doctor_report *report, const gpu_snapshot *snapshot) {
                    "no GPU can be used");
     else if (!usable.count)
         doctor_add(report, "gpu", DOCTOR_WARNING, "unset it, unless a scheduler set it",
-                   "CUDA_VISIBLE_DEVICES=\"%s\" hides every GPU that can be used", mask);
+                   "%s hides every GPU that can be used", mask);
     else if (usable.count < unmasked)
-        doctor_add(report, "gpu", DOCTOR_NOTE, NULL, "CUDA_VISIBLE_DEVICES=\"%s\" holds runs to %s",
-                   mask, names.data);
-    return usable.count > 0;
+        doctor_add(report, "gpu", DOCTOR_NOTE, NULL, "%s holds runs to %s", mask, names.data);
+    return usable.count > 0 && gpu_vendor_of(snapshot->devices[usable.at[0]].vendor)->has_cuda;
 }
 
 /* A program runs on any driver of its toolkit's major version or later. */
@@ -138,9 +154,10 @@ static void check_cuda(doctor_report *report, const gpu_snapshot *snapshot) {
     } else {
         doctor_add(report, "cuda", DOCTOR_OK, NULL, "starts, and runs programs up to CUDA %d.%d",
                    trial.version / 1000, trial.version % 1000 / 10);
-        if (release && strchr(release, '.') && !str_equal(release, snapshot->driver_version))
+        if (release && strchr(release, '.') &&
+            !str_equal(release, snapshot->driver_versions[GPU_NVIDIA]))
             doctor_add(report, "cuda", DOCTOR_NOTE, NULL, "%s is not of the driver's version, %s",
-                       trial.library, snapshot->driver_version);
+                       trial.library, snapshot->driver_versions[GPU_NVIDIA]);
         check_toolkit(report, trial.version);
     }
 }
@@ -175,7 +192,7 @@ static void check_cuda_parts(doctor_report *report) {
 }
 
 void doctor_check_gpus(doctor_report *report) {
-    AUTO_SNAPSHOT snapshot = gpu_survey_now((gpu_question){.asks = GPU_ASK_LINKS});
+    AUTO_SNAPSHOT snapshot = gpu_survey_now((gpu_question){.asks = GPU_ASK_LINKS | GPU_ASK_ERRORS});
     check_driver(report, &snapshot);
     if (snapshot.driver != GPU_DRIVER_OK)
         return;
@@ -183,5 +200,6 @@ void doctor_check_gpus(doctor_report *report) {
     if (check_mask(report, &snapshot))
         check_cuda(report, &snapshot);
     check_peers(report, &snapshot);
-    check_cuda_parts(report);
+    if (gpu_vendor_of(snapshot.devices[0].vendor)->has_cuda)
+        check_cuda_parts(report);
 }

@@ -5,8 +5,7 @@
 #include "os/proc.h"
 
 /* Where two measure the processors or the memory, the earlier one counts. */
-static const energy_source *const sources[] = {&energy_nvml, &energy_amdgpu, &energy_cray,
-                                               &energy_rapl};
+static const energy_source *const sources[] = {&energy_gpu_source, &energy_cray, &energy_rapl};
 
 static energy_sensor *first_counted(const energy_sensors *set, energy_part part) {
     for (size_t i = 0; i < set->count; i++)

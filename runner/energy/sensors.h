@@ -14,16 +14,19 @@ typedef struct {
 } energy_reading;
 
 typedef struct {
-    int64_t index; /* as nvidia-smi numbers it */
+    char name[32];      /* "gpu0" */
+    const char *source; /* "nvml" */
     char model[64];
+    bool includes_cpu; /* a processor's graphics report its power with their own */
 } energy_gpu;
 
-/* The NVIDIA GPUs to measure. {0}: none. */
+/* The GPUs to measure. {0}: none. */
 typedef struct {
     const energy_gpu *items;
     size_t count;
     bool there_are_others; /* the node has further GPUs */
     const char *trouble;   /* why there are none; may be NULL */
+    const char *trouble_source;
     /* `gpu` is a position in `items`. Unless `thorough`, only the watts are needed. */
     void (*read)(void *context, size_t gpu, bool thorough, energy_reading *reading);
     void *context;
@@ -32,10 +35,7 @@ typedef struct {
 /* What to measure. What it points to must outlive the sensors. */
 typedef struct {
     const char *sysfs; /* "/sys" */
-    energy_gpus nvidia;
-    /* Which AMD GPUs: ROCR_VISIBLE_DEVICES, then the mask that HIP applies to the rest. NULL
-     * hides none. */
-    const char *rocr_mask, *hip_mask;
+    energy_gpus gpus;
     bool integrate; /* a GPU's power, even where it has a counter */
 } energy_scope;
 

@@ -4,7 +4,7 @@
 #include "base/strvec.h"
 #include "energy/sensors.h"
 
-extern const energy_source energy_nvml, energy_amdgpu, energy_rapl, energy_cray;
+extern const energy_source energy_gpu_source, energy_rapl, energy_cray;
 
 /* Adds a sensor that counts. The pointer is valid until the next is added. */
 energy_sensor *energy_sensor_add(energy_sensors *set, const energy_source *source, const char *name,

@@ -37,11 +37,13 @@ static int64_t worth(gpu_link link) {
     enum { GRADES = GPU_PATH_BOARD + 1 };
     if (link.peer > GPU_PEER_OK)
         return (int64_t)1 << link.path;
-    return (link.nvlinks ? (int64_t)link.nvlinks << GRADES : (int64_t)1 << link.path) << GRADES;
+    return (link.direct_links ? (int64_t)link.direct_links << GRADES : (int64_t)1 << link.path)
+           << GRADES;
 }
 
 static bool lacks_peers(gpu_link link, bool needs_proof) {
-    return link.peer > GPU_PEER_OK || (needs_proof && link.peer != GPU_PEER_OK && !link.nvlinks);
+    return link.peer > GPU_PEER_OK ||
+           (needs_proof && link.peer != GPU_PEER_OK && !link.direct_links);
 }
 
 /* The merit of the first `size` members, which is `m`, once `newcomer` has joined them. */

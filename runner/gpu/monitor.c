@@ -23,9 +23,8 @@ static void read_card(const gpu_device *device, monitored_gpu *card) {
     STR_COPY(card->name, device->name);
     if (device->health != GPU_HEALTHY && device->health != GPU_SPLIT)
         return;
-    card->sample = gpu_sample_read(device->uuid, GPU_SAMPLE_ALL & ~GPU_SAMPLE_ENERGY);
-    card->process_count =
-        gpu_sample_processes(device->uuid, card->processes, COUNT_OF(card->processes));
+    card->sample = gpu_sample_read(device, GPU_SAMPLE_ALL & ~GPU_SAMPLE_ENERGY);
+    card->process_count = gpu_sample_processes(device, card->processes, COUNT_OF(card->processes));
     for (size_t i = 0; i < card->process_count; i++)
         if (card->processes[i].visible)
             card->users[i] = user_name(card->processes[i].user);

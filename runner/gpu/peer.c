@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "gpu/pci.h"
+#include "gpu/vendor.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -113,6 +114,11 @@ static void add_fault(gpu_peer_report *report, const card_pair *pair) {
     if (CAUSES[row].applies == switch_is_unlisted)
         snprintf(found.cause, sizeof found.cause, "%s (%04x:%04x)", CAUSES[row].cause,
                  pair->pci.shared_switch.vendor, pair->pci.shared_switch.device);
+    const gpu_vendor *vendor = gpu_vendor_of(pair->a->vendor);
+    if (vendor->peer_cause) {
+        STR_COPY(found.cause, vendor->peer_cause);
+        found.cure = vendor->peer_cure;
+    }
     size_t i = 0;
     while (i < report->fault_count && !(report->faults[i].reason == found.reason &&
                                         str_equal(report->faults[i].cause, found.cause)))
@@ -134,7 +140,7 @@ gpu_peer_report gpu_peer_diagnose(const gpu_snapshot *snapshot, const char *pci_
         for (int b = a + 1; b < (int)snapshot->card_count; b++) {
             card_pair pair = {gpu_card(snapshot, a), gpu_card(snapshot, b),
                               .link = gpu_link_between(snapshot, a, b)};
-            if (!pair.link.peer || (pair.link.peer == GPU_PEER_OK && pair.link.nvlinks))
+            if (!pair.link.peer || (pair.link.peer == GPU_PEER_OK && pair.link.direct_links))
                 continue;
             pair.pci = pci_inspect_pair(pci_devices, pair.a->bus_id, pair.b->bus_id);
             if (pair.link.peer != GPU_PEER_OK) {
@@ -142,7 +148,7 @@ gpu_peer_report gpu_peer_diagnose(const gpu_snapshot *snapshot, const char *pci_
                 continue;
             }
             translated |= pair.pci.iommu_translates;
-            crowded |= ++pcie_peers > PCIE_PEER_LIMIT;
+            crowded |= gpu_vendor_of(pair.a->vendor)->has_cuda && ++pcie_peers > PCIE_PEER_LIMIT;
         }
     }
     if (translated)

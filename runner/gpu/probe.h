@@ -1,30 +1,7 @@
-/* The half of a survey that runs in the child. For gpu/ only.
- *
- * It writes into memory shared with the parent, step by step. So when a card hangs, the parent
- * knows which one, keeps what was read, and starts a new child at the next step. */
+/* The half of a survey that runs in the child. For gpu/ only. */
 #pragma once
 
-#include "gpu/nvml.h"
-#include "gpu/survey.h"
-
-#include <stdatomic.h>
-
-enum { PROBE_PROCESS_LIMIT = 8192 };
-
-typedef enum { PROBE_DRIVER, PROBE_CARDS, PROBE_LINKS, PROBE_DONE } probe_stage;
-
-struct gpu_sheet {
-    gpu_question question;
-    _Atomic probe_stage stage;
-    atomic_uint steps; /* grows as long as the driver answers */
-    unsigned next_card;
-    gpu_snapshot found; /* without its arrays, which follow */
-    gpu_device devices[GPU_DEVICE_LIMIT];
-    gpu_process processes[PROBE_PROCESS_LIMIT];
-    gpu_link links[GPU_CARD_LIMIT * GPU_CARD_LIMIT];
-};
+#include "gpu/sheet.h"
 
 /* Carries on from the sheet's next card to the end. */
 void probe_run(gpu_sheet *sheet);
-/* Reads the links, bus ids and nearest CPUs of the cards on the sheet. */
-void probe_links(const nvml_api *api, gpu_sheet *sheet);

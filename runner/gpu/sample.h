@@ -1,5 +1,6 @@
-/* Readings of one GPU's sensors. These calls load NVML into the calling process for good, and a
- * sick card can block them for ever: make them in a child (os/worker.h), never in a supervisor. */
+/* Readings of one GPU's sensors. These calls load its driver into the calling process for good, and
+ * a sick card can block them for ever: make them in a child (os/worker.h), never in a supervisor.
+ */
 #pragma once
 
 #include "gpu/snapshot.h"
@@ -23,6 +24,6 @@ typedef struct {
 
 /* `fields` are the GPU_SAMPLE_* wanted, as each costs up to a few milliseconds. The rest stay
  * unknown, and so does whatever the driver, the card or a MIG instance does not report. */
-gpu_sample gpu_sample_read(const char *uuid, unsigned fields);
+gpu_sample gpu_sample_read(const gpu_device *device, unsigned fields);
 /* Lists up to `limit` processes that compute on it, and returns how many. */
-size_t gpu_sample_processes(const char *uuid, gpu_process *found, size_t limit);
+size_t gpu_sample_processes(const gpu_device *device, gpu_process *found, size_t limit);

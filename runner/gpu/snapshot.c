@@ -50,6 +50,7 @@ void gpu_snapshot_inherit_links(gpu_snapshot *later, gpu_snapshot *earlier) {
         const gpu_device *card = gpu_card(earlier, device->index);
         if (card) {
             device->cpus = card->cpus;
+            device->memory_errors = card->memory_errors;
             STR_COPY(device->bus_id, card->bus_id);
         }
     }
@@ -80,10 +81,12 @@ short_text gpu_link_name(gpu_link link) {
         [GPU_PATH_BOARD] = "PIX",
     };
     short_text name;
-    if (link.nvlinks)
-        snprintf(name.text, sizeof name.text, "NV%d", link.nvlinks);
-    else
+    if (!link.direct_links)
         STR_COPY(name.text, paths[link.path]);
+    else if (link.fabric == GPU_AMD)
+        STR_COPY(name.text, "XGMI");
+    else
+        snprintf(name.text, sizeof name.text, "NV%d", link.direct_links);
     return name;
 }
 
@@ -118,7 +121,31 @@ bool gpu_process_descends_from(const gpu_process *process, pid_t ancestor) {
 bool gpu_memory_is_occupied(const gpu_device *device) {
     /* The driver's own share grows with the card: about 480 MiB on one of 80 GiB. */
     int64_t allowance = ((int64_t)1 << 30) + device->memory_total.value / 128;
-    return device->memory_used.known && device->memory_used.value > allowance;
+    return !device->memory_is_shared && device->memory_used.known &&
+           device->memory_used.value > allowance;
+}
+
+int64_t gpu_memory_taken(const gpu_snapshot *snapshot, size_t position) {
+    const gpu_device *device = &snapshot->devices[position];
+    if (!device->memory_is_shared)
+        return device->memory_used.value;
+    int64_t taken = 0;
+    for (size_t i = 0; i < snapshot->process_count; i++)
+        if (snapshot->processes[i].device == position &&
+            __builtin_add_overflow(taken, snapshot->processes[i].memory.value, &taken))
+            return INT64_MAX;
+    return taken;
+}
+
+bool gpu_is_suspect(const gpu_device *device) {
+    return device->faults > 0 || device->memory_errors.value > 0;
+}
+
+size_t gpu_count_cards(const gpu_snapshot *snapshot, gpu_vendor_id vendor) {
+    size_t count = 0;
+    for (size_t i = 0; i < snapshot->device_count; i++)
+        count += snapshot->devices[i].vendor == vendor && !snapshot->devices[i].is_instance;
+    return count;
 }
 
 static bool has_cpu(const gpu_cpus *cpus, size_t cpu) {

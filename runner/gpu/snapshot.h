@@ -13,9 +13,12 @@ enum {
     GPU_CPU_LIMIT = 2048,
 };
 
+/* The rows of gpu/vendor.h's table, in order of preference. */
+typedef enum { GPU_NVIDIA, GPU_AMD, GPU_VENDOR_COUNT } gpu_vendor_id;
+
 typedef enum {
     GPU_DRIVER_OK,
-    GPU_DRIVER_ABSENT, /* this host has no NVIDIA GPU */
+    GPU_DRIVER_ABSENT, /* this host has no GPU to compute on */
     GPU_DRIVER_BROKEN, /* it may have some, but the driver fails or does not answer */
 } gpu_driver_state;
 
@@ -31,21 +34,32 @@ typedef struct {
     uint64_t words[GPU_CPU_LIMIT / 64];
 } gpu_cpus;
 
-/* A card, or a MIG instance of one. */
+/* A card, or a MIG instance of one. A partition, of which a process can use several, counts as a
+ * card. */
 typedef struct {
-    int index;    /* the card's, as nvidia-smi numbers it */
-    int instance; /* as nvidia-smi numbers it within the card */
+    gpu_vendor_id vendor;
+    int index; /* the card's: by vendor and then by PCI address, as nvidia-smi and amd-smi go */
+    int board; /* the index of the card that has its sensors: its own, or an earlier partition */
+    int mask_number; /* its number in a mask, where the vendor's runtime has an order of its own */
+    int instance;    /* as nvidia-smi numbers it within the card */
     int gpu_instance_id, compute_instance_id;
     char uuid[GPU_UUID_SIZE]; /* empty if the card could not be asked */
     char name[96];
     gpu_health health;
+    int faults; /* how many runs it has failed of late; reserve/faults.h sets these two */
+    char last_fault[160];
     bool is_instance;
-    bool unopenable; /* hidden from this user, so CUDA does not count it */
-    bool exclusive;  /* its compute mode admits one process */
+    bool is_partition;
+    bool is_integrated; /* a processor's graphics, whose power reading includes the processor's */
+    bool unopenable;    /* hidden from this user, so masks do not count it */
+    bool exclusive;     /* its compute mode admits one process */
+    /* The system, or another instance, uses its memory too. So what is in use proves no user. */
+    bool memory_is_shared;
     opt_int memory_total, memory_used;
-    opt_int utilization; /* percent; with GPU_ASK_LOAD */
-    char bus_id[32];     /* as sysfs spells it; with GPU_ASK_LINKS */
-    gpu_cpus cpus;       /* the nearest; with GPU_ASK_LINKS */
+    opt_int utilization;   /* percent; with GPU_ASK_LOAD */
+    opt_int memory_errors; /* uncorrected, since the driver loaded; with GPU_ASK_ERRORS */
+    char bus_id[32];       /* as sysfs spells it; with GPU_ASK_LINKS */
+    gpu_cpus cpus;         /* the nearest; with GPU_ASK_LINKS */
 } gpu_device;
 
 typedef struct {
@@ -84,15 +98,16 @@ typedef enum {
 
 typedef struct {
     gpu_path path;
-    int nvlinks;
-    gpu_peer peer; /* OK only if it works in both directions */
+    gpu_vendor_id fabric; /* whose direct links these are: NVLink or xGMI */
+    int direct_links;     /* how many, or as many as their bandwidth amounts to */
+    gpu_peer peer;        /* OK only if it works in both directions */
 } gpu_link;
 
 /* {0} is an empty one. */
 typedef struct {
     gpu_driver_state driver;
     char trouble[256]; /* unless the driver is OK: why, and the cure */
-    char driver_version[80];
+    char driver_versions[GPU_VENDOR_COUNT][80];
     bool is_saved;       /* read from text that has only the links: nothing else is known */
     gpu_device *devices; /* by index; a card's instances follow it */
     size_t device_count;
@@ -117,7 +132,7 @@ void gpu_snapshot_inherit_links(gpu_snapshot *later, gpu_snapshot *earlier);
 
 short_text gpu_label(const gpu_device *device); /* "1", or "1:2" for a MIG instance */
 const char *gpu_health_name(gpu_health health);
-short_text gpu_link_name(gpu_link link); /* "NV2", "PIX"; "?" when unknown */
+short_text gpu_link_name(gpu_link link); /* "NV2", "XGMI", "PIX"; "?" when unknown */
 
 /* Fills in what /proc tells. */
 void gpu_process_identify(gpu_process *process);
@@ -126,6 +141,12 @@ bool gpu_process_computes(const gpu_process *process);
 bool gpu_process_descends_from(const gpu_process *process, pid_t ancestor);
 /* Whether more memory is in use than the driver and a desktop account for. */
 bool gpu_memory_is_occupied(const gpu_device *device);
+
+/* What is taken of the memory of the device at that position, and would not be given back. */
+int64_t gpu_memory_taken(const gpu_snapshot *snapshot, size_t position);
+/* Whether it has failed a run or counts uncorrected errors, though it still answers. */
+bool gpu_is_suspect(const gpu_device *device);
+size_t gpu_count_cards(const gpu_snapshot *snapshot, gpu_vendor_id vendor);
 
 /* Appends "0-7,16-23". */
 void gpu_cpus_format(const gpu_cpus *cpus, buffer *out);

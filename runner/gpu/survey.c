@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "gpu/probe.h"
+#include "gpu/vendor.h"
 #include "os/clock.h"
 
 #include <poll.h>
@@ -63,8 +64,7 @@ void gpu_survey_cancel(gpu_survey *survey) {
 static void step_over(gpu_survey *survey) {
     gpu_sheet *sheet = survey->sheet;
     if (sheet->stage == PROBE_DRIVER) {
-        give_up(sheet, "the NVIDIA driver does not answer; look for Xid errors in `dmesg`, or "
-                       "turn persistence mode on if it is only slow to wake");
+        give_up(sheet, gpu_vendor_of(sheet->opening)->when_silent);
     } else if (sheet->stage == PROBE_CARDS) {
         for (size_t i = 0; i < sheet->found.device_count; i++)
             if (sheet->devices[i].index + 1 == (int)sheet->next_card)
@@ -123,7 +123,7 @@ bool gpu_survey_renew(gpu_survey *survey, gpu_snapshot *snapshot) {
 }
 
 gpu_question gpu_question_after(const gpu_snapshot *earlier) {
-    return (gpu_question){.asks = earlier->links ? 0 : GPU_ASK_LINKS,
+    return (gpu_question){.asks = earlier->links ? 0 : GPU_ASK_LINKS | GPU_ASK_ERRORS,
                           .known_hanging = gpu_hanging_cards(earlier)};
 }
 

@@ -1,12 +1,17 @@
-/* Takes a snapshot of this host's GPUs. NVML is loaded only in a short-lived child, so it costs the
- * caller no memory, and a card or a driver that hangs is reported as such. */
+/* Takes a snapshot of this host's GPUs. Drivers are asked only in a short-lived child, so they cost
+ * the caller no memory, and a card or a driver that hangs is reported as such. */
 #pragma once
 
 #include "gpu/snapshot.h"
 #include "os/worker.h"
 
 /* Identity, health, memory and processes are always read. These cost more. */
-enum { GPU_ASK_LINKS = 1 << 0, GPU_ASK_LOAD = 1 << 1 };
+enum {
+    GPU_ASK_LINKS = 1 << 0,
+    GPU_ASK_LOAD = 1 << 1,
+    GPU_ASK_ERRORS = 1 << 2,
+    GPU_ASK_SENSORS = 1 << 3, /* also list cards that draw power but that no runtime can use */
+};
 
 typedef struct {
     unsigned asks;
@@ -14,7 +19,8 @@ typedef struct {
     uint64_t known_hanging; /* bit N: report card N as hanging without waiting for it again */
 } gpu_question;
 
-/* For renewing a snapshot or {0}: asks for links only once, and waits for no card that hung. */
+/* For renewing a snapshot or {0}: asks for links and errors only once, and waits for no card that
+ * hung. */
 gpu_question gpu_question_after(const gpu_snapshot *earlier);
 
 /* Blocks until it is done. It cannot fail: trouble is part of the snapshot. */

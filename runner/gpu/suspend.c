@@ -92,7 +92,7 @@ gpu_mappings gpu_mappings_parse(const char *maps) {
     AUTO_FREE char *lines = str_dup(maps);
     for (char *rest = lines; rest;) {
         char *line = strsep(&rest, "\n");
-        found.uses_gpu |= strstr(line, " /dev/nvidia") != NULL;
+        found.uses_gpu |= strstr(line, " /dev/nvidia") || strstr(line, " /dev/kfd");
         if (!str_ends_with(line, " /dev/nvidia-uvm"))
             continue;
         uint64_t start = strtoull(line, &line, 16);

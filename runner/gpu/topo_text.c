@@ -46,7 +46,7 @@ static bool is_self(const char *word) {
 }
 
 static bool is_link(gpu_link link) {
-    return link.path || link.nvlinks;
+    return link.path || link.direct_links;
 }
 
 /* The length of the cell that the text starts with, or 0. */
@@ -66,8 +66,8 @@ static size_t take_cell(const char *text, gpu_link *link) {
     };
     size_t digits = strncasecmp(text, "NV", 2) == 0 ? strspn(text + 2, "0123456789") : 0;
     if (digits == 1 || digits == 2) {
-        *link = (gpu_link){.nvlinks = (int)strtol(text + 2, NULL, 10)};
-        return link->nvlinks ? 2 + digits : 0;
+        *link = (gpu_link){.direct_links = (int)strtol(text + 2, NULL, 10)};
+        return link->direct_links ? 2 + digits : 0;
     }
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strncasecmp(text, known[i].word, strlen(known[i].word)) == 0) {
@@ -215,7 +215,7 @@ static bool check_matrix(const matrix *m, errinfo *err) {
                                    "line %zu: GPU%zu has no known link to GPU%zu; the line is "
                                    "cut, wrapped or changed",
                                    m->rows[a].line, a, b);
-            if (b < a && (there.path != back.path || there.nvlinks != back.nvlinks))
+            if (b < a && (there.path != back.path || there.direct_links != back.direct_links))
                 return error_usage(err, "line %zu: GPU%zu to GPU%zu is %s, but the way back is %s",
                                    m->rows[a].line, a, b, gpu_link_name(there).text,
                                    gpu_link_name(back).text);

@@ -1,18 +1,20 @@
 #include "keeper/gpu_meter.h"
 
 #include "base/str.h"
-#include "gpu/mask.h"
 #include "gpu/sample.h"
 #include "gpu/survey.h"
+#include "gpu/vendor.h"
 #include "os/proc.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 enum { PROCESS_LIMIT = 256 };
 
 struct metered_gpu {
     const gpu_device *card;   /* has the sensors */
-    const gpu_device *device; /* the card, or the program's MIG instance of it */
+    const gpu_device *device; /* the card, or the program's first instance or partition of it */
+    bool is_part;             /* the program has only some of the card */
     size_t strangers;         /* processes on it that the program's tree did not show last time */
     size_t excused;           /* how many of those may be the program's under another number */
 };
@@ -24,14 +26,14 @@ static bool is_own(const gpu_meter *meter, const gpu_process *process) {
     return false;
 }
 
-static size_t count_own_driver_users(const gpu_meter *meter) {
+static size_t count_own_driver_users(const gpu_meter *meter, const gpu_device *device) {
     AUTO_PROC_LIST all = proc_list_all();
     size_t count = 0;
     for (size_t i = 0; i < all.count; i++) {
         gpu_process process = {.pid = all.items[i].pid};
         gpu_process_identify(&process);
         count += process.pid != getpid() && is_own(meter, &process) &&
-                 proc_has_open(process.pid, "/dev/nvidiactl");
+                 proc_has_open(process.pid, gpu_vendor_of(device->vendor)->control_device);
     }
     return count;
 }
@@ -41,7 +43,7 @@ static size_t count_own_driver_users(const gpu_meter *meter) {
  * One that has just ended is still listed for a moment, so a stranger must be seen twice. */
 static void read_company(const gpu_meter *meter, metered_gpu *gpu, energy_reading *reading) {
     gpu_process found[PROCESS_LIMIT];
-    size_t count = gpu_sample_processes(gpu->device->uuid, found, PROCESS_LIMIT);
+    size_t count = gpu_sample_processes(gpu->device, found, PROCESS_LIMIT);
     size_t strangers = count;
     opt_real own_bytes = {0};
     for (size_t i = 0; i < count; i++) {
@@ -54,9 +56,9 @@ static void read_company(const gpu_meter *meter, metered_gpu *gpu, energy_readin
     if (strangers < count)
         gpu->excused = 0;
     else if (strangers > gpu->strangers)
-        gpu->excused = count_own_driver_users(meter);
+        gpu->excused = count_own_driver_users(meter, gpu->device);
     bool company = strangers > gpu->excused;
-    reading->shared = gpu->device->is_instance || (company && gpu->strangers > gpu->excused);
+    reading->shared = gpu->is_part || (company && gpu->strangers > gpu->excused);
     gpu->strangers = strangers;
     if (company)
         reading->memory_bytes = own_bytes;
@@ -69,10 +71,9 @@ static opt_real scaled(opt_int number, double per_unit) {
 static void read_gpu(void *context, size_t position, bool thorough, energy_reading *reading) {
     const gpu_meter *meter = context;
     metered_gpu *gpu = &meter->gpus[position];
-    gpu_sample sample =
-        gpu_sample_read(gpu->card->uuid, thorough ? GPU_SAMPLE_ALL : GPU_SAMPLE_POWER);
-    if (thorough && gpu->device->is_instance)
-        sample.memory_used = gpu_sample_read(gpu->device->uuid, GPU_SAMPLE_MEMORY).memory_used;
+    gpu_sample sample = gpu_sample_read(gpu->card, thorough ? GPU_SAMPLE_ALL : GPU_SAMPLE_POWER);
+    if (thorough && gpu->device != gpu->card)
+        sample.memory_used = gpu_sample_read(gpu->device, GPU_SAMPLE_MEMORY).memory_used;
     *reading = (energy_reading){.joules = scaled(sample.energy_mj, 1e3),
                                 .watts = sample.watts,
                                 .load = scaled(sample.utilization, 1),
@@ -82,55 +83,67 @@ static void read_gpu(void *context, size_t position, bool thorough, energy_readi
         read_company(meter, gpu, reading);
 }
 
-static const char *variable(const strvec *env, const char *name) {
-    const char *value = env ? strvec_lookup(env, name) : NULL;
-    return value ? value : getenv(name);
+energy_scope gpu_meter_bare_scope(void) {
+    return (energy_scope){.sysfs = "/sys"};
 }
 
-energy_scope gpu_meter_bare_scope(const char *mask, const strvec *env) {
-    const char *hip = variable(env, "HIP_VISIBLE_DEVICES");
-    const char *cuda = mask ? mask : variable(env, "CUDA_VISIBLE_DEVICES");
-    return (energy_scope){.sysfs = "/sys",
-                          .rocr_mask = variable(env, "ROCR_VISIBLE_DEVICES"),
-                          .hip_mask = hip ? hip : cuda};
+static bool has_whole_board(const gpu_snapshot *snapshot, const gpu_list *own, int board) {
+    for (size_t i = 0; i < snapshot->device_count; i++)
+        if (snapshot->devices[i].board == board && !gpu_list_has(own, i))
+            return false;
+    return true;
 }
 
-static void add_gpu(gpu_meter *meter, const gpu_device *device) {
-    energy_gpus *gpus = &meter->scope.nvidia;
-    const gpu_device *card = gpu_card(&meter->snapshot, device->index);
+static void add_gpu(gpu_meter *meter, const gpu_list *own, const gpu_device *device) {
+    energy_gpus *gpus = &meter->scope.gpus;
+    const gpu_vendor *vendor = gpu_vendor_of(device->vendor);
+    const gpu_device *card = gpu_card(&meter->snapshot, device->board);
     for (size_t i = 0; i < gpus->count; i++)
         if (meter->gpus[i].card == card)
             return;
     /* Asking a card that hangs would hang this process too. */
     if (!card || card->health == GPU_HANGING) {
         gpus->trouble = "a GPU does not answer";
+        gpus->trouble_source = vendor->sensor_source;
         return;
     }
-    meter->gpus[gpus->count] = (metered_gpu){.card = card, .device = device};
-    meter->described[gpus->count].index = card->index;
-    STR_COPY(meter->described[gpus->count].model, card->name);
-    gpus->count++;
+    meter->gpus[gpus->count] =
+        (metered_gpu){.card = card,
+                      .device = device,
+                      .is_part = !has_whole_board(&meter->snapshot, own, device->board)};
+    energy_gpu *described = &meter->described[gpus->count++];
+    *described = (energy_gpu){.source = vendor->sensor_source, .includes_cpu = card->is_integrated};
+    snprintf(described->name, sizeof described->name, "%s%d", vendor->sensor_prefix, card->index);
+    STR_COPY(described->model, card->name);
 }
 
-void gpu_meter_open(gpu_meter *meter, const char *mask, const strvec *env) {
-    *meter = (gpu_meter){.scope = gpu_meter_bare_scope(mask, env)};
-    AUTO_FREE char *visible = mask ? str_dup(mask) : gpu_mask_inherited();
-    if (str_equal(visible, ""))
+void gpu_meter_open(gpu_meter *meter, const gpu_masks *masks) {
+    *meter = (gpu_meter){.scope = gpu_meter_bare_scope()};
+    AUTO_MASKS inherited = gpu_masks_inherited();
+    masks = masks ? masks : &inherited;
+    if (gpu_masks_hide_all(masks))
         return;
-    meter->snapshot = gpu_survey_now((gpu_question){0});
+    meter->snapshot = gpu_survey_now((gpu_question){.asks = GPU_ASK_SENSORS});
     const gpu_snapshot *snapshot = &meter->snapshot;
-    gpu_list own = gpu_mask_visible(snapshot, visible);
+    gpu_list own = gpu_mask_visible(snapshot, masks);
     meter->gpus = mem_alloc(own.count, sizeof *meter->gpus);
     meter->described = mem_alloc(own.count, sizeof *meter->described);
-    energy_gpus *gpus = &meter->scope.nvidia;
-    *gpus = (energy_gpus){.items = meter->described, .read = read_gpu, .context = meter};
+    energy_gpus *gpus = &meter->scope.gpus;
+    *gpus = (energy_gpus){.items = meter->described,
+                          .read = read_gpu,
+                          .context = meter,
+                          .trouble_source = gpu_vendor_of(0)->sensor_source};
     if (snapshot->driver == GPU_DRIVER_BROKEN)
         gpus->trouble = snapshot->trouble;
     else if (snapshot->driver == GPU_DRIVER_ABSENT)
-        gpus->trouble = "this machine has no NVIDIA GPU";
-    for (size_t i = 0; i < own.count && snapshot->driver == GPU_DRIVER_OK; i++)
-        add_gpu(meter, &snapshot->devices[own.at[i]]);
-    gpus->there_are_others = gpus->count < snapshot->card_count;
+        gpus->trouble = "this machine has no GPU";
+    for (size_t i = 0; i < own.count; i++)
+        add_gpu(meter, &own, &snapshot->devices[own.at[i]]);
+    size_t boards = 0;
+    for (size_t i = 0; i < snapshot->device_count; i++)
+        boards += !snapshot->devices[i].is_instance &&
+                  snapshot->devices[i].board == snapshot->devices[i].index;
+    gpus->there_are_others = gpus->count < boards;
 }
 
 void gpu_meter_add_root(gpu_meter *meter, pid_t pid) {

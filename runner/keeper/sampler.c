@@ -105,7 +105,9 @@ static _Noreturn void become_sampler(sampler *s, pid_t keeper) {
     for (size_t i = 0; i < COUNT_OF(not_for_us); i++)
         signal(not_for_us[i], SIG_IGN);
     proc_set_name("runner-sampler");
-    gpu_meter_open(&s->gpus, s->node->mask, &s->spec->env);
+    AUTO_MASKS masks = {0};
+    placement_assign_mask(s->node, &masks);
+    gpu_meter_open(&s->gpus, s->node->mask ? &masks : NULL);
     gpu_meter_add_root(&s->gpus, keeper);
     energy_sensors sensors = energy_sensors_find(&s->gpus.scope);
     record(s, &sensors);
@@ -118,7 +120,7 @@ static _Noreturn void become_sampler(sampler *s, pid_t keeper) {
 static bool settle_without_sampler(const sampler *s) {
     if (!str_equal(s->node->mask, ""))
         return false;
-    energy_scope scope = gpu_meter_bare_scope(s->node->mask, &s->spec->env);
+    energy_scope scope = gpu_meter_bare_scope();
     AUTO_SENSORS sensors = energy_sensors_find(&scope);
     if (energy_sensors_readable(&sensors))
         return false;

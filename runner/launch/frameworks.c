@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "launch/memcap.h"
 
 #include <inttypes.h>
 
@@ -62,10 +63,9 @@ static void translate_cache_limits(const settings *resolved, strvec *env, strvec
 }
 
 /* JAX and TensorFlow claim most of a GPU at the start unless they are told otherwise. */
-static void translate_slice(const settings *resolved, int64_t bytes, strvec *env, strvec *notes) {
+static void translate_slice(int64_t bytes, bool enforced, strvec *env, strvec *notes) {
     offer(env, "XLA_PYTHON_CLIENT_PREALLOCATE", "false");
     offer(env, "TF_FORCE_GPU_ALLOW_GROWTH", "true");
-    bool enforced = settings_flag(resolved, "gpu.enforceMemory");
     if (enforced)
         offer_bytes(env, "CUPY_GPU_MEMORY_LIMIT", bytes);
     strvec_addf(notes, "gpu.memory (%s): JAX and TensorFlow take memory only as they need it. %s",
@@ -74,11 +74,12 @@ static void translate_slice(const settings *resolved, int64_t bytes, strvec *env
                          : "It is not enforced, so no framework is given a cap.");
 }
 
-void frameworks_translate(const settings *resolved, size_t node_gpus, strvec *env, strvec *notes) {
+void frameworks_translate(const settings *resolved, const placement_node *node, strvec *env,
+                          strvec *notes) {
     translate_cache_limits(resolved, env, notes);
     opt_int slice = settings_integer(resolved, "gpu.memory");
-    if (slice.known && node_gpus > 0)
-        translate_slice(resolved, slice.value, env, notes);
-    if (node_gpus == 1)
+    if (slice.known && node->gpu_count > 0)
+        translate_slice(slice.value, memcap_is_wanted(resolved, node), env, notes);
+    if (node->gpu_count == 1)
         offer(env, "ND4J_CUDA_FORCE_SINGLE_GPU", "true");
 }

@@ -1,6 +1,8 @@
 #include "launch/placement.h"
 
 #include "base/str.h"
+#include "gpu/mask.h"
+#include "gpu/vendor.h"
 
 void placement_free(placement *p) {
     for (size_t i = 0; i < p->node_count; i++) {
@@ -28,6 +30,11 @@ bool placement_gpu_is_seen(const placement_gpu *gpu) {
     return gpu->index != PLACEMENT_UNSEEN;
 }
 
+void placement_assign_mask(const placement_node *node, strvec *env) {
+    if (node->mask)
+        gpu_mask_assign((gpu_mask){node->vendor, node->mask, node->mixed}, env);
+}
+
 size_t placement_gpu_total(const placement *p) {
     size_t total = 0;
     for (size_t i = 0; i < p->node_count; i++)
@@ -47,6 +54,8 @@ static json_t *node_to_json(const placement_node *node) {
     json_t *object = json_object();
     jsonx_set_text(object, "host", node->host);
     jsonx_set(object, "gpus", gpus);
+    jsonx_set_text(object, "vendor", gpu_vendor_of(node->vendor)->key);
+    jsonx_set(object, "mixed", json_boolean(node->mixed));
     jsonx_set_text(object, "mask", node->mask);
     jsonx_set_text(object, "cpus", node->cpus);
     return object;
@@ -65,6 +74,8 @@ placement placement_from_json(const json_t *nodes) {
         const json_t *object = json_array_get(nodes, i);
         const json_t *gpus = json_object_get(object, "gpus");
         placement_node *node = placement_add_node(&p, jsonx_word(object, "host"));
+        node->vendor = gpu_vendor_named(jsonx_word(object, "vendor"));
+        node->mixed = jsonx_get_flag(object, "mixed");
         node->mask = jsonx_dup_text(object, "mask");
         node->cpus = jsonx_dup_text(object, "cpus");
         for (size_t k = 0; k < json_array_size(gpus); k++) {

@@ -12,7 +12,7 @@
 static const char preparation[] =
     "runner_setup=$1; shift; runner_argv=(\"$@\"); set --\n"
     "runner_exports=$(export -p) runner_path=$PATH runner_dir=$PWD\n"
-    "runner_mask=$(declare -p CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER 2>/dev/null)\n"
+    "runner_mask=$(declare -p {CUDA,ROCR,HIP}_VISIBLE_DEVICES CUDA_DEVICE_ORDER 2>/dev/null)\n"
     "exec() { :; }; exit() { :; }\n"
     "{\n"
     "  . /etc/profile\n"
@@ -39,7 +39,8 @@ static const char preparation[] =
 /* The user's text is read on the first line, so that bash's messages give its own line numbers. */
 static const char script[] =
     "runner_preparation=$1; shift; eval \"$runner_preparation\"; eval \"$runner_setup\"\n"
-    "trap - ERR DEBUG; set +eux; eval \"$runner_mask\"\n"
+    "trap - ERR DEBUG; set +eux; "
+    "unset {ROCR,HIP}_VISIBLE_DEVICES; eval \"$runner_mask\"\n"
     "type -P -- \"${runner_argv[0]}\" >/dev/null ||\n"
     "  runner_fail 127 \"${runner_argv[0]} is not on the PATH that trainer.setup left\"\n"
     "[ -z \"$" SETUP_LATE_PRELOAD "\" ] ||\n"

@@ -47,7 +47,7 @@ static void build_environment(const settings *resolved, const settings_context *
     settings_environment(resolved, env);
     if (!getenv("PYTHONUNBUFFERED") && !strvec_lookup(env, "PYTHONUNBUFFERED"))
         strvec_assign(env, "PYTHONUNBUFFERED", "1");
-    frameworks_translate(resolved, spec->where.nodes[0].gpu_count, env, &spec->notes);
+    frameworks_translate(resolved, &spec->where.nodes[0], env, &spec->notes);
     add_own_programs_to_path(env);
     strvec_assign(env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
     strvec_assign(env, "RUNNER_RUN_ID", context->run_id);
@@ -80,7 +80,7 @@ bool spec_build(const settings *resolved, const settings_context *context, const
     if (!spec->argv.count)
         return error_usage(err, "trainer.command is empty; set it to the program that trains");
     build_environment(resolved, context, spec);
-    return memcap_apply(resolved, context, &spec->env, err) &&
+    return memcap_apply(resolved, context, &spec->where.nodes[0], &spec->env, err) &&
            ranks_configure(resolved, context, spec, err);
 }
 
@@ -151,8 +151,7 @@ size_t spec_ranks_per_keeper(const attempt_spec *spec) {
 void spec_rank_environment(const attempt_spec *spec, size_t node, size_t local_rank, strvec *env) {
     strvec_extend(env, &spec->env);
     ranks_environment(spec, node, local_rank, env);
-    if (spec->where.nodes[node].mask)
-        strvec_assign(env, "CUDA_VISIBLE_DEVICES", spec->where.nodes[node].mask);
+    placement_assign_mask(&spec->where.nodes[node], env);
 }
 
 char *spec_find_program(const attempt_spec *spec) {

@@ -101,27 +101,43 @@ bool grant_has_room(const grant_world *world, const grant *result, size_t positi
         return false;
     /* A slice that is not enforced can be overrun, so what is really free counts as well. */
     return !taken->holder || world->hopeful || world->after_yielding ||
-           device->memory_total.value - device->memory_used.value >= waiter->slice;
+           device->memory_total.value - gpu_memory_taken(world->snapshot, position) >=
+               waiter->slice;
+}
+
+/* `wary` leaves out the cards that are suspect. */
+static bool choose_count(const grant_world *world, const grant *result, const ticket *waiter,
+                         const gpu_list *roomy, size_t count, bool wary, gpu_list *chosen) {
+    gpu_list pool = {0};
+    gpu_list shared = {0};
+    for (size_t i = 0; i < roomy->count; i++) {
+        if (wary && gpu_is_suspect(&world->snapshot->devices[roomy->at[i]]))
+            continue;
+        gpu_list_add(&pool, roomy->at[i]);
+        if (result->seats[roomy->at[i]].holder)
+            gpu_list_add(&shared, roomy->at[i]);
+    }
+    gpu_wish wish = {count, waiter->needs_peers, waiter->ordered};
+    /* Slices are packed together, which leaves whole cards for the runs that need one. */
+    bool pack = count == 1 && !wish.keeps_order && shared.count;
+    return gpu_choose(world->snapshot, pack ? &shared : &pool, wish, chosen);
 }
 
 static bool choose_for(const grant_world *world, const grant *result, const ticket *waiter,
                        const gpu_list *allowed, gpu_list *chosen) {
     gpu_list roomy = {0};
-    gpu_list shared = {0};
+    bool any_suspect = false;
     for (size_t i = 0; i < allowed->count; i++) {
         if (!grant_has_room(world, result, allowed->at[i], waiter))
             continue;
         gpu_list_add(&roomy, allowed->at[i]);
-        if (result->seats[allowed->at[i]].holder)
-            gpu_list_add(&shared, allowed->at[i]);
+        any_suspect |= gpu_is_suspect(&world->snapshot->devices[allowed->at[i]]);
     }
-    for (size_t i = 0; i < waiter->choices; i++) {
-        gpu_wish wish = {waiter->counts[i], waiter->needs_peers, waiter->ordered};
-        /* Slices are packed together, which leaves whole cards for the runs that need one. */
-        bool pack = wish.count == 1 && !wish.keeps_order && shared.count;
-        if (gpu_choose(world->snapshot, pack ? &shared : &roomy, wish, chosen))
+    for (size_t i = 0; i < waiter->choices; i++)
+        if (choose_count(world, result, waiter, &roomy, waiter->counts[i], true, chosen) ||
+            (any_suspect &&
+             choose_count(world, result, waiter, &roomy, waiter->counts[i], false, chosen)))
             return true;
-    }
     return false;
 }
 

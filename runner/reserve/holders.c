@@ -102,13 +102,21 @@ const char *census_state(const gpu_census *census, size_t device) {
 
 bool census_pick(const gpu_census *census, size_t count, gpu_list *picked, errinfo *err) {
     const gpu_snapshot *snapshot = &census->snapshot;
-    AUTO_FREE char *mask = snapshot->is_saved ? NULL : gpu_mask_inherited();
-    gpu_list visible = gpu_mask_visible(snapshot, mask);
+    AUTO_MASKS masks = gpu_masks_inherited();
+    gpu_list all = gpu_mask_visible(snapshot, snapshot->is_saved ? NULL : &masks);
+    gpu_list visible = gpu_list_of_one_vendor(snapshot, &all);
     gpu_list available = {0};
-    for (size_t i = 0; i < visible.count; i++)
-        if (str_equal(census_state(census, visible.at[i]), "free"))
-            gpu_list_add(&available, visible.at[i]);
-    if (gpu_choose(snapshot, &available, (gpu_wish){.count = count}, picked))
+    gpu_list sound = {0};
+    for (size_t i = 0; i < visible.count; i++) {
+        const gpu_device *device = &snapshot->devices[visible.at[i]];
+        if (!str_equal(census_state(census, visible.at[i]), "free"))
+            continue;
+        gpu_list_add(&available, visible.at[i]);
+        if (!gpu_is_suspect(device) && !device->is_integrated)
+            gpu_list_add(&sound, visible.at[i]);
+    }
+    if (gpu_choose(snapshot, &sound, (gpu_wish){.count = count}, picked) ||
+        gpu_choose(snapshot, &available, (gpu_wish){.count = count}, picked))
         return true;
     if (count > visible.count)
         return error_fail(err, "cannot pick %zu out of %zu GPUs", count, visible.count);

@@ -1,6 +1,7 @@
 #include "reserve/measure.h"
 
 #include "base/str.h"
+#include "gpu/vendor.h"
 #include "os/path.h"
 #include "os/spawn.h"
 #include "reserve/holders.h"
@@ -17,12 +18,16 @@ static bool find_free(strvec *uuids, errinfo *err) {
     const gpu_snapshot *snapshot = &census.snapshot;
     if (snapshot->driver != GPU_DRIVER_OK)
         return error_fail(err, "no GPU to measure: %s", snapshot->trouble);
-    AUTO_FREE char *mask = gpu_mask_inherited();
-    gpu_list visible = gpu_mask_visible(snapshot, mask);
+    const gpu_vendor *vendor = gpu_vendor_of(snapshot->devices[0].vendor);
+    if (!vendor->has_cuda)
+        return error_fail(err, "the probe needs CUDA, so it cannot measure %s GPUs", vendor->name);
+    AUTO_MASKS masks = gpu_masks_inherited();
+    gpu_list visible = gpu_mask_visible(snapshot, &masks);
     const gpu_device *instance = NULL;
     for (size_t i = 0; i < visible.count; i++) {
         const gpu_device *device = &snapshot->devices[visible.at[i]];
-        if (!str_equal(census_state(&census, visible.at[i]), "free"))
+        if (!gpu_vendor_of(device->vendor)->has_cuda ||
+            !str_equal(census_state(&census, visible.at[i]), "free"))
             continue;
         if (device->is_instance)
             instance = instance ? instance : device;
@@ -90,7 +95,7 @@ static bool run_probe(const char *probe, const placement_node *node, measurement
     for (size_t i = 0; i < node->gpu_count; i++)
         strvec_addf(&argv, "%zu", i);
     strvec_assign(&env, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
-    strvec_assign(&env, "CUDA_VISIBLE_DEVICES", node->mask);
+    placement_assign_mask(node, &env);
     size_t timeout = START_SECONDS + ROUTE_SECONDS * node->gpu_count * (node->gpu_count + 1);
     if (!spawn_capture(&(spawn_options){.argv = &argv, .env = &env}, NULL, (double)timeout, &ran,
                        err))

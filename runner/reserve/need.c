@@ -2,13 +2,35 @@
 
 #include "base/str.h"
 #include "gpu/choose.h"
+#include "gpu/vendor.h"
 #include "os/proc.h"
 
 #include <string.h>
 
+/* So many faults in a row are no accident: rather than take that card, a run waits for another. */
+enum { FAULTS_TO_SHUN = 2 };
+
+/* Slurm sets a mask for every job that it grants a GPU, where it knows of GPUs at all. */
+static bool job_has_no_gpu(const settings *s) {
+    AUTO_MASKS masks = gpu_masks_inherited();
+    return !masks.count && getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_GPUS") &&
+           !getenv("SLURM_STEP_GPUS") && settings_is(s, "cluster.gpuRequest", "auto");
+}
+
+gpu_masks need_inherited_masks(const settings *s) {
+    gpu_masks masks = gpu_masks_inherited();
+    if (job_has_no_gpu(s))
+        gpu_mask_assign((gpu_mask){.value = ""}, &masks);
+    return masks;
+}
+
 gpu_need need_from_settings(const settings *s, opt_int count) {
     gpu_need need = {
-        .mask = need_inherited_mask(s),
+        .masks = need_inherited_masks(s),
+        .none_granted = job_has_no_gpu(s),
+        .min_memory = settings_integer(s, "gpu.minMemory").value,
+        .models = str_dup(settings_text(s, "gpu.model")),
+        .enforces_slice = settings_flag(s, "gpu.enforceMemory"),
         .slice = settings_integer(s, "gpu.memory").value,
         .priority = settings_integer(s, "run.priority").value,
         .needs_peers = settings_is(s, "gpu.p2p", "require"),
@@ -30,7 +52,8 @@ gpu_need need_from_settings(const settings *s, opt_int count) {
 void need_free(gpu_need *need) {
     strvec_free(&need->counts);
     strvec_free(&need->devices);
-    free(need->mask);
+    strvec_free(&need->masks);
+    free(need->models);
     *need = (gpu_need){0};
 }
 
@@ -55,17 +78,93 @@ static bool do_without(const gpu_need *need, const char *why, buffer *notice, er
 static bool list_allowed(const gpu_need *need, const gpu_snapshot *snapshot,
                          const gpu_list *visible, gpu_list *allowed, errinfo *err) {
     gpu_list named = {0};
-    if (!gpu_mask_named(snapshot, &need->devices, &named, err))
+    if (!gpu_list_named(snapshot, &need->devices, &named, err))
         return error_wrap(err, "gpu.devices");
     const gpu_list *order = named.count ? &named : visible;
     for (size_t i = 0; i < order->count; i++)
         if (gpu_list_has(visible, order->at[i]))
             gpu_list_add(allowed, order->at[i]);
+    AUTO_FREE char *masks = gpu_masks_describe(&need->masks, false);
     return allowed->count ||
-           error_usage(err,
-                       "gpu.devices names no GPU that CUDA_VISIBLE_DEVICES=%s lets through; "
-                       "widen one of them",
-                       need->mask);
+           error_usage(err, "gpu.devices names no GPU that %s lets through; widen one of them",
+                       masks);
+}
+
+static gpu_filter filter_of(const gpu_need *need) {
+    return (gpu_filter){need->min_memory, need->models};
+}
+
+static gpu_list list_of_kind(gpu_filter filter, const gpu_snapshot *snapshot,
+                             const gpu_list *list) {
+    gpu_list kept = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        const gpu_device *device = &snapshot->devices[list->at[i]];
+        if (gpu_filter_accepts(filter, device->name, device->memory_total))
+            gpu_list_add(&kept, list->at[i]);
+    }
+    return kept;
+}
+
+static void describe_filter(gpu_filter filter, buffer *out) {
+    if (filter.min_memory)
+        buffer_addf(out, "gpu.minMemory = %s", units_bytes(filter.min_memory).text);
+    if (!str_is_empty(filter.models))
+        buffer_addf(out, "%sgpu.model = %.100s", filter.min_memory ? " and " : "", filter.models);
+}
+
+static bool look_alike(const gpu_device *a, const gpu_device *b) {
+    return str_equal(a->name, b->name) && a->health == b->health &&
+           str_equal(units_bytes(a->memory_total.value).text,
+                     units_bytes(b->memory_total.value).text);
+}
+
+/* Adds a line for each kind of card among these. */
+static bool hint_at_cards(const gpu_snapshot *snapshot, const gpu_list *cards, errinfo *err) {
+    gpu_list told = {0};
+    for (size_t i = 0; i < cards->count; i++) {
+        const gpu_device *device = &snapshot->devices[cards->at[i]];
+        gpu_list alike = {0};
+        for (size_t k = i; k < cards->count && !gpu_list_has(&told, cards->at[i]); k++)
+            if (look_alike(device, &snapshot->devices[cards->at[k]]))
+                gpu_list_add(&alike, cards->at[k]);
+        for (size_t k = 0; k < alike.count; k++)
+            gpu_list_add(&told, alike.at[k]);
+        AUTO_BUFFER names = {0};
+        gpu_list_describe(snapshot, &alike, &names);
+        if (alike.count && device->memory_total.known)
+            error_hint(err, "%s: %s, %s", names.data, device->name,
+                       units_bytes(device->memory_total.value).text);
+        else if (alike.count)
+            error_hint(err, "%s: %s, memory unknown", names.data,
+                       *device->name ? device->name : gpu_health_name(device->health));
+    }
+    return false;
+}
+
+bool need_check_kind(const settings *s, const gpu_snapshot *snapshot, const gpu_list *granted,
+                     errinfo *err) {
+    gpu_filter filter = {settings_integer(s, "gpu.minMemory").value, settings_text(s, "gpu.model")};
+    if (list_of_kind(filter, snapshot, granted).count == granted->count)
+        return true;
+    AUTO_BUFFER demand = {0};
+    describe_filter(filter, &demand);
+    error_fail(err,
+               "the job's GPUs do not meet %s; ask the scheduler for that kind with "
+               "cluster.gpuRequest or cluster.options",
+               demand.data);
+    return hint_at_cards(snapshot, granted, err);
+}
+
+/* Nearly every desktop processor of AMD's has graphics that ROCm could open, and that nobody who
+ * asks for a GPU means. */
+static gpu_list without_integrated(const gpu_need *need, const gpu_snapshot *snapshot,
+                                   const gpu_list *list) {
+    gpu_list kept = {0};
+    for (size_t i = 0; i < list->count; i++)
+        if (!snapshot->devices[list->at[i]].is_integrated || need->devices.count ||
+            !str_is_empty(need->models))
+            gpu_list_add(&kept, list->at[i]);
+    return kept;
 }
 
 /* Leaves out the GPUs that cannot serve, saying why in `left_out`. */
@@ -111,6 +210,40 @@ static void keep_possible_counts(const gpu_need *need, const gpu_snapshot *snaps
     }
 }
 
+/* Keeps the counts that are possible without the cards that fail again and again, if any is. */
+static void shun_failing_cards(const gpu_need *need, const gpu_snapshot *snapshot, gpu_list *usable,
+                               ticket *t, strvec *left_out) {
+    gpu_list sound = {0};
+    for (size_t i = 0; i < usable->count; i++)
+        if (snapshot->devices[usable->at[i]].faults < FAULTS_TO_SHUN)
+            gpu_list_add(&sound, usable->at[i]);
+    ticket trial = {0};
+    if (sound.count < usable->count && !strvec_contains(&need->counts, "all"))
+        keep_possible_counts(need, snapshot, &sound, &trial);
+    if (!trial.choices || trial.counts[trial.choices - 1] != t->counts[t->choices - 1])
+        return;
+    for (size_t i = 0; i < usable->count; i++)
+        if (!gpu_list_has(&sound, usable->at[i]))
+            strvec_addf(left_out, "GPU %s keeps failing",
+                        gpu_label(&snapshot->devices[usable->at[i]]).text);
+    *usable = sound;
+    memcpy(t->counts, trial.counts, sizeof t->counts);
+    t->choices = trial.choices;
+}
+
+static bool explain_wrong_kind(const gpu_need *need, const gpu_snapshot *snapshot,
+                               const gpu_list *allowed, size_t suitable, errinfo *err) {
+    AUTO_BUFFER demand = {0};
+    describe_filter(filter_of(need), &demand);
+    if (suitable)
+        error_fail(err, "the run needs %s GPUs, but only %zu on %s meet%s %s",
+                   need->counts.items[need->counts.count - 1], suitable, proc_host_name(),
+                   suitable == 1 ? "s" : "", demand.data);
+    else
+        error_fail(err, "no GPU on %s meets %s", proc_host_name(), demand.data);
+    return hint_at_cards(snapshot, allowed, err);
+}
+
 static bool explain_shortage(const gpu_need *need, const gpu_snapshot *snapshot,
                              const gpu_list *usable, const strvec *left_out, errinfo *err) {
     const char *least = need->counts.items[need->counts.count - 1];
@@ -132,8 +265,9 @@ static bool explain_shortage(const gpu_need *need, const gpu_snapshot *snapshot,
         error_hint(err, "%s", reasons);
     if (most < usable->count)
         error_hint(err, "a run can use a MIG instance only on its own");
-    if (need->mask)
-        error_hint(err, "it is held to CUDA_VISIBLE_DEVICES=%s", need->mask);
+    AUTO_FREE char *masks = gpu_masks_describe(&need->masks, false);
+    if (*masks)
+        error_hint(err, "it is held to %s", masks);
     return error_hint(err, "lower gpu.count%s",
                       need->devices.count ? ", or widen gpu.devices" : "");
 }
@@ -145,6 +279,48 @@ static bool is_ascending(const gpu_list *list) {
     return true;
 }
 
+/* A slice that nothing enforces could starve the others on the card, unless the user accepts that.
+ */
+static void settle_slice(const gpu_need *need, const gpu_device *device, ticket *t,
+                         strvec *remarks) {
+    const gpu_vendor *vendor = gpu_vendor_of(device->vendor);
+    t->slice = need->enforces_slice && !vendor->has_cuda ? 0 : need->slice;
+    if (t->slice != need->slice)
+        strvec_addf(remarks,
+                    "gpu.memory cannot be enforced on %s GPUs, which are shared only with "
+                    "gpu.enforceMemory = false",
+                    vendor->name);
+}
+
+static bool resolve_among(const gpu_need *need, const gpu_snapshot *snapshot,
+                          const gpu_list *allowed, ticket *t, buffer *notice, errinfo *err) {
+    gpu_list of_kind = list_of_kind(filter_of(need), snapshot, allowed);
+    gpu_list suitable = gpu_list_of_one_vendor(snapshot, &of_kind);
+    AUTO_STRVEC remarks = {0};
+    gpu_list usable = list_usable(need, snapshot, &suitable, &remarks);
+    keep_possible_counts(need, snapshot, &usable, t);
+    if (!t->choices && !need_accepts_cpu(need))
+        return of_kind.count < allowed->count && usable.count == suitable.count &&
+                       !(need->needs_peers && usable.count > 1)
+                   ? explain_wrong_kind(need, snapshot, allowed, suitable.count, err)
+                   : explain_shortage(need, snapshot, &usable, &remarks, err);
+    if (!remarks.count && t->choices && t->counts[0] == 1 && need->one_if_alone)
+        strvec_add(&remarks, "training.sli asks for two GPUs, but there is only one");
+    if (!remarks.count && !t->choices)
+        strvec_add(&remarks, of_kind.count < allowed->count
+                                 ? "too few GPUs are of the kind asked for"
+                                 : "there are too few GPUs");
+    if (t->choices) {
+        shun_failing_cards(need, snapshot, &usable, t, &remarks);
+        settle_slice(need, &snapshot->devices[usable.at[0]], t, &remarks);
+    }
+    AUTO_FREE char *reasons = strvec_join(&remarks, ", ");
+    buffer_addf(notice, "%s%s", reasons, t->choices ? "" : ", so training on the CPU");
+    gpu_list_uuids(snapshot, &usable, &t->allowed);
+    t->ordered = need->devices.count || !is_ascending(&usable);
+    return true;
+}
+
 bool need_resolve(const gpu_need *need, const gpu_snapshot *snapshot, ticket *t, buffer *notice,
                   errinfo *err) {
     t->choices = 0;
@@ -152,41 +328,38 @@ bool need_resolve(const gpu_need *need, const gpu_snapshot *snapshot, ticket *t,
     if (snapshot->driver == GPU_DRIVER_ABSENT)
         return do_without(need, snapshot->trouble, notice, err);
     /* A mask that names nothing hides a broken driver too. */
-    bool masked_off = need->mask && (!*need->mask || *need->mask == '-');
-    if (snapshot->driver == GPU_DRIVER_BROKEN && !masked_off)
+    if (snapshot->driver == GPU_DRIVER_BROKEN && !gpu_masks_hide_all(&need->masks))
         return error_fail(err, "%s", snapshot->trouble);
-    gpu_list visible = gpu_mask_visible(snapshot, need->mask);
-    if (!visible.count && !getenv("CUDA_VISIBLE_DEVICES"))
+    gpu_list visible = gpu_mask_visible(snapshot, &need->masks);
+    if (!visible.count && (need->none_granted ||
+                           (getenv("PBS_GPUFILE") && !getenv(gpu_vendor_of(0)->mask_variables[0]))))
         return do_without(need,
                           "this job was granted none; ask the scheduler for one, or set "
                           "cluster.gpuRequest = none if the site has no GPU resource",
                           notice, err);
     if (!visible.count) {
-        AUTO_FREE char *why = str_format("CUDA_VISIBLE_DEVICES=\"%s\" hides them all", need->mask);
+        AUTO_FREE char *masks = gpu_masks_describe(&need->masks, true);
+        AUTO_FREE char *why = str_format("%s hides them all", masks);
         return do_without(need, why, notice, err);
     }
-    gpu_list allowed = {0};
-    if (!list_allowed(need, snapshot, &visible, &allowed, err))
+    gpu_list named = {0};
+    if (!list_allowed(need, snapshot, &visible, &named, err))
         return false;
-    AUTO_STRVEC left_out = {0};
-    gpu_list usable = list_usable(need, snapshot, &allowed, &left_out);
-    keep_possible_counts(need, snapshot, &usable, t);
-    if (!t->choices && !need_accepts_cpu(need))
-        return explain_shortage(need, snapshot, &usable, &left_out, err);
-    if (!left_out.count && t->choices && t->counts[0] == 1 && need->one_if_alone)
-        strvec_add(&left_out, "training.sli asks for two GPUs, but there is only one");
-    if (!left_out.count && !t->choices)
-        strvec_add(&left_out, "there are too few GPUs");
-    AUTO_FREE char *reasons = strvec_join(&left_out, ", ");
-    buffer_addf(notice, "%s%s", reasons, t->choices ? "" : ", so training on the CPU");
-    gpu_list_uuids(snapshot, &usable, &t->allowed);
-    t->ordered = need->devices.count || !is_ascending(&usable);
-    return true;
+    gpu_list allowed = without_integrated(need, snapshot, &named);
+    if (!allowed.count)
+        return do_without(
+            need, "only the processor's graphics, which a run takes if gpu.devices names them",
+            notice, err);
+    return resolve_among(need, snapshot, &allowed, t, notice, err);
 }
 
 void need_give_gpus(placement_node *node, const gpu_snapshot *snapshot, const gpu_list *chosen,
-                    const char *inherited_mask) {
-    node->mask = gpu_mask_for(snapshot, chosen, inherited_mask);
+                    const gpu_masks *inherited) {
+    node->mask = gpu_mask_for(snapshot, chosen, inherited);
+    if (chosen->count) {
+        node->vendor = snapshot->devices[chosen->at[0]].vendor;
+        node->mixed = gpu_count_cards(snapshot, node->vendor) < snapshot->card_count;
+    }
     for (size_t i = 0; i < chosen->count; i++) {
         const gpu_device *device = &snapshot->devices[chosen->at[i]];
         placement_gpu *gpu = ARRAY_ADD(node->gpus, node->gpu_count);
@@ -200,15 +373,7 @@ placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
                          const gpu_list *chosen) {
     placement where = {0};
     placement_node *node = placement_add_node(&where, proc_host_name());
-    need_give_gpus(node, snapshot, chosen, need->mask);
+    need_give_gpus(node, snapshot, chosen, &need->masks);
     node->cpus = gpu_cpus_near(snapshot, chosen);
     return where;
-}
-
-char *need_inherited_mask(const settings *s) {
-    char *mask = gpu_mask_inherited();
-    /* Slurm sets a mask for every job that it grants a GPU, where it knows of GPUs at all. */
-    bool none_granted = !mask && getenv("SLURM_JOB_ID") && !getenv("SLURM_JOB_GPUS") &&
-                        !getenv("SLURM_STEP_GPUS") && settings_is(s, "cluster.gpuRequest", "auto");
-    return none_granted ? str_dup("") : mask;
 }

@@ -2,21 +2,26 @@
 #pragma once
 
 #include "config/settings.h"
+#include "gpu/filter.h"
 #include "gpu/mask.h"
 #include "launch/placement.h"
 #include "queue/ticket.h"
 
 typedef struct {
-    strvec counts;  /* numbers or "all", the best first */
-    strvec devices; /* gpu.devices; empty for all */
-    char *mask;     /* the inherited one, or NULL */
+    strvec counts;   /* numbers or "all", the best first */
+    strvec devices;  /* gpu.devices; empty for all */
+    gpu_masks masks; /* the inherited ones */
+    int64_t min_memory;
+    char *models; /* gpu.model, or NULL */
     int64_t slice;
+    bool enforces_slice;
     int64_t priority;
     bool one_if_alone; /* the count falls to 1 where there is no second GPU */
     bool needs_peers;
     bool yields;
     bool fails_when_busy;
     bool cpu_when_absent;
+    bool none_granted; /* it is in a job that got no GPU */
 } gpu_need;
 
 /* `count`, when known, replaces gpu.count. */
@@ -31,11 +36,14 @@ bool need_accepts_cpu(const gpu_need *need);
  * CPU. Appends what the user should know to `notice`. Fails if no amount of waiting would do. */
 bool need_resolve(const gpu_need *need, const gpu_snapshot *snapshot, ticket *t, buffer *notice,
                   errinfo *err);
+/* Fails, listing them, unless all of these are of the kind that gpu.minMemory and gpu.model ask. */
+bool need_check_kind(const settings *s, const gpu_snapshot *snapshot, const gpu_list *granted,
+                     errinfo *err);
 /* Gives the node those GPUs, and the mask that shows only them. */
 void need_give_gpus(placement_node *node, const gpu_snapshot *snapshot, const gpu_list *chosen,
-                    const char *inherited_mask);
+                    const gpu_masks *inherited);
 /* One node, this host, with those GPUs; none gives a CPU run. */
 placement need_placement(const gpu_need *need, const gpu_snapshot *snapshot,
                          const gpu_list *chosen);
-/* The GPUs that this process may use, as gpu_mask_inherited, but none in a job that got none. */
-char *need_inherited_mask(const settings *s);
+/* The GPUs that this process may use, as gpu_masks_inherited, but none in a job that got none. */
+gpu_masks need_inherited_masks(const settings *s);

@@ -1,6 +1,7 @@
 #include "view/gpus.h"
 
 #include "base/str.h"
+#include "gpu/vendor.h"
 #include "os/clock.h"
 #include "os/user.h"
 #include "view/table.h"
@@ -55,6 +56,28 @@ static void add_row(const gpu_census *census, size_t position, bool load, table 
     table_cell(t, holders.data);
 }
 
+/* Why runs take it last; NULL if they do not. */
+static char *describe_fault(const gpu_device *device) {
+    if (device->faults)
+        return str_dup(device->last_fault);
+    return gpu_is_suspect(device) ? str_format("it has had %lld uncorrected memory error%s",
+                                               (long long)device->memory_errors.value,
+                                               device->memory_errors.value == 1 ? "" : "s")
+                                  : NULL;
+}
+
+static void add_faults(const gpu_snapshot *snapshot, const view_style *style, buffer *out) {
+    for (size_t i = 0; i < snapshot->device_count; i++) {
+        AUTO_FREE char *fault = describe_fault(&snapshot->devices[i]);
+        if (!fault)
+            continue;
+        AUTO_FREE char *line =
+            str_format("GPU %s is avoided: %s", gpu_label(&snapshot->devices[i]).text, fault);
+        style_add(out, style, TONE_WARNING, line);
+        buffer_add_char(out, '\n');
+    }
+}
+
 void gpus_render(const gpu_census *census, const view_style *style, buffer *out) {
     const gpu_snapshot *snapshot = &census->snapshot;
     if (snapshot->driver != GPU_DRIVER_OK) {
@@ -73,6 +96,7 @@ void gpus_render(const gpu_census *census, const view_style *style, buffer *out)
     for (size_t i = 0; i < snapshot->device_count; i++)
         add_row(census, i, load, &t);
     table_render(&t, out);
+    add_faults(snapshot, style, out);
     if (census->queue_trouble) {
         style_add(out, style, TONE_WARNING, census->queue_trouble);
         buffer_add_char(out, '\n');
@@ -136,7 +160,10 @@ json_t *gpus_to_json(const gpu_census *census) {
         jsonx_set_int(object, "index", device->index);
         jsonx_set(object, "mig", device->is_instance ? json_integer(device->instance) : NULL);
         jsonx_set(object, "uuid", text_or_null(device->uuid));
+        jsonx_set_text(object, "vendor", gpu_vendor_of(device->vendor)->key);
         jsonx_set(object, "name", text_or_null(device->name));
+        AUTO_FREE char *fault = describe_fault(device);
+        jsonx_set_text(object, "fault", fault);
         jsonx_set_text(object, "state", census->snapshot.is_saved ? NULL : census_state(census, i));
         jsonx_set(object, "memory_total", jsonx_int(device->memory_total));
         jsonx_set(object, "memory_used", jsonx_int(device->memory_used));

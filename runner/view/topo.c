@@ -1,5 +1,6 @@
 #include "view/topo.h"
 
+#include "gpu/vendor.h"
 #include "view/table.h"
 
 #include <stdio.h>
@@ -18,19 +19,20 @@ static const struct {
 /* What the matrix shows, so that the legend explains no more. */
 typedef struct {
     bool paths[GPU_PATH_BOARD + 1];
-    bool nvlink, granted, denied, unproven;
+    bool fabrics[GPU_VENDOR_COUNT];
+    bool granted, denied, unproven;
 } seen_links;
 
 static void add_link(table *t, gpu_link link, seen_links *seen) {
     char text[40];
     bool denied = link.peer > GPU_PEER_OK;
-    seen->paths[link.path == GPU_PATH_BOARD ? GPU_PATH_PIX : link.path] |= !link.nvlinks;
-    seen->nvlink |= link.nvlinks > 0;
+    seen->paths[link.path == GPU_PATH_BOARD ? GPU_PATH_PIX : link.path] |= !link.direct_links;
+    seen->fabrics[link.fabric] |= link.direct_links > 0;
     seen->granted |= link.peer == GPU_PEER_OK;
     seen->denied |= denied;
     seen->unproven |= link.peer == GPU_PEER_UNKNOWN;
     snprintf(text, sizeof text, "%s%s", gpu_link_name(link).text, denied ? "!" : "");
-    table_cell_toned(t, denied ? TONE_WARNING : link.nvlinks ? TONE_GOOD : TONE_PLAIN, text);
+    table_cell_toned(t, denied ? TONE_WARNING : link.direct_links ? TONE_GOOD : TONE_PLAIN, text);
 }
 
 static char *cpus_of(const gpu_snapshot *snapshot, int card) {
@@ -63,8 +65,10 @@ static seen_links add_matrix(const gpu_snapshot *snapshot, const view_style *sty
 }
 
 static void add_legend(const gpu_snapshot *snapshot, const seen_links *seen, buffer *out) {
-    if (seen->nvlink)
-        buffer_add_text(out, "  NV#   that many NVLinks\n");
+    for (gpu_vendor_id id = 0; id < GPU_VENDOR_COUNT; id++)
+        if (seen->fabrics[id])
+            buffer_addf(out, "  %-5s %s\n", gpu_vendor_of(id)->direct_link,
+                        gpu_vendor_of(id)->direct_link_meaning);
     for (size_t i = 0; i < COUNT_OF(LEGEND); i++)
         if (seen->paths[LEGEND[i].path])
             buffer_addf(out, "  %-5s through %s\n",
@@ -126,7 +130,7 @@ void topo_add_to_json(const gpu_snapshot *snapshot, const gpu_peer_report *repor
         for (int b = 0; b < (int)snapshot->card_count; b++) {
             gpu_link link = gpu_link_between(snapshot, a, b);
             short_text name = gpu_link_name(link);
-            const char *word = a == b ? "X" : link.path || link.nvlinks ? name.text : NULL;
+            const char *word = a == b ? "X" : link.path || link.direct_links ? name.text : NULL;
             json_array_append_new(link_row, jsonx_text(word));
             json_array_append_new(peer_row,
                                   link.peer ? json_boolean(link.peer == GPU_PEER_OK) : json_null());

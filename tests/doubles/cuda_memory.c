@@ -63,6 +63,29 @@ cu_result cuCtxGetDevice(cu_device *device) {
     return CU_SUCCESS;
 }
 
+static _Thread_local cu_device pushed_over;
+
+cu_result cuCtxPushCurrent_v2(cu_context context) {
+    pushed_over = current;
+    return cuCtxSetCurrent(context);
+}
+
+cu_result cuCtxPopCurrent_v2(cu_context *context) {
+    cuCtxGetCurrent(context);
+    current = pushed_over;
+    return CU_SUCCESS;
+}
+
+/* A stream is known by its context. The numbers up to 2 are the current context's default ones. */
+cu_result cuStreamCreate(cu_stream *stream, UNUSED unsigned flags) {
+    return cuCtxGetCurrent(stream);
+}
+
+cu_result cuStreamGetCtx(cu_stream stream, cu_context *context) {
+    *context = (uintptr_t)stream > 2 ? stream : &primary_active[current];
+    return CU_SUCCESS;
+}
+
 cu_result cuDevicePrimaryCtxRetain(cu_context *context, cu_device device) {
     primary_active[device]++;
     *context = &primary_active[device];
@@ -187,7 +210,9 @@ cu_result cuMemAllocFromPoolAsync(cu_address *address, size_t bytes, cu_pool fro
 }
 
 cu_result cuMemAllocAsync(cu_address *address, size_t bytes, cu_stream stream) {
-    return cuMemAllocFromPoolAsync(address, bytes, &pools[current], stream);
+    cu_context context;
+    cuStreamGetCtx(stream, &context);
+    return cuMemAllocFromPoolAsync(address, bytes, &pools[(int *)context - primary_active], stream);
 }
 
 cu_result cuMemAllocAsync_ptsz(cu_address *address, size_t bytes, cu_stream stream) {

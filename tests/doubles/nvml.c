@@ -224,12 +224,51 @@ int nvmlDeviceGetMemoryInfo_v2(handle h, int64_t memory[5]) {
     return *(uint32_t *)memory == 0x02000028 ? code : INVALID;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(handle h, unsigned *count, int64_t *out) {
+int nvmlDeviceGetComputeRunningProcesses_v2(handle h, unsigned *count, int64_t *out) {
     return list_processes(h, false, 3, count, out);
 }
 
-int nvmlDeviceGetGraphicsRunningProcesses_v3(handle h, unsigned *count, int64_t *out) {
+int nvmlDeviceGetGraphicsRunningProcesses_v2(handle h, unsigned *count, int64_t *out) {
     return list_processes(h, true, 3, count, out);
+}
+
+/* The first drivers of the 535 series had a fourth word in each entry. */
+static size_t words_of_v3(void) {
+    return strncmp(json_string_value(json_object_get(machine(), "driver")), "535.54", 6) ? 3 : 4;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(handle h, unsigned *count, int64_t *out) {
+    return list_processes(h, false, words_of_v3(), count, out);
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(handle h, unsigned *count, int64_t *out) {
+    return list_processes(h, true, words_of_v3(), count, out);
+}
+
+int nvmlDeviceGetNumaNodeId(handle h, unsigned *node) {
+    return fetch_scaled(h, "numa_node", 1, node);
+}
+
+int nvmlDeviceGetDriverModel_v2(handle h, unsigned *current, unsigned *pending) {
+    *pending = 0;
+    return fetch_scaled(h, "driver_model", 1, current);
+}
+
+int nvmlDeviceGetTotalEccErrors(handle h, int kind, int counter, uint64_t *errors) {
+    unsigned count = 0;
+    int code = fetch_scaled(h, "ecc_errors", 1, &count);
+    *errors = kind == 1 && counter == 0 ? count : 0;
+    return code;
+}
+
+/* A version, the sensor and the reading. */
+int nvmlDeviceGetTemperatureV(handle h, unsigned fields[3]) {
+    return fields[0] == 0x0100000c ? nvmlDeviceGetTemperature(h, (int)fields[1], &fields[2])
+                                   : INVALID;
+}
+
+int nvmlDeviceGetComputeInstanceId(handle h, unsigned *id) {
+    return fetch_scaled(h, "compute_instance", 1, id);
 }
 
 int nvmlDeviceGetTotalEnergyConsumption(handle h, uint64_t *millijoules) {

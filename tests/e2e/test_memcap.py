@@ -370,3 +370,30 @@ def test_a_slice_that_cannot_be_enforced_is_refused(box, folder, files):
     done = box.run("train", "gpu.memory=4G", "--", "true", expect=None)
     assert done.returncode != 0 and "gpu.enforceMemory = false" in done.stderr
     assert box.json("status")["runs"] == []
+
+
+@pytest.mark.parametrize("take", [
+    "get('cuMemAllocFromPoolAsync', GIB, managed, 0)",
+    "get('cuMemAllocFromPoolAsync', GIB, local, 0)",
+    "get('cuMemCreate', GIB, ON_PART, 0)",
+])
+def test_managed_pools_and_parts_of_a_device_count(capped, take):
+    output_of(capped(f"""
+        ON_PART = (c_int * 4)(1, 0, 6, 0x100)
+        managed = get('cuMemPoolCreate', (c_int * 4)(2, 0, 0, 0))
+        local = get('cuMemPoolCreate', ON_PART)
+        held = [{take} for _ in range(5)]
+        assert all(held[:4]) and held[4] is None and available() == 0
+    """))
+
+
+def test_a_pooled_allocation_is_charged_to_its_streams_device(capped):
+    output_of(capped("""
+        use_device(1)
+        stream = get('cuStreamCreate', 0)
+        use_device(0)
+        held = [get('cuMemAllocAsync', GIB, stream) for _ in range(5)]
+        assert all(held[:4]) and held[4] is None and available() == 4 * GIB
+        use_device(1)
+        assert available() == 0
+    """))

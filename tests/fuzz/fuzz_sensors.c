@@ -1,5 +1,5 @@
 /* Whatever the sensors' files hold, no energy is negative or infinite. The input is the files'
- * contents and then two masks, divided by "|"; what follows is what the same files hold a moment
+ * contents, divided by "|"; what follows is what the same files hold a moment
  * later. */
 #include "energy/bill.h"
 #include "energy/meter.h"
@@ -21,15 +21,6 @@ static const char *const names[] = {
     "cray/pm_counters/energy",
     "cray/pm_counters/cpu_energy",
     "cray/pm_counters/accel0_energy",
-    "class/hwmon/hwmon0/name",
-    "class/hwmon/hwmon0/power1_average",
-    "class/hwmon/hwmon0/power1_input",
-    "class/hwmon/hwmon0/temp1_input",
-    "class/hwmon/hwmon0/in1_label",
-    "class/hwmon/hwmon0/device/gpu_busy_percent",
-    "class/hwmon/hwmon0/device/mem_info_vram_used",
-    "class/hwmon/hwmon0/device/product_name",
-    "class/hwmon/hwmon0/device/unique_id",
 };
 
 static char *sysfs;
@@ -64,11 +55,6 @@ static void fill_files(char **rest) {
     }
 }
 
-static const char *next_mask(char **rest) {
-    const char *mask = strsep(rest, "|");
-    return mask && *mask == '*' ? NULL : mask;
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!sysfs)
         make_sysfs();
@@ -77,8 +63,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *rest = text;
     fill_files(&rest);
     energy_scope scope = {.sysfs = sysfs};
-    scope.rocr_mask = next_mask(&rest);
-    scope.hip_mask = next_mask(&rest);
     AUTO_SENSORS sensors = energy_sensors_find(&scope);
     AUTO_METER meter = energy_meter_start(&sensors);
     fill_files(&rest);

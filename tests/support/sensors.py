@@ -11,13 +11,23 @@ import pytest
 
 
 class Sysfs:
-    def __init__(self, box):
+    """With `own_devices`, the folder `devices` stands in for /dev as well."""
+
+    def __init__(self, box, own_devices=False):
         if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
             pytest.skip("needs user namespaces")
         self.root = box.root / "sys"
         (self.root / "class").mkdir(parents=True)
+        self.devices = box.root / "dev"
+        mounts = [f"mount --bind {shlex.quote(str(self.root))} /sys"]
+        if own_devices:
+            self.devices.mkdir()
+            for name in ("null", "urandom"):
+                (self.devices / name).touch()
+                mounts.append(f"mount --bind /dev/{name} {shlex.quote(str(self.devices / name))}")
+            mounts.append(f"mount --rbind {shlex.quote(str(self.devices))} /dev")
         # Without its capabilities, root cannot read a file of mode 000 either.
-        inside = (f'mount --bind {shlex.quote(str(self.root))} /sys && exec setpriv '
+        inside = (f'{" && ".join(mounts)} && exec setpriv '
                   f'--bounding-set=-all --inh-caps=-all {shlex.quote(str(box.program))} "$@"')
         box.program = box.root / "runner-with-sensors"
         box.program.write_text("#!/bin/sh\nexec unshare --map-root-user --mount "

@@ -26,7 +26,7 @@ static gpu_snapshot machine(size_t count, gpu_link link) {
 }
 
 static void assert_list(const gpu_snapshot *s, gpu_list list, const char *expected) {
-    AUTO_FREE char *mask = gpu_mask_for(s, &list, NULL);
+    AUTO_FREE char *mask = gpu_mask_for(s, &list, &(gpu_masks){0});
     assert_string_equal(mask, expected);
 }
 
@@ -44,8 +44,12 @@ TEST(masks_read_as_cuda_reads_them) {
         {"GPU-12,0", "2"},   {"0,GPU-12", "0"}, {"NoDevFiles", ""}, {"GPU-00,GPU-00ab", ""},
     };
     AUTO_SNAPSHOT s = machine(4, (gpu_link){0});
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_list(&s, gpu_mask_visible(&s, cases[i][0]), cases[i][1]);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_MASKS masks = {0};
+        if (cases[i][0])
+            strvec_assign(&masks, "CUDA_VISIBLE_DEVICES", cases[i][0]);
+        assert_list(&s, gpu_mask_visible(&s, &masks), cases[i][1]);
+    }
 }
 
 TEST(torque_file_is_filtered_by_host) {
@@ -58,7 +62,7 @@ TEST(a_large_machine_is_searched_greedily) {
     AUTO_SNAPSHOT s = machine(32, (gpu_link){.path = GPU_PATH_SYS});
     for (size_t a = 1; a < 32; a += 4)
         for (size_t b = 1; b < 32; b += 4)
-            s.links[a * 32 + b].nvlinks = 2;
+            s.links[a * 32 + b].direct_links = 2;
     gpu_list all = gpu_mask_visible(&s, NULL);
     gpu_list chosen;
     assert_true(gpu_choose(&s, &all, (gpu_wish){.count = 8, .needs_peers = true}, &chosen));
@@ -81,7 +85,7 @@ TEST(pasted_tables_are_read) {
         AUTO_BUFFER cpus = {0};
         assert_true(gpu_topo_parse(pastes[i], &s, NULL));
         assert_int_equal(s.card_count, 2);
-        assert_int_equal(gpu_link_between(&s, 1, 0).nvlinks, 2);
+        assert_int_equal(gpu_link_between(&s, 1, 0).direct_links, 2);
         gpu_cpus_format(&s.devices[0].cpus, &cpus);
         assert_string_equal(buffer_text(&cpus), "0-3,8");
     }

@@ -157,7 +157,7 @@ TEST(quoted_words_split_back_into_themselves) {
 static void translate(const char *text, int64_t gpus, strvec *env, strvec *notes) {
     AUTO_SETTINGS *s = load(text);
     AUTO_SETTINGS *resolved = resolve(s, gpus, NULL);
-    frameworks_translate(resolved, (size_t)gpus, env, notes);
+    frameworks_translate(resolved, &(placement_node){.gpu_count = (size_t)gpus}, env, notes);
 }
 
 TEST(a_cache_limit_is_never_a_memory_cap) {

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "gpu/survey.h"
 #include "gpu/suspend.h"
+#include "gpu/vendor.h"
 #include "os/clock.h"
 #include "os/headroom.h"
 #include "os/targets.h"
@@ -102,7 +103,7 @@ static bool was_given(const supervisor *sup, const gpu_device *device) {
     return !node->gpu_count; /* a scheduler chose them */
 }
 
-static gpu_use ask_nvml(const supervisor *sup, const proc_list *processes) {
+static gpu_use ask_driver(const supervisor *sup, const proc_list *processes) {
     AUTO_SNAPSHOT snapshot = gpu_survey_now((gpu_question){0});
     gpu_use use = {.idle = snapshot.driver == GPU_DRIVER_OK};
     int64_t in_all = 0;
@@ -161,6 +162,9 @@ static bool move_out(const supervisor *sup, const proc_list *processes, gpu_use 
                      errinfo *err) {
     if (supervisor_report(sup)->nodes[0].rank_count > 1)
         return error_fail(err, "the driver cannot safely suspend several ranks");
+    const gpu_vendor *vendor = gpu_vendor_of(supervisor_state(sup)->where.nodes[0].vendor);
+    if (!vendor->has_cuda)
+        return error_fail(err, "%s's driver cannot move GPU memory out", vendor->name);
     if (!gpu_suspend_open(err))
         return false;
     if (!use->count)
@@ -180,7 +184,7 @@ static bool move_out(const supervisor *sup, const proc_list *processes, gpu_use 
 json_t *trainer_move_out(void *move) {
     const supervisor *sup = ((const trainer_move *)move)->sup;
     AUTO_PROC_LIST processes = trainer_processes(sup);
-    gpu_use use = ask_nvml(sup, &processes);
+    gpu_use use = ask_driver(sup, &processes);
     json_t *result = json_object();
     errinfo err;
     if (!move_out(sup, &processes, &use, &err)) {

@@ -13,7 +13,8 @@ typedef uint64_t cu_address;
 typedef uint64_t cu_physical; /* memory that has no address until it is mapped */
 typedef void *cu_context, *cu_stream, *cu_pool, *cu_array;
 
-enum { CU_UUID_BYTES = 16, CU_LOCATION_DEVICE = 1 };
+enum { CU_UUID_BYTES = 16, CU_ALLOCATION_MANAGED = 2 };
+enum { CU_LOCATION_DEVICE = 1, CU_LOCATION_PART_OF_DEVICE = 6 };
 enum { CU_POOL_RESERVED_BYTES = 5, CU_POOL_USED_BYTES = 7 };
 /* What a function takes the null stream to mean. */
 enum { CU_LEGACY_STREAM = 1, CU_THREAD_STREAM = 2 };
@@ -21,7 +22,10 @@ enum { CU_LEGACY_STREAM = 1, CU_THREAD_STREAM = 2 };
 /* How both CUmemAllocationProp and CUmemPoolProps begin. */
 typedef struct {
     int type, handle_types, location_type;
-    cu_device device;
+    union {
+        cu_device device;
+        unsigned char device_of_part;
+    };
 } cu_properties;
 
 typedef struct {
@@ -100,12 +104,15 @@ typedef struct {
 #define CU_QUERIES(X) \
     X(cuCtxGetCurrent, (cu_context *context)) \
     X(cuCtxGetDevice, (cu_device *device)) \
+    X(cuCtxPopCurrent_v2, (cu_context *context)) \
+    X(cuCtxPushCurrent_v2, (cu_context context)) \
     X(cuDeviceGetCount, (int *count)) \
     X(cuDeviceGetMemPool, (cu_pool *pool, cu_device device)) \
     X(cuDeviceGetUuid, (uint8_t *uuid, cu_device device)) \
     X(cuDeviceGetUuid_v2, (uint8_t *uuid, cu_device device)) \
     X(cuDevicePrimaryCtxGetState, (cu_device device, unsigned *flags, int *active)) \
     X(cuMemPoolGetAttribute, (cu_pool pool, int attribute, uint64_t *value)) \
+    X(cuStreamGetCtx, (cu_stream stream, cu_context *context)) \
     X(cuStreamIsCapturing, (cu_stream stream, int *capturing)) \
     X(cuStreamSynchronize, (cu_stream stream))
 

@@ -61,7 +61,28 @@ cu_device driver_current_device(void) {
 }
 
 cu_device driver_device_of(const cu_properties *where) {
-    return where && where->location_type == CU_LOCATION_DEVICE ? where->device : NO_DEVICE;
+    if (!where)
+        return NO_DEVICE;
+    if (where->location_type == CU_LOCATION_DEVICE)
+        return where->device;
+    if (where->location_type == CU_LOCATION_PART_OF_DEVICE)
+        return where->device_of_part;
+    if (where->type != CU_ALLOCATION_MANAGED)
+        return NO_DEVICE;
+    /* Wherever it prefers to be, managed memory moves to the device that uses it. */
+    cu_device current = driver_current_device();
+    return current == NO_DEVICE ? 0 : current;
+}
+
+/* Through its context, as cuStreamGetDevice came only with CUDA 12.8. */
+cu_device driver_stream_device(cu_stream stream) {
+    cu_context context = NULL;
+    if (DRIVER(cuStreamGetCtx, stream, &context) != CU_SUCCESS ||
+        DRIVER(cuCtxPushCurrent_v2, context) != CU_SUCCESS)
+        return driver_current_device();
+    cu_device device = driver_current_device();
+    DRIVER(cuCtxPopCurrent_v2, &context);
+    return device;
 }
 
 static int find_hook(const char *symbol) {

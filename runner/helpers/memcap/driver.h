@@ -32,7 +32,9 @@ enum { NO_DEVICE = -1 };
 
 /* NO_DEVICE if the calling thread has no context. */
 cu_device driver_current_device(void);
-/* NO_DEVICE for memory on the host. */
+/* The one that the stream belongs to, which need not be the current one. */
+cu_device driver_stream_device(cu_stream stream);
+/* NO_DEVICE for memory that stays on the host. */
 cu_device driver_device_of(const cu_properties *where);
 
 /* What the _ptsz functions take that stream to be: the null stream is the thread's own. */

@@ -200,10 +200,10 @@ static bool may_be_capturing(cu_stream stream) {
 }
 
 SELDOM static cu_result allocate_checked(cu_address *address, request r) {
-    cu_device device = driver_current_device();
     cu_pool pool = r.pool;
     if (may_be_capturing(r.stream))
-        return allocate_in_graph(address, &r, device);
+        return allocate_in_graph(address, &r, driver_current_device());
+    cu_device device = sees_one_device() ? driver_current_device() : driver_stream_device(r.stream);
     if (!driver_function(ID_cuMemPoolGetAttribute) ||
         (!pool && DRIVER(cuDeviceGetMemPool, &pool, device) != CU_SUCCESS))
         return allocate_singly(address, &r, device);

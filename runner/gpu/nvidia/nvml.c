@@ -1,4 +1,4 @@
-#include "gpu/nvml.h"
+#include "gpu/nvidia/nvml.h"
 
 #include "base/memory.h"
 
@@ -7,7 +7,8 @@
 
 #define AT(member) offsetof(nvml_api, member)
 
-/* The first name that the library has wins. */
+/* The first name that the library has wins. Processes are listed with _v2, as the first drivers of
+ * the 535 series gave _v3 larger entries than all before and after them. */
 static const struct {
     size_t offset;
     const char *names[3];
@@ -27,14 +28,18 @@ static const struct {
     {AT(power), {"nvmlDeviceGetPowerUsage"}},
     {AT(energy), {"nvmlDeviceGetTotalEnergyConsumption"}},
     {AT(temperature), {"nvmlDeviceGetTemperature"}},
+    {AT(temperature_v), {"nvmlDeviceGetTemperatureV"}},
+    {AT(numa_node), {"nvmlDeviceGetNumaNodeId"}},
+    {AT(driver_model), {"nvmlDeviceGetDriverModel_v2", "nvmlDeviceGetDriverModel"}},
+    {AT(ecc_errors), {"nvmlDeviceGetTotalEccErrors"}},
     {AT(compute),
-     {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"}},
+     {"nvmlDeviceGetComputeRunningProcesses_v2", "nvmlDeviceGetComputeRunningProcesses_v3"}},
     {AT(compute_v1), {"nvmlDeviceGetComputeRunningProcesses"}},
     {AT(graphics),
-     {"nvmlDeviceGetGraphicsRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v2"}},
+     {"nvmlDeviceGetGraphicsRunningProcesses_v2", "nvmlDeviceGetGraphicsRunningProcesses_v3"}},
     {AT(graphics_v1), {"nvmlDeviceGetGraphicsRunningProcesses"}},
     {AT(mps_clients),
-     {"nvmlDeviceGetMPSComputeRunningProcesses_v3", "nvmlDeviceGetMPSComputeRunningProcesses_v2"}},
+     {"nvmlDeviceGetMPSComputeRunningProcesses_v2", "nvmlDeviceGetMPSComputeRunningProcesses_v3"}},
     {AT(mig_mode), {"nvmlDeviceGetMigMode"}},
     {AT(mig_limit), {"nvmlDeviceGetMaxMigDeviceCount"}},
     {AT(mig_by_index), {"nvmlDeviceGetMigDeviceHandleByIndex"}},
@@ -50,8 +55,16 @@ static const struct {
     {AT(nvlink_remote_type), {"nvmlDeviceGetNvLinkRemoteDeviceType"}},
 };
 
-int nvml_open(nvml_api *api) {
-    *api = (nvml_api){0};
+static nvml_api calls;
+
+const nvml_api *nvml_calls(void) {
+    return &calls;
+}
+
+int nvml_open(void) {
+    static bool is_open;
+    if (is_open)
+        return NVML_OK;
     void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         return NVML_LIBRARY_NOT_FOUND;
@@ -59,9 +72,21 @@ int nvml_open(nvml_api *api) {
         void *address = NULL;
         for (size_t k = 0; !address && k < COUNT_OF(SYMBOLS[i].names) && SYMBOLS[i].names[k]; k++)
             address = dlsym(library, SYMBOLS[i].names[k]);
-        memcpy((char *)api + SYMBOLS[i].offset, &address, sizeof address);
+        memcpy((char *)&calls + SYMBOLS[i].offset, &address, sizeof address);
     }
-    return api->init ? api->init() : NVML_FUNCTION_NOT_FOUND;
+    int code = calls.init ? calls.init() : NVML_FUNCTION_NOT_FOUND;
+    is_open = code == NVML_OK;
+    return code;
+}
+
+opt_int nvml_read_celsius(const nvml_api *api, nvml_device device) {
+    enum { CORE_SENSOR = 0 };
+    nvml_temperature newer = {.version = 1U << 24 | sizeof newer, .sensor = CORE_SENSOR};
+    unsigned older = 0;
+    if (NVML_CALL(api, temperature_v, device, &newer) == NVML_OK)
+        return known_int(newer.celsius);
+    return NVML_CALL(api, temperature, device, CORE_SENSOR, &older) == NVML_OK ? known_int(older)
+                                                                               : (opt_int){0};
 }
 
 int nvml_read_memory(const nvml_api *api, nvml_device device, nvml_memory *memory) {

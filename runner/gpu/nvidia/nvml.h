@@ -1,4 +1,4 @@
-/* The part of NVIDIA's management library that runner uses, bound at run time. For gpu/ only.
+/* The part of NVIDIA's management library that runner uses, bound at run time. For this folder.
  * Any call can block for ever on a sick card, so only child processes make them. */
 #pragma once
 
@@ -46,6 +46,11 @@ typedef struct {
     unsigned gpu_instance_id, compute_instance_id;
 } nvml_process;
 
+typedef struct {
+    unsigned version;
+    int sensor, celsius;
+} nvml_temperature;
+
 typedef int (*nvml_process_lister)(nvml_device, unsigned *count, void *entries);
 
 /* A member is NULL where the driver lacks the call: use NVML_CALL. */
@@ -65,6 +70,10 @@ typedef struct {
     int (*power)(nvml_device, unsigned *milliwatts);
     int (*energy)(nvml_device, uint64_t *millijoules);
     int (*temperature)(nvml_device, int sensor, unsigned *celsius);
+    int (*temperature_v)(nvml_device, nvml_temperature *);
+    int (*numa_node)(nvml_device, unsigned *);
+    int (*driver_model)(nvml_device, int *current, int *pending);
+    int (*ecc_errors)(nvml_device, int kind, int counter, uint64_t *);
     nvml_process_lister compute, compute_v1, graphics, graphics_v1, mps_clients;
     int (*mig_mode)(nvml_device, unsigned *current, unsigned *pending);
     int (*mig_limit)(nvml_device, unsigned *);
@@ -82,8 +91,12 @@ typedef struct {
 
 #define NVML_CALL(api, call, ...) ((api)->call ? (api)->call(__VA_ARGS__) : NVML_FUNCTION_NOT_FOUND)
 
-/* Loads and initialises the library, for the rest of the process's life. Returns an NVML code. */
-int nvml_open(nvml_api *api);
+/* Loads and initialises the library, unless that is done, for the rest of the process's life.
+ * Returns an NVML code. */
+int nvml_open(void);
+/* Its calls; all NULL until nvml_open has found it. */
+const nvml_api *nvml_calls(void);
+opt_int nvml_read_celsius(const nvml_api *api, nvml_device device);
 /* `used` leaves out the driver's reserve where the driver tells it apart. */
 int nvml_read_memory(const nvml_api *api, nvml_device device, nvml_memory *memory);
 /* Lists up to `limit` processes on the device, each once, with what NVML tells of them. */

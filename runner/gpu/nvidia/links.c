@@ -1,4 +1,7 @@
-#include "gpu/probe.h"
+/* How NVIDIA's cards are wired. They come first, so their indices are NVML's. */
+#include "gpu/nvidia/nvidia.h"
+#include "gpu/nvidia/nvml.h"
+#include "gpu/sheet.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -32,7 +35,8 @@ static void locate(const nvml_api *api, gpu_sheet *sheet, card_wiring *cards) {
             device->cpus = device[-1].cpus;
             continue;
         }
-        card->answers = (device->health == GPU_HEALTHY || device->health == GPU_SPLIT) &&
+        card->answers = device->vendor == GPU_NVIDIA &&
+                        (device->health == GPU_HEALTHY || device->health == GPU_SPLIT) &&
                         NVML_CALL(api, by_index, (unsigned)device->index, &card->handle) == NVML_OK;
         if (!card->answers)
             continue;
@@ -75,7 +79,7 @@ static void count_nvlinks(const nvml_api *api, gpu_sheet *sheet, card_wiring *ca
             cards[from].switch_links++;
         else
             for (size_t to = from + 1; located && to < count; to++)
-                sheet->links[from * count + to].nvlinks += is_at(&cards[to], &remote);
+                sheet->links[from * count + to].direct_links += is_at(&cards[to], &remote);
     }
 }
 
@@ -97,23 +101,24 @@ static gpu_peer read_peer(const nvml_api *api, nvml_device from, nvml_device to)
 
 static void read_pair(const nvml_api *api, const card_wiring *a, const card_wiring *b,
                       gpu_link *link) {
-    link->nvlinks += a->switch_links < b->switch_links ? a->switch_links : b->switch_links;
+    link->direct_links += a->switch_links < b->switch_links ? a->switch_links : b->switch_links;
     link->path = read_path(api, a->handle, b->handle);
     link->peer = read_peer(api, a->handle, b->handle);
     if (link->peer == GPU_PEER_OK)
         link->peer = read_peer(api, b->handle, a->handle);
 }
 
-void probe_links(const nvml_api *api, gpu_sheet *sheet) {
+void nvidia_read_links(gpu_sheet *sheet, unsigned first) {
+    const nvml_api *api = nvml_calls();
     size_t count = sheet->found.card_count;
     card_wiring cards[GPU_CARD_LIMIT] = {0};
     locate(api, sheet, cards);
-    for (size_t a = 0; count > 1 && a < count; a++) {
+    for (size_t a = first; count > 1 && a < count; a++) {
         sheet->steps++;
         if (cards[a].answers)
             count_nvlinks(api, sheet, cards, a);
     }
-    for (size_t a = 0; a < count; a++)
+    for (size_t a = first; a < count; a++)
         for (size_t b = a + 1; cards[a].answers && b < count; b++) {
             sheet->steps++;
             if (cards[b].answers)
