@@ -1,4 +1,4 @@
-/* The only two things that end a living trainer unasked: a stall, and a loss that is not finite. */
+/* Warns of a loss that is not finite, or ends the attempt over it, as restart.onNan says. */
 #include "base/units.h"
 #include "os/clock.h"
 #include "supervisor/duty.h"
@@ -8,35 +8,15 @@
 
 /* Mixed precision can print one bad loss and recover, so a single one is given a moment. */
 enum { NAN_POINTS = 3, NAN_SECONDS = 3 };
-/* A supervisor that misses its turns for this long was held up, and so perhaps was the trainer: by
- * a scheduler that suspended the job, or by a file server that did not answer. */
-enum { HELD_UP_SECONDS = 10 };
 
 typedef struct {
     double nan_since; /* clock_steady; 0 while the loss is finite */
-    double last_turn; /* clock_steady */
     int64_t warned_attempt;
 } watchdog;
 
 static void *open_watchdog(supervisor *sup) {
     (void)sup;
     return mem_alloc(1, sizeof(watchdog));
-}
-
-static void watch_for_stall(watchdog *dog, supervisor *sup) {
-    opt_real limit = settings_real(supervisor_resolved(sup), "restart.stall");
-    double now = clock_steady();
-    bool was_held_up = now - dog->last_turn > fmin(fmax(limit.value / 2, 1), HELD_UP_SECONDS);
-    dog->last_turn = now;
-    if (!limit.known || limit.value <= 0)
-        return;
-    if (was_held_up || supervisor_state(sup)->status == RUN_PAUSED)
-        supervisor_saw_activity(sup, false);
-    if (now - supervisor_activity_of(sup)->last < limit.value)
-        return;
-    AUTO_FREE char *text = str_format("stalled: no output, score or checkpoint for %s",
-                                      units_duration(limit.value).text);
-    supervisor_stop(sup, STOP_STALL, text);
 }
 
 static void act_on_nan(watchdog *dog, supervisor *sup) {
@@ -65,8 +45,6 @@ static bool loss_is_bad(const supervisor *sup) {
 static void tick(void *self, supervisor *sup) {
     watchdog *dog = self;
     bool running = supervisor_phase_of(sup) == PHASE_RUN;
-    if (running)
-        watch_for_stall(dog, sup);
     if (!running || !loss_is_bad(sup) || supervisor_state(sup)->status == RUN_PAUSED) {
         dog->nan_since = 0;
         return;

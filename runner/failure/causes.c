@@ -57,7 +57,15 @@ const cause_row causes[] = {
      "cudamalloc*out of memory|out of memory error on gpu|"
      "check failed*cudasuccess*out of memory|failed to allocate*device*memory|"
      "error*cuda*out of memory|resource_exhausted*failed to allocate*on device|"
-     "allocation failed*[device]|out of gpu memory|out of device memory",
+     "allocation failed*[device]|out of gpu memory|out of device memory|"
+     "error out of memory at line|unable to find a valid cudnn algorithm|"
+     "failed to cuda calloc|failed to cuda malloc|cuda failure 2 |can't allocate [device]|"
+     "cannot allocate*[device]|cusolver_status_alloc_failed|cufft_alloc_failed|"
+     "cusparse_status_alloc_failed|cudnn_status_internal_error_device_allocation_failed|"
+     "cudnn_status_not_supported_*insufficient*memory|miopenstatusallocfailed|"
+     "hipblas_status_alloc_failed|cupy*outofmemoryerror|outofmemoryerror: out of memory allocating|"
+     "std::bad_alloc*cuda|rmm::out_of_memory|xgboosterror*memory allocation error|"
+     "no available memory for the cache blocks|ur_result_error_out_of_device_memory",
      false},
     {{"host_oom", "out of host memory",
       "Ask for more with cluster.memory, or use less: fewer loader workers, smaller caches, a "
@@ -67,7 +75,10 @@ const cause_row causes[] = {
      "exceeded job memory limit|exceeded step memory limit|srun: error*out of memory|"
      "job killed: mem|job killed: vmem|term_memlimit|memoryerror|std::bad_alloc|"
      "cannot allocate memory|defaultcpuallocator: |oom when allocating*cpu|"
-     "dataloader worker*signal: killed|node running low on memory",
+     "dataloader worker*signal: killed|node running low on memory|"
+     "can't allocate [host]|allocation failed*[host]|cannot allocate*[host]|"
+     "physical memory usage is too high|cannot allocate new *pointer(|"
+     "insufficient memory for the java runtime|error: cannot allocate vector of size",
      false},
     {{"disk_full", "the disk is full",
       "Free some space or quota, and set checkpoint.keep so that old checkpoints are removed. Then "
@@ -97,6 +108,14 @@ const cause_row causes[] = {
       "another port, such as with env.MASTER_PORT.",
       REMEDY_RESTART},
      "address already in use|eaddrinuse|server socket has failed to listen",
+     false},
+    {{"needs_input", "the trainer asked a question, and has no standard input to answer it",
+      "Give the answer beforehand: by an option such as --yes, by logging in first, or with a "
+      "command such as sh -c 'yes | python train.py'.",
+      REMEDY_NONE},
+     "eoferror: eof when reading a line|nosuchelementexception: no line found|"
+     "api_key not configured (no-tty)|bdb.bdbquit|\nbdbquit|[y/n]|(y/n)|[yes/no]|(yes/no)|"
+     "([y]/n)|(y/[n])",
      false},
     {{"missing_module", "a module or library is missing",
       "Install it, or activate the right environment in trainer.setup.", REMEDY_NONE},
@@ -142,6 +161,13 @@ const cause_row causes[] = {
      "fatal python error|exitcode: -|exitcode  : -|\nkilled\n|exits with return code = -|"
      "srun: error*: killed|srun: error*: aborted|srun: error*: bus error|zsh: killed|"
      ": line * illegal instruction|: line * bus error",
+     false},
+    {{"broken_save", "the last save is broken",
+      "The trainer did not notice that it failed. Check the disk and its quota, then resume the "
+      "run "
+      "from the checkpoint before.",
+      REMEDY_NONE},
+     NULL,
      false},
     {{"stall", "the trainer stopped making progress",
       "It may be deadlocked or waiting for data. If it is only slow, raise restart.stall.",

@@ -3,7 +3,6 @@
 #include "base/str.h"
 #include "failure/causes.h"
 #include "failure/signs.h"
-#include "scores/reader.h"
 #include "text/display.h"
 #include "text/lines.h"
 
@@ -14,7 +13,7 @@
 /* A failure follows the last progress, unless the trainer's buffered output was written after it,
  * or a scheduler's notice came first. That is at most about so many bytes. */
 enum { LATE_OUTPUT = 8192 };
-/* A shell's complaint about a file is the cause only if so few lines follow it. */
+/* A question, or a shell's complaint about a file, is the cause only if so few lines follow it. */
 enum { PASSING_LINES = 4 };
 /* A shell reports death by a signal as this plus its number. */
 enum { SHELL_SIGNAL_BASE = 128 };
@@ -23,6 +22,8 @@ enum { SOURCE_INDENT = 4 };
 typedef struct {
     const cause_row *row;
     char evidence[sizeof((diagnosis){0}.evidence)];
+    int64_t line_end;
+    bool is_raised;
 } finding;
 
 static const cause_row *row_named(const char *name) {
@@ -100,8 +101,11 @@ typedef struct {
     finding traceback; /* its first line stands in for a last one that never came */
 } search;
 
-static void note(finding *found, const cause_row *row, const text_line *line, size_t sign) {
+static void note(finding *found, const cause_row *row, const text_line *line, size_t sign,
+                 bool is_raised) {
     found->row = row;
+    found->line_end = line->end;
+    found->is_raised = is_raised;
     quote(found->evidence, sizeof found->evidence, line, sign);
 }
 
@@ -148,7 +152,7 @@ static void follow_tracebacks(search *s, const text_line *line, const folded_lin
     s->in_traceback = true;
     s->margin = start > 0 && line->text[start - 1] == ' ' ? (size_t)start : 0;
     if (!s->ignored)
-        note(&s->traceback, row_named("exception"), line, (size_t)start);
+        note(&s->traceback, row_named("exception"), line, (size_t)start, true);
 }
 
 /* Of exceptions the last is quoted: it is the one that was not caught. It also outweighs a missing
@@ -158,8 +162,8 @@ static void consider_exception(search *s, const text_line *line, const folded_li
     const cause_row *best = s->best.row;
     if (is_launchers(folded) || signs_find(folded, "warning:|[warn|except |raise ") >= 0)
         return;
-    if (!best || best >= exception || (is_survivable(best) && s->in_traceback)) {
-        note(&s->best, exception, line, 0);
+    if (!best || best >= exception || ((is_survivable(best) || s->lines_left) && s->in_traceback)) {
+        note(&s->best, exception, line, 0, true);
         s->lines_left = 0;
     }
 }
@@ -174,9 +178,10 @@ static bool consider_signs(search *s, const text_line *line, const folded_line *
         int excuse = signs_find(folded, causes_harmless);
         if (excuse >= 0 && (!raised || excuse < sign))
             return true;
-        bool passing = is_survivable(row) && signs_find(folded, "error|errno|exception") < 0;
+        bool passing = (is_survivable(row) || row == row_named("needs_input")) &&
+                       signs_find(folded, "error|errno|exception") < 0;
         if (!s->best.row || (row < s->best.row && !passing) || s->lines_left) {
-            note(&s->best, row, line, (size_t)sign);
+            note(&s->best, row, line, (size_t)sign, raised);
             s->lines_left = passing ? PASSING_LINES : 0;
         }
         return true;
@@ -215,7 +220,7 @@ static finding find_cause(const char *output, size_t length, int64_t from) {
 
 /* The line that ends at that offset. */
 static finding finding_at(const char *name, const char *output, size_t length, int64_t offset) {
-    finding found = {.row = row_named(name)};
+    finding found = {.row = row_named(name), .line_end = offset};
     AUTO(lines_free) line_splitter splitter = {0};
     text_line line;
     while (lines_next(&splitter, &output, &length, &line) || lines_last(&splitter, &line))
@@ -224,7 +229,7 @@ static finding finding_at(const char *name, const char *output, size_t length, i
     return found;
 }
 
-static score_progress read_scores(const char *output, size_t length) {
+score_progress diagnose_read_scores(const char *output, size_t length) {
     AUTO(score_reader_free) score_reader *reader = score_reader_new(&(score_options){0}, NULL);
     score_reader_feed(reader, 0, output, length);
     score_reader_finish(reader);
@@ -237,17 +242,19 @@ diagnosis diagnose(const char *output, size_t length, opt_int exit_code, int sig
         return result;
     bool killed = signal_number || (exit_code.known && exit_code.value > SHELL_SIGNAL_BASE &&
                                     exit_code.value <= SHELL_SIGNAL_BASE + SIGSYS);
-    score_progress progress = read_scores(output, length);
+    score_progress progress = diagnose_read_scores(output, length);
     /* The last progress may share its line with the first word of the failure. */
     finding found = find_cause(output, length, progress.advanced_at - 1);
     if (!found.row && exit_code.known && !killed)
         found = find_cause(output, length, progress.advanced_at - LATE_OUTPUT);
-    if (!found.row && killed)
-        found.row = row_named("signal");
+    if (killed && (!found.row || (found.row == row_named("needs_input") && !found.is_raised)))
+        found = (finding){.row = row_named("signal")};
     if (!found.row && progress.nan_points)
         found = finding_at("nan_loss", output, length, progress.advanced_at);
     if (found.row) {
         result.cause = &found.row->cause;
+        result.line_end = found.line_end;
+        result.is_raised = found.is_raised;
         STR_COPY(result.evidence, found.evidence);
     }
     return result;
@@ -255,7 +262,7 @@ diagnosis diagnose(const char *output, size_t length, opt_int exit_code, int sig
 
 /* "error" is also what some call a score. */
 static bool is_report(const char *line, size_t length) {
-    return read_scores(line, length).format;
+    return diagnose_read_scores(line, length).format;
 }
 
 bool diagnose_is_trouble(const char *line, size_t length) {

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <time.h>
 
 /* Moves a process from `rest` into the family; the last of `rest` takes its place. */
 static void take(proc_list *family, proc_list *rest, size_t index) {
@@ -24,6 +25,14 @@ proc_list family_collect(family_test is_founder, const void *context) {
             take(&family, &rest, i);
     take_descendants(&family, &rest);
     return family;
+}
+
+double family_cpu_seconds(const proc_info *member) {
+    clockid_t clock = 0;
+    struct timespec used = {0};
+    if (clock_getcpuclockid(member->pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
 }
 
 void family_adopt_orphans(bool adopt) {

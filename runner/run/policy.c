@@ -35,14 +35,28 @@ const char *policy_action_name(policy_action action) {
 
 /* A wrapper shell reports its child's death by signal N as the status 128 + N. */
 static int outside_stop_signal(const run_attempt *attempt) {
-    int64_t number = attempt->exit_code.value - 128;
+    int64_t number =
+        run_exit_is_success(attempt->exit_code) ? attempt->signal : attempt->exit_code.value - 128;
     return attempt->motive == STOP_NONE && (number == SIGTERM || number == SIGINT) ? (int)number
                                                                                    : 0;
 }
 
+static const failure_cause *cause_of(const run_attempt *attempt) {
+    return attempt->cause ? diagnose_cause_named(attempt->cause) : NULL;
+}
+
+/* Release 0.1.0 recorded the signal that ended a stalled trainer as its cause. */
+static bool hung_after_error(const run_attempt *attempt) {
+    return attempt->motive == STOP_STALL && cause_of(attempt) &&
+           !str_equal(attempt->cause, "signal");
+}
+
 void policy_describe_exit(const run_attempt *attempt, buffer *out) {
-    const failure_cause *cause = attempt->cause ? diagnose_cause_named(attempt->cause) : NULL;
-    if (attempt->motive != STOP_NONE && attempt->motive != STOP_RANK_DIED && attempt->motive_text)
+    const failure_cause *cause = cause_of(attempt);
+    if (hung_after_error(attempt))
+        buffer_addf(out, "%s, and then it hung", cause->summary);
+    else if (attempt->motive != STOP_NONE && attempt->motive != STOP_RANK_DIED &&
+             attempt->motive_text)
         buffer_add_text(out, attempt->motive_text);
     else if (attempt->unstarted)
         buffer_add_text(out, attempt->evidence ? attempt->evidence : "it could not be started");
@@ -58,6 +72,8 @@ void policy_describe_exit(const run_attempt *attempt, buffer *out) {
         buffer_addf(out, "exited with status %" PRId64, attempt->exit_code.value);
     else
         buffer_add_text(out, "the trainer is gone and its exit status was not recorded");
+    if (attempt->motive == STOP_NONE && cause && run_exit_is_success(attempt->exit_code))
+        buffer_add_text(out, ", though the command exited with status 0");
 }
 
 /* The decision's text is why the attempt ended, and then `sequel`, if there is any. */
@@ -98,7 +114,8 @@ static policy_decision after_nan(const run_state *state, const run_attempt *atte
 
 static policy_decision after_stall(const run_state *state, const run_attempt *attempt) {
     if (state->stalls >= POLICY_REMEDY_LIMIT)
-        return giving_up(attempt, "stall", state->stalls, "restart");
+        return giving_up(attempt, hung_after_error(attempt) ? attempt->cause : "stall",
+                         state->stalls, "restart");
     return worded((policy_decision){.action = POLICY_RESTART}, attempt,
                   "; restarting (%" PRId64 " of %d)", state->stalls + 1, POLICY_REMEDY_LIMIT);
 }
@@ -159,16 +176,18 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
         return worded((policy_decision){.action = POLICY_RESTART}, attempt, "%s", "");
     if (attempt->motive == STOP_NAN)
         return after_nan(state, attempt, rules);
-    if (attempt->motive == STOP_STALL)
+    if (attempt->motive == STOP_TRAINED)
+        return ending(RUN_FINISHED, attempt, NULL);
+    if (attempt->motive == STOP_STALL && !hung_after_error(attempt))
         return after_stall(state, attempt);
     if (attempt->unstarted)
         return ending(RUN_FAILED, attempt, attempt->cause);
-    if (run_exit_is_success(attempt->exit_code))
+    if (attempt_succeeded(attempt))
         return finished(state, attempt);
     /* It may well have finished, and must not be trained again on a guess. */
     if (!attempt->exit_code.known && !attempt->cause && !attempt->unfinished)
         return ending(RUN_LOST, attempt, NULL);
-    const failure_cause *cause = attempt->cause ? diagnose_cause_named(attempt->cause) : NULL;
+    const failure_cause *cause = cause_of(attempt);
     switch (cause ? cause->remedy : REMEDY_RESTART) {
     case REMEDY_SMALLER_BATCH:
         return after_oom(attempt, rules);
@@ -181,5 +200,6 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
     case REMEDY_RESTART:
         break;
     }
-    return after_crash(state, attempt, rules);
+    return attempt->motive == STOP_STALL ? after_stall(state, attempt)
+                                         : after_crash(state, attempt, rules);
 }

@@ -75,6 +75,11 @@ typedef struct {
     bool released;
 } run_state;
 
+/* Status 0 is no success if the log shows a failure, or a signal that cut the training short. */
+static inline bool attempt_succeeded(const run_attempt *attempt) {
+    return run_exit_is_success(attempt->exit_code) && !attempt->cause && !attempt->signal;
+}
+
 void run_state_apply(run_state *state, const json_t *event);
 void run_state_free(run_state *state);
 /* One, or under MPI one for each rank. */

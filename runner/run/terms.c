@@ -5,7 +5,8 @@
 
 static const char *const status_names[] = {"queued", "running", "paused", "finished",
                                            "failed", "stopped", "lost",   "unknown"};
-static const char *const motive_names[] = {"", "asked", "stall", "nan", "rank_died", "job_ending"};
+static const char *const motive_names[] = {"",          "asked",      "stall",  "nan",
+                                           "rank_died", "job_ending", "trained"};
 static const char *const level_names[] = {"info", "warning", "attention"};
 
 static size_t index_of(const char *name, const char *const *names, size_t count, size_t fallback) {

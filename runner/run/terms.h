@@ -29,7 +29,8 @@ typedef enum {
     STOP_STALL,
     STOP_NAN,
     STOP_RANK_DIED,
-    STOP_JOB_ENDING
+    STOP_JOB_ENDING,
+    STOP_TRAINED /* it has saved its last epoch, and hangs instead of exiting */
 } stop_motive;
 const char *stop_motive_name(stop_motive motive);
 /* STOP_ASKED for a name from a later release. */

@@ -1,4 +1,5 @@
 /* Watching an attempt to its end, and acting on the policy's decision. */
+#include "catalog/last_save.h"
 #include "os/clock.h"
 #include "run/outcome.h"
 #include "run/policy.h"
@@ -53,8 +54,11 @@ void phase_run(supervisor *sup) {
     feed_finish(sup->feed, &sup->run);
     sup->reading_behind = false;
     sup->progress = score_reader_progress(feed_reader(sup->feed));
-    bool unfinished = sup->progress.fraction.known && sup->progress.fraction.value < 1;
-    supervisor_record(sup, outcome_event(&sup->run, &sup->report, unfinished), false);
+    AUTO_BUFFER warning = {0};
+    outcome_context known = {&sup->progress, sup->activity.scored_after, &warning};
+    supervisor_record(sup, outcome_event(&sup->run, &sup->report, &known), false);
+    if (warning.length)
+        supervisor_note(sup, NOTE_WARNING, "%s", warning.data);
     free_gpus_if_over(sup);
     warn_of_leftovers(sup);
     supervisor_enter(sup, PHASE_SETTLE);
@@ -75,6 +79,21 @@ static void go_on(supervisor *sup, const policy_decision *decision) {
         supervisor_load_settings(sup);
 }
 
+/* A trainer that saves in the background can miss the error, and exit with 0. */
+static bool fail_if_last_save_is_broken(supervisor *sup) {
+    AUTO_CATALOG saves = {0};
+    catalog_read(&sup->run, &saves);
+    const catalog_entry *broken =
+        last_save_if_broken(&saves, run_state_last_attempt(&sup->run.state)->number);
+    if (!broken)
+        return false;
+    AUTO_FREE char *text =
+        str_format("its last save, %s, is broken%s%s", broken->name, broken->reason ? ": " : "",
+                   broken->reason ? broken->reason : "");
+    supervisor_end(sup, RUN_FAILED, "broken_save", text);
+    return true;
+}
+
 void phase_settle(supervisor *sup) {
     if (sup->reading_behind)
         return;
@@ -89,6 +108,9 @@ void phase_settle(supervisor *sup) {
         return;
     }
     policy_decision decision = decide(sup);
+    if (decision.action == POLICY_END && decision.ending == RUN_FINISHED &&
+        fail_if_last_save_is_broken(sup))
+        return;
     if (decision.action == POLICY_END)
         supervisor_end(sup, decision.ending, decision.failure,
                        decision.text[0] ? decision.text : NULL);

@@ -37,10 +37,11 @@ opt_int supervisor_save_reached(const supervisor *sup, const char *order) {
     return known_int(reached);
 }
 
-/* After a NaN the weights are not worth saving, and without one of its ranks a job cannot. */
+/* After a NaN the weights are not worth saving, without one of its ranks a job cannot, and one that
+ * is trained has. */
 static void begin(supervisor *sup, stop_motive motive) {
     stop_sequence *stop = sup->stopping = mem_alloc(1, sizeof *stop);
-    if (motive == STOP_NAN || motive == STOP_RANK_DIED ||
+    if (motive == STOP_NAN || motive == STOP_RANK_DIED || motive == STOP_TRAINED ||
         !settings_integer(sup->resolved, "checkpoint.signal").known)
         return;
     stop->save_asked = clock_now() - 2 * FILE_TIME_LAG;
@@ -104,9 +105,8 @@ void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
         return;
     /* A scheduler's signals kill some ranks before the supervisor hears of it. */
     bool explains = motive == STOP_JOB_ENDING && attempt->motive == STOP_RANK_DIED;
-    if (motive == STOP_ASKED
-            ? attempt->motive == STOP_NONE && run_exit_is_success(attempt->exit_code)
-            : attempt->motive != STOP_NONE && !explains)
+    if (motive == STOP_ASKED ? attempt->motive == STOP_NONE && attempt_succeeded(attempt)
+                             : attempt->motive != STOP_NONE && !explains)
         return;
     supervisor_record(sup, events_stopping(motive, text, false), true);
     supervisor_wake_in(sup, 0);

@@ -12,18 +12,27 @@
 static const double longest_turn = 0.1;
 enum { LOG_BYTES_PER_TURN = 2 << 20 };
 
+static bool has_moved(const score_progress *before, const score_progress *now) {
+    return before->loss_points != now->loss_points || before->step.value != now->step.value ||
+           !opt_real_equal(before->epoch, now->epoch) ||
+           !opt_real_equal(before->last_loss, now->last_loss) ||
+           !opt_real_equal(before->latest, now->latest);
+}
+
 static void read_output(supervisor *sup) {
-    int64_t before = feed_offset(sup->feed);
     double began = clock_now();
     sup->reading_behind = feed_read(sup->feed, &sup->run, LOG_BYTES_PER_TURN);
-    if (feed_offset(sup->feed) != before)
-        sup->activity.last = clock_steady();
     if (sup->reading_behind)
         supervisor_wake_in(sup, 0);
     else
         score_reader_set_time(feed_reader(sup->feed), clock_steady());
+    score_progress now = score_reader_progress(feed_reader(sup->feed));
+    if (has_moved(&sup->progress, &now)) {
+        sup->activity.last = clock_steady();
+        sup->activity.scored_after = sup->log_read;
+    }
+    sup->progress = now;
     sup->log_read = sup->reading_behind ? sup->log_read : began;
-    sup->progress = score_reader_progress(feed_reader(sup->feed));
 }
 
 static bool a_duty_explains_termination(supervisor *sup) {

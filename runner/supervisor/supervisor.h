@@ -26,7 +26,8 @@ typedef struct {
 } supervisor_reading;
 
 typedef struct {
-    double last;            /* clock_steady of the last output or checkpoint */
+    double last;            /* clock_steady of the last score or checkpoint */
+    double scored_after;    /* Unix time; the last score was written no earlier */
     double checkpoint_grew; /* clock_steady; when one was last seen being written */
     char *saved;            /* the last good checkpoint to appear, fit to resume from or not, */
     double saved_at;        /* and the Unix time when it was written */
