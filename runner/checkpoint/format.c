@@ -60,6 +60,15 @@ uint64_t cursor_number(cursor *c, size_t width) {
     return format_number(cursor_bytes(c, width), width);
 }
 
+static bool read_member(void *context, int64_t offset, void *bytes, size_t count, errinfo *err) {
+    const member_reader *reader = context;
+    return reader->files->read_at(reader->files->context, reader->index, offset, bytes, count, err);
+}
+
+checkpoint_source member_source(member_reader *reader) {
+    return (checkpoint_source){reader->files->members[reader->index].size, read_member, reader};
+}
+
 checkpoint_check format_complete(const char *format) {
     return (checkpoint_check){.verdict = VERDICT_COMPLETE, .format = format};
 }

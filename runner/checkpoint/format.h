@@ -1,6 +1,7 @@
 /* What the checks of single formats share. Only checkpoint/ uses this. */
 #pragma once
 
+#include "base/json.h"
 #include "checkpoint/verify.h"
 
 enum { CURSOR_WINDOW = 1 << 17 };
@@ -35,6 +36,14 @@ const unsigned char *cursor_piece(cursor *c, int64_t end, size_t *count);
 uint64_t cursor_number(cursor *c, size_t width);
 uint64_t format_number(const unsigned char *bytes, size_t width);
 
+typedef struct {
+    const checkpoint_files *files;
+    size_t index;
+} member_reader;
+
+/* One member as a source, which borrows the reader. */
+checkpoint_source member_source(member_reader *reader);
+
 checkpoint_check format_complete(const char *format);
 checkpoint_check format_unknown(const char *format);
 checkpoint_check format_broken(const char *format, const char *reason, ...) PRINTF_LIKE(2, 3);
@@ -48,6 +57,11 @@ checkpoint_check format_check_hdf5(cursor *c, const char *name);
 checkpoint_check format_check_json(cursor *c, const char *name);
 checkpoint_check format_check_pickle(cursor *c, const char *name);
 checkpoint_check format_check_safetensors(cursor *c, const char *name);
+
+/* From a file's first three bytes. */
+bool format_is_pickle(const unsigned char *head);
+/* The `length` bytes at the cursor; NULL if they are damaged, missing or over the limit. */
+json_t *format_read_safetensors_header(cursor *c, uint64_t length);
 
 /* What the index of a TensorFlow set asks of its shards. */
 typedef struct {

@@ -90,15 +90,20 @@ static size_t read_header(void *to, size_t room, void *context) {
     return count;
 }
 
+json_t *format_read_safetensors_header(cursor *c, uint64_t length) {
+    if (length > MAX_SAFETENSORS_HEADER)
+        return NULL;
+    header_reader reader = {c, c->offset + (int64_t)length};
+    return json_load_callback(read_header, &reader, JSON_ALLOW_NUL, NULL);
+}
+
 checkpoint_check format_check_safetensors(cursor *c, const char *name) {
     (void)name;
     uint64_t length = cursor_number(c, 8);
-    if (length > MAX_SAFETENSORS_HEADER)
-        return format_broken("safetensors", "its header is damaged");
-    header_reader reader = {c, c->offset + (int64_t)length};
-    if (!cursor_ok(c) || reader.end > c->source->size)
+    uint64_t start = (uint64_t)c->offset + length;
+    if (length <= MAX_SAFETENSORS_HEADER && (!cursor_ok(c) || start > (uint64_t)c->source->size))
         return format_broken("safetensors", "it is cut short");
-    AUTO_JSON *header = json_load_callback(read_header, &reader, JSON_ALLOW_NUL, NULL);
+    AUTO_JSON *header = format_read_safetensors_header(c, length);
     if (!json_is_object(header))
         return format_broken("safetensors", "its header is damaged");
     json_int_t data = 0;
@@ -107,6 +112,5 @@ checkpoint_check format_check_safetensors(cursor *c, const char *name) {
         json_int_t end = json_integer_value(json_array_get(offsets, 1));
         data = end > data ? end : data;
     }
-    return format_expect_size("safetensors", (uint64_t)reader.end + (uint64_t)data,
-                              c->source->size);
+    return format_expect_size("safetensors", start + (uint64_t)data, c->source->size);
 }

@@ -1,6 +1,6 @@
 /* Zip archives, and with them PyTorch, Keras, NumPy and DL4J files. */
 #include "base/str.h"
-#include "checkpoint/format.h"
+#include "checkpoint/clues.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -21,10 +21,13 @@ typedef struct {
 
 /* What the entries' names show. */
 typedef struct {
-    bool torch, arrays, keras_config, keras_metadata, keras_weights, has_pickle;
+    bool torch, keras_config, keras_metadata, keras_weights, has_pickle;
+    bool foreign; /* something that torch.save does not write */
     uint64_t storages;
     entry pickle;
-} contents;
+    entry agent; /* the settings and counters of a Stable-Baselines3 agent */
+    clues clues;
+} survey;
 
 static void read_zip64_end(cursor *c, directory *found) {
     if (found->end < LOCATOR_SIZE)
@@ -91,31 +94,75 @@ static bool read_entry(cursor *c, entry *e) {
     return cursor_ok(c);
 }
 
-static void note_entry(const entry *e, contents *seen) {
+static void note_clues(const entry *e, const char *inner, survey *seen) {
+    /* Of Keras, Stable-Baselines3, DL4J, TorchScript, torch.package and torch.export. */
+    static const char *const models[] = {"model.weights.h5", "policy.pth", "coefficients.bin",
+                                         NULL};
+    static const char *const inner_models[] = {"/constants.pkl", "/.data/extern_modules",
+                                               "/archive_format", NULL};
+    static const char *const optimizers[] = {"policy.optimizer.pth", "actor.optimizer.pth",
+                                             "updaterState.bin", NULL};
+    if (str_is_one_of(e->name, models) || (inner && str_is_one_of(inner, inner_models)))
+        seen->clues.flags |= CLUE_MODEL;
+    if (str_is_one_of(e->name, optimizers))
+        seen->clues.flags |= CLUE_OPTIMIZER;
+    if (str_equal(e->name, "data"))
+        seen->agent = *e;
+    if (str_ends_with(e->name, ".npy")) {
+        AUTO_FREE char *array = str_ndup(e->name, strlen(e->name) - strlen(".npy"));
+        clues_add_array(&seen->clues, array);
+    }
+}
+
+static void note_entry(const entry *e, survey *seen) {
+    static const char *const records[] = {"/version",
+                                          "/byteorder",
+                                          "/.format_version",
+                                          "/.storage_alignment",
+                                          "/.data/serialization_id",
+                                          "/.data/version",
+                                          NULL};
     const char *inner = strchr(e->name, '/');
+    note_clues(e, inner, seen);
     if (str_ends_with(e->name, "/data.pkl") || str_equal(e->name, "data.pkl")) {
         seen->torch = seen->has_pickle = true;
         if (str_equal(inner, "/data.pkl"))
             seen->pickle = *e;
     }
     seen->torch |= str_equal(inner, "/.data/serialization_id") || str_equal(inner, "/version");
-    seen->storages += inner && str_starts_with(inner, "/data/");
-    seen->arrays |= str_ends_with(e->name, ".npy");
+    bool is_storage = inner && str_starts_with(inner, "/data/");
+    seen->storages += is_storage;
+    seen->foreign |= !is_storage && !(inner && str_is_one_of(inner, records));
     seen->keras_config |= str_equal(e->name, "config.json");
     seen->keras_metadata |= str_equal(e->name, "metadata.json");
     seen->keras_weights |= str_starts_with(e->name, "model.weights");
 }
 
+static bool survey_entries(cursor *c, const directory *where, survey *seen) {
+    for (cursor_seek(c, where->start); (uint64_t)c->offset < where->end;) {
+        entry e;
+        if (!read_entry(c, &e) || e.offset > where->start || e.packed > where->start - e.offset)
+            return false;
+        note_entry(&e, seen);
+    }
+    return true;
+}
+
+/* Moves to an entry's bytes, and yields their end. */
+static int64_t open_entry(cursor *c, const entry *e) {
+    cursor_seek(c, e->offset);
+    const unsigned char *header = cursor_bytes(c, LOCAL_SIZE);
+    cursor_skip(c, format_number(header + 26, 2) + format_number(header + 28, 2));
+    return c->offset + (int64_t)e->packed;
+}
+
 /* torch.save closes the archive properly even when an exception has cut it short. */
-static checkpoint_check check_torch(cursor *c, const contents *seen) {
+static checkpoint_check check_torch(cursor *c, const survey *seen) {
     if (!seen->has_pickle)
         return format_broken("pytorch", "it has no data.pkl, so the save failed");
     if (!seen->pickle.stored || seen->pickle.packed > MAX_PICKLE)
         return format_complete("pytorch");
-    cursor_seek(c, seen->pickle.offset);
-    const unsigned char *header = cursor_bytes(c, LOCAL_SIZE);
-    cursor_skip(c, format_number(header + 26, 2) + format_number(header + 28, 2));
-    uint64_t wanted = format_count_storages(c, c->offset + (int64_t)seen->pickle.packed);
+    uint64_t wanted = format_count_storages(c, open_entry(c, &seen->pickle));
     if (wanted > seen->storages)
         return format_broken("pytorch", "it has only %" PRIu64 " of its %" PRIu64 " tensors",
                              seen->storages, wanted);
@@ -130,16 +177,27 @@ checkpoint_check format_check_zip(cursor *c, const char *name) {
     directory where;
     if (!find_directory(c, &where))
         return format_broken(format, "it is cut short: its zip directory is missing");
-    contents seen = {0};
-    for (cursor_seek(c, where.start); (uint64_t)c->offset < where.end;) {
-        entry e;
-        if (!read_entry(c, &e) || e.offset > where.start || e.packed > where.start - e.offset)
-            return format_broken(format, "its zip directory is damaged");
-        note_entry(&e, &seen);
-    }
-    if (seen.torch || (named_torch && !seen.arrays))
+    survey seen = {0};
+    if (!survey_entries(c, &where, &seen))
+        return format_broken(format, "its zip directory is damaged");
+    if (seen.has_pickle || ((seen.torch || named_torch) && !seen.foreign))
         return check_torch(c, &seen);
     if (named_keras && seen.keras_config && seen.keras_metadata && !seen.keras_weights)
         return format_broken(format, "it has no weights, so the save failed");
     return format_complete(named_keras ? "keras" : "zip");
+}
+
+void inspect_zip(cursor *c, checkpoint_contents *contents) {
+    directory where;
+    survey seen = {0};
+    if (!find_directory(c, &where) || !survey_entries(c, &where, &seen)) {
+        /* An unfinished torch.save still begins with its pickle. */
+        c->overran = false;
+        seen = (survey){.pickle = {.stored = true, .packed = MAX_PICKLE}};
+    }
+    if (seen.pickle.stored)
+        inspect_pickle(c, open_entry(c, &seen.pickle), contents);
+    else if (seen.agent.stored)
+        inspect_json(c, open_entry(c, &seen.agent), contents);
+    clues_conclude(&seen.clues, contents);
 }

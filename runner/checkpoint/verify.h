@@ -52,3 +52,6 @@ typedef struct {
  * has a last file and that is there. A set is complete if its shards hold all that its index lists.
  */
 checkpoint_check checkpoint_verify_files(const char *name, const checkpoint_files *files);
+/* By the names alone: broken if they show that a rank's or a shard's file is missing, else
+ * unknown. */
+checkpoint_check checkpoint_verify_ranks(const checkpoint_member *members, size_t member_count);

@@ -17,9 +17,7 @@ typedef struct {
 
 static const folder_layout layouts[] = {
     {"huggingface", "trainer_state.json", "trainer_state.json"},
-    {"pytorch-distributed", "*.distcp", "*.metadata"},
     {"orbax", "commit_success.txt", "commit_success.txt"},
-    {"orbax", "_CHECKPOINT_METADATA", "_CHECKPOINT_METADATA"}, /* renamed into place when whole */
     {"savedmodel", "variables/variables.*", "saved_model.pb*"},
 };
 
@@ -33,20 +31,10 @@ static bool holds(const checkpoint_files *folder, const char *glob) {
     return false;
 }
 
-typedef struct {
-    const checkpoint_files *files;
-    size_t index;
-} member_reader;
-
-static bool read_member(void *context, int64_t offset, void *bytes, size_t count, errinfo *err) {
-    const member_reader *reader = context;
-    return reader->files->read_at(reader->files->context, reader->index, offset, bytes, count, err);
-}
-
 static checkpoint_check check_file(const char *name, const checkpoint_files *files, size_t index) {
     member_reader reader = {files, index};
-    return checkpoint_verify(
-        name, &(checkpoint_source){files->members[index].size, read_member, &reader});
+    checkpoint_source source = member_source(&reader);
+    return checkpoint_verify(name, &source);
 }
 
 static checkpoint_check check_member(const checkpoint_files *folder, size_t index) {
@@ -58,18 +46,52 @@ static checkpoint_check check_member(const checkpoint_files *folder, size_t inde
     return needs_content ? check_file(member->name, folder, index) : format_unknown(NULL);
 }
 
-/* Of files called "model-00001-of-00003.safetensors", all must be there. */
-static bool lacks_shards(const checkpoint_files *folder) {
+static checkpoint_check presumably(checkpoint_check check) {
+    check.presumed = true;
+    return check;
+}
+
+/* Each of PyTorch's distributed saves in the folder has a .metadata of its own. Only one that fills
+ * the folder itself shows that no other is to come. */
+static checkpoint_check check_distributed(const checkpoint_files *folder) {
+    const char *format = "pytorch-distributed";
+    AUTO_JSON *last_files = json_object();
     for (size_t i = 0; i < folder->member_count; i++) {
-        const char *total = strstr(path_name(folder->members[i].name), "-of-0");
-        if (!total)
-            continue;
-        long missing = strtol(total + strlen("-of-"), NULL, 10);
-        for (size_t j = 0; j < folder->member_count; j++)
-            missing -= str_ends_with(folder->members[j].name, total);
-        return missing > 0;
+        AUTO_FREE char *part = path_parent(folder->members[i].name);
+        if (str_ends_with(folder->members[i].name, ".metadata"))
+            json_object_set_new_nocheck(last_files, part, json_integer((json_int_t)i));
     }
-    return false;
+    checkpoint_check check = format_unknown(NULL);
+    for (size_t i = 0; i < folder->member_count; i++) {
+        const checkpoint_member *shard = &folder->members[i];
+        if (!str_ends_with(shard->name, ".distcp"))
+            continue;
+        AUTO_FREE char *part = path_parent(shard->name);
+        const json_t *last = json_object_get(last_files, part);
+        if (!last)
+            return format_broken(format, "it has no .metadata beside %s", shard->name);
+        check = json_object_get(last_files, ".") ? format_complete(format) : format_unknown(format);
+    }
+    return check;
+}
+
+/* Orbax either renames a step into place, or fills it where it is and then notes the time. */
+static checkpoint_check check_orbax(const checkpoint_files *folder, size_t index) {
+    int64_t size = folder->members[index].size;
+    size_t length = size < CURSOR_WINDOW ? (size_t)size : CURSOR_WINDOW;
+    AUTO_FREE char *text = mem_alloc(length + 1, 1);
+    errinfo trouble;
+    if (length && !folder->read_at(folder->context, index, 0, text, length, &trouble)) {
+        checkpoint_check check = {.verdict = VERDICT_UNREADABLE};
+        STR_COPY(check.reason, trouble.text);
+        return check;
+    }
+    const char *commit = strstr(text, "\"commit_timestamp_nsecs\":");
+    commit = commit ? strchr(commit, ':') : NULL;
+    bool is_committed = commit ? char_is_digit(commit[strspn(commit, ": ")])
+                               : length && !strstr(text, "\"init_timestamp_nsecs\"");
+    return is_committed ? format_complete("orbax")
+                        : format_broken("orbax", "it was never committed");
 }
 
 /* Accelerate and hand-written loops use the Trainer's names too, but never write its last file. */
@@ -80,12 +102,8 @@ static bool resembles_hugging_face(const char *name, const checkpoint_files *fol
             holds(folder, "pytorch_model*") || holds(folder, "training_args.bin"));
 }
 
-static checkpoint_check check_layout(const char *name, const checkpoint_files *folder) {
-    for (size_t i = 0; i < COUNT_OF(unfinished_marks); i++)
-        if (holds(folder, unfinished_marks[i]))
-            return format_broken(NULL, "it is marked as unfinished");
-    if (lacks_shards(folder))
-        return format_broken(NULL, "some of its shards are missing");
+static checkpoint_check check_last_file(const char *name, const checkpoint_files *folder,
+                                        checkpoint_check distributed) {
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         if (!holds(folder, layouts[i].sign))
             continue;
@@ -93,11 +111,28 @@ static checkpoint_check check_layout(const char *name, const checkpoint_files *f
                    ? format_complete(layouts[i].format)
                    : format_broken(layouts[i].format, "it has no %s", layouts[i].last);
     }
-    if (!resembles_hugging_face(name, folder))
-        return format_unknown(NULL);
-    checkpoint_check check = format_broken("huggingface", "it has no trainer_state.json");
-    check.presumed = true;
-    return check;
+    for (size_t i = 0; i < folder->member_count; i++)
+        if (str_equal(folder->members[i].name, "_CHECKPOINT_METADATA"))
+            return check_orbax(folder, i);
+    if (distributed.verdict == VERDICT_COMPLETE || !resembles_hugging_face(name, folder))
+        return distributed;
+    return presumably(format_broken("huggingface", "it has no trainer_state.json"));
+}
+
+static checkpoint_check check_layout(const char *name, const checkpoint_files *folder) {
+    for (size_t i = 0; i < COUNT_OF(unfinished_marks); i++)
+        if (holds(folder, unfinished_marks[i]))
+            return format_broken(NULL, "it is marked as unfinished");
+    checkpoint_check ranks = checkpoint_verify_ranks(folder->members, folder->member_count);
+    if (ranks.verdict == VERDICT_BROKEN && !ranks.presumed)
+        return ranks;
+    checkpoint_check distributed = check_distributed(folder);
+    if (distributed.verdict == VERDICT_BROKEN)
+        return distributed;
+    checkpoint_check last = check_last_file(name, folder, distributed);
+    bool is_bad = last.verdict == VERDICT_BROKEN || last.verdict == VERDICT_UNREADABLE;
+    ranks.format = last.format;
+    return ranks.presumed && !is_bad ? ranks : last;
 }
 
 static checkpoint_check check_folder(const char *name, const checkpoint_files *folder) {
@@ -139,13 +174,14 @@ static checkpoint_check check_set(const checkpoint_files *set) {
         return format_broken("tensorflow", "its index is empty");
     AUTO_FREE cursor *c = mem_alloc(1, sizeof *c);
     AUTO_FREE uint64_t *ends = mem_alloc(set->member_count, sizeof *ends);
-    checkpoint_source index = {set->members[reader.index].size, read_member, &reader};
+    checkpoint_source index = member_source(&reader);
     bundle_extent extent = {.ends = ends, .room = set->member_count};
     c->source = &index;
     checkpoint_check check = cursor_conclude(c, format_check_bundle(c, &extent));
     if (check.verdict == VERDICT_COMPLETE && extent.shards)
         return check_shards(set, &extent);
-    if (check.verdict != VERDICT_UNREADABLE && lacks_shards(set))
+    if (check.verdict != VERDICT_UNREADABLE &&
+        checkpoint_verify_ranks(set->members, set->member_count).verdict == VERDICT_BROKEN)
         return format_broken(check.format, "some of its shards are missing");
     return check;
 }

@@ -90,8 +90,8 @@ checkpoint_check examine_format(const original *files, const char *name) {
     size_t count = 0;
     for (size_t i = 0; i < entries->count; i++)
         if (entries->items[i].info.kind == SOURCE_FILE)
-            members[count++] =
-                (checkpoint_member){entries->items[i].name, entries->items[i].info.size};
+            members[count++] = (checkpoint_member){.name = entries->items[i].name,
+                                                   .size = entries->items[i].info.size};
     format_reader reader = {files, members};
     return checkpoint_verify_files(
         name, &(checkpoint_files){files->content->form, members, count, read_member, &reader});

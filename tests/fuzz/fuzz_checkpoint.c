@@ -1,5 +1,6 @@
 /* The input is a name, a newline and a file's content. */
 #include "base/memory.h"
+#include "checkpoint/contents.h"
 #include "checkpoint/names.h"
 #include "checkpoint/verify.h"
 
@@ -34,10 +35,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     content file = {newline + 1, size - (size_t)(newline + 1 - data)};
     checkpoint_source source = {(int64_t)file.size, read_at, &file};
     assert(checkpoint_verify(name, &source).verdict != VERDICT_UNREADABLE);
-    checkpoint_member member = {name, source.size};
+    checkpoint_contents contents = checkpoint_inspect(&source);
+    assert(contents.step.value >= 0 && contents.epoch.value >= 0);
+    checkpoint_member member = {.name = name, .size = source.size};
     checkpoint_verify_files("checkpoint-1",
                             &(checkpoint_files){FORM_FOLDER, &member, 1, read_member, &file});
-    checkpoint_member set[] = {{".index", source.size}, {".data-00000-of-00001", 1000}, member};
+    checkpoint_member set[] = {{.name = ".index", .size = source.size},
+                               {.name = ".data-00000-of-00001", .size = 1000},
+                               member};
     checkpoint_verify_files("ckpt-1", &(checkpoint_files){FORM_SET, set, 3, read_member, &file});
 
     AUTO_STRVEC names = {0};

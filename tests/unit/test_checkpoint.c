@@ -95,7 +95,7 @@ static checkpoint_verdict folder_verdict(const char *name, const char *files) {
     checkpoint_member members[8];
     strvec_split(&names, files, " ");
     for (size_t i = 0; i < names.count; i++)
-        members[i] = (checkpoint_member){names.items[i], 2};
+        members[i] = (checkpoint_member){.name = names.items[i], .size = 2};
     checkpoint_files folder = {FORM_FOLDER, members, names.count, read_member, (char[]){"{}"}};
     return checkpoint_verify_files(name, &folder).verdict;
 }
@@ -125,12 +125,12 @@ TEST(folders) {
 /* The index comes from the seed, and the shards have these sizes. */
 static checkpoint_check set_check(const sample *index, size_t length, const int64_t sizes[4]) {
     char names[4][32];
-    checkpoint_member members[5] = {{(char[]){".index"}, (int64_t)length}};
+    checkpoint_member members[5] = {{.name = (char[]){".index"}, .size = (int64_t)length}};
     size_t count = 1;
     for (size_t i = 0; i < 4; i++) {
         snprintf(names[i], sizeof names[i], ".data-%05zu-of-00004", i);
         if (sizes[i] >= 0)
-            members[count++] = (checkpoint_member){names[i], sizes[i]};
+            members[count++] = (checkpoint_member){.name = names[i], .size = sizes[i]};
     }
     return checkpoint_verify_files(
         "ckpt-1", &(checkpoint_files){FORM_SET, members, count, read_member, index->bytes});
