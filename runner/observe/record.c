@@ -1,4 +1,5 @@
 #include "base/str.h"
+#include "base/workspace.h"
 #include "observe/internal.h"
 
 #include <string.h>
@@ -12,6 +13,15 @@ static bool take_number(const char **at, const char *end, uint64_t *value) {
             __builtin_add_overflow(*value, (uint64_t)(**at - '0'), value))
             return false;
     return *at > start && *at < end && *(*at)++ == ' ';
+}
+
+/* What a trainer writes among its frozen code goes to the project, and is known by that name. */
+static char *project_path(const char *text, size_t length) {
+    static const char shelf[] = "/" WORKSPACE_FROZEN "/";
+    AUTO_FREE char *path = str_ndup(text, length);
+    const char *id = strstr(path, shelf);
+    const char *rest = id ? strchr(id + strlen(shelf), '/') : NULL;
+    return rest ? str_dup(rest) : TAKE(path);
 }
 
 static bool is_path(const char *text, size_t length) {
@@ -50,8 +60,8 @@ bool observer_record_parse(const char *bytes, size_t length, observer_record *re
                .log_length = as_signed(numbers[LOG])},
         .inode = numbers[INODE],
         .stamp = as_signed(numbers[STAMP]),
-        .path = first ? str_ndup(at, first) : NULL,
-        .second = second ? str_ndup(at + first, second) : NULL,
+        .path = first ? project_path(at, first) : NULL,
+        .second = second ? project_path(at + first, second) : NULL,
     };
     return true;
 }

@@ -59,6 +59,10 @@ bool disk_make_dirs(const char *path, mode_t mode, errinfo *err);
 bool disk_rename(const char *from, const char *to, errinfo *err);
 /* Gives a file a second name, which must be free. Without hard links it loses the first. */
 bool disk_link(const char *from, const char *to, errinfo *err);
+/* As disk_rename, but not synced. */
+bool disk_rename_cached(const char *from, const char *to, errinfo *err);
+/* Gives a file a second name or fails; it never loses the first. Not synced. */
+bool disk_share(const char *from, const char *to, bool replace, errinfo *err);
 bool disk_symlink(const char *target, const char *path, errinfo *err);
 /* A file or an empty folder; fine if it is gone. */
 bool disk_remove(const char *path, errinfo *err);
