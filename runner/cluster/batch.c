@@ -52,7 +52,7 @@ static int64_t mpi_tasks(const settings *s) {
 }
 
 bool batch_write_script(const settings *resolved, const sched_ops *ops, const char *run_dir,
-                        const char *tag, buffer *script, errinfo *err) {
+                        const char *tag, sched_script *script, errinfo *err) {
     AUTO_STRVEC options = {0};
     AUTO_STRVEC command = {0};
     AUTO_FREE char *output = jobs_path(run_dir, tag, "out");
@@ -115,10 +115,11 @@ static void warn_about_walltime(const settings *written, strvec *warnings) {
                     limit,
                     signals_name((int)settings_integer(written, "trainer.stopSignal").value));
     if (!settings_can_resume(written))
-        strvec_addf(warnings,
-                    "the run cannot go on past the %s, as the config does not say how to resume; "
-                    "set trainer.resumeArgs",
-                    limit);
+        strvec_addf(
+            warnings,
+            "the run cannot go on past the %s, as the config does not say how to resume; "
+            "set trainer.resumeArgs, or restart.max if the trainer finds its own checkpoint",
+            limit);
 }
 
 char *batch_preview_script(const settings *written, const settings *resolved, const char *run_id,
@@ -134,7 +135,7 @@ char *batch_preview_script(const settings *written, const settings *resolved, co
     char tag[SCHED_TAG_SIZE];
     sched_make_tag(tag, run_id, 0);
     AUTO_FREE char *run_dir = store_run_dir(run_id);
-    AUTO_BUFFER script = {0};
-    return batch_write_script(resolved, ops, run_dir, tag, &script, err) ? buffer_take(&script)
+    AUTO_SCRIPT script = {0};
+    return batch_write_script(resolved, ops, run_dir, tag, &script, err) ? buffer_take(&script.text)
                                                                          : NULL;
 }

@@ -15,7 +15,7 @@ double batch_margin(const settings *s, opt_real walltime);
 /* The scheduler that the settings name, if it is installed. */
 const sched_ops *batch_scheduler(const settings *s, errinfo *err);
 bool batch_write_script(const settings *resolved, const sched_ops *ops, const char *run_dir,
-                        const char *tag, buffer *script, errinfo *err);
+                        const char *tag, sched_script *script, errinfo *err);
 
 /* What a job would get. Its hosts are not known yet, and their masks are the scheduler's. */
 bool batch_preview_placement(const settings *s, placement *where, errinfo *err);

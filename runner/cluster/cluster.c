@@ -66,6 +66,19 @@ void cluster_check_owner(run *r, bool stopping) {
         sched_cancel(home->ops, &home->ref, NULL);
 }
 
+/* The last goes first, or it would start when the one before it is cancelled. */
+void cluster_cancel_successors(const run *r) {
+    AUTO_JOBS jobs = {0};
+    jobs_refresh(&jobs, r->dir);
+    const run_job *current = jobs_current(&jobs);
+    for (size_t i = jobs.count; i > 0; i--) {
+        const run_job *entry = &jobs.items[i - 1];
+        bool unwanted = current ? !entry->closed && entry != current : entry->left_over;
+        if (unwanted && *entry->ref.id && !sched_cancel(entry->ops, &entry->ref, NULL))
+            return;
+    }
+}
+
 opt_real cluster_energy(const run *r) {
     AUTO_JOBS jobs = {0};
     AUTO_STRVEC ids = {0};

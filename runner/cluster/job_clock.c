@@ -7,7 +7,7 @@
 
 /* Seconds. */
 static const double RETRY_PAUSE = 30, ROUTINE_PAUSE = 1800, LAST_CHECK = SCHED_QUERY_TIMEOUT + 5;
-static const double CLOCKS_DIFFER_BY = 2;
+static const double CLOCKS_DIFFER_BY = 2, PREEMPTION_PAUSE = 10;
 
 job_clock job_clock_start(const sched_allocation *here, opt_real requested) {
     job_clock timer = {.walltime = requested};
@@ -35,6 +35,7 @@ static void take_answer(job_clock *timer, const json_t *answer, const settings *
     opt_real limit = jsonx_get_real(answer, "limit");
     opt_real used = jsonx_get_real(answer, "used");
     timer->next_query = now + (answer ? ROUTINE_PAUSE : RETRY_PAUSE);
+    timer->answered |= answer != NULL;
     if (!limit.known)
         return;
     /* PBS updates the time used only every minute or two, so it can only bring the end nearer,
@@ -50,8 +51,31 @@ static void take_answer(job_clock *timer, const json_t *answer, const settings *
         timer->next_query = fmin(timer->next_query, last_check);
 }
 
+static json_t *ask_preemption(void *here) {
+    json_t *answer = json_object();
+    jsonx_set_int(answer, "preemption", sched_ask_preemption(here));
+    return answer;
+}
+
+static void look_for_preemption(job_clock *timer, const sched_allocation *here) {
+    AUTO_JSON *answer = NULL;
+    if (worker_collect(&timer->look, &answer)) {
+        int64_t told = jsonx_get_int(answer, "preemption").value;
+        timer->preempted = told == SCHED_PREEMPTION_BEGUN;
+        if (told == SCHED_PREEMPTION_POSSIBLE)
+            timer->next_look = clock_steady() + PREEMPTION_PAUSE;
+        else if (told != SCHED_PREEMPTION_UNANSWERED)
+            timer->next_look = timer->preempted ? INFINITY : clock_steady() + ROUTINE_PAUSE;
+    }
+    if (!worker_is_busy(&timer->look) && clock_steady() >= timer->next_look) {
+        timer->next_look = clock_steady() + RETRY_PAUSE;
+        worker_start(&timer->look, ask_preemption, (void *)here, NULL);
+    }
+}
+
 opt_real job_clock_tick(job_clock *timer, const sched_allocation *here, const settings *s) {
     AUTO_JSON *answer = NULL;
+    look_for_preemption(timer, here);
     if (worker_collect(&timer->query, &answer))
         take_answer(timer, answer, s);
     if (!worker_is_busy(&timer->query) && clock_steady() >= timer->next_query) {
@@ -70,4 +94,5 @@ bool job_clock_has_run_out(const job_clock *timer) {
 
 void job_clock_stop(job_clock *timer) {
     worker_cancel(&timer->query);
+    worker_cancel(&timer->look);
 }

@@ -1,6 +1,7 @@
 /* When the job that this process runs in will reach its walltime. The scheduler is asked in the
  * background: at the start, now and then, and shortly before the margin, since a limit can be
- * changed and a job can be suspended. */
+ * changed and a job can be suspended. A job that can be preempted also asks, every ten seconds,
+ * whether its grace time has begun. */
 #pragma once
 
 #include "config/settings.h"
@@ -12,6 +13,10 @@ typedef struct {
     opt_real deadline; /* clock_steady */
     double next_query;
     worker query;
+    bool answered;  /* the scheduler can be reached from this node */
+    bool preempted; /* the job's grace time is running */
+    double next_look;
+    worker look;
 } job_clock;
 
 /* Starts from what the environment, or else `requested`, says. */

@@ -54,16 +54,18 @@ static job_verdict judge_interrupted(const job_history *jobs, const run_job *end
     return verdict(RUN_QUEUED, ended, "%s", what);
 }
 
-/* The scheduler knows best, but it may have forgotten, or know only that the script exited. */
+/* The scheduler knows best, but it may have forgotten, or know only that the script exited. It
+ * calls a job cancelled that it has killed for its memory. */
 static sched_cause best_known_cause(const run_job *ended, sched_cause reported,
                                     const char *output) {
-    bool telling = reported != SCHED_CAUSE_UNKNOWN && reported != SCHED_EXITED;
-    if (telling)
-        return reported;
-    if (ended->cause != SCHED_CAUSE_UNKNOWN)
-        return ended->cause;
     sched_cause written = sched_cause_in_output(output);
-    return written != SCHED_CAUSE_UNKNOWN ? written : reported;
+    sched_cause cause = written != SCHED_CAUSE_UNKNOWN ? written : reported;
+    if (reported != SCHED_CAUSE_UNKNOWN && reported != SCHED_EXITED)
+        cause = reported;
+    else if (ended->cause != SCHED_CAUSE_UNKNOWN)
+        cause = ended->cause;
+    bool over_memory = written == SCHED_OUT_OF_MEMORY || ended->cause == SCHED_OUT_OF_MEMORY;
+    return cause == SCHED_CANCELLED && over_memory ? SCHED_OUT_OF_MEMORY : cause;
 }
 
 job_verdict jobs_judge(const char *run_dir, const job_history *jobs, const run_job *ended,
@@ -74,6 +76,9 @@ job_verdict jobs_judge(const char *run_dir, const job_history *jobs, const run_j
     file_read_range(path, size > OUTPUT_TAIL ? size - OUTPUT_TAIL : 0, OUTPUT_TAIL, &tail, NULL);
     const char *output = buffer_text(&tail);
     sched_cause cause = best_known_cause(ended, reported, output);
+    /* An outage can swallow a submission, and nobody is there to make the next one by hand. */
+    if (!*ended->ref.id && jobs_last_started(jobs))
+        return verdict(RUN_QUEUED, ended, "never reached the queue");
     if (ended->owner == 0 || (cause == SCHED_REQUEUED && reported != SCHED_REQUEUED))
         return judge_unstarted(ended, cause, output);
     job_verdict result = verdict(RUN_FAILED, ended, "%s", sched_cause_text(cause));

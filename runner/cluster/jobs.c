@@ -36,6 +36,10 @@ size_t jobs_open_count(const job_history *jobs) {
     return open;
 }
 
+bool jobs_refusal_may_pass(const job_history *jobs) {
+    return sched_blame_in(jobs->refusal.text) != SCHED_BLAMES_JOB;
+}
+
 static void add_job(job_history *jobs, const json_t *event) {
     const sched_ops *ops = sched_named(jsonx_word(event, "scheduler"));
     if (!ops)
@@ -87,8 +91,10 @@ void jobs_apply(void *context, const json_t *event) {
     } else if (kind == EVENT_RELAY) {
         jobs->relay = proc_ref_from_json(json_object_get(event, "process"));
     } else if (kind == EVENT_ENDED) {
-        for (size_t i = 0; i < jobs->count; i++)
+        for (size_t i = 0; i < jobs->count; i++) {
+            jobs->items[i].left_over = !jobs->items[i].closed && jobs->items[i].owner == 0;
             jobs->items[i].closed = true;
+        }
         jobs->fruitless = 0;
     } else if (kind == EVENT_RESUMED) {
         jobs->refusal = (errinfo){0};

@@ -14,6 +14,7 @@ typedef struct {
     bool advanced;     /* since it started, a checkpoint went further than any before */
     sched_cause cause;
     bool closed;
+    bool left_over; /* the run ended while it was still to start */
 } run_job;
 
 typedef struct {
@@ -39,7 +40,11 @@ run_job *jobs_last_started(const job_history *jobs);
 run_job *jobs_tagged(const job_history *jobs, const char *tag);
 size_t jobs_open_count(const job_history *jobs);
 
-/* The job's script ("sh") or output ("out") in the run's folder. */
+/* Whether the latest submission was refused for a reason that time may cure. */
+bool jobs_refusal_may_pass(const job_history *jobs);
+
+/* The job's script ("sh"), its output ("out") or the relay's sign that it has seen it refused
+ * ("seen"), in the run's folder. */
 NEVER_NULL char *jobs_path(const char *run_dir, const char *tag, const char *suffix);
 /* Sets the id of the current job, or else of the last that ran. */
 void jobs_summarise(const job_history *jobs, run_summary *summary);

@@ -112,7 +112,8 @@ bool settings_reaches_trainer(const settings *s, const char *key) {
 
 bool settings_can_resume(const settings *s) {
     if (s->had_resume_branch || is_set_in_any_branch(s, "trainer.resumeArgs") ||
-        model_has_prefix(s, keys_when_prefixes[WHEN_RESUME]))
+        model_has_prefix(s, keys_when_prefixes[WHEN_RESUME]) ||
+        settings_integer(s, "restart.max").value > 0)
         return true;
     for (size_t i = 0; i < s->count; i++) {
         const char *text = placeholder_text(&s->items[i]);

@@ -57,8 +57,8 @@ settings *settings_resolve(const settings *s, const settings_context *context, e
 /* Warnings about a whole training config: values that would not reach the trainer, odd batch
  * sizes. Fails if there is no trainer.command. */
 bool settings_review(const settings *s, strvec *warnings, errinfo *err);
-/* Whether the config says how to resume: trainer.resumeArgs, a when.resume.* key or a use of
- * ${run.checkpoint}. */
+/* Whether the config says how to resume: trainer.resumeArgs, a when.resume.* key, a use of
+ * ${run.checkpoint}, or restart.max above 0 for a trainer that needs no telling. */
 bool settings_can_resume(const settings *s);
 /* Whether the trainer gets this key through a placeholder, trainer.forward, ${run.config} or
  * trainer.configFile. */

@@ -74,10 +74,14 @@ bool control_supervise(run *r, errinfo *err) {
 }
 
 char *control_post(run *r, const char *verb, const strvec *arguments, errinfo *err) {
+    bool stopping = str_equal(verb, "stop") || str_equal(verb, "kill");
+    /* First, since each would get an allocation as soon as the job before it has stopped. */
+    if (stopping)
+        cluster_cancel_successors(r);
     AUTO_FREE char *name = request_post(r->dir, verb, arguments, err);
     if (!name)
         return NULL;
-    cluster_check_owner(r, str_equal(verb, "stop") || str_equal(verb, "kill"));
+    cluster_check_owner(r, stopping);
     proc_ref owner;
     if (run_owner_life(r, NULL, &owner) != PROC_GONE) {
         proc_signal(&owner, SIGNAL_WAKE);
@@ -179,9 +183,9 @@ bool control_stop(run *r, bool at_once, errinfo *err) {
     AUTO_FREE char *name = control_post(r, at_once ? "kill" : "stop", NULL, err);
     if (name)
         return true;
-    /* Nothing can be written, so only signals are left. */
+    /* Nothing can be written, so only signals are left. On a cluster, TERM is no stop. */
     proc_ref owner;
-    bool told = run_owner_life(r, NULL, &owner) == PROC_ALIVE && proc_signal(&owner, SIGTERM);
+    bool told = run_owner_life(r, NULL, &owner) == PROC_ALIVE && proc_signal(&owner, SIGINT);
     const run_attempt *attempt = run_state_open_attempt(&r->state);
     if (!attempt || (told && !at_once))
         return told;

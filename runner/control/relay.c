@@ -4,14 +4,16 @@
 #include "cluster/jobs.h"
 #include "control/control.h"
 #include "os/clock.h"
+#include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
 
 #include <math.h>
+#include <signal.h>
 
 /* Seconds. A job that waits or is silent is asked about less and less often. */
-static const double SHORTEST_NAP = 0.5, LONGEST_NAP = 10;
+static const double SHORTEST_NAP = 0.5;
 static const double QUEUED_PAUSE = 3, FIRST_PAUSE = 2, LONGEST_PAUSE = 300;
 
 typedef struct {
@@ -38,11 +40,30 @@ static bool is_due(relay_pace *pace, double first_pause) {
     return true;
 }
 
+/* A query costs the run's folder nothing, unlike a supervisor whose submission is refused. */
+static bool outage_lasts(const run *r, const job_history *jobs) {
+    const run_job *last = jobs_last_started(jobs);
+    return last && sched_blame_in(jobs->refusal.text) == SCHED_BLAMES_OUTAGE &&
+           jobs_inquire(r->dir, last).phase == SCHED_UNANSWERED;
+}
+
+/* A job that was refused its successor cannot see this process, and waits for a sign of it. */
+static void acknowledge_refusal(const run *r, const job_history *jobs) {
+    if (!*jobs->refusal.text || !jobs->count || r->state.released)
+        return;
+    AUTO_FREE char *sign = jobs_path(r->dir, jobs->items[jobs->count - 1].ref.tag, "seen");
+    if (!file_exists(sign))
+        disk_touch(sign, NULL);
+}
+
 static bool needs_supervisor(run *r, const job_history *jobs, relay_pace *silence,
                              relay_pace *queueing) {
     const run_job *current = jobs_current(jobs);
-    if (!current)
-        return run_owner_life(r, NULL, NULL) == PROC_GONE && is_due(silence, 0.1);
+    if (!current) {
+        acknowledge_refusal(r, jobs);
+        return run_owner_life(r, NULL, NULL) == PROC_GONE && is_due(silence, 0.1) &&
+               !outage_lasts(r, jobs);
+    }
     bool waits = current->owner == 0;
     bool is_silent = !waits && !cluster_has_heartbeat(r);
     if (!waits)
@@ -66,12 +87,17 @@ bool relay_run(const char *run_dir, errinfo *err) {
     relay_pace queueing = {0};
     if (!run_open_dir(&r, run_dir, err))
         return false;
+    /* A logout may send it to every process of the session. */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
     int64_t starter = r.cursor.owner;
     for (double born = clock_steady();;) {
-        clock_sleep(fmin(SHORTEST_NAP + (clock_steady() - born) / 60, LONGEST_NAP));
+        clock_sleep(fmin(SHORTEST_NAP + (clock_steady() - born) / 60, RELAY_LONGEST_NAP));
         run_refresh(&r);
         jobs_refresh(&jobs, run_dir);
         bool recorded = r.state.released || r.cursor.owner > starter;
+        if (run_status_has_ended(r.state.status) && !jobs_current(&jobs))
+            cluster_cancel_successors(&r);
         if (!file_exists(run_dir) || run_status_has_ended(r.state.status) ||
             (recorded && is_superseded(&jobs)))
             return true;

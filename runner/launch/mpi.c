@@ -22,35 +22,73 @@ static bool user_gave(const attempt_spec *spec, const char *part) {
     return false;
 }
 
-/* MPICH, MVAPICH and Intel MPI share that launcher. A damaged Open MPI cannot tell its name. */
-static bool is_hydra(const char *program) {
+static bool user_gave_any(const attempt_spec *spec, const char *parts) {
+    AUTO_STRVEC each = {0};
+    strvec_split(&each, parts, " ");
+    for (size_t i = 0; i < each.count; i++)
+        if (user_gave(spec, each.items[i]))
+            return true;
+    return false;
+}
+
+/* As in "--map-by slot:PE=4", which binds each rank to that many cores. */
+static bool user_gave_cores(const attempt_spec *spec) {
+    for (size_t i = 0; i < spec->launcher_args.count; i++)
+        if (strcasestr(spec->launcher_args.items[i], ":pe=") ||
+            strcasestr(spec->launcher_args.items[i], ",pe="))
+            return true;
+    return false;
+}
+
+/* MPICH, MVAPICH and Intel MPI share Hydra; PALS is Cray's. */
+typedef enum { OPEN_MPI, HYDRA, PALS } mpi_family;
+
+/* PALS names only a version and a revision, and a damaged Open MPI nothing at all. */
+static mpi_family family_of(const char *program, const attempt_spec *spec) {
     AUTO_STRVEC argv = {0};
     AUTO_SPAWN_RESULT answer = {0};
     strvec_add(&argv, program);
     strvec_add(&argv, "--version");
     spawn_capture(&(spawn_options){.argv = &argv}, NULL, VERSION_TIMEOUT, &answer, NULL);
-    const char *text = buffer_text(&answer.output);
-    return strstr(text, "HYDRA") || strstr(text, "Intel(R) MPI");
+    AUTO_FREE char *said =
+        str_format("%s%s", buffer_text(&answer.output), buffer_text(&answer.errors));
+    AUTO_FREE char *path = path_find_program(program, getenv("PATH"), spec->dir);
+    if (strstr(said, "HYDRA") || strstr(said, "Intel(R) MPI"))
+        return HYDRA;
+    if (strstr(said, "Open MPI") || strstr(said, "OpenRTE"))
+        return OPEN_MPI;
+    bool is_pals = strstr(said, " revision ") || strstr(said, "PALS") ||
+                   (path && strstr(path, "/pals/")) || user_gave_any(spec, "--ppn --cpu-bind");
+    return is_pals ? PALS : OPEN_MPI;
+}
+
+/* Open MPI 5 refuses two options for one purpose, where 4 let the later one win. */
+static void add_open_mpi_layout(const attempt_spec *spec, strvec *argv) {
+    bool binds = user_gave_cores(spec) || user_gave_any(spec, "persocket rankfile -rf cpus-per-");
+    if (!binds && !user_gave_any(spec, "map-by pernode -N -ppr -bynode -byslot -bycore")) {
+        strvec_add(argv, "--map-by");
+        strvec_addf(argv, "ppr:%zu:node", spec->ranks_per_node);
+    }
+    if (!binds && !user_gave(spec, "bind-to"))
+        strvec_split(argv, "--bind-to none", " ");
+    if (!user_gave(spec, "oversubscribe"))
+        strvec_add(argv, "--oversubscribe");
 }
 
 /* Ranks go to the nodes in blocks, and unbound, or a rank's data workers would share one core. */
 static void add_mpirun(const attempt_spec *spec, const char *program, strvec *argv) {
+    mpi_family family = family_of(program, spec);
     strvec_add(argv, program);
     strvec_add(argv, "-n");
     strvec_addf(argv, "%zu", spec->where.node_count * spec->ranks_per_node);
-    if (is_hydra(program)) {
-        strvec_add(argv, "-ppn");
+    if (family == OPEN_MPI) {
+        add_open_mpi_layout(spec, argv);
+    } else if (!user_gave_any(spec, "-ppn -perhost")) {
+        strvec_add(argv, family == PALS ? "--ppn" : "-ppn");
         strvec_addf(argv, "%zu", spec->ranks_per_node);
-        return;
     }
-    if (!user_gave(spec, "map-by") && !user_gave(spec, "pernode") && !user_gave(spec, "-N")) {
-        strvec_add(argv, "--map-by");
-        strvec_addf(argv, "ppr:%zu:node", spec->ranks_per_node);
-    }
-    if (!user_gave(spec, "bind-to"))
-        strvec_split(argv, "--bind-to none", " ");
-    if (!user_gave(spec, "oversubscribe"))
-        strvec_add(argv, "--oversubscribe");
+    if (family == PALS && !user_gave(spec, "cpu-bind"))
+        strvec_split(argv, "--cpu-bind none", " ");
 }
 
 static void add_srun(const attempt_spec *spec, strvec *argv) {

@@ -51,9 +51,15 @@ sched_cause sched_why_ending(const sched_allocation *allocation) {
     return allocation->ops->why_ending(&allocation->ref);
 }
 
-void sched_remote_command(const sched_allocation *allocation, const char *host, strvec *argv,
-                          strvec *env) {
-    allocation->ops->remote_command(host, argv, env);
+sched_preemption sched_ask_preemption(const sched_allocation *allocation) {
+    return allocation->ops->ask_preemption ? allocation->ops->ask_preemption(&allocation->ref)
+                                           : SCHED_PREEMPTION_UNANNOUNCED;
+}
+
+void sched_remote_command(const sched_allocation *allocation, const char *host, size_t gpus,
+                          strvec *argv, strvec *env) {
+    sched_find_commands(allocation->ops);
+    allocation->ops->remote_command(host, gpus, argv, env);
 }
 
 bool sched_remote_inherits(const sched_allocation *allocation) {

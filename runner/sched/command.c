@@ -18,11 +18,20 @@ bool sched_run(const strvec *argv, spawn_result *result, errinfo *err) {
     return spawn_capture(&options, NULL, SCHED_QUERY_TIMEOUT, result, err);
 }
 
+bool sched_mentions(const char *text, const char *const *words) {
+    for (; *words; words++)
+        if (strcasestr(text, *words))
+            return true;
+    return false;
+}
+
+/* Slurm's commands begin with remarks on the settings that they ignore. */
 char *sched_complaint(const strvec *argv, const spawn_result *result) {
-    const char *text = buffer_text(&result->errors);
-    text += strspn(text, " \t\r\n");
-    if (*text)
-        return str_ndup(text, strcspn(text, "\r\n"));
+    AUTO_STRVEC lines = {0};
+    strvec_split(&lines, buffer_text(&result->errors), "\r\n");
+    for (size_t i = 0; i < lines.count; i++)
+        if (i + 1 == lines.count || !strcasestr(lines.items[i], "ignor"))
+            return str_dup(lines.items[i]);
     return str_format("%s exited with %d and no answer", argv->items[0], result->status);
 }
 

@@ -8,6 +8,7 @@
 /* Collects a script's directives; the first value that none can hold is remembered. */
 typedef struct {
     buffer *text;
+    strvec *arguments; /* the same again; may be NULL */
     const char *prefix;
     const char *bad_key;
 } sched_header;
@@ -30,15 +31,18 @@ struct sched_ops {
     /* Options with which submitting would not make one job and name it; ends in NULL. */
     const char *const *unfit_options;
     bool remote_inherits;
+    bool variables_outrank_script; /* so the directives go on the command line too */
+    bool uses_login_shell;         /* for a job's script */
     /* Writes the directives for all of a request but its `options`. */
     void (*write_header)(const sched_request *request, sched_header *header);
     /* As sched_query. Every job starts out unanswered. */
     void (*query)(sched_roster *roster);
     /* Fills in the hosts and the deadline, given the job's id. */
     bool (*read_allocation)(sched_allocation *allocation, errinfo *err);
-    /* As their namesakes in sched.h. `energy` may be NULL. */
+    /* As their namesakes in sched.h. `ask_preemption` and `energy` may be NULL. */
     sched_cause (*why_ending)(const sched_ref *ref);
-    void (*remote_command)(const char *host, strvec *argv, strvec *env);
+    sched_preemption (*ask_preemption)(const sched_ref *ref);
+    void (*remote_command)(const char *host, size_t gpus, strvec *argv, strvec *env);
     opt_real (*energy)(const strvec *job_ids);
 };
 
@@ -60,9 +64,15 @@ sched_job *sched_roster_find(sched_roster *roster, const char *id, const char *t
 /* Gives this reason to every job that is still unanswered and has none. */
 void sched_roster_explain(sched_roster *roster, const char *reason);
 
+/* False if they are not installed. A login shell is asked once, and only if PATH lacks them. */
+bool sched_find_commands(const sched_ops *ops);
+/* Appends the variables from which sched_restore_environment works. */
+void sched_carry_environment(strvec *env);
+/* Whether the text holds any of a list of words that ends with NULL, in either case. */
+bool sched_mentions(const char *text, const char *const *words);
 /* Runs one of the scheduler's commands, unaffected by the variables that change its output. */
 bool sched_run(const strvec *argv, spawn_result *result, errinfo *err);
-/* The first line that a failed command printed, for the caller to free. */
+/* The line in which a failed command says why, for the caller to free. */
 char *sched_complaint(const strvec *argv, const spawn_result *result);
 /* [[DAYS-]HOURS:]MINUTES:SECONDS; unknown for anything else, such as UNLIMITED. */
 opt_real sched_parse_time(const char *text);

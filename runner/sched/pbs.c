@@ -178,7 +178,8 @@ static sched_cause why_ending(const sched_ref *ref) {
 }
 
 /* OpenPBS's pbsdsh knows a node by its line in the node file. */
-static void openpbs_remote_command(const char *host, strvec *argv, strvec *env) {
+static void openpbs_remote_command(const char *host, size_t gpus, strvec *argv, strvec *env) {
+    (void)gpus;
     (void)env;
     AUTO_STRVEC lines = {0};
     read_node_file(&lines, NULL);
@@ -190,7 +191,8 @@ static void openpbs_remote_command(const char *host, strvec *argv, strvec *env) 
     strvec_add(argv, "--");
 }
 
-static void torque_remote_command(const char *host, strvec *argv, strvec *env) {
+static void torque_remote_command(const char *host, size_t gpus, strvec *argv, strvec *env) {
+    (void)gpus;
     (void)env;
     strvec_split(argv, "pbsdsh -h", " ");
     strvec_add(argv, host);
@@ -203,7 +205,8 @@ const sched_ops sched_openpbs = {
     .after_flag = "-W",
     .after_prefix = "depend=afterany:",
     .cancel_command = "qdel",
-    .unfit_options = (const char *const[]){"-J", "-I", "-z", NULL},
+    .unfit_options = (const char *const[]){"-J", "-I", "-z", "block=", NULL},
+    .uses_login_shell = true,
     .write_header = write_openpbs_header,
     .query = query_openpbs,
     .read_allocation = read_allocation,
@@ -218,7 +221,8 @@ const sched_ops sched_torque = {
     .after_flag = "-W",
     .after_prefix = "depend=afterany:",
     .cancel_command = "qdel",
-    .unfit_options = (const char *const[]){"-t", "-I", "-z", NULL},
+    .unfit_options = (const char *const[]){"-t", "-I", "-z", "block=", NULL},
+    .uses_login_shell = true,
     .write_header = write_torque_header,
     .query = query_torque,
     .read_allocation = read_allocation,

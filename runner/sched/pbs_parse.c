@@ -68,6 +68,14 @@ static void read_ending(const strvec *attributes, sched_job *entry) {
         entry->cause = SCHED_TIMED_OUT;
 }
 
+/* A job that went to a peer server keeps the state M in this one's history, also after its end. */
+static bool ended_elsewhere(const strvec *attributes) {
+    const char *comment = strvec_lookup(attributes, "comment");
+    return str_equal(strvec_lookup(attributes, "job_state"), "M") &&
+           (str_equal(strvec_lookup(attributes, "substate"), "92") ||
+            (comment && str_starts_with(comment, "Job finished at")));
+}
+
 static void take_record(const char *id, const strvec *attributes, sched_roster *roster) {
     sched_job *entry = sched_roster_find(roster, id, strvec_lookup(attributes, "Job_Name"));
     if (!entry)
@@ -76,7 +84,7 @@ static void take_record(const char *id, const strvec *attributes, sched_roster *
     const char *comment = strvec_lookup(attributes, "comment");
     *entry = (sched_job){
         .ref = entry->ref,
-        .phase = phase_of(state),
+        .phase = ended_elsewhere(attributes) ? SCHED_ENDED : phase_of(state),
         .time_limit = time_named(attributes, "Resource_List.walltime"),
         .time_used = time_named(attributes, "resources_used.walltime"),
     };

@@ -1,7 +1,6 @@
 #include "sched/ops.h"
 
 #include "base/str.h"
-#include "os/path.h"
 
 #include <string.h>
 
@@ -33,8 +32,7 @@ const char *sched_name(const sched_ops *ops) {
 }
 
 bool sched_check_installed(const sched_ops *ops, errinfo *err) {
-    AUTO_FREE char *found = path_find_program(ops->submit_command, getenv("PATH"), ".");
-    if (found)
+    if (sched_find_commands(ops))
         return true;
     error_fail(err, "%s is not on PATH, so no job can be submitted here", ops->submit_command);
     return error_hint(err, "Use the cluster's login node (--host ALIAS) and load its scheduler's "
@@ -44,6 +42,7 @@ bool sched_check_installed(const sched_ops *ops, errinfo *err) {
 static const sched_ops *detect_pbs(errinfo *err) {
     AUTO_STRVEC argv = {0};
     AUTO_SPAWN_RESULT answer = {0};
+    sched_find_commands(&sched_openpbs);
     strvec_split(&argv, "qstat --version", " ");
     if (sched_run(&argv, &answer, err)) {
         AUTO_FREE char *said =
@@ -69,19 +68,19 @@ const sched_ops *sched_detect(const char *name, errinfo *err) {
 }
 
 bool sched_cancel(const sched_ops *ops, const sched_ref *ref, errinfo *err) {
-    static const char *const OVER[] = {"Unknown Job Id", "has finished", "Invalid job id",
-                                       "already complet", "invalid state for job"};
+    static const char *const OVER[] = {"Unknown Job Id",  "has finished",          "Invalid job id",
+                                       "already complet", "invalid state for job", NULL};
     AUTO_STRVEC argv = {0};
     AUTO_SPAWN_RESULT answer = {0};
+    sched_find_commands(ops);
     strvec_add(&argv, ops->cancel_command);
     if (*ref->cluster)
         strvec_addf(&argv, "--clusters=%s", ref->cluster);
     strvec_add(&argv, ref->id);
     if (!sched_run(&argv, &answer, err))
         return error_wrap(err, "cannot cancel job %s", ref->id);
-    for (size_t i = 0; i < COUNT_OF(OVER); i++)
-        if (strcasestr(buffer_text(&answer.errors), OVER[i]))
-            return true;
+    if (sched_mentions(buffer_text(&answer.errors), OVER))
+        return true;
     AUTO_FREE char *complaint = sched_complaint(&argv, &answer);
     return answer.status == 0 || error_fail(err, "cannot cancel job %s: %s", ref->id, complaint);
 }
@@ -90,8 +89,10 @@ void sched_query(const sched_ops *ops, sched_job *jobs, size_t count) {
     for (size_t i = 0; i < count; i++)
         jobs[i] = (sched_job){.ref = jobs[i].ref};
     AUTO(sched_roster_free) sched_roster roster = sched_roster_of(jobs, count);
-    if (count > 0)
-        ops->query(&roster);
+    if (count == 0)
+        return;
+    sched_find_commands(ops);
+    ops->query(&roster);
 }
 
 static sched_cause cause_in_line(const char *line) {
@@ -117,13 +118,21 @@ static sched_cause cause_in_line(const char *line) {
     return SCHED_CAUSE_UNKNOWN;
 }
 
+/* Slurm's OverMemoryKill says so, and then cancels the job as a user would. */
+static bool exceeded_memory(const char *text) {
+    return sched_mentions(text, (const char *const[]){"exceeded memory limit",
+                                                      "exceeded virtual memory limit",
+                                                      "exceeded job memory limit", NULL});
+}
+
 sched_cause sched_cause_in_output(const char *text) {
     AUTO_STRVEC lines = {0};
     strvec_split(&lines, text, "\n");
     sched_cause cause = SCHED_CAUSE_UNKNOWN;
     for (size_t i = lines.count; i > 0 && cause == SCHED_CAUSE_UNKNOWN; i--)
         cause = cause_in_line(lines.items[i - 1]);
-    return cause;
+    bool unexplained = cause == SCHED_CAUSE_UNKNOWN || cause == SCHED_CANCELLED;
+    return unexplained && exceeded_memory(text) ? SCHED_OUT_OF_MEMORY : cause;
 }
 
 const char *sched_cause_text(sched_cause cause) {
@@ -142,5 +151,8 @@ sched_cause sched_cause_named(const char *name) {
 }
 
 opt_real sched_energy(const sched_ops *ops, const strvec *job_ids) {
-    return ops->energy && job_ids->count > 0 ? ops->energy(job_ids) : (opt_real){0};
+    if (!ops->energy || job_ids->count == 0)
+        return (opt_real){0};
+    sched_find_commands(ops);
+    return ops->energy(job_ids);
 }

@@ -1,5 +1,6 @@
 /* Batch schedulers, behind one set of calls: Slurm, OpenPBS (and PBS Pro) and Torque. Everything
- * goes through their own commands, found on PATH, each with a time limit. */
+ * goes through their own commands, each with a time limit. Commands that only a login shell
+ * has on its PATH are added to this process's. */
 #pragma once
 
 #include "base/buffer.h"
@@ -17,7 +18,7 @@ const sched_ops *sched_named(const char *name);
 /* The same, and for "pbs" the dialect that is installed here. */
 const sched_ops *sched_detect(const char *name, errinfo *err);
 const char *sched_name(const sched_ops *ops);
-/* Fails unless the submitting command is on PATH. */
+/* Fails unless the submitting command can be found. */
 bool sched_check_installed(const sched_ops *ops, errinfo *err);
 
 /* What a job asks for. NULL and unknown leave the choice to the site. Counts are per node. */
@@ -38,9 +39,18 @@ typedef struct {
 
 /* A job name that starts like `run_id`, that every scheduler takes and that `salt` sets apart. */
 void sched_make_tag(char tag[SCHED_TAG_SIZE], const char *run_id, uint64_t salt);
-/* Appends the batch script. A value that a directive cannot hold is an ERROR_USAGE, as is an option
- * that would make anything but one ordinary job. */
-bool sched_write_script(const sched_ops *ops, const sched_request *request, buffer *script,
+
+typedef struct {
+    buffer text;
+    strvec directives; /* its header as arguments, where only those outrank the site's variables */
+} sched_script;
+
+void sched_script_free(sched_script *script);
+#define AUTO_SCRIPT AUTO(sched_script_free) sched_script
+
+/* A value that a directive cannot hold is an ERROR_USAGE, as is an option that would make anything
+ * but one ordinary job. */
+bool sched_write_script(const sched_ops *ops, const sched_request *request, sched_script *script,
                         errinfo *err);
 
 /* Names a job. */
@@ -56,12 +66,28 @@ typedef enum {
     SCHED_UNCERTAIN, /* no clear answer: the job may exist, so look for its tag */
 } sched_outcome;
 
-/* Submits a script file from the folder `dir` and fills in ref's id and cluster. With `after`,
- * the job waits until that job has ended, in whatever way. */
-sched_outcome sched_submit(const sched_ops *ops, const char *script, const char *dir,
-                           const char *after, sched_ref *ref, errinfo *err);
-/* Whether a rejection's words blame the number of the user's jobs, and not this one. */
-bool sched_blames_job_count(const char *words);
+typedef struct {
+    const char *path; /* of the script */
+    const strvec *directives;
+    const char *dir;   /* to submit from */
+    const char *after; /* a job that must have ended first, in whatever way; may be NULL */
+} sched_submission;
+
+/* Fills in ref's id and cluster. */
+sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sched_ref *ref,
+                           errinfo *err);
+
+typedef enum {
+    SCHED_BLAMES_JOB,       /* asking again is of no use */
+    SCHED_BLAMES_JOB_COUNT, /* the user has too many others */
+    SCHED_BLAMES_OUTAGE,    /* the scheduler is out of reach, or takes no jobs for now */
+} sched_blame;
+
+/* What a rejection's words blame. */
+sched_blame sched_blame_in(const char *words);
+static inline bool sched_blames_job_count(const char *words) {
+    return sched_blame_in(words) == SCHED_BLAMES_JOB_COUNT;
+}
 /* A job that has already ended is no error. */
 bool sched_cancel(const sched_ops *ops, const sched_ref *ref, errinfo *err);
 
@@ -123,10 +149,23 @@ void sched_allocation_free(sched_allocation *allocation);
 bool sched_allocation_here(sched_allocation *allocation, errinfo *err);
 /* Why the scheduler is ending the job that this process runs in; unknown if it does not say. */
 sched_cause sched_why_ending(const sched_allocation *allocation);
-/* Appends the words that run a command on another of the job's nodes, and the variables to set
- * for them. */
-void sched_remote_command(const sched_allocation *allocation, const char *host, strvec *argv,
-                          strvec *env);
+
+typedef enum {
+    SCHED_PREEMPTION_UNANSWERED,
+    SCHED_PREEMPTION_UNANNOUNCED, /* this job gets no warning, so there is no need to ask again */
+    SCHED_PREEMPTION_POSSIBLE,
+    SCHED_PREEMPTION_BEGUN, /* its grace time is running */
+} sched_preemption;
+
+/* Slurm tells only a job's steps that its grace time has begun, so the script has to ask. */
+sched_preemption sched_ask_preemption(const sched_allocation *allocation);
+/* For a job's first process: puts back the submitter's search paths, which PBS's login shell has
+ * replaced. Folders that only the node's PATH has stay, at the end. */
+void sched_restore_environment(void);
+/* Appends the words that run a command on another of the job's nodes, with that many of its GPUs at
+ * least, and the variables to set for them. */
+void sched_remote_command(const sched_allocation *allocation, const char *host, size_t gpus,
+                          strvec *argv, strvec *env);
 /* Whether such a command gets this process's environment. */
 bool sched_remote_inherits(const sched_allocation *allocation);
 /* Whether a variable (NAME=VALUE) describes a job or its node, so that it must not travel

@@ -35,6 +35,8 @@ void sched_header_add(sched_header *header, const char *key, const char *flag, c
     buffer_addf(header->text, "%s %s", header->prefix, flag);
     add_word(header, key, buffer_text(&value));
     buffer_add_char(header->text, '\n');
+    if (header->arguments)
+        strvec_addf(header->arguments, "%s%s", flag, buffer_text(&value));
 }
 
 /* Directives from ready arguments, one line for each option. */
@@ -46,6 +48,8 @@ static void add_options(sched_header *header, const char *key, const strvec *wor
         add_word(header, key, words->items[i]);
     }
     buffer_add_text(header->text, words->count ? "\n" : "");
+    if (header->arguments)
+        strvec_extend(header->arguments, words);
 }
 
 static bool has_automatic_wording(const sched_request *request) {
@@ -65,13 +69,22 @@ char *sched_own_gpu_request(const sched_request *request) {
     return str_substitute(counted, "{type}", request->gpu_type ? request->gpu_type : "");
 }
 
-/* A short option's value may follow it directly; a long one's needs a sign. */
+/* A short option's value may follow it directly; a long one's needs a sign. "NAME=" is one of PBS's
+ * attributes, which come in lists after -W. */
 static bool is_option(const char *word, const char *option) {
+    if (*option != '-') {
+        const char *at = strstr(word, option);
+        bool starts = at && (at == word || at[-1] == ',' || (at == word + 2 && word[1] == 'W'));
+        return starts && !strchr("fFnN0", at[strlen(option)]);
+    }
     const char *rest = str_after(word, option);
     return rest && (option[1] != '-' || !*rest || *rest == '=');
 }
 
 static bool check_options(const sched_ops *ops, const strvec *options, errinfo *err) {
+    if (options && options->count && options->items[0][0] != '-')
+        return error_usage(err, "cluster.options starts with '%s', but it takes options of %s",
+                           options->items[0], ops->submit_command);
     for (size_t i = 0; options && i < options->count; i++)
         for (const char *const *unfit = ops->unfit_options; *unfit; unfit++)
             if (is_option(options->items[i], *unfit))
@@ -83,11 +96,19 @@ static bool check_options(const sched_ops *ops, const strvec *options, errinfo *
     return true;
 }
 
-bool sched_write_script(const sched_ops *ops, const sched_request *request, buffer *script,
+void sched_script_free(sched_script *script) {
+    buffer_free(&script->text);
+    strvec_free(&script->directives);
+}
+
+bool sched_write_script(const sched_ops *ops, const sched_request *request, sched_script *written,
                         errinfo *err) {
     if (!check_options(ops, request->options, err))
         return false;
-    sched_header header = {script, ops->directive, NULL};
+    buffer *script = &written->text;
+    sched_header header = {.text = script,
+                           .arguments = ops->variables_outrank_script ? &written->directives : NULL,
+                           .prefix = ops->directive};
     buffer_add_text(script, "#!/bin/sh\n");
     ops->write_header(request, &header);
     AUTO_FREE char *gpu_request = sched_own_gpu_request(request);

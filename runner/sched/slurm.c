@@ -54,6 +54,7 @@ static void write_header(const sched_request *request, sched_header *header) {
                          minutes % 60);
     }
     sched_header_add(header, "", "--", "%s", request->rerunnable ? "requeue" : "no-requeue");
+    sched_header_add(header, "", "--export=", "ALL");
     write_output(request->output, header);
 }
 
@@ -63,19 +64,30 @@ static void start_command(strvec *argv, const char *words, const sched_roster *r
         strvec_addf(argv, "--clusters=%s", roster->jobs[0].ref.cluster);
 }
 
+/* squeue exits with 0 after some failures, but it also calls a setting that it ignores an error. */
+static bool missed_a_controller(const spawn_result *answer) {
+    static const char *const SIGNS[] = {"slurm_load_",    "contact",       "connect",
+                                        "timed out",      "Zero Bytes",    "be reached",
+                                        "talking to",     "invalid entry", "Invalid user",
+                                        "authentication", "standby",       NULL};
+    return answer->status != 0 || sched_mentions(buffer_text(&answer->errors), SIGNS);
+}
+
 /* Asks for all of the user's jobs: naming one that Slurm has forgotten would fail the call. */
-static bool query_queue(sched_roster *roster) {
+static bool query_queue(sched_roster *roster, bool whole_federation) {
     AUTO_STRVEC argv = {0};
     AUTO_SPAWN_RESULT answer = {0};
     errinfo err = {0};
     start_command(&argv, "squeue --noheader --all --states=all", roster);
+    if (whole_federation)
+        strvec_add(&argv, "--federation");
     strvec_addf(&argv, "--user=%lu", (unsigned long)getuid());
     strvec_add(&argv, "--format=" SLURM_QUEUE_FORMAT);
     if (!sched_run(&argv, &answer, &err)) {
         sched_roster_explain(roster, err.text);
         return false;
     }
-    if (answer.status != 0 || strstr(buffer_text(&answer.errors), " error:")) {
+    if (missed_a_controller(&answer)) {
         AUTO_FREE char *complaint = sched_complaint(&argv, &answer);
         sched_roster_explain(roster, complaint);
         return false;
@@ -86,13 +98,20 @@ static bool query_queue(sched_roster *roster) {
     return false;
 }
 
+static bool any_is_on_a_sibling(const sched_roster *roster) {
+    for (size_t i = 0; i < roster->count; i++)
+        if (str_equal(roster->jobs[i].reason, SLURM_ON_SIBLING))
+            return true;
+    return false;
+}
+
 static void query(sched_roster *roster) {
-    if (!query_queue(roster))
+    if (!query_queue(roster, false) || (any_is_on_a_sibling(roster) && !query_queue(roster, true)))
         return;
     AUTO_STRVEC forgotten = {0};
     for (size_t i = 0; i < roster->count; i++) {
         sched_job *entry = &roster->jobs[i];
-        if (entry->phase != SCHED_UNANSWERED)
+        if (entry->phase != SCHED_UNANSWERED || *entry->reason)
             continue;
         entry->phase = SCHED_ENDED;
         if (*entry->ref.id)
@@ -125,22 +144,59 @@ static bool read_allocation(sched_allocation *allocation, errinfo *err) {
     return !list || slurm_parse_hosts(list, &allocation->hosts, err);
 }
 
-static sched_cause why_ending(const sched_ref *ref) {
+static spawn_result show_job(const sched_ref *ref) {
     AUTO_STRVEC argv = {0};
-    AUTO_SPAWN_RESULT answer = {0};
+    spawn_result answer = {0};
     strvec_split(&argv, "scontrol show job", " ");
     strvec_add(&argv, ref->id);
-    if (!sched_run(&argv, &answer, NULL))
-        return SCHED_CAUSE_UNKNOWN;
+    sched_run(&argv, &answer, NULL);
+    return answer;
+}
+
+static sched_cause why_ending(const sched_ref *ref) {
+    AUTO_SPAWN_RESULT answer = show_job(ref);
     return slurm_parse_ending(buffer_text(&answer.output),
                               number_in_environment("SLURM_RESTART_COUNT").value);
 }
 
-static void remote_command(const char *host, strvec *argv, strvec *env) {
+static sched_preemption ask_preemption(const sched_ref *ref) {
+    AUTO_SPAWN_RESULT answer = show_job(ref);
+    return slurm_parse_preemption(buffer_text(&answer.output));
+}
+
+/* srun would apply what the job asked for in all, or for each task, to a step of one task that
+ * stands for a whole node. Trainers size their loaders by SLURM_CPUS_PER_TASK, so they keep it. */
+static void ask_for_whole_node(size_t gpus, strvec *argv, strvec *env) {
+    static const char *const SHARES[] = {"SLURM_GPUS", "SLURM_GPUS_PER_TASK",
+                                         "SLURM_GPUS_PER_SOCKET", "SLURM_NTASKS_PER_GPU",
+                                         "SLURM_TRES_PER_TASK"};
+    bool shares_gpus = false;
+    for (size_t i = 0; i < COUNT_OF(SHARES); i++) {
+        const char *value = getenv(SHARES[i]);
+        shares_gpus |= value && (!strstr(SHARES[i], "TRES") || strstr(value, "gpu"));
+        strvec_add(env, SHARES[i]);
+    }
+    if (shares_gpus && gpus > 0)
+        strvec_addf(argv, "--gres=gpu:%zu", gpus);
+    else if (shares_gpus)
+        strvec_add(argv, "--gres=none");
+    strvec_split(env,
+                 "SLURM_CPUS_PER_TASK SRUN_CPUS_PER_TASK SLURM_CPUS_PER_GPU SLURM_GPU_BIND "
+                 "SLURM_TRES_BIND",
+                 " ");
+    opt_int cpus = number_in_environment("SLURM_CPUS_PER_TASK");
+    if (cpus.known)
+        strvec_addf(argv, "--export=ALL,SLURM_CPUS_PER_TASK=%lld", (long long)cpus.value);
+    else
+        strvec_add(argv, "--export=ALL");
+}
+
+static void remote_command(const char *host, size_t gpus, strvec *argv, strvec *env) {
     strvec_split(argv,
                  "srun --nodes=1 --ntasks=1 --ntasks-per-node=1 --mpi=none --cpu-bind=none "
-                 "--export=ALL --input=none --quiet",
+                 "--input=none --quiet",
                  " ");
+    ask_for_whole_node(gpus, argv, env);
     strvec_addf(argv, "--nodelist=%s", host);
     /* As a variable, because releases that never needed --overlap refuse the option. */
     strvec_add(env, "SLURM_OVERLAP=1");
@@ -167,12 +223,15 @@ const sched_ops sched_slurm = {
     .after_flag = "--dependency",
     .after_prefix = "afterany:",
     .cancel_command = "scancel",
-    .unfit_options = (const char *const[]){"--array", "-a", "--wait", "-W", "--test-only", NULL},
+    .unfit_options = (const char *const[]){"--array", "-a", "--wait", "-W", "--test-only", "--wrap",
+                                           "--help", "-h", "--usage", "--version", "-V", NULL},
+    .variables_outrank_script = true,
     .remote_inherits = true,
     .write_header = write_header,
     .query = query,
     .read_allocation = read_allocation,
     .why_ending = why_ending,
+    .ask_preemption = ask_preemption,
     .remote_command = remote_command,
     .energy = energy,
 };

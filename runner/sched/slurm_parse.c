@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef struct {
@@ -13,6 +14,8 @@ typedef struct {
 static const slurm_state STATES[] = {
     {"PENDING", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
     {"CONFIGURING", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
+    {"EXPEDITING", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
+    {"POWER_UP_NODE", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
     {"REQUEUE", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
     {"RESV_DEL_HOLD", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
     {"SPECIAL_EXIT", SCHED_WAITING, SCHED_CAUSE_UNKNOWN},
@@ -34,12 +37,12 @@ static const slurm_state STATES[] = {
     {"DEADLINE", SCHED_ENDED, SCHED_ABORTED},
 };
 
-/* By prefix, as in "CANCELLED by 1000". A state of a later release is safest taken for running. */
+/* By prefix, as in "CANCELLED by 1000". A state of a later release tells nothing. */
 static slurm_state state_named(const char *name) {
     for (size_t i = 0; i < COUNT_OF(STATES); i++)
         if (str_starts_with(name, STATES[i].name))
             return STATES[i];
-    return (slurm_state){name, SCHED_RUNNING, SCHED_CAUSE_UNKNOWN};
+    return (slurm_state){name, SCHED_UNANSWERED, SCHED_CAUSE_UNKNOWN};
 }
 
 /* Cuts a line at its bars, in place. The last field takes the rest. */
@@ -50,6 +53,17 @@ static bool cut_fields(char *line, char **fields, size_t count) {
         fields[i] = str_trim(i + 1 < count ? strsep(&line, "|") : line);
     }
     return true;
+}
+
+/* Another line may yet tell more about the same job. */
+static void note_unclear_state(sched_job *entry, const char *state) {
+    if (entry->phase != SCHED_UNANSWERED)
+        return;
+    if (str_equal(state, "REVOKED"))
+        STR_COPY(entry->reason, SLURM_ON_SIBLING);
+    else
+        snprintf(entry->reason, sizeof entry->reason, "runner does not know the job's state, %.60s",
+                 state);
 }
 
 bool slurm_parse_queue(const char *text, sched_roster *roster) {
@@ -69,6 +83,10 @@ bool slurm_parse_queue(const char *text, sched_roster *roster) {
         if (!entry)
             continue;
         slurm_state state = state_named(field[STATE]);
+        if (state.phase == SCHED_UNANSWERED) {
+            note_unclear_state(entry, field[STATE]);
+            continue;
+        }
         entry->phase = state.phase;
         entry->cause = state.cause;
         entry->time_limit = sched_parse_time(field[LIMIT]);
@@ -113,6 +131,20 @@ sched_cause slurm_parse_ending(const char *text, int64_t restarts) {
     if (str_equal(reason, "NodeDown"))
         return SCHED_NODE_FAILED;
     return state ? state_named(state).cause : SCHED_CAUSE_UNKNOWN;
+}
+
+/* Since 19.05 a job that cannot be preempted has no PreemptTime at all. One from before the job's
+ * start is that of an earlier start; both are in ISO form. */
+sched_preemption slurm_parse_preemption(const char *text) {
+    AUTO_STRVEC pairs = {0};
+    strvec_split(&pairs, text, " \n");
+    const char *preempted = strvec_lookup(&pairs, "PreemptTime");
+    const char *started = strvec_lookup(&pairs, "StartTime");
+    if (!preempted)
+        return strvec_lookup(&pairs, "JobState") ? SCHED_PREEMPTION_UNANNOUNCED
+                                                 : SCHED_PREEMPTION_UNANSWERED;
+    bool begun = char_is_digit(*preempted) && (!started || strcmp(preempted, started) >= 0);
+    return begun ? SCHED_PREEMPTION_BEGUN : SCHED_PREEMPTION_POSSIBLE;
 }
 
 /* For the caller to free; "" past the end of the line. */

@@ -1,12 +1,9 @@
 #include "sched/parse.h"
 
 #include "base/str.h"
-#include "os/file.h"
 
 #include <string.h>
 #include <unistd.h>
-
-enum { SCRIPT_LIMIT = 16 << 20 };
 
 /* The first row whose words occur decides. Answers that quote the user come first, since a
  * partition may well be called "gpus" or "cpu". */
@@ -40,13 +37,18 @@ static const struct {
     {"directive", "cluster.options"},
 };
 
-bool sched_blames_job_count(const char *words) {
-    static const char *const SIGNS[] = {"MaxSubmit", "Maximum number of jobs",
-                                        "per-user limit of jobs"};
-    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
-        if (strcasestr(words, SIGNS[i]))
-            return true;
-    return false;
+sched_blame sched_blame_in(const char *words) {
+    static const char *const TOO_MANY[] = {"MaxSubmit", "GrpSubmit", "Maximum number of jobs",
+                                           "would exceed", NULL};
+    static const char *const OUTAGE[] = {
+        "Unable to contact", "cannot connect",       "Connection refused",
+        "Could not connect", "No route to host",     "standby mode",
+        "temporarily un",    "submissions disabled", "inactive or drain",
+        "is not enabled",    "No free connections",  "Server shut",
+        "Munge encode",      "authentication error", NULL};
+    if (sched_mentions(words, TOO_MANY))
+        return SCHED_BLAMES_JOB_COUNT;
+    return sched_mentions(words, OUTAGE) ? SCHED_BLAMES_OUTAGE : SCHED_BLAMES_JOB;
 }
 
 const char *sched_keys_at_fault(const char *words) {
@@ -83,21 +85,18 @@ bool sched_parse_submitted(const char *text, sched_ref *ref) {
     return false;
 }
 
-/* sbatch lets these variables win over the script, where they should only be defaults. */
-static void drop_overrides(const char *script, strvec *env) {
-    static const char *const OVERRIDES[][2] = {
-        {"--partition=", "SBATCH_PARTITION"}, {"--account=", "SBATCH_ACCOUNT"},
-        {"--time=", "SBATCH_TIMELIMIT"},      {"--gres=", "SBATCH_GRES"},
-        {"--mem=", "SBATCH_MEM_PER_NODE"},    {"--job-name=", "SBATCH_JOB_NAME"},
-        {"--output=", "SBATCH_OUTPUT"},       {"--output=", "SBATCH_ERROR"},
-    };
-    /* No script can take these back, and with them sbatch does not make one ordinary job. */
-    strvec_split(env, "SBATCH_ARRAY_INX SBATCH_WAIT", " ");
-    AUTO_BUFFER text = {0};
-    file_read(script, SCRIPT_LIMIT, &text, NULL);
-    for (size_t i = 0; i < COUNT_OF(OVERRIDES); i++)
-        if (strstr(buffer_text(&text), OVERRIDES[i][0]))
-            strvec_add(env, OVERRIDES[i][1]);
+/* An option outranks only its own variable. These would add to the request instead: an array, a
+ * wait, a second output file, or GPUs in other words. */
+static void drop_additions(const strvec *directives, strvec *env) {
+    strvec_split(env, "SBATCH_ARRAY_INX SBATCH_WAIT SBATCH_ERROR", " ");
+    for (size_t i = 0; i < directives->count; i++) {
+        const char *word = directives->items[i];
+        if (str_starts_with(word, "--gres=gpu") || str_starts_with(word, "--gpus"))
+            strvec_split(env,
+                         "SBATCH_GPUS SBATCH_GPUS_PER_NODE SBATCH_GPUS_PER_TASK "
+                         "SBATCH_GPUS_PER_SOCKET",
+                         " ");
+    }
 }
 
 /* A job inherits the submitter's environment, which may be another job's. */
@@ -109,11 +108,11 @@ static void drop_job_variables(strvec *env) {
 
 /* A request that was sent but not answered may still have been carried out. */
 static bool may_have_arrived(const spawn_result *answer) {
-    static const char *const SIGNS[] = {"timed out",     "Zero Bytes",     "End of File",
-                                        "reset by peer", "Protocol error", "receive failure"};
-    for (size_t i = 0; i < COUNT_OF(SIGNS); i++)
-        if (strcasestr(buffer_text(&answer->errors), SIGNS[i]))
-            return true;
+    static const char *const SIGNS[] = {
+        "timed out",      "Zero Bytes",      "End of File", "reset by peer",
+        "Protocol error", "receive failure", NULL};
+    if (sched_mentions(buffer_text(&answer->errors), SIGNS))
+        return true;
     return answer->status == 0 || answer->status == 128 + 9 || answer->status == 128 + 15;
 }
 
@@ -127,8 +126,10 @@ static sched_outcome judge(const sched_ops *ops, const spawn_result *answer, err
     }
     const char *keys = sched_keys_at_fault(words);
     error_fail(err, "the scheduler refused the job: %.1000s", words);
-    if (sched_blames_job_count(words)) {
+    if (sched_blame_in(words) == SCHED_BLAMES_JOB_COUNT) {
         error_hint(err, "Wait until some of your jobs have ended.");
+    } else if (sched_blame_in(words) == SCHED_BLAMES_OUTAGE) {
+        error_hint(err, "It takes none at the moment; `runner resume` tries again.");
     } else if (keys) {
         error_hint(err, "Change %s.", keys);
         error_as_usage(err);
@@ -136,8 +137,8 @@ static sched_outcome judge(const sched_ops *ops, const spawn_result *answer, err
     return SCHED_REJECTED;
 }
 
-sched_outcome sched_submit(const sched_ops *ops, const char *script, const char *dir,
-                           const char *after, sched_ref *ref, errinfo *err) {
+sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sched_ref *ref,
+                           errinfo *err) {
     AUTO_STRVEC argv = {0};
     AUTO_STRVEC env = {0};
     AUTO_SPAWN_RESULT answer = {0};
@@ -145,14 +146,17 @@ sched_outcome sched_submit(const sched_ops *ops, const char *script, const char 
     strvec_add(&argv, ops->submit_command);
     if (ops->submit_flag)
         strvec_add(&argv, ops->submit_flag);
-    if (after) {
+    strvec_extend(&argv, job->directives);
+    if (job->after) {
         strvec_add(&argv, ops->after_flag);
-        strvec_addf(&argv, "%s%s", ops->after_prefix, after);
+        strvec_addf(&argv, "%s%s", ops->after_prefix, job->after);
     }
-    strvec_add(&argv, script);
+    strvec_add(&argv, job->path);
     drop_job_variables(&env);
-    drop_overrides(script, &env);
-    spawn_options options = {.argv = &argv, .env = &env, .dir = dir};
+    drop_additions(job->directives, &env);
+    if (ops->uses_login_shell)
+        sched_carry_environment(&env);
+    spawn_options options = {.argv = &argv, .env = &env, .dir = job->dir};
     if (!spawn_capture(&options, NULL, SCHED_SUBMIT_TIMEOUT, &answer, &trouble)) {
         error_fail(err, "%s", trouble.text);
         return trouble.system == ETIMEDOUT || trouble.system == EFBIG ? SCHED_UNCERTAIN

@@ -6,6 +6,8 @@
 #include "cluster/job_answers.h"
 #include "os/clock.h"
 
+#include <string.h>
+
 struct job_sighting {
     run run;
     job_history jobs;
@@ -29,7 +31,10 @@ PRINTF_LIKE(3, 4) static void show(run_summary *s, run_status status, const char
 /* The run needs a job, and has none that could submit one. */
 static void show_need(run_summary *s, const job_history *jobs, const char *why) {
     proc_life relay = proc_probe(&jobs->relay);
-    if (relay == PROC_ALIVE)
+    if (relay != PROC_GONE && jobs_refusal_may_pass(jobs))
+        show(s, RUN_QUEUED, "it tries again until it gets a job; %.*s",
+             (int)strcspn(jobs->refusal.text, "\n"), jobs->refusal.text);
+    else if (relay == PROC_ALIVE)
         show(s, RUN_QUEUED, "%s; the login node is about to submit one", why);
     else if (relay == PROC_ELSEWHERE)
         show(s, RUN_UNKNOWN, "%s; the next is to come from %s, or from `runner resume %s`", why,

@@ -46,6 +46,7 @@ bool supervisor_main_in_job(const duty *const *duties, const char *run_dir, cons
                             strvec *warnings, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_JOBS jobs = {0};
+    sched_restore_environment();
     store_use_home_of(run_dir);
     if (!run_open_dir(&r, run_dir, err))
         return false;

@@ -43,7 +43,8 @@ static bool start_on_other_nodes(supervisor *sup, const attempt_spec *spec, erri
     for (size_t node = 1; node < spec->where.node_count; node++) {
         AUTO_STRVEC argv = {0};
         AUTO_STRVEC env = {0};
-        sched_remote_command(&here, spec->where.nodes[node].host, &argv, &env);
+        sched_remote_command(&here, spec->where.nodes[node].host, spec->where.nodes[node].gpu_count,
+                             &argv, &env);
         keeper_add_command("__keep", sup->run.dir, spec->attempt, &argv);
         strvec_addf(&argv, "%zu", node);
         if (!start(sup, node, (spawn_options){.argv = &argv, .env = &env}, spec->attempt,

@@ -156,6 +156,11 @@ static void take_turn(controller *c) {
     publish(c, false);
 }
 
+/* A logout may send TERM to every process on a login node, and is no reason to end the jobs. */
+static bool means_stop(const controller *c, int signal_number) {
+    return signal_number == SIGINT || (signal_number == SIGTERM && !batch_is_wanted(c->settings));
+}
+
 static void controller_free(controller *c) {
     trials_let_go(c);
     summary_free(&c->leader);
@@ -187,7 +192,7 @@ bool sweep_control(const char *sweep_dir, int ready_fd, errinfo *err) {
     for (take_turn(c); !has_ended(c); take_turn(c)) {
         poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, clock_poll_timeout(time_to_next_turn(c)));
         for (int number; (number = signals_next(signal_fd));)
-            if ((number == SIGTERM || number == SIGINT) && !c->ending)
+            if (means_stop(c, number) && !c->ending)
                 c->ending = "stop";
     }
     ownership_release(&c->folder);

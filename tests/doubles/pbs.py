@@ -2,7 +2,10 @@
 
 Called as `pbs.py SITE_DIR COMMAND ARGS...`. SITE_DIR/site.json describes the site; a job is the
 file SITE_DIR/N.json, written only by the process that looks after it, which takes orders from
-SITE_DIR/N.order. The forms of the answers are those of OpenPBS 23 and Torque 4."""
+SITE_DIR/N.order. The forms of the answers are those of OpenPBS 23 and Torque 4.
+
+It is as strict as a stock OpenPBS: a job starts in a login shell whose profile replaces PATH, it
+gets no GPU mask, and it may neither submit nor delete jobs."""
 
 import json
 import os
@@ -19,6 +22,8 @@ SITE = json.loads((DIR / "site.json").read_text())
 TORQUE = SITE["dialect"] == "torque"
 EXIT_FIELD = "exit_status" if TORQUE else "Exit_status"
 OVER = "C" if TORQUE else "F"
+BARRED = "ON_COMPUTE_NODE" in os.environ and not SITE.get("nodes_may_submit")
+PROFILE = {"PATH": f"/usr/local/bin:/usr/bin:/bin:{DIR}"}
 
 
 def refuse(status, words):
@@ -85,7 +90,10 @@ class Job:
         node_file = DIR / f"{self.number}.nodes"
         node_file.write_text("".join(f"127.0.0.{node + 1}\n" * 2 for node in range(count)))
         env = dict(os.environ, PBS_JOBID=f"{self.number}.head", PBS_JOBCOOKIE=self.cookie,
-                   PBS_NODEFILE=str(node_file), PBS_O_WORKDIR=os.getcwd())
+                   PBS_NODEFILE=str(node_file), PBS_O_WORKDIR=os.getcwd(),
+                   PBS_O_PATH=os.environ["PATH"], **PROFILE)
+        cores = re.search(r"ncpus=(\d+)", request)
+        env["OMP_NUM_THREADS"] = cores[1] if cores else "1"
         return env | ({"PBS_NUM_NODES": str(count)} if TORQUE else {}) | SITE.get("env", {})
 
     def signal_all(self, number):
@@ -112,6 +120,9 @@ class Job:
         if order == "walltime":
             print(f"=>> PBS: job killed: walltime {limit + 1} exceeded limit {limit}", file=spool,
                   flush=True)
+        elif order == "sister":
+            print("=>> PBS: job killed: node 1 (127.0.0.2) requested job die, code 15009",
+                  file=spool, flush=True)
         elif order and not TORQUE:
             self.update(comment={"delete": "Job run and terminated",
                                  "preempt": "Job preempted by the scheduler"}.get(order, "Job run"))
@@ -149,10 +160,12 @@ def read_options(script, args):
 
 
 def check_request(options):
-    if "PBS_JOBID" in os.environ or ("ON_COMPUTE_NODE" in os.environ and SITE.get("login_only")):
-        refuse(175, "qsub: Access from host not allowed, or unknown host")
-    if (DIR / "closed").exists() and len(list(DIR.glob("*.script"))) == SITE.get("most_jobs"):
-        refuse(39, "qsub: Maximum number of jobs already in queue for user")
+    if "PBS_JOBID" in os.environ or BARRED:
+        refuse(175, "qsub: Bad UID for job execution")
+    alive = [path for path in DIR.glob("[0-9]*.json") if load(path.stem)["job_state"] != OVER]
+    if len(alive) >= SITE.get("max_queued", sys.maxsize):
+        refuse(38, "qsub: Maximum number of jobs already in queue for user" if TORQUE else
+               "qsub: would exceed complex's per-user limit")
     if options.get("-q", ["workq"])[-1] not in ("workq", "gpu"):
         refuse(170, "qsub: Unknown queue")
     for resource in options.get("-l", []):
@@ -232,6 +245,8 @@ def qdel(args):
     job = load(args[0])
     if not job or job["job_state"] == OVER:
         refuse(153, f"qdel: Unknown Job Id {args[0]}")
+    if BARRED:
+        refuse(159, f"qdel: Unauthorized Request  {args[0]}")
     draft = DIR / f"order.{os.getpid()}"
     draft.write_text("delete")
     draft.rename(DIR / f"{args[0].split('.')[0]}.order")

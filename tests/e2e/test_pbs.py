@@ -52,6 +52,8 @@ def test_a_dry_run_shows_the_script_and_what_the_walltime_would_cost(box):
     (["cluster.options=-l gpu01"], ["Resource_List.gpu01", "cluster.options"]),
     (["cluster.scheduler=torque"], ["specification error", "cluster.scheduler"]),
     (["cluster.options=-m abe -J0-3"], ["cluster.options holds -J"]),
+    (["cluster.options=-W block=true"], ["cluster.options holds block="]),
+    (["cluster.options=-Wumask=022,block=true"], ["cluster.options holds block="]),
     (["gpu.count=all"], ["gpu.count"]),
     (["trainer.command=no-such-trainer"], ["no-such-trainer"]),
 ])
@@ -105,7 +107,7 @@ def test_qdel_is_final(box, dialect, history):
 
 def test_the_margin_saves_and_submits_again(box):
     """The server says that nearly all of the walltime is used up."""
-    pbs = Pbs(box, first_job_used=3480)
+    pbs = Pbs(box, first_job_used=3480, nodes_may_submit=True)
     pbs.switch("hesitant")
     run = box.detach(write_config(box, "pbs"), "cluster.walltime=1h", "env.FREE_FROM=2",
                      "restart.max=0")
@@ -119,10 +121,10 @@ def test_the_margin_saves_and_submits_again(box):
 
 @pytest.mark.parametrize("dialect, blow, jobs", [
     ("openpbs", "walltime", 2), ("torque", "walltime", 2), ("openpbs", "preempt", 2),
-    ("openpbs", "crash", 2), ("openpbs", "rerun", 1),
+    ("openpbs", "crash", 2), ("openpbs", "sister", 2), ("openpbs", "rerun", 1),
 ])
 def test_a_run_goes_on_after_its_job_is_ended(box, dialect, blow, jobs):
-    pbs = Pbs(box, dialect)
+    pbs = Pbs(box, dialect, nodes_may_submit=True)
     run = start(box, "env.FREE_FROM=2")
     pbs.order(1, blow)
     box.run("wait", run)
@@ -161,10 +163,11 @@ def test_a_refused_sweep_gives_up_and_can_be_mended(box):
     assert "1 of 1 trials done" in box.run("resume", "s-1", "sweep.trials=1").stdout
 
 
-def test_a_sweep_keeps_to_the_sites_limit_on_jobs(box):
-    pbs = Pbs(box, most_jobs=1)
+@DIALECTS
+def test_a_sweep_keeps_to_the_sites_limit_on_jobs(box, dialect):
+    pbs = Pbs(box, dialect, max_queued=1)
     pbs.switch("closed")
-    box.run("sweep", "--detach", *SWEEP, "sweep.vary.env.X=1, 2")
+    box.run("sweep", "--detach", *SWEEP, f"cluster.scheduler={dialect}", "sweep.vary.env.X=1, 2")
     wait_for(lambda: "1 at a time" in (box.store / "runs/s-1/events.1").read_text())
     pbs.switch("closed", False)
     box.run("wait", "s-1")
@@ -202,7 +205,7 @@ def test_a_job_without_a_newer_checkpoint_is_the_last(box):
 
 @pytest.mark.parametrize("ahead", [0, 1])
 def test_a_run_goes_on_where_compute_nodes_may_not_submit(box, ahead):
-    pbs = Pbs(box, login_only=True)
+    pbs = Pbs(box)
     run = start(box, "env.FREE_FROM=2", f"cluster.successors={ahead}")
     assert len(pbs.jobs()) == 1 + ahead
     if ahead:
@@ -286,6 +289,12 @@ def test_status_asks_twice_at_most(box):
 @pytest.mark.parametrize("answer, state", [
     ("echo '7 PENDING'", "unknown"),
     ("echo 'slurm_load_jobs error: Socket timed out' >&2", "unknown"),
+    ("echo 'squeue: error: DefMemPerCPU ignored, since it conflicts' >&2", "stopped"),
+    ("echo '7|EXPEDITING|1:00|0:00|fit|None'", "queued"),
+    ("echo '7|NOVEL|1:00|0:00|fit|None'", "unknown"),
+    ("echo '7|REVOKED|1:00|0:00|fit|None'", "unknown"),
+    ("echo '7|REVOKED|1:00|0:00|fit|None'; case $* in *--federation*) "
+     "echo '7|CANCELLED|1:00|0:00|fit|None'; esac", "stopped"),
     ("echo 'Welcome'; echo '7|PENDING|1:00|0:00|fit|Priority'", "queued"),
     ("echo 'CLUSTER: north'", "stopped"),
 ])

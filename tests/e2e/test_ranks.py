@@ -18,7 +18,9 @@ def test_each_rank_gets_torchruns_variables_and_a_log_of_its_own(box):
     first, last = (variables(box, "r", "--rank", rank) for rank in (0, 2))
     expected = {"RANK": "2", "LOCAL_RANK": "2", "WORLD_SIZE": "3", "LOCAL_WORLD_SIZE": "3",
                 "GROUP_RANK": "0", "TORCHELASTIC_RUN_ID": "r-1", "MASTER_ADDR": "127.0.0.1",
-                "MASTER_PORT": first["MASTER_PORT"],
+                "MASTER_PORT": first["MASTER_PORT"], "ROLE_RANK": "2", "ROLE_WORLD_SIZE": "3",
+                "ROLE_NAME": "default", "TORCHELASTIC_MAX_RESTARTS": "0",
+                "TORCH_NCCL_ASYNC_ERROR_HANDLING": "1",
                 "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")}
     assert {name: last[name] for name in expected} == expected
     assert first["RANK"] == "0"

@@ -22,6 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sched_parse_time(text);
     sched_cause_in_output(text);
     sched_keys_at_fault(text);
+    sched_blame_in(text);
+    slurm_parse_preemption(text);
     /* An id goes on to a command line, where it must not pass for an option. */
     if ((sched_parse_submitted(text, &ref) && ref.id[0] == '-') || jobs[1].ref.id[0] == '-')
         abort();

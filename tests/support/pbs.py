@@ -8,8 +8,9 @@ from support.harness import ROOT
 
 
 class Pbs:
-    """`site` may hold: history, kill_delay, login_only, drops_reply, executes, first_job_used
-    (seconds), most_jobs (while closed), env (for jobs) and replay (fixed answers)."""
+    """`site` may hold: history, kill_delay, nodes_may_submit, drops_reply, executes, max_queued,
+    first_job_used (seconds), env (for jobs, as a hook or a profile sets it) and replay (fixed
+    answers)."""
 
     def __init__(self, box, dialect="openpbs", **site):
         self.dir = box.root / "pbs"
@@ -39,7 +40,8 @@ class Pbs:
             (self.dir / condition).unlink()
 
     def order(self, number, order):
-        """Ends a job: delete, walltime, preempt, crash, requeue (with TERM) or rerun (without)."""
+        """Ends a job: delete, walltime, preempt, crash, sister (a lost node), requeue (with TERM)
+        or rerun (without)."""
         self.put(f"{number}.order", order)
 
     def jobs(self):

@@ -40,6 +40,7 @@ NodeName=n1 NodeAddr=192.0.2.11 Port=17001 CPUs=4 RealMemory=64000 Gres=gpu:2
 NodeName=n2 NodeAddr=192.0.2.12 Port=17002 CPUs=4 RealMemory=64000 Gres=gpu:2
 PartitionName=gpu Nodes=n1,n2 Default=YES
 PartitionName=urgent Nodes=n1,n2 PriorityTier=2 PreemptMode=OFF
+PartitionName=graceful Nodes=n1,n2 GraceTime=300
 PartitionName=closed Nodes=n1,n2 State=DOWN
 """
 

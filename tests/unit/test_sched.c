@@ -5,7 +5,7 @@
 
 static char *script_for(const char *scheduler, sched_request request, errinfo *err) {
     AUTO_STRVEC command = {0};
-    buffer script = {0};
+    AUTO_SCRIPT script = {0};
     strvec_add(&command, "/opt/runner");
     strvec_add(&command, "/runs/it's $(x)");
     request.tag = "lm-1.00002a";
@@ -13,8 +13,8 @@ static char *script_for(const char *scheduler, sched_request request, errinfo *e
     request.remark = "two\nlines";
     request.command = &command;
     if (!sched_write_script(sched_named(scheduler), &request, &script, err))
-        buffer_truncate(&script, 0);
-    return buffer_take(&script);
+        buffer_truncate(&script.text, 0);
+    return buffer_take(&script.text);
 }
 
 static const sched_request LARGE = {
@@ -144,6 +144,9 @@ TEST(slurm_jobs_are_found_by_id_or_tag) {
 }
 
 TEST(an_ending_job_tells_why) {
+    assert_int_equal(slurm_parse_preemption("JobState=RUNNING"), SCHED_PREEMPTION_UNANNOUNCED);
+    assert_int_equal(slurm_parse_preemption("StartTime=2026-01-02 PreemptTime=2026-01-01"),
+                     SCHED_PREEMPTION_POSSIBLE);
     assert_int_equal(slurm_parse_ending("JobState=COMPLETING\n Restarts=2", 1), SCHED_REQUEUED);
     assert_int_equal(slurm_parse_ending("Restarts=1 PreemptTime=2026-01-01", 1), SCHED_PREEMPTED);
     assert_int_equal(slurm_parse_ending("JobState=COMPLETING PreemptTime=None", 0),

@@ -13,28 +13,30 @@ bool job_record(supervisor *sup, job_history *jobs, json_t *event) {
 }
 
 static bool write_script(const supervisor *sup, const sched_ops *ops, const char *tag,
-                         const char *path, errinfo *err) {
-    AUTO_BUFFER script = {0};
+                         const char *path, sched_script *script, errinfo *err) {
     AUTO_FREE char *folder = path_parent(path);
-    return batch_write_script(supervisor_resolved(sup), ops, supervisor_run(sup)->dir, tag, &script,
+    return batch_write_script(supervisor_resolved(sup), ops, supervisor_run(sup)->dir, tag, script,
                               err) &&
            disk_make_dirs(folder, DISK_PRIVATE_DIR, err) &&
-           disk_write_file(path, script.data, script.length, DISK_PRIVATE, DISK_DURABLE, err);
+           disk_write_file(path, script->text.data, script->text.length, DISK_PRIVATE, DISK_DURABLE,
+                           err);
 }
 
-static bool prepare(supervisor *sup, job_history *jobs, const sched_ops *ops, const char *tag,
-                    const char *script, errinfo *err) {
-    if (!write_script(sup, ops, tag, script, err))
-        return false;
-    return job_record(sup, jobs, events_job_intended(tag, sched_name(ops))) ||
-           error_fail(err, "cannot record the job in %s, so none was submitted",
-                      supervisor_run(sup)->dir);
-}
-
-static sched_outcome submit(const supervisor *sup, const sched_ops *ops, const char *script,
-                            const char *after, sched_ref *ref, errinfo *err) {
+static sched_outcome submit(supervisor *sup, job_history *jobs, const char *after, sched_ref *ref,
+                            errinfo *err) {
+    AUTO_SCRIPT script = {0};
+    AUTO_FREE char *path = jobs_path(supervisor_run(sup)->dir, ref->tag, "sh");
     AUTO_FREE char *dir = settings_path(supervisor_resolved(sup), "trainer.dir");
-    sched_outcome outcome = sched_submit(ops, script, dir, after, ref, err);
+    const sched_ops *ops = batch_scheduler(supervisor_settings(sup), err);
+    if (!ops || !write_script(sup, ops, ref->tag, path, &script, err))
+        return SCHED_REJECTED;
+    if (!job_record(sup, jobs, events_job_intended(ref->tag, sched_name(ops)))) {
+        error_fail(err, "cannot record the job in %s, so none was submitted",
+                   supervisor_run(sup)->dir);
+        return SCHED_REJECTED;
+    }
+    sched_outcome outcome =
+        sched_submit(ops, &(sched_submission){path, &script.directives, dir, after}, ref, err);
     if (outcome == SCHED_UNCERTAIN) {
         sched_job found = {.ref = *ref};
         sched_query(ops, &found, 1);
@@ -47,12 +49,8 @@ sched_outcome job_submit(supervisor *sup, job_history *jobs, const char *after) 
     errinfo err = {0};
     sched_ref ref = {0};
     sched_make_tag(ref.tag, supervisor_run(sup)->id, random_bits());
-    AUTO_FREE char *script = jobs_path(supervisor_run(sup)->dir, ref.tag, "sh");
     AUTO_FREE char *predecessor = str_dup(after);
-    const sched_ops *ops = batch_scheduler(supervisor_settings(sup), &err);
-    sched_outcome outcome = ops && prepare(sup, jobs, ops, ref.tag, script, &err)
-                                ? submit(sup, ops, script, predecessor, &ref, &err)
-                                : SCHED_REJECTED;
+    sched_outcome outcome = submit(sup, jobs, predecessor, &ref, &err);
     if (outcome == SCHED_UNCERTAIN) {
         supervisor_note(sup, NOTE_WARNING, "%s; the job is looked for under its name, %s", err.text,
                         ref.tag);
@@ -91,7 +89,9 @@ void job_cancel_others(supervisor *sup, job_history *jobs) {
         if (!*found.ref.id)
             sched_query(other->ops, &found, 1);
         if (*found.ref.id && !sched_cancel(other->ops, &found.ref, &err)) {
-            supervisor_note(sup, NOTE_WARNING, "%s; if it starts, it will exit at once", err.text);
+            if (jobs_inquire(supervisor_run(sup)->dir, other).phase != SCHED_ENDED)
+                supervisor_note(sup, NOTE_WARNING, "%s; if it starts, it will exit at once",
+                                err.text);
             return;
         }
     }

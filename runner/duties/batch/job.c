@@ -5,6 +5,7 @@
 #include "cluster/batch.h"
 #include "cluster/job_clock.h"
 #include "duties/batch/actions.h"
+#include "duties/batch/succession.h"
 #include "supervisor/duty.h"
 
 #include "base/str.h"
@@ -30,6 +31,8 @@ typedef struct {
     bool signalled; /* by the scheduler, which is yet to be asked why */
     bool guessed;   /* nothing has said that `ending` is the cause */
     opt_real settling_until;
+    bool concluded; /* all that is left is to see to the next job */
+    succession next;
 } job_duty;
 
 static void *open_duty(supervisor *sup) {
@@ -91,8 +94,9 @@ static void begin_ending(job_duty *self, supervisor *sup, sched_cause cause) {
 
 static void stop_attempt(const job_duty *self, supervisor *sup) {
     AUTO_FREE char *text = str_format("job %s %s", self->here.ref.id,
-                                      self->signalled ? sched_cause_text(self->ending)
-                                                      : "is about to reach its walltime");
+                                      self->signalled || self->ending != SCHED_TIMED_OUT
+                                          ? sched_cause_text(self->ending)
+                                          : "is about to reach its walltime");
     supervisor_stop(sup, STOP_JOB_ENDING, text);
 }
 
@@ -101,13 +105,19 @@ static bool terminated(void *data, supervisor *sup) {
     job_duty *self = data;
     if (!supervisor_job_tag(sup) || self->signalled)
         return supervisor_job_tag(sup) != NULL;
+    if (self->concluded) {
+        self->signalled = true;
+        return true;
+    }
     AUTO_BUFFER output = {0};
     if (file_size(OWN_OUTPUT) > self->output_start)
         file_read_range(OWN_OUTPUT, self->output_start, OUTPUT_LIMIT, &output, NULL);
     sched_cause cause = sched_cause_in_output(buffer_text(&output));
     self->signalled = true;
     self->guessed = cause == SCHED_CAUSE_UNKNOWN;
-    if (self->guessed)
+    if (self->guessed && self->timer.preempted)
+        cause = SCHED_PREEMPTED;
+    else if (self->guessed)
         cause = job_clock_has_run_out(&self->timer) ? SCHED_TIMED_OUT : SCHED_CANCELLED;
     begin_ending(self, sup, cause);
     stop_attempt(self, sup);
@@ -122,18 +132,22 @@ static void confirm_cause(job_duty *self, supervisor *sup) {
 }
 
 static void hand_over(job_duty *self, supervisor *sup) {
-    confirm_cause(self, sup);
-    if (self->ending != SCHED_REQUEUED) {
+    if (!self->concluded)
+        confirm_cause(self, sup);
+    if (!self->concluded && self->ending != SCHED_REQUEUED) {
         if (!job_conclude(sup, &self->jobs, supervisor_job_tag(sup), self->ending))
             return;
         job_record(sup, &self->jobs, events_job_closed(supervisor_job_tag(sup)));
-        if (!jobs_current(&self->jobs) &&
-            job_submit(sup, &self->jobs, self->here.ref.id) == SCHED_REJECTED)
-            supervisor_note(sup, NOTE_WARNING, "the login node must submit the next job: %s",
-                            self->jobs.refusal.text);
+        self->concluded = true;
     }
     supervisor_wait_for(sup, "in the scheduler's queue");
-    supervisor_leave(sup);
+    succession_chances chances = {
+        .job_id = self->here.ref.id,
+        .reaches_scheduler = self->timer.answered,
+        .is_hurried = self->signalled || job_clock_has_run_out(&self->timer),
+    };
+    if (!self->concluded || succession_tick(&self->next, sup, &self->jobs, &chances))
+        supervisor_leave(sup);
 }
 
 /* The first half of the margin is left to a run that is about to finish, and to one that cannot be
@@ -153,16 +167,18 @@ static void watch_clock(job_duty *self, supervisor *sup) {
     if (self->margin_reached || !(goes_on || saves))
         return;
     opt_real left = job_clock_tick(&self->timer, &self->here, supervisor_settings(sup));
-    if (!left.known || supervisor_phase_of(sup) != PHASE_RUN ||
-        (goes_on && is_worth_waiting(self, sup, saves, left.value)))
+    bool preempted = self->timer.preempted;
+    bool is_time =
+        preempted || (left.known && !(goes_on && is_worth_waiting(self, sup, saves, left.value)));
+    if (!is_time || supervisor_phase_of(sup) != PHASE_RUN)
         return;
     self->margin_reached = true;
     if (goes_on) {
-        begin_ending(self, sup, SCHED_TIMED_OUT);
+        begin_ending(self, sup, preempted ? SCHED_PREEMPTED : SCHED_TIMED_OUT);
         return;
     }
-    supervisor_note(sup, NOTE_ATTENTION, "job %s is about to reach its walltime, so saving now",
-                    self->here.ref.id);
+    supervisor_note(sup, NOTE_ATTENTION, "job %s is %s, so saving now", self->here.ref.id,
+                    preempted ? "being preempted" : "about to reach its walltime");
     free(supervisor_order_save(sup));
 }
 

@@ -7,6 +7,8 @@
 
 #include "base/str.h"
 
+#include <string.h>
+
 static void *open_duty(supervisor *sup) {
     job_history *jobs = mem_alloc(1, sizeof *jobs);
     jobs_refresh(jobs, supervisor_run(sup)->dir);
@@ -83,26 +85,45 @@ static void keep_relay(supervisor *sup, const job_history *jobs) {
     supervisor_record(sup, events_relay(&relay), false);
 }
 
+/* Once a job has run, nobody watches the next being submitted, so a refusal that may pass is left
+ * to the relay to try again. False if the run has ended. */
+static bool submit_jobs(supervisor *sup, job_history *jobs) {
+    bool goes_on = jobs_last_started(jobs) != NULL;
+    bool node_was_refused = goes_on && *jobs->refusal.text && !jobs_refusal_may_pass(jobs);
+    sched_outcome outcome = submit_first(sup, jobs);
+    if (outcome == SCHED_ACCEPTED && settings_can_resume(supervisor_settings(sup)))
+        submit_successors(sup, jobs, node_was_refused);
+    if (outcome != SCHED_REJECTED)
+        return true;
+    if (goes_on && jobs_refusal_may_pass(jobs)) {
+        supervisor_note(sup, NOTE_WARNING, "%.*s; trying again until it takes one",
+                        (int)strcspn(jobs->refusal.text, "\n"), jobs->refusal.text);
+        return true;
+    }
+    supervisor_end(sup, RUN_FAILED, NULL,
+                   *jobs->refusal.text ? jobs->refusal.text : "cannot record a job");
+    return false;
+}
+
+static bool is_on_login_node(const supervisor *sup) {
+    return batch_is_wanted(supervisor_settings(sup)) && !supervisor_job_tag(sup);
+}
+
+/* A logout may send TERM to every process of the session, and this one is about to leave anyway. */
+static bool terminated(void *self, supervisor *sup) {
+    (void)self;
+    return is_on_login_node(sup);
+}
+
 static bool place(void *self, supervisor *sup) {
     job_history *jobs = self;
-    if (!batch_is_wanted(supervisor_settings(sup)) || supervisor_job_tag(sup))
+    if (!is_on_login_node(sup))
         return false;
     jobs_refresh(jobs, supervisor_run(sup)->dir);
-    if (!clear_ended(sup, jobs))
+    if (!clear_ended(sup, jobs) || (!jobs_current(jobs) && !submit_jobs(sup, jobs)))
         return true;
-    bool can_resume = settings_can_resume(supervisor_settings(sup));
-    if (!jobs_current(jobs)) {
-        bool node_was_refused = *jobs->refusal.text && jobs_last_started(jobs);
-        sched_outcome outcome = submit_first(sup, jobs);
-        if (outcome == SCHED_REJECTED) {
-            supervisor_end(sup, RUN_FAILED, NULL,
-                           *jobs->refusal.text ? jobs->refusal.text : "cannot record a job");
-            return true;
-        }
-        if (outcome == SCHED_ACCEPTED && can_resume)
-            submit_successors(sup, jobs, node_was_refused);
-    }
-    if (can_resume || settings_is_given(supervisor_settings(sup), "run.notify"))
+    if (!jobs_current(jobs) || settings_can_resume(supervisor_settings(sup)) ||
+        settings_is_given(supervisor_settings(sup), "run.notify"))
         keep_relay(sup, jobs);
     supervisor_wait_for(sup, "in the scheduler's queue");
     supervisor_leave(sup);
@@ -128,6 +149,7 @@ static void close_duty(void *self, supervisor *sup) {
 
 const duty duty_submit = {.open = open_duty,
                           .request = take_request,
+                          .terminated = terminated,
                           .place = place,
                           .summarise = summarise,
                           .end = end,
