@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "control/control.h"
-#include "keeper/keeper.h"
+#include "keeper/node_gpus.h"
 #include "launch/mpi.h"
 
 static int run_keep(const cli_args *args) {
@@ -24,7 +24,8 @@ static int run_keep(const cli_args *args) {
     options.node = (size_t)node;
     options.reservation_fd = (int)held;
     proc_set_name("runner-keeper");
-    if (!keeper_run(&options, &status, &err))
+    AUTO(reserve_release) reservation *gpus = NULL;
+    if (!keeper_reserve_node(&options, &gpus, &err) || !keeper_run(&options, &status, &err))
         return output_error(&err);
     if (options.node == 0)
         control_see_yield_through(options.run_dir);

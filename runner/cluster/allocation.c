@@ -17,6 +17,13 @@ bool allocation_decides(const sched_allocation *here, const settings *s, bool jo
                                        !settings_is(s, "cluster.gpuRequest", "none"));
 }
 
+bool allocation_leaves_gpus_open(const sched_allocation *here, const settings *s) {
+    AUTO_MASKS masks = need_inherited_masks(s);
+    opt_int wanted = batch_gpu_count(s);
+    return here->hosts.count >= (size_t)batch_node_count(s) && !masks.count &&
+           (!wanted.known || wanted.value > 0);
+}
+
 static gpu_list take_seen_gpus(const gpu_snapshot *snapshot, const gpu_masks *masks, opt_int wanted,
                                placement_node *node) {
     gpu_list visible = gpu_mask_visible(snapshot, masks);
@@ -71,7 +78,8 @@ static bool take_gpus_here(const sched_allocation *here, const settings *s, plac
                       here->ref.id, count, node->host, settings_text(s, "gpu.count"));
 }
 
-/* Slurm and OpenPBS set the mask on each node; Torque lists all nodes' GPUs in a file here. */
+/* Slurm and OpenPBS's cgroups hook set the mask on each node; Torque lists all nodes' GPUs in a
+ * file here. */
 static void add_other_node(const char *host, const buffer *torque_gpus, placement *where) {
     size_t gpu_count = where->nodes[0].gpu_count;
     placement_node *node = placement_add_node(where, host);
@@ -93,7 +101,9 @@ bool allocation_place(const sched_allocation *here, const settings *s, placement
     if (here->hosts.count < nodes)
         return error_usage(err, "cluster.nodes is %zu, but job %s has only %zu", nodes,
                            here->ref.id, here->hosts.count);
-    if (!take_gpus_here(here, s, placement_add_node(where, here->hosts.items[0]), err))
+    if (where->node_count)
+        str_replace(&where->nodes[0].host, here->hosts.items[0]);
+    else if (!take_gpus_here(here, s, placement_add_node(where, here->hosts.items[0]), err))
         return false;
     AUTO_BUFFER torque_gpus = {0};
     const char *gpu_file = getenv("PBS_GPUFILE");

@@ -256,7 +256,8 @@ def pbsdsh(args):
     """Like the real one, it passes on little of the environment."""
     assert args[0] == ("-h" if TORQUE else "-n")
     command = args[2:] if TORQUE else args[3:]
-    kept = ("PBS_", "HOME", "TEST_BOX", "ASAN_", "UBSAN_")
+    # LD_LIBRARY_PATH leads to the double of the GPU driver, which a real node has installed.
+    kept = ("PBS_", "HOME", "TEST_BOX", "ASAN_", "UBSAN_", "LD_LIBRARY_PATH")
     os.execve(command[0], command, {k: v for k, v in os.environ.items() if k.startswith(kept)})
 
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.batch import wait_checkpoint, write_config
+from support.gpus import Gpus
 from support.harness import ROOT, wait_for
 from support.pbs import Pbs
 from support.remote import ALIAS
@@ -135,3 +136,33 @@ def test_a_job_that_was_moved_to_a_peer_can_end_there(box, substate, state):
     Pbs(box, executes=False,
         replay=[{"call": "qstat -f", "status": 0, "stdout": answer, "stderr": ""}])
     assert box.status(box.detach("cluster.scheduler=openpbs", "--", "true"))["state"] == state
+
+
+@pytest.mark.parametrize("launcher", ["ranks", "mpi"])
+def test_every_node_reserves_gpus_that_the_scheduler_only_counts(box, launcher):
+    """The double's two nodes share one machine's GPUs."""
+    Pbs(box)
+    gpus = Gpus(box, 3)
+    gpus.occupy(0)
+    gpus.occupy(2)
+    box.write("bin/mpirun", """
+        #!/bin/sh
+        [ "$1" != --version ] || exec echo HYDRA
+        shift 4
+        for rank in 0 1 2 3; do PMI_RANK=$rank "$@" & done
+        wait
+        """, executable=True)
+    run = box.detach("cluster.scheduler=pbs", "cluster.nodes=2", f"trainer.launcher={launcher}",
+                     "trainer.ranks=2", "--", "sh", "-c",
+                     "echo on $CUDA_VISIBLE_DEVICES; sleep 600",
+                     env={"PATH": f"{box.dir}/bin:{box.env['PATH']}"})
+
+    def log(rank):
+        return box.run("logs", run, "--rank", rank, expect=None).stdout
+    wait_for(lambda: "waiting" in log(2) and log(1) == "on 1\n")
+    gpus.vacate(2)
+    wait_for(lambda: log(3) == "on 2\n" and log(2).endswith("on 2\n"))
+    assert "GPU 2" in box.run("train", "gpu.devices=2", "gpu.whenBusy=fail", "--", "true",
+                              expect=1).stderr
+    box.run("stop", run)
+    wait_for(lambda: not box.processes())

@@ -33,6 +33,7 @@ typedef struct {
     opt_real settling_until;
     bool concluded; /* all that is left is to see to the next job */
     succession next;
+    reservation *gpus; /* on this node, if the job names none; kept from attempt to attempt */
 } job_duty;
 
 static void *open_duty(supervisor *sup) {
@@ -69,6 +70,21 @@ static bool take_over(job_duty *self, supervisor *sup) {
     return true;
 }
 
+/* True once `where` has this node with the GPUs that its own queue has granted. */
+static bool queue_for_gpus(job_duty *self, supervisor *sup, placement *where) {
+    const settings *s = supervisor_settings(sup);
+    if (!self->gpus)
+        self->gpus = reserve_join(s, supervisor_run(sup)->id, batch_gpu_count(s));
+    AUTO(reserve_answer_free) reserve_answer answer = reserve_poll(self->gpus);
+    if (answer.verdict == RESERVE_GRANTED)
+        *where = placement_copy(&answer.where);
+    else if (answer.verdict == RESERVE_REFUSED)
+        supervisor_end(sup, RUN_FAILED, NULL, answer.why);
+    else if (*answer.why)
+        supervisor_wait_for(sup, answer.why);
+    return answer.verdict == RESERVE_GRANTED;
+}
+
 static bool place(void *data, supervisor *sup) {
     job_duty *self = data;
     if (supervisor_job_tag(sup) && !self->started && !take_over(self, sup))
@@ -79,6 +95,9 @@ static bool place(void *data, supervisor *sup) {
         return false;
     AUTO(placement_free) placement where = {0};
     errinfo err = {0};
+    if (allocation_leaves_gpus_open(&self->here, supervisor_settings(sup)) &&
+        !queue_for_gpus(self, sup, &where))
+        return true;
     if (allocation_place(&self->here, supervisor_settings(sup), &where, &err))
         supervisor_place(sup, &where);
     else
@@ -184,6 +203,8 @@ static void watch_clock(job_duty *self, supervisor *sup) {
 
 static void tick(void *data, supervisor *sup) {
     job_duty *self = data;
+    if (self->gpus)
+        reserve_tend(self->gpus);
     if (!self->here.ops || (supervisor_job_tag(sup) && !self->started))
         return;
     if (self->ending == SCHED_CAUSE_UNKNOWN)
@@ -220,6 +241,7 @@ static bool settle(void *data, supervisor *sup) {
 static void close_duty(void *data, supervisor *sup) {
     job_duty *self = data;
     (void)sup;
+    reserve_release(&self->gpus);
     job_clock_stop(&self->timer);
     jobs_free(&self->jobs);
     sched_allocation_free(&self->here);
