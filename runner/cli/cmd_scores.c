@@ -6,8 +6,10 @@
 #include "os/file.h"
 #include "status/find.h"
 #include "status/status.h"
+#include "view/explanation.h"
 #include "view/scores.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 enum { DEFAULT_ROWS = 10 };
@@ -25,11 +27,19 @@ static bool is_thinned(const score_history *history) {
 
 static void warn_of_gaps(const cli_args *args, const scores_view *view, scores_rows rows) {
     const score_history *history = view->history;
+    if (view->explanation)
+        return;
+    if (view->progress.ambiguous_lines)
+        output_warning("%s has %" PRId64
+                       " line%s that can be read in two ways, and so gave no score; see --explain",
+                       view->source, view->progress.ambiguous_lines,
+                       view->progress.ambiguous_lines == 1 ? "" : "s");
     if (!view->progress.format && !view->failure.cause)
         output_notice("No scores were recognised in %s. Say what they look like with a regular "
                       "expression that names each number.\nFor lines like `it=30 J=0.25`:\n"
                       "  runner scores --pattern 'it=(?<step>\\d+) J=(?<loss>\\S+)' ...\n"
-                      "or, in a config:\n  score.pattern = it=(?<step>\\d+) J=(?<loss>\\S+)",
+                      "or, in a config:\n  score.pattern = it=(?<step>\\d+) J=(?<loss>\\S+)\n"
+                      "--explain proposes one for this log.",
                       view->source);
     else if (cli_value(args, "metric") && !history->metric)
         output_warning("%s has no score called %s; --csv shows the names", view->source,
@@ -49,11 +59,16 @@ static int show(const cli_args *args, const scores_view *view, scores_rows rows)
         if (rows.by_epoch || cli_value(args, "points"))
             jsonx_set(object, rows.by_epoch ? "epochs" : "points",
                       scores_rows_json(view->history, rows));
+        if (view->explanation)
+            jsonx_set(object, "explanation", explanation_json(view->explanation));
         return output_json(object);
     }
     view_style style = output_style();
     AUTO_BUFFER out = {0};
-    scores_render(&out, &style, view, rows);
+    if (view->explanation)
+        explanation_render(&out, &style, view->explanation, &view->progress);
+    else
+        scores_render(&out, &style, view, rows);
     return output_text(&out);
 }
 
@@ -66,6 +81,8 @@ static bool read_options(const cli_args *args, score_options *options, scores_ro
         return error_usage(err, "--goal is min or max, not `%s`", options->goal);
     if (cli_flag(args, "csv") && cli_flag(args, "json"))
         return error_usage(err, "choose either --csv or --json");
+    if (cli_flag(args, "csv") && cli_flag(args, "explain"))
+        return error_usage(err, "choose either --csv or --explain");
     rows->by_epoch = cli_flag(args, "epochs");
     rows->last = rows->by_epoch || cli_flag(args, "csv") ? -1 : DEFAULT_ROWS;
     if (!cli_count(args, "points", &rows->last, err))
@@ -77,10 +94,21 @@ static bool read_options(const cli_args *args, score_options *options, scores_ro
     return true;
 }
 
+/* NULL without --explain. */
+static const score_explanation *explain_if_asked(const cli_args *args, score_reader *reader,
+                                                 score_explanation *explanation) {
+    if (!reader || !cli_flag(args, "explain"))
+        return NULL;
+    score_reader_explain(reader, explanation);
+    return explanation;
+}
+
 static int show_file(const cli_args *args, const score_options *options, scores_rows rows) {
     const char *path = cli_word(args, 0);
     errinfo err;
     AUTO(score_reader_free) score_reader *reader = score_reader_new(options, &err);
+    AUTO(explanation_free) score_explanation kinds = {0};
+    const score_explanation *explanation = explain_if_asked(args, reader, &kinds);
     logfile_ending ending = {0};
     if (!reader || !logfile_read(path, reader, &ending, &err))
         return output_error(&err);
@@ -88,7 +116,8 @@ static int show_file(const cli_args *args, const score_options *options, scores_
     if (ending.cut_short)
         output_warning("%s is cut short; this is what it holds so far", source);
     AUTO_HISTORY history = score_reader_history(reader);
-    scores_view view = {source, score_reader_progress(reader), &history, ending.failure};
+    scores_view view = {source, score_reader_progress(reader), &history, ending.failure,
+                        explanation};
     warn_of_gaps(args, &view, rows);
     return show(args, &view, rows);
 }
@@ -109,6 +138,8 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
         run_find_training(&r, id, &err) ? feed_open_with(&r, options, &err) : NULL;
     if (!feed)
         return output_error(&err);
+    AUTO(explanation_free) score_explanation kinds = {0};
+    const score_explanation *explanation = explain_if_asked(args, feed_reader(feed), &kinds);
     AUTO_SUMMARY summary = {0};
     status_of_run(r.id, &summary);
     run_refresh(&r);
@@ -118,7 +149,7 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
         feed_read(feed, &r, SIZE_MAX);
     AUTO_HISTORY history = score_reader_history(feed_reader(feed));
     scores_view view = {r.id, score_reader_progress(feed_reader(feed)), &history,
-                        failure_of(&r, &summary)};
+                        failure_of(&r, &summary), explanation};
     /* Only the supervisor has seen when each line came. */
     view.progress.steps_per_second = summary.steps_per_second;
     view.progress.eta = summary.eta;
@@ -161,6 +192,7 @@ const cli_command command_scores = {
             {"points", 'n', "N", "List the last N points instead of ten"},
             {"epochs", 0, NULL, "List each epoch's last values instead"},
             {"csv", 0, NULL, "Print every point as CSV, and nothing else"},
+            {"explain", 0, NULL, "Show which lines gave which scores, and why others gave none"},
             {"pattern", 0, "REGEX", "Read scores by its named groups, as score.pattern does"},
             {"metric", 0, "NAME", "The score that \"best\" goes by"},
             {"goal", 0, "min|max", "Which way that score improves"},

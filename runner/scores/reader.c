@@ -1,8 +1,11 @@
 #include "scores/reader.h"
 
 #include "base/memory.h"
+#include "scores/explanation.h"
 #include "scores/series/collate.h"
 #include "scores/series/fast_path.h"
+#include "scores/series/metric.h"
+#include "scores/series/skip_redraws.h"
 #include "scores/series/tracker.h"
 
 #include <string.h>
@@ -12,6 +15,7 @@ typedef enum { ENDS_UNKNOWN, ENDS_RETURNS, ENDS_FEEDS } line_ends;
 typedef struct {
     line_splitter lines;
     line_ends ends;
+    int64_t line_feeds;
     parser_context parsing;
     tracker_context tracking;
 } stream_state;
@@ -27,6 +31,8 @@ struct score_reader {
     progress_pace step_pace, fraction_pace;
     double seconds;
     record_result result;
+    score_explanation *explanation; /* borrowed, or NULL */
+    int64_t ambiguous_lines;
     shape scratch;
     const char *metric_name; /* as of that revision of the series set */
     unsigned revision;
@@ -83,7 +89,7 @@ static const char *name_of(const series_set *set, const series *s) {
 static void add_metric(score_reader *reader, score_point *point) {
     const series_set *set = &reader->tracker.set;
     if (!reader->metric_name || reader->revision != set->revision)
-        reader->metric_name = name_of(set, series_set_metric(set, reader->metric));
+        reader->metric_name = name_of(set, metric_choose(set, reader->metric));
     reader->revision = set->revision;
     point->metric = reader->metric_name;
     for (size_t i = 0; i < point->value_count; i++)
@@ -118,6 +124,24 @@ static bool is_redrawn(stream_state *state, const parsed_line *r) {
     return state->ends != ENDS_RETURNS && r->line.text[r->line.length - 1] != '}';
 }
 
+void score_reader_explain(score_reader *reader, score_explanation *explanation) {
+    reader->explanation = explanation;
+}
+
+static void explain(score_reader *reader, const stream_state *state, const parsed_line *r) {
+    const record_result *result = &reader->result;
+    explained_line line = {.text = r->line.text,
+                           .length = r->line.length,
+                           .number = state->line_feeds + 1,
+                           .template_hash = r->template_hash,
+                           .verdict = result->verdict,
+                           .values = result->values,
+                           .value_count = result->count};
+    shape_scan(&reader->scratch, line.text, line.length);
+    line.has_fraction = strchr(buffer_text(&reader->scratch.tmpl), SHAPE_REAL);
+    explanation_add(reader->explanation, &line);
+}
+
 static parsed_line take_line(score_reader *reader, size_t stream, const text_line *line) {
     stream_state *state = &reader->streams[stream];
     parsed_line r = parser_read(reader->parser, &state->parsing, line);
@@ -126,6 +150,9 @@ static parsed_line take_line(score_reader *reader, size_t stream, const text_lin
     if (tracker_take(&reader->tracker, &state->tracking, stream, &r, &reader->result, &point) &&
         reader->options.on_point)
         report(reader, &r, &point);
+    reader->ambiguous_lines += reader->result.verdict == VERDICT_AMBIGUOUS;
+    if (reader->explanation)
+        explain(reader, state, &r);
     return r;
 }
 
@@ -133,16 +160,19 @@ void score_reader_feed(score_reader *reader, size_t stream, const char *bytes, s
     while (stream >= reader->stream_count)
         ARRAY_ADD(reader->streams, reader->stream_count)->tracking = tracker_context_new();
     stream_state *state = &reader->streams[stream];
-    for (text_line line; lines_next(&state->lines, &bytes, &count, &line);) {
+    const char *raw = NULL; /* where the line starts, if that is among these bytes */
+    for (text_line line; lines_next(&state->lines, &bytes, &count, &line); raw = bytes) {
         if (!line.redrawn)
             state->ends = ENDS_FEEDS;
-        if (!line.length)
+        parsed_line r = line.length ? take_line(reader, stream, &line) : (parsed_line){0};
+        state->line_feeds += !line.redrawn;
+        if (!r.map || !reader->result.loss || reader->explanation || state->tracking.heading)
             continue;
-        parsed_line r = take_line(reader, stream, &line);
-        if (!r.cached || !reader->result.loss || reader->options.on_point ||
-            state->tracking.heading)
-            continue;
-        size_t passed = fast_path_read(&reader->tracker.set, &r, &reader->scratch, bytes, count);
+        size_t passed = 0;
+        if (raw && line.redrawn && reader->result.redraws)
+            passed = skip_redraws(&reader->tracker.set, &r, raw, bytes, count);
+        else if (r.cached && !reader->options.on_point)
+            passed = fast_path_read(&reader->tracker.set, &r, &reader->scratch, bytes, count);
         lines_pass(&state->lines, &bytes, &count, passed);
     }
 }
@@ -218,7 +248,7 @@ static void describe_loss(const series_set *set, score_progress *progress) {
 
 static void describe_best(const score_reader *reader, score_progress *progress) {
     const series_set *set = &reader->tracker.set;
-    const series *metric = series_set_metric(set, reader->metric);
+    const series *metric = metric_choose(set, reader->metric);
     if (!series_last(metric))
         return;
     STR_COPY(progress->metric, name_of(set, metric));
@@ -230,8 +260,7 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
         progress->best_epoch = score_epoch(best->at);
         progress->best_step = score_step(best->at);
     }
-    const series *headline =
-        reader->metric && metric != set->loss ? metric : series_set_headline(set);
+    const series *headline = reader->metric && metric != set->loss ? metric : metric_headline(set);
     if (headline) {
         STR_COPY(progress->headline, headline->name);
         progress->headline_value = known_real(series_last(headline)->value);
@@ -240,7 +269,8 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
 
 score_progress score_reader_progress(score_reader *reader) {
     score_progress progress = {.format = reader->tracker.format,
-                               .advanced_at = reader->tracker.advanced_at};
+                               .advanced_at = reader->tracker.advanced_at,
+                               .ambiguous_lines = reader->ambiguous_lines};
     describe_loss(&reader->tracker.set, &progress);
     describe_best(reader, &progress);
     describe_now(reader, &progress);
@@ -252,5 +282,5 @@ score_progress score_reader_progress(score_reader *reader) {
 
 score_history score_reader_history(const score_reader *reader) {
     const series_set *set = &reader->tracker.set;
-    return collate_history(set, series_set_metric(set, reader->metric));
+    return collate_history(set, metric_choose(set, reader->metric));
 }

@@ -74,7 +74,8 @@ typedef struct {
     int64_t nan_points; /* how many of the latest training losses in a row are not finite */
     double recent[SCORE_RECENT]; /* the loss curve so far, thinned, for a sparkline */
     size_t recent_count;
-    int64_t advanced_at; /* where in its stream the last line ends that moved training on */
+    int64_t ambiguous_lines; /* that had two readings, and so gave no score */
+    int64_t advanced_at;     /* where in its stream the last line ends that moved training on */
 } score_progress;
 
 /* Fails, with ERROR_USAGE, only for a bad pattern. */

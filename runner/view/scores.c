@@ -201,11 +201,14 @@ void scores_render(buffer *out, const view_style *style, const scores_view *view
     render_timers(out, style, view->history);
 }
 
+/* An error that stands in for the loss, such as ppl, is there under its own name too. */
 static json_t *last_values_json(const score_history *history, bool validation) {
     json_t *values = json_object();
     for (size_t i = 0; i < history->count; i++)
         if (history->series[i].validation == validation)
             jsonx_set(values, history->series[i].name, jsonx_real(last_value(&history->series[i])));
+    if (!validation && history->loss && !strstr(history->loss_source, "loss"))
+        jsonx_set(values, history->loss_source, jsonx_real(last_value(history->loss)));
     return values;
 }
 
@@ -251,6 +254,7 @@ json_t *scores_json(const scores_view *view) {
     jsonx_set_text(object, "failure", cause ? cause->name : NULL);
     jsonx_set_text(object, "failure_line", *view->failure.evidence ? view->failure.evidence : NULL);
     jsonx_set_text(object, "failure_advice", cause ? cause->advice : NULL);
+    jsonx_set_int(object, "ambiguous_lines", p->ambiguous_lines);
     jsonx_set(object, "timers", timers_json(view->history));
     return object;
 }

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "failure/diagnose.h"
+#include "scores/explanation.h"
 #include "scores/history.h"
 #include "view/curve.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     score_progress progress;
     const score_history *history;
     diagnosis failure;
+    const score_explanation *explanation; /* only for --explain */
 } scores_view;
 
 /* Which rows a table has. */

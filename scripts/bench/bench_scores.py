@@ -15,10 +15,23 @@ BATCHES = 500
 # A shared host changes its pace by far more than 2%, so each run is compared with its neighbour.
 PAIRS = 60
 
-MAWK = """
-/Score at iteration/ { count++; last = $NF; if (count == 1 || last + 0 < best) best = last + 0 }
-END { printf "%d %.17g %.17g\\n", count, last, best }
-"""
+# For each format: the megabytes of its log, how many times as fast as mawk runner is to be, and a
+# script for that one format that finds the count of losses, the last, and the best score.
+MAWK_END = 'END { printf "%d %.17g %.17g\\n", count, last, best }'
+AGAINST_MAWK = {
+    "DL4J": (300, 5.0, """/Score at iteration/ {
+        count++; last = $NF; if (count == 1 || last + 0 < best) best = last + 0 }"""),
+    "Hugging Face": (100, 1.5, """/^{.loss.: / {
+        count++; last = $2 + 0; if (count == 1 || last < best) best = last }"""),
+    "JSON lines": (100, 1.5, """/"train_loss"/ {
+        count++; last = $4 + 0; held = $6 + 0; if (count == 1 || held < best) best = held }"""),
+    "Keras bars": (100, 1.5, """
+        function epoch_over() { if (count++ == 0 || last < best) best = last }
+        BEGIN { RS = "\\r" }
+        / loss: / { last = substr($0, index($0, " loss: ") + 7) + 0 }
+        /\\nEpoch / && NR > 1 { epoch_over() }
+        END { epoch_over() }"""),
+}
 
 # A process's peak counts what it had before its exec, so the parent must be small.
 PEAK_MEMORY = """
@@ -79,6 +92,7 @@ def words(step: int, loss: float) -> str:
 
 
 FORMATS: dict[str, Line] = {
+    "DL4J": dl4j,
     "Keras bars": keras,
     "Lightning bars": tqdm,
     "YOLO tables": yolo,
@@ -128,16 +142,19 @@ def write_log(path: Path, line: Line, size: int) -> None:
             step = steps.stop
 
 
-def against_mawk(scratch: Scratch) -> Iterator[Result]:
-    log = scratch.dir / "dl4j.log"
-    write_log(log, dl4j, 300 * MEGABYTE)
+def against_mawk(scratch: Scratch, name: str) -> Iterator[Result]:
+    size, target, script = AGAINST_MAWK[name]
+    log = scratch.dir / "timed.log"
+    write_log(log, FORMATS[name], size * MEGABYTE)
+    mawk_command = ("mawk", f"{script}\n{MAWK_END}", log)
     read = json.loads(scratch.runner("scores", "--json", log))
-    count, last, best = map(float, scratch.run("mawk", MAWK, log).split())
+    count, last, best = map(float, scratch.run(*mawk_command).split())
     assert (read["loss_points"], read["last_loss"], read["best"]["value"]) == (count, last, best)
     ours, mawk = side_by_side([lambda: scratch.runner("scores", log),
-                               lambda: scratch.run("mawk", MAWK, log)], rounds=9)
-    yield Result("Summarising a DL4J log of 300 MB", "5 times as fast as mawk",
-                 f"{mawk / ours:.1f} times ({ours:.2f} s against {mawk:.2f} s)", mawk / ours >= 5)
+                               lambda: scratch.run(*mawk_command)], rounds=9)
+    yield Result(f"Summarising {size} MB of {name}", f"{target:g} times as fast as mawk",
+                 f"{mawk / ours:.1f} times ({ours:.2f} s against {mawk:.2f} s)",
+                 mawk / ours >= target)
     shown = scratch.run(sys.executable, "-S", "-c", PEAK_MEMORY, RUNNER, "scores", log)
     peak = int(shown.split()[-1]) / 1024
     yield Result("Memory for that", "32 MiB", f"at most {peak:.0f} MiB", peak <= 32)
@@ -147,6 +164,8 @@ def against_mawk(scratch: Scratch) -> Iterator[Result]:
 def other_formats(scratch: Scratch) -> Iterator[Result]:
     log = scratch.dir / "other.log"
     for name, line in FORMATS.items():
+        if name in AGAINST_MAWK:
+            continue
         write_log(log, line, 12 * MEGABYTE)
         assert json.loads(scratch.runner("scores", "--json", log))["loss_points"] > 0, name
         seconds, = side_by_side([lambda: scratch.runner("scores", log)], rounds=3)
@@ -183,6 +202,7 @@ def talkative_trainer(scratch: Scratch) -> Iterator[Result]:
 
 
 def run(scratch: Scratch) -> Iterator[Result]:
-    yield from against_mawk(scratch)
+    for name in AGAINST_MAWK:
+        yield from against_mawk(scratch, name)
     yield from other_formats(scratch)
     yield from talkative_trainer(scratch)

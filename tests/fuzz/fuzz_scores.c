@@ -1,6 +1,7 @@
 /* Any bytes must read without a fault, and the same whether they come at once or in pieces. */
 #include "base/str.h"
 #include "support/score_digest.h"
+#include "view/explanation.h"
 
 #include <string.h>
 
@@ -30,6 +31,17 @@ static void compare_pieces_with_whole(const char *bytes, size_t size) {
         abort();
 }
 
+static void explain(const char *bytes, size_t size) {
+    AUTO(explanation_free) score_explanation explanation = {0};
+    AUTO(score_reader_free) score_reader *reader = score_reader_new(&(score_options){0}, NULL);
+    score_reader_explain(reader, &explanation);
+    score_reader_feed(reader, 0, bytes, size);
+    score_progress progress = score_reader_progress(reader);
+    AUTO_BUFFER out = {0};
+    explanation_render(&out, &(view_style){0}, &explanation, &progress);
+    json_decref(explanation_json(&explanation));
+}
+
 static void find_failure(const char *bytes, size_t size) {
     diagnose(bytes, size, known_int(1), 0);
     const char *end = memchr(bytes, '\n', size);
@@ -44,6 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         compare_pieces_with_whole(bytes, size);
     else if (size % 4 == 1)
         find_failure(bytes, size);
+    else if (size % 8 == 3)
+        explain(bytes, size);
     else
         follow(bytes, size, size % 16 == 2 ? "(?<step>\\d+).*?loss(?<loss>.{1,9})" : NULL);
     return 0;

@@ -16,7 +16,8 @@ static inline char *score_digest(const char *bytes, size_t count, size_t piece) 
     }
     score_reader_finish(reader);
     AUTO_HISTORY history = score_reader_history(reader);
-    scores_view view = {"log", score_reader_progress(reader), &history, {0}};
+    scores_view view = {
+        .source = "log", .progress = score_reader_progress(reader), .history = &history};
     AUTO_JSON *summary = scores_json(&view);
     jsonx_set(summary, "points", scores_rows_json(&history, (scores_rows){.last = -1}));
     jsonx_set_int(summary, "advanced_at", view.progress.advanced_at);

@@ -81,6 +81,24 @@ TEST(random_logs_read_the_same_however_they_are_cut) {
     }
 }
 
+TEST(bars_and_fractional_epochs_read_the_same_however_they_are_cut) {
+    for (int round = 0; round < 100; round++) {
+        AUTO_BUFFER bars = {0};
+        AUTO_BUFFER records = {0};
+        for (size_t line = 0, count = 0; line < 150; line++) {
+            count = below(30) ? count + below(3) : below(count + 1);
+            buffer_addf(&bars,
+                        "Epoch %zu \x1b[1m%2zu/40\x1b[0m ━━━━ loss: %s%zu, val_loss: 0.%zu%s",
+                        count / 41 + !below(40), count % 41, below(30) ? "0." : "9e99", below(10),
+                        count / 50, below(30) ? "\b\b\r" : "\r\n");
+            buffer_addf(&records, "{'loss': 0.%zu, 'epoch': %.*f}\n", below(4), 1 + round % 3,
+                        (double)count / 32);
+        }
+        assert_cuts_do_not_matter(bars.data, bars.length);
+        assert_cuts_do_not_matter(records.data, records.length);
+    }
+}
+
 TEST(an_overlong_line_reads_the_same_however_it_is_cut) {
     AUTO_BUFFER log = {0};
     buffer_add_text(&log, "step 7 ");
@@ -297,6 +315,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(logs_read_the_same_one_byte_at_a_time),
         cmocka_unit_test(random_logs_read_the_same_however_they_are_cut),
+        cmocka_unit_test(bars_and_fractional_epochs_read_the_same_however_they_are_cut),
         cmocka_unit_test(an_overlong_line_reads_the_same_however_it_is_cut),
         cmocka_unit_test(numbers_are_those_that_strtod_reads),
         cmocka_unit_test(thinning_keeps_the_spikes_the_ends_and_the_count),

@@ -196,19 +196,29 @@ static bool split_to_fit(row *names, row *values, const char *header, const char
     return names->count == values->count && numbers > (loose ? words : 0);
 }
 
-/* A cell may name its row's phase. Under "Class", the row "all" is the validation set's. */
+static bool cell_is_one_of(const cell *c, const char *const *words) {
+    char name[SCORE_NAME_SIZE];
+    names_spell(name, c->text, c->length, 0);
+    return str_is_one_of(name, words);
+}
+
+/* A cell may name its row's phase. In a table of classes, only the row of all of them counts, as
+ * the validation set's: false for any other. */
 static bool find_phase(const row *names, const row *values, word_traits *phase) {
     for (const cell *c = values->cells; c < values->cells + values->count; c++) {
         word_traits traits = is_numeric(c) ? 0 : names_traits(c->text, c->length);
         if (traits && !(traits & ~(word_traits)WORD_PHASE))
             *phase = traits;
     }
-    char first[SCORE_NAME_SIZE];
-    names_spell(first, names->cells[0].text, names->cells[0].length, 0);
-    if (!str_equal(first, "class") && !str_equal(first, "classes"))
+    static const char *const classes[] = {"class", "classes",    "category",
+                                          "label", "class_name", NULL};
+    static const char *const totals[] = {"all", "total", "overall", "mean", "average", "avg", NULL};
+    /* A row between bars starts with an empty cell. */
+    size_t first = names->count > 1 && !names->cells[0].length;
+    if (!cell_is_one_of(&names->cells[first], classes))
         return true;
     *phase = WORD_VALID;
-    return values->cells[0].length == 3 && !memcmp(values->cells[0].text, "all", 3);
+    return cell_is_one_of(&values->cells[first], totals);
 }
 
 static void take_bar(field_map *map, const char *tmpl) {
@@ -237,8 +247,10 @@ bool columns_read(field_map *map, const char *header, const char *tmpl) {
     if (strncmp(header, tmpl, stamp) != 0 ||
         !split_to_fit(&names, &values, header + stamp, tmpl + stamp))
         return false;
-    if (!find_phase(&names, &values, &map->phase))
+    if (!find_phase(&names, &values, &map->phase)) {
+        map->verdict = VERDICT_ONE_CLASS;
         return true;
+    }
     int number = 0;
     const char *counted = tmpl;
     for (size_t i = 0; i < values.count; i++) {

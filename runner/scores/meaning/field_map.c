@@ -4,6 +4,7 @@
 #include "base/str.h"
 
 #include <string.h>
+#include <strings.h>
 
 field_map field_map_new(void) {
     field_map map = {.loss = NO_INDEX};
@@ -38,7 +39,9 @@ static number_role role_by_spelling(const char *text, size_t length) {
         {"num_updates", ROLE_STEP},        {"time/total_timesteps", ROLE_STEP},
         {"total_timesteps", ROLE_STEP},    {"local_rank", ROLE_RANK},
         {"global_rank", ROLE_RANK},        {"current_steps", ROLE_STEP},
-        {"global_steps", ROLE_STEP},
+        {"global_steps", ROLE_STEP},       {"total_epoch", ROLE_SET_EPOCHS},
+        {"max_epoch", ROLE_SET_EPOCHS},    {"num_epoch", ROLE_SET_EPOCHS},
+        {"num_timesteps", ROLE_STEP},      {"timesteps_total", ROLE_STEP},
     };
     char name[SCORE_NAME_SIZE];
     names_spell(name, text, length, 0);
@@ -85,9 +88,12 @@ mapped_field *field_map_add_field(field_map *map, const char *text, size_t lengt
     field.phase = traits & WORD_PHASE ? traits & WORD_PHASE : phase & WORD_PHASE;
     field.validation = field.kind != NAME_OTHER && (field.phase & WORD_HELD_OUT);
     names_spell(field.name, text, length, field.phase | shadow);
-    for (size_t i = 0; i < map->field_count; i++)
-        if (str_equal(map->fields[i].name, field.name))
+    for (size_t i = 0; i < map->field_count; i++) {
+        if (str_equal(map->fields[i].name, field.name)) {
+            map->repeats_loss |= field.kind >= NAME_SOME_LOSS;
             return NULL;
+        }
+    }
     if (!*field.name)
         return NULL;
     mapped_field *added = ARRAY_ADD(map->fields, map->field_count);
@@ -102,6 +108,14 @@ void field_map_add_named(field_map *map, const char *text, size_t length, word_t
         field_map_add_field(map, text, length, phase, number);
     else
         field_map_set_counter(map, role, number, total);
+    map->episodic |=
+        role == ROLE_STEP && length >= 7 && !strncasecmp(text + length - 7, "episode", 7);
+}
+
+/* Rewards are often whole, but "return 0" is source code. */
+static bool may_be_whole(const mapped_field *field) {
+    return field->kind == NAME_HIGHER && names_is_reward(field->name) &&
+           !str_equal(field->name, "return");
 }
 
 /* Scores are fractions. A whole number passes for one only on a line that is plainly a report,
@@ -113,7 +127,10 @@ static void demote_doubtful(field_map *map) {
     for (size_t i = 0; i < map->field_count; i++) {
         mapped_field *field = &map->fields[i];
         bool unfamiliar = field->kind == NAME_UNFAMILIAR;
-        if (reports ? unfamiliar && field->whole : unfamiliar || field->whole) {
+        bool whole = field->whole && !may_be_whole(field);
+        if (!reports && unfamiliar && field->validation && !whole) {
+            map->tentative = true;
+        } else if (reports ? unfamiliar && whole : unfamiliar || whole) {
             field->kind = NAME_OTHER;
             field->validation = false;
         }
@@ -122,8 +139,10 @@ static void demote_doubtful(field_map *map) {
 
 /* Boosting libraries print no loss, but the error that they minimise. */
 static bool may_be_loss(const field_map *map, const mapped_field *field) {
+    bool of_training =
+        field_map_has_counter(map) || ((field->phase & WORD_TRAIN) && map->field_count == 1);
     return !field->validation &&
-           (field->kind > NAME_LOWER || (field->kind == NAME_LOWER && field_map_has_counter(map)));
+           (field->kind > NAME_LOWER || (field->kind == NAME_LOWER && of_training));
 }
 
 /* In "train_loss, valid_loss, accuracy", a score of the training would have said so. */
@@ -158,10 +177,11 @@ void field_map_settle(field_map *map) {
     }
 }
 
-void field_map_keep_only_totals(field_map *map) {
+void field_map_reject(field_map *map, line_verdict reason) {
     int epochs = map->roles[ROLE_SET_EPOCHS];
     int steps = map->roles[ROLE_SET_STEPS];
     field_map_free(map);
     map->roles[ROLE_SET_EPOCHS] = epochs;
     map->roles[ROLE_SET_STEPS] = steps;
+    map->verdict = reason;
 }

@@ -4,6 +4,7 @@
 
 #include "scores/meaning/names.h"
 #include "scores/scan/numeral.h"
+#include "scores/verdict.h"
 
 enum { NO_INDEX = -1, MOST_FIELDS = 256 };
 
@@ -33,6 +34,7 @@ typedef struct {
     bool validation;
     bool whole;
     bool mean_follows; /* the next number is its mean so far */
+    bool is_mean;      /* it is the mean so far of such a meter */
     int number;        /* which of the line's numbers it is */
     int divisor;       /* as in 9870/10000; or NO_INDEX */
     int addends;       /* how many of the numbers after it are further parts of it */
@@ -48,15 +50,19 @@ typedef struct {
     int loss;          /* the field that is the training loss, or NO_INDEX */
     word_traits phase; /* the last that the line names */
     heading_kind heading;
+    line_verdict verdict; /* why it has no scores, if its words tell */
     bool bar;
     bool labelled;    /* words stand before the bar */
     bool ends_epoch;  /* "Completed epoch 3" */
     bool opens_stage; /* "Fold 2" */
     bool may_recall;  /* "[Best]" marks it: it counts only if its position is new */
-    bool scored;      /* some field is known to be a score */
-    bool validates;   /* some field is a validation score */
-    bool trusted;     /* the user's pattern named the fields, so all are scores */
-    bool certain;     /* a format's rule named the loss, so no other line's can be it */
+    bool episodic;    /* its step counts episodes, each of which may have many reports */
+    bool tentative; /* its scores have unknown names, so they count only once training has begun */
+    bool repeats_loss; /* a loss's name came twice */
+    bool scored;       /* some field is known to be a score */
+    bool validates;    /* some field is a validation score */
+    bool trusted;      /* the user's pattern named the fields, so all are scores */
+    bool certain;      /* a format's rule named the loss, so no other line's can be it */
 } field_map;
 
 field_map field_map_new(void);
@@ -71,7 +77,7 @@ static inline bool field_map_has_counter(const field_map *map) {
            field_map_has(map, ROLE_BATCH);
 }
 
-/* `numbers` are those of a line that has the field's field map. */
+/* `numbers` are those of a line that has the field's template. */
 double field_map_value(const mapped_field *field, const numeral *numbers);
 /* The role that a name such as global_step or max_epochs gives its number, or ROLE_COUNT. */
 number_role field_map_role_named(const char *text, size_t length);
@@ -85,5 +91,5 @@ void field_map_add_named(field_map *map, const char *text, size_t length, word_t
                          int number, int total);
 /* Once all is added: drops what is no score after all, and picks the loss. */
 void field_map_settle(field_map *map);
-/* Of a dump of settings or a look back, only the totals hold. */
-void field_map_keep_only_totals(field_map *map);
+/* Drops the scores for that reason. Of the counters, only totals from settings hold. */
+void field_map_reject(field_map *map, line_verdict reason);

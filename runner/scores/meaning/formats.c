@@ -13,8 +13,8 @@ typedef struct {
      * and
      * "*" anything; "^" at the start and "$" at the end tie it to the line's. */
     const char *sign;
-    /* What the numbers are, from the sign's start on; "-" skips one. The general reader takes
-     * those that are left, so most formats need none of this. */
+    /* What the numbers are, from the sign's start on; "-" skips one, and "epoch/" takes its total
+     * too. The general reader takes those that are left, so most formats need none of this. */
     const char *numbers;
     const char *loss_name; /* what it calls the loss, if nobody else would */
     word_traits phase;
@@ -37,6 +37,9 @@ static const log_format formats[] = {
     {"lightgbm", "[#]\t*'s ", .numbers = "step"},
     {"xgboost", "[#]\t*-*:#", .numbers = "step"},
     {"xgboost", "[#] *train-*:#", .numbers = "step"},
+    {"yolov5-results", "^\1/\1 #G # # # # \1 \1 # # # # # # #$",
+     .numbers = "epoch/ - box_loss obj_loss cls_loss total_loss - - val_precision val_recall "
+                "val_map50 val_map50_95 val_box_loss val_obj_loss val_cls_loss"},
     {"espnet", "#epoch:train:#-#batch", .numbers = "epoch - batch"},
     {"clu", "writer.py:#] [#] ", .numbers = "- step"},
     {"timm", "Train: # [#/#", .numbers = "epoch"},
@@ -141,7 +144,11 @@ static const char *find_sign(const indexed_template *tmpl, const char *sign) {
 static int name_numbers(field_map *map, const char *names, int number) {
     for (; *names; number++) {
         size_t length = strcspn(names, " ");
-        field_map_add_named(map, names, length, map->phase, number, NO_INDEX);
+        bool has_total = names[length - 1] == '/';
+        if (*names != '-')
+            field_map_add_named(map, names, length - has_total, map->phase, number,
+                                has_total ? number + 1 : NO_INDEX);
+        number += has_total;
         names += length + (names[length] == ' ');
     }
     return number;
@@ -184,6 +191,7 @@ static bool read_timer(field_map *map, const indexed_template *tmpl) {
     int number = shape_numbers_before(tmpl->text, start);
     map->roles[ROLE_SECONDS] = number;
     map->roles[ROLE_JOULES] = joules ? number + 1 : NO_INDEX;
+    map->verdict = VERDICT_TIMER;
     map->format = remark ? "sphexa" : "timers";
     return true;
 }

@@ -7,24 +7,30 @@
 #include <string.h>
 #include <strings.h>
 
-enum { LONGEST_WORD = 23, INDEX_SIZE = 2048 };
+enum { SHORTEST_PART = 3, LONGEST_WORD = 23, INDEX_SIZE = 2048 };
 
 /* A word may stand in several rows. */
 static const struct {
     word_traits traits;
     const char *words;
 } vocabulary[] = {
-    {WORD_TRAIN, "train training trn tr learn trainloss trainacc"},
+    {WORD_TRAIN, "train training trn tr learn entrenamiento treino treinamento"},
     {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
-                 "vali va vld valloss valacc validloss vloss heldout holdout cv"},
-    {WORD_TEST, "test testing te tst testloss testacc"},
-    {WORD_LOSS, "loss losses nll xent crossentropy trainloss valloss validloss vloss testloss"},
+                 "vali va vl vld evl devel development vloss vacc held heldout holdout cv oof "
+                 "valida validaci validacion validierung"},
+    {WORD_TEST, "test testing te tst teste prueba"},
+    {WORD_LOSS, "loss losses nll xent crossentropy vloss nelbo perdida rdida perda perte verlust"},
     {WORD_COST, "cost objective"},
-    {WORD_LOWER, "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
-                 "logloss mlogloss merror l1 l2 deviance eer epe ce bce"},
-    {WORD_HIGHER, "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
-                  "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
-                  "mcc pearson spearman kappa em trainacc valacc testacc"},
+    {WORD_LOWER,
+     "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
+     "logloss mlogloss merror l1 l2 deviance eer epe ce bce errors kld kl ctc huber hinge "
+     "recon smape rse rae nme mpjpe ade fde ter ber mad bpd hd95 crps brier"},
+    {WORD_HIGHER,
+     "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
+     "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
+     "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
+     "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
+     "returns"},
     {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
                    "smoothed smooth overall final mini reduced trainer metrics s"},
     {WORD_SETTING,
@@ -35,7 +41,7 @@ static const struct {
      "limit target "
      "warmup decay clip margin seed workers per lr momentum norm gnorm time runtime duration "
      "elapsed eta sec secs second seconds ms speed throughput memory mem wall wps ups wpb bsz code "
-     "tolerance tol std mixed multiplier timing bad"},
+     "tolerance tol std mixed multiplier timing bad penalty thres"},
     {WORD_RECORD,
      "best worst lowest highest previous prev initial baseline expected reached improved "
      "decreased increased"},
@@ -57,6 +63,8 @@ static const struct {
     {WORD_WRAPPER, "tensor array devicearray tf np numpy float"},
     {WORD_ASIDE, "saving saved loading loaded resuming resumed restoring restored "
                  "wandb namespace traceback assert raise"},
+    {WORD_CONFIG, "args arguments config configuration options settings hyperparameters "
+                  "hyperparams hparams"},
     {WORD_WARNING, "warning warnings warn"},
     {WORD_LITERAL, "none true false null"},
 };
@@ -98,6 +106,19 @@ static inline bool ends_in(const char *text, size_t length, const char *ending) 
            !strncasecmp(text + length - size, ending, size);
 }
 
+/* valloss, trainacc, avgloss. Shorter parts would find "top" in "stop". */
+static word_traits look_up_glued(const char *word, size_t length) {
+    for (size_t at = SHORTEST_PART; at + SHORTEST_PART <= length; at++) {
+        word_traits first = find_entry(word, at)->traits;
+        if (!first || (first & ~(word_traits)(WORD_PHASE | WORD_NEUTRAL)))
+            continue;
+        word_traits second = find_entry(word + at, length - at)->traits;
+        if (second & WORD_SCORE)
+            return first | second;
+    }
+    return 0;
+}
+
 static word_traits look_up(const char *text, size_t length) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, build_index);
@@ -115,6 +136,8 @@ static word_traits look_up(const char *text, size_t length) {
     /* acc1, mAP50, loss2 */
     if (letters < length && (traits = find_entry(word, letters)->traits))
         return traits & WORD_LOSS ? traits | WORD_UNKNOWN : traits;
+    if ((traits = look_up_glued(word, length)))
+        return traits;
     bool loss = ends_in(word, length, "loss") || ends_in(word, length, "crossentropy");
     return loss ? WORD_LOSS | WORD_UNKNOWN : 0;
 }
@@ -147,6 +170,11 @@ static bool is_loss_by_neighbour(const char *text, size_t length, size_t start, 
            !strncasecmp(text + start, "entropy", 7);
 }
 
+/* A loss's coefficient is a setting, but Dice's is a score. */
+static bool is_score_coefficient(const char *text, size_t start, word_traits before) {
+    return (before & WORD_HIGHER) && !(before & WORD_LOSS) && !strncasecmp(text + start, "coef", 4);
+}
+
 word_traits names_traits(const char *text, size_t length) {
     word_traits traits = 0;
     word_traits before_key = 0;
@@ -163,10 +191,12 @@ word_traits names_traits(const char *text, size_t length) {
         if (word == WORD_SETTING && ends_in(text, length, "loss") &&
             !strncasecmp(text + start, "clip", at - start))
             word = WORD_UNKNOWN;
+        if (word == WORD_SETTING && is_score_coefficient(text, start, traits))
+            word = WORD_NEUTRAL;
         traits |= is_loss_by_neighbour(text, length, start, at) ? WORD_LOSS : word;
         /* The key of a setting, as in "loss (lr=0.1)", does not make the whole name one. */
         if (at < length && text[at] == '=')
-            traits = before_key | (traits & (WORD_LOSS | WORD_LOWER | WORD_HIGHER | WORD_PHASE));
+            traits = before_key | (traits & (WORD_SCORE | WORD_PHASE));
         else if (at < length && text[at] != '_' && text[at] != '.')
             before_key = traits;
     }
@@ -211,6 +241,25 @@ void names_spell(char name[SCORE_NAME_SIZE], const char *text, size_t length, wo
         }
     }
     *out = '\0';
+}
+
+bool names_mention(const char *name, const char *parts) {
+    for (size_t size = strlen(name); *parts;) {
+        size_t length = strcspn(parts, " ");
+        if (memmem(name, size, parts, length))
+            return true;
+        parts += length + (parts[length] == ' ');
+    }
+    return false;
+}
+
+bool names_is_reward(const char *name) {
+    return (names_mention(name, "reward return _rew /rew") || str_starts_with(name, "rew")) &&
+           !names_mention(name, "chosen rejected margin accur");
+}
+
+bool names_is_mean(const char *name) {
+    return names_mention(name, "mean avg average running smooth moving");
 }
 
 /* The name's letters and digits, without the words that have any of those traits. */

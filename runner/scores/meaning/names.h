@@ -29,11 +29,13 @@ typedef enum {
     WORD_DONE = 1 << 20,    /* completed */
     WORD_LITERAL = 1 << 21, /* a value in a config: None */
     WORD_WARNING = 1 << 22,
-    WORD_RATE = 1 << 23, /* a setting, unless it is a score's: error rate */
-    WORD_UNKNOWN = 1 << 24,
+    WORD_RATE = 1 << 23,   /* a setting, unless it is a score's: error rate */
+    WORD_CONFIG = 1 << 24, /* opens a dump of settings: args */
+    WORD_UNKNOWN = 1 << 25,
 
     WORD_HELD_OUT = WORD_VALID | WORD_TEST,
     WORD_PHASE = WORD_TRAIN | WORD_HELD_OUT,
+    WORD_SCORE = WORD_LOSS | WORD_LOWER | WORD_HIGHER,
     WORD_COUNTER = WORD_EPOCH | WORD_STEP | WORD_BATCH,
 } word_trait;
 
@@ -61,6 +63,12 @@ static inline bool names_is_score(word_traits traits) {
 /* Writes runner's spelling: small letters, with "_" for spaces and dashes. If `phase` is a held-out
  * one that the name does not tell itself, "val_" or "test_" goes before it. */
 void names_spell(char name[SCORE_NAME_SIZE], const char *text, size_t length, word_traits phase);
+
+/* These take names in runner's spelling. Spaces divide the `parts`, any of which is sought. */
+bool names_mention(const char *name, const char *parts);
+/* A reinforcement learner's reward or return; not the implicit rewards of preference tuning. */
+bool names_is_reward(const char *name);
+bool names_is_mean(const char *name);
 
 enum { NAMES_SAME = 4 };
 

@@ -125,6 +125,8 @@ static void learn(parser *p, known_line *known, const parser_context *context, u
         known->header = HEADER_DETAILED;
         field_map_free(&known->map);
     }
+    if (known->header)
+        known->map.verdict = VERDICT_HEADER;
 }
 
 static size_t find_place(parser *p, const parser_context *context, const text_line *line,
@@ -186,8 +188,9 @@ parsed_line parser_read(parser *p, parser_context *context, const text_line *lin
     context->places = p->shape.count ? -p->shape.numbers[p->shape.count - 1].exponent : 0;
     if (known->header)
         keep_header(context, known, &read);
-    return (parsed_line){&known->map, p->shape.numbers, known->hash, read,
-                         repeats ? &known->cached : NULL};
+    return (parsed_line){&known->map,    p->shape.numbers,
+                         p->shape.count, known->hash,
+                         read,           repeats ? &known->cached : NULL};
 }
 
 bool parser_looks_cut(parser *p, const parser_context *context, const text_line *line) {
@@ -215,5 +218,5 @@ bool parser_looks_cut(parser *p, const parser_context *context, const text_line 
 parsed_line parser_peek(parser *p, const parser_context *context, const text_line *line) {
     text_line read = *line;
     known_line *known = &p->known[look_up(p, context, &read, true)];
-    return (parsed_line){&known->map, p->shape.numbers, known->hash, read, NULL};
+    return (parsed_line){&known->map, p->shape.numbers, p->shape.count, known->hash, read, NULL};
 }

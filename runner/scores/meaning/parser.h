@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     field_map *map;
     const numeral *numbers;
+    size_t number_count;
     uint64_t template_hash;
     text_line line;
     const cached_template

@@ -2,56 +2,27 @@
 
 #include "base/memory.h"
 #include "base/str.h"
-#include "scores/meaning/tokens.h"
+#include "scores/meaning/counter_roles.h"
+#include "scores/meaning/lists.h"
 
 #include <stdio.h>
 #include <string.h>
 
 enum { LONGEST_NAME = 4, LONGEST_HEADING = 6, LITERALS_OF_A_DUMP = 3 };
 
-/* Neighbouring words, from `first` up to `end`. {0} is none. */
-typedef struct {
-    const token *first, *end;
-    word_traits traits;
-} phrase;
-
-/* The walk along a line. */
-typedef struct {
-    field_map *map;
-    const token *first, *end;
-    phrase name;     /* the words that the next number would belong to */
-    phrase waiting;  /* a score whose value comes later: "loss at step 3: 0.2" */
-    phrase scored;   /* the last score that got its value */
-    phrase subject;  /* what "value" stands for: {"name": "loss", "value": 0.2} */
-    bool reported;   /* the line has given a score */
-    bool warned;     /* it is a warning */
-    bool linked;     /* ":", "=" or "is" stands before the next number */
-    bool bracketed;  /* "(" or "[" does */
-    bool bare_batch; /* a fraction with no name stands for the batch */
-    word_traits phase;
-    word_traits scored_phase; /* that of the last score */
-    size_t words, literals;
-    size_t words_at_counter;
-    bool staged;   /* a word such as "fold" has been passed */
-    bool done;     /* a word such as "completed" has been passed */
-    bool recalled; /* the line speaks of the best so far, not of now */
-} walk;
-
-static size_t phrase_length(const phrase *p) {
-    return (size_t)(p->end[-1].text + p->end[-1].length - p->first->text);
-}
-
-static bool is_score(const phrase *p) {
-    return p->first && names_is_score(p->traits);
-}
-
 static void take_phase(walk *w, const phrase *p) {
     for (const token *t = p->first; t && t < p->end; t++) {
         if (token_means(t, WORD_PHASE))
             w->phase = (t->traits & WORD_PHASE) | (w->phase & WORD_SHADOW);
-        if (token_means(t, WORD_SHADOW) && !is_score(p))
+        if (token_means(t, WORD_SHADOW) && !phrase_is_score(p))
             w->phase |= WORD_SHADOW;
     }
+}
+
+/* The line gives no scores, unless it has given some already. */
+static void reject_rest(walk *w, line_verdict reason) {
+    if (!w->reported && !w->map->verdict)
+        w->map->verdict = reason;
 }
 
 static void clear_name(walk *w) {
@@ -62,7 +33,9 @@ static void clear_name(walk *w) {
 /* Words that got no number still tell what the next ones are about: "Test set: ...". */
 static void retire_name(walk *w) {
     take_phase(w, &w->name);
-    w->recalled |= (w->name.traits & WORD_RECORD) && !w->reported;
+    if (w->name.traits & WORD_RECORD)
+        reject_rest(w, VERDICT_LOOKS_BACK);
+    w->has_labels |= w->name.first && w->reported;
     clear_name(w);
 }
 
@@ -70,7 +43,9 @@ static void extend_name(walk *w, const token *word) {
     if (!w->name.first)
         w->name.first = word;
     w->name.end = word + 1;
-    if (w->name.end - w->name.first > LONGEST_NAME) {
+    bool keeps_record =
+        (w->name.first->traits & WORD_RECORD) && word - w->name.first < 2 * LONGEST_NAME;
+    while (w->name.end - w->name.first > LONGEST_NAME && !keeps_record) {
         take_phase(w, &(phrase){w->name.first, w->name.first + 1, 0});
         w->name.first++;
     }
@@ -88,11 +63,15 @@ static void take_word(walk *w, const token *word) {
     w->done |= token_means(word, WORD_DONE);
     w->staged |= token_is_word(word, "fold trial") && !w->reported;
     w->warned |= token_means(word, WORD_WARNING);
+    w->configures |=
+        token_means(word, WORD_CONFIG) && token_is_sign(word + 1, ":=") && !w->reported;
+    if (token_names_one_class(word))
+        reject_rest(w, VERDICT_ONE_CLASS);
     if (w->linked && names_is_score(word->traits) && token_is_word(word - 2, "name key metric tag"))
         w->subject = (phrase){word, word + 1, word->traits};
-    if (token_means(word, WORD_PLACE) && is_score(&w->name) && !w->linked)
+    if (token_means(word, WORD_PLACE) && phrase_is_score(&w->name) && !w->linked)
         w->waiting = w->name;
-    if (token_means(word, WORD_LINK) && (is_score(&w->name) || w->waiting.first)) {
+    if (token_means(word, WORD_LINK) && (phrase_is_score(&w->name) || w->waiting.first)) {
         w->linked = true;
         return;
     }
@@ -110,13 +89,28 @@ static const token *skip_remark(walk *w, const token *open) {
     if (!close)
         return open;
     take_phase(w, &(phrase){open + 1, close, 0});
-    if (token_means(close + 1, WORD_PLACE) && is_score(&w->name))
+    if (token_means(close + 1, WORD_PLACE) && phrase_is_score(&w->name))
         w->waiting = w->name;
     return close;
 }
 
+/* In "Loss: train 0.3" and "loss = {total: 0.3" the name goes on after the signs. Returns the word
+ * that it goes on with, or NULL. */
+static const token *rest_of_name(const walk *w, const token *sign) {
+    const token *word = sign + 1 + token_is_sign(sign + 1, "{([");
+    bool continues = phrase_is_score(&w->name) && sign == w->name.end &&
+                     token_is_sign(sign, ":=-({[") && word->kind == TOKEN_WORD &&
+                     !(word->traits & ~(word_traits)(WORD_PHASE | WORD_NEUTRAL));
+    return continues && word[1 + token_is_sign(word + 1, ":=")].kind == TOKEN_REAL ? word : NULL;
+}
+
 static const token *take_sign(walk *w, const token *sign) {
-    bool points = token_is_sign(sign, "->") && is_score(&w->name) &&
+    const token *word = rest_of_name(w, sign);
+    if (word) {
+        w->name = (phrase){w->name.first, word + 1, w->name.traits | word->traits};
+        return word;
+    }
+    bool points = token_is_sign(sign, "->") && phrase_is_score(&w->name) &&
                   (token_is_sign(sign + 1, "->") || sign[1].kind == TOKEN_REAL);
     if (token_is_sign(sign, ":=") || points ||
         (w->name.first == w->first + 1 && tokens_part_two_cells(w->first, sign, w->end))) {
@@ -135,6 +129,7 @@ static const token *take_sign(walk *w, const token *sign) {
         return close;
     } else if (!token_is_sign(sign, "#.")) {
         retire_name(w);
+        w->has_labels |= token_is_sign(sign, "}") || (w->reported && (*sign->text & 0x80));
         if (token_is_sign(sign, "|;,"))
             w->waiting = (phrase){0};
     }
@@ -154,58 +149,10 @@ static const token *take_counter(walk *w, number_role role, const token *number)
     /* "eval_step=3/20" counts an evaluation's own steps. */
     if (total && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);
+    w->map->episodic |=
+        w->name.first && role == ROLE_STEP && token_is_word(w->name.end - 1, "episode");
     w->words_at_counter = w->words;
     return total ? total : number;
-}
-
-/* "Epochs: 3", "iter_num 70" and "E3" could be settings, but are counters if a loss follows
- * closely. */
-static number_role role_before_loss(const token *word, const token *number) {
-    if (!token_precedes_loss(number) || token_starts_clock(number + 1))
-        return ROLE_COUNT;
-    if (token_is_word(word, "epochs epoch_num e"))
-        return ROLE_EPOCH;
-    if (token_is_word(word, "b s") && token_is_word(word - 2, "e"))
-        return token_is_word(word, "b") ? ROLE_BATCH : ROLE_STEP;
-    if (token_is_word(word, "batch_num batch_count"))
-        return ROLE_BATCH;
-    return token_is_word(word, "steps iters num_steps n_iter iter_num step_num step_count")
-               ? ROLE_STEP
-               : ROLE_COUNT;
-}
-
-/* A step may be written 500.0, but "step 0.5" after other numbers is more likely its time. */
-static bool is_step_with_point(const walk *w, const token *word) {
-    bool first = !w->map->field_count && !field_map_has(w->map, ROLE_BATCH);
-    return token_is_word(word, "step iter iteration global_step") && word == w->name.first &&
-           (first || word->text[word->length] == '"' || word->text[word->length] == '\'') &&
-           !field_map_has(w->map, ROLE_STEP) && !tokens_name_whole_step(word);
-}
-
-/* A counter goes by its last word, unless one before says otherwise: "warmup step 100". */
-static number_role role_of_name(const walk *w, const token *number) {
-    const phrase *name = &w->name;
-    if (!name->first)
-        return ROLE_COUNT;
-    const token *last = name->end - 1;
-    number_role role = field_map_role_named(name->first->text, phrase_length(name));
-    if (role == ROLE_COUNT && last > name->first &&
-        !(last[-1].traits & (WORD_SETTING | WORD_RECORD)))
-        role = field_map_role_named(last->text, last->length);
-    if (role == ROLE_COUNT && token_is_word(last, "steps iters") && last == name->first &&
-        w->linked)
-        role = ROLE_STEP;
-    number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
-    if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
-        role = counter;
-    if (token_is_shortened(number))
-        return role == ROLE_STEP || role == ROLE_SET_STEPS ? role : ROLE_COUNT;
-    if (number->kind == TOKEN_REAL &&
-        (w->waiting.first || (role != ROLE_EPOCH && !is_step_with_point(w, last))))
-        return ROLE_COUNT;
-    bool measured =
-        token_is_sign(number + 1, "%") || (token_is_unit(number + 1) && !number[1].spaces);
-    return measured || (role == ROLE_RANK && w->scored.first) ? ROLE_COUNT : role;
 }
 
 /* 100/600 with no name: of two such, the first counts epochs. Dates are not among them. */
@@ -239,32 +186,58 @@ static bool is_other_half(walk *w, const token *number) {
 static mapped_field *add_other_half(walk *w, int number) {
     char name[SCORE_NAME_SIZE] = "";
     for (const token *t = w->scored.first; t < w->scored.end; t++)
-        if (!token_means(t, WORD_PHASE))
+        if (t->kind == TOKEN_WORD && !token_means(t, WORD_PHASE))
             snprintf(name + strlen(name), sizeof name - strlen(name), " %.*s", (int)t->length,
                      t->text);
     return field_map_add_field(w->map, name, strlen(name), w->name.traits, number);
 }
 
+/* "Accuracy of plane: 57%" must not pass for the accuracy of all. */
+static phrase waiting_name(const walk *w) {
+    bool qualified = w->name.first == w->waiting.end + 1 && w->name.end == w->name.first + 1 &&
+                     w->name.traits == WORD_UNKNOWN && !(w->waiting.traits & WORD_LOSS);
+    return qualified ? (phrase){w->waiting.first, w->name.end, w->waiting.traits | WORD_UNKNOWN}
+                     : w->waiting;
+}
+
+/* What a name that has got its number says of the rest of the line. "best epoch 6" makes it look
+ * back; "best_loss 0.5" may be only one of its fields; "initial lr 0.1" says nothing. */
+static void follow_name(walk *w) {
+    word_traits traits = w->name.traits;
+    if (phrase_is_score(&w->name)) {
+        take_phase(w, &w->name);
+        w->scored = w->name;
+        w->scored_phase = (traits | w->phase) & WORD_PHASE;
+        w->reported = true;
+    } else if (w->reported) {
+        return;
+    } else if (!(traits & WORD_RECORD)) {
+        /* "Test samples=800 cost=3.07" */
+        if (!w->phase && token_means(w->name.first, WORD_HELD_OUT) &&
+            w->name.end > w->name.first + 1)
+            take_phase(w, &w->name);
+    } else if (traits & WORD_SCORE) {
+        w->has_record = true;
+        w->map->may_recall |= field_map_has_counter(w->map);
+    } else if (!(traits & (WORD_SETTING | WORD_RATE))) {
+        reject_rest(w, VERDICT_LOOKS_BACK);
+    }
+}
+
 static mapped_field *add_field(walk *w, const token *number) {
     if (w->subject.first && w->name.first && token_is_word(w->name.first, "value")) {
         w->name = w->subject;
-    } else if (w->waiting.first && w->linked && !is_score(&w->name)) {
+    } else if (w->waiting.first && w->linked && !phrase_is_score(&w->name)) {
         take_phase(w, &w->name);
-        w->name = w->waiting;
-    } else if (!w->name.first || (!is_score(&w->name) && w->bracketed && !w->linked)) {
+        w->name = waiting_name(w);
+    } else if (!w->name.first || (!phrase_is_score(&w->name) && w->bracketed && !w->linked)) {
         take_phase(w, &w->name);
         return NULL;
     }
     w->waiting = (phrase){0};
     if (is_other_half(w, number))
         return add_other_half(w, number->number);
-    if (is_score(&w->name)) {
-        take_phase(w, &w->name);
-        w->scored = w->name;
-        w->scored_phase = (w->name.traits | w->phase) & WORD_PHASE;
-        w->reported = true;
-    }
-    w->recalled |= (w->name.traits & WORD_RECORD) && !w->reported;
+    follow_name(w);
     return field_map_add_field(w->map, w->name.first->text, phrase_length(&w->name), w->phase,
                                number->number);
 }
@@ -281,38 +254,14 @@ static const token *look_ahead(walk *w, const token *number) {
     for (; after.end->kind == TOKEN_WORD && after.end - after.first < 2; after.end++)
         after.traits |= after.end->traits;
     bool closed = after.end->kind == TOKEN_END || token_is_sign(after.end, ",|;");
-    if (!closed || !is_score(&after) || (after.traits & WORD_UNKNOWN))
+    if (!closed || !phrase_is_score(&after) || (after.traits & WORD_UNKNOWN))
         return number;
     w->name = after;
     return after.end - 1;
 }
 
-/* "train/val loss: 0.9/0.8" and "val loss/acc: 0.8/0.6" name two numbers at once. */
-static bool take_pair(walk *w, const token *number) {
-    if (!is_score(&w->name) || !token_is_sign(number + 1, "/") || number[2].kind != TOKEN_REAL)
-        return false;
-    const char *start = w->name.first->text;
-    const char *end = start + phrase_length(&w->name);
-    for (const token *t = w->name.first; t < w->name.end; t++) {
-        const char *slash = memchr(t->text, '/', t->length);
-        if (!slash)
-            continue;
-        const char *after = t->text + t->length;
-        AUTO_FREE char *first =
-            str_format("%.*s%.*s", (int)(slash - start), start, (int)(end - after), after);
-        AUTO_FREE char *second = str_format("%.*s%.*s", (int)(t->text - start), start,
-                                            (int)(end - slash - 1), slash + 1);
-        field_map_add_field(w->map, first, strlen(first), w->phase, number->number);
-        field_map_add_field(w->map, second, strlen(second), w->phase, number[2].number);
-        w->reported = true;
-        return true;
-    }
-    return false;
-}
-
 static const token *take_value(walk *w, const token *number) {
-    if (take_pair(w, number))
-        return number + 2;
+
     /* A traceback shows source code: "loss = 0.5 * (a + b)". */
     if (token_is_sign(number + 1, "*") && number[2].kind != TOKEN_END &&
         !field_map_has_counter(w->map))
@@ -321,6 +270,8 @@ static const token *take_value(walk *w, const token *number) {
     mapped_field *field = add_field(w, number);
     if (!field)
         return last;
+    /* Its name may be unknown, but "new best" after it is about it. */
+    w->reported |= field->validation && number->kind == TOKEN_REAL && field_map_has_counter(w->map);
     bool percent = token_is_sign(number + 1, "%");
     field->whole = number->kind == TOKEN_WHOLE && !percent;
     const token *total = token_total_after(number);
@@ -338,31 +289,11 @@ static const token *take_value(walk *w, const token *number) {
         /* A meter: this batch, then the mean so far. A validation set's score is the mean. */
         if (field->validation)
             field->number = open[1].number;
+        field->is_mean = field->validation;
         field->mean_follows = !field->validation;
         return open + 2;
     }
     return last;
-}
-
-/* The number comes first: "loss after 100 steps: 0.2", "training for 15 epochs". */
-static number_role role_of_unit(const walk *w, const token *number) {
-    const token *unit = number + 1 + token_is_shortened(number);
-    if ((number->kind != TOKEN_WHOLE && !token_is_shortened(number)) || w->name.first)
-        return ROLE_COUNT;
-    if (token_is_word(unit, "epochs") && token_is_word(number - 1, "for"))
-        return w->phase == WORD_TRAIN ? ROLE_SET_EPOCHS : ROLE_COUNT;
-    bool ordinal = token_is_word(unit, "st nd rd th");
-    if (ordinal || (token_is_sign(number - 1, "[") && token_is_sign(unit + 1, "]")))
-        return unit[ordinal].kind == TOKEN_WORD
-                   ? field_map_role_named(unit[ordinal].text, unit[ordinal].length)
-                   : ROLE_COUNT;
-    if (!w->waiting.first && !token_is_word(number - 1, "after"))
-        return ROLE_COUNT;
-    if (token_is_word(unit, "epoch epochs"))
-        return ROLE_EPOCH;
-    bool steps = token_is_word(unit, "steps iterations batches") ||
-                 token_means(unit, WORD_STEP | WORD_TRAIN);
-    return steps ? ROLE_STEP : ROLE_COUNT;
 }
 
 /* A bar's percentage, drawn or not, or the 100 of "loss over the last 100 steps". */
@@ -370,23 +301,34 @@ static bool measures_nothing(const walk *w, const token *number) {
     if (!token_is_sign(number + 1, "%"))
         return w->waiting.first && token_is_word(number - 1, "last past");
     return number[2].kind == TOKEN_BAR ||
-           (!is_score(&w->name) && number[2].kind == TOKEN_WHOLE && token_total_after(number + 2));
+           (!phrase_is_score(&w->name) && number[2].kind == TOKEN_WHOLE &&
+            token_total_after(number + 2));
 }
 
 static const token *take_number(walk *w, const token *number) {
-    number_role role = role_of_name(w, number);
+    size_t fields = w->map->field_count;
+    const token *last = token_is_number(number - 1) ? NULL : lists_read(w->map, number, w->phase);
+    if (last) {
+        w->reported |= w->map->field_count > fields;
+        w->words_at_counter = w->words;
+        clear_name(w);
+        return last;
+    }
+    const token *unit = NULL;
+    number_role role = counter_role_by_name(w, number);
     if (role == ROLE_COUNT)
-        role = role_of_unit(w, number);
+        role = counter_role_by_unit(w, number, &unit);
     const token *total = number->kind == TOKEN_WHOLE ? token_total_after(number) : NULL;
-    const token *last = number;
+    last = number;
     if (role != ROLE_COUNT) {
         last = take_counter(w, role, number);
+        last = unit ? unit : last;
     } else if (token_end_of_moment(number)) {
         take_phase(w, &w->name);
         last = token_end_of_moment(number);
     } else if (measures_nothing(w, number)) {
         take_phase(w, &w->name);
-    } else if (total && (!is_score(&w->name) || w->bracketed)) {
+    } else if (total && (!phrase_is_score(&w->name) || w->bracketed)) {
         last = take_fraction(w, number, total);
     } else {
         last = take_value(w, number);
@@ -409,13 +351,28 @@ static void take_label(walk *w) {
     field_map_set_counter(w->map, role, number->number, NO_INDEX);
 }
 
+/* A message lasts to the line's end or, in a report that bars divide, to the next bar. */
+static const token *skip_aside(walk *w, const token *t) {
+    bool in_report = field_map_has_counter(w->map) && !(t->traits & WORD_WARNING);
+    while (t < w->end && !(in_report && token_is_sign(t, "|")))
+        t++;
+    if (t == w->end)
+        reject_rest(w, VERDICT_MESSAGE);
+    retire_name(w);
+    return t - 1;
+}
+
+/* "Best: acc 0.9, epoch 2" after the scores of now. */
+static bool starts_look_back(const walk *w, const token *t) {
+    return w->reported && token_is_word(t, "best") && token_is_sign(t + 1, ":(-") &&
+           t[2].kind == TOKEN_WORD;
+}
+
 static void take_tokens(walk *w, int first_number) {
     for (const token *t = w->first; t < w->end; t++) {
-        if (token_starts_aside(t)) {
-            w->recalled |= !w->reported;
-            break;
-        }
-        if (t->kind == TOKEN_WORD) {
+        if (token_starts_aside(t) || starts_look_back(w, t)) {
+            t = skip_aside(w, t);
+        } else if (t->kind == TOKEN_WORD) {
             take_word(w, t);
         } else if (t->kind == TOKEN_SIGN) {
             t = take_sign(w, t);
@@ -434,7 +391,7 @@ static void take_tokens(walk *w, int first_number) {
 static heading_kind heading_of(const walk *w) {
     if (w->map->scored || w->words > LONGEST_HEADING)
         return HEADING_NONE;
-    if (w->recalled)
+    if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
     if (w->map->field_count || !(w->phase & WORD_PHASE))
         return HEADING_NONE;
@@ -448,13 +405,40 @@ static bool is_dump(const walk *w) {
     bool has_loss = false;
     for (size_t i = 0; i < map->field_count; i++)
         has_loss |= map->fields[i].kind >= NAME_SOME_LOSS && !map->fields[i].whole;
-    return w->literals >= LITERALS_OF_A_DUMP && !(has_loss && field_map_has_counter(map));
+    return (w->literals >= LITERALS_OF_A_DUMP || w->configures) &&
+           !(has_loss && field_map_has_counter(map));
 }
 
 /* "Step 1/3: prepare the data" is no step of training. */
 static bool is_instruction(const walk *w) {
     return !w->map->field_count && !w->map->bar && !field_map_has(w->map, ROLE_EPOCH) && !w->done &&
            !(w->phase & WORD_HELD_OUT) && w->words > w->words_at_counter;
+}
+
+/* Whether the line has a score both as it is and as a record: "best_loss 0.5 loss 2.5". */
+static bool has_score_and_record(const field_map *map) {
+    const mapped_field *end = map->fields + map->field_count;
+    const mapped_field *record = map->fields;
+    while (record < end && !(names_traits(record->name, strlen(record->name)) & WORD_RECORD))
+        record++;
+    for (const mapped_field *field = record; field < end; field++)
+        if (field->kind >= NAME_HIGHER && str_ends_with(record->name, field->name))
+            return true;
+    return false;
+}
+
+/* Why the line gives no scores; VERDICT_NO_SCORE if nothing speaks against them. */
+static line_verdict objection_to(const walk *w) {
+    const field_map *map = w->map;
+    if (map->verdict)
+        return map->verdict;
+    if (map->may_recall ? !field_map_has_counter(map) : w->has_record && !has_score_and_record(map))
+        return VERDICT_LOOKS_BACK;
+    if (w->warned && !field_map_has_counter(map))
+        return VERDICT_MESSAGE;
+    if (is_dump(w))
+        return VERDICT_SETTINGS;
+    return map->repeats_loss && !w->has_labels && !map->bar ? VERDICT_AMBIGUOUS : VERDICT_NO_SCORE;
 }
 
 static void read_tokens(field_map *map, const token *first, const token *end, int first_number) {
@@ -471,9 +455,9 @@ static void read_tokens(field_map *map, const token *first, const token *end, in
     map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w.scored.first;
     if (is_instruction(&w))
         map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;
-    w.recalled |= map->may_recall && !field_map_has_counter(map);
-    if (w.recalled || (w.warned && !field_map_has_counter(map)) || is_dump(&w))
-        field_map_keep_only_totals(map);
+    line_verdict objection = objection_to(&w);
+    if (objection)
+        field_map_reject(map, objection);
     field_map_settle(map);
     map->heading = heading_of(&w);
     map->opens_stage = w.staged;

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { TAB_SPACES = 4, NEARBY = 12, FAR = 256 };
+enum { TAB_SPACES = 4, NEARBY = 20, FAR = 256 };
 
 static size_t word_length(const char *text, bool *compound) {
     size_t length = 0;
@@ -130,7 +130,8 @@ const token *token_end_of_list(const token *open) {
 
 const token *token_end_of_remark(const token *open) {
     const token *close = open + 1;
-    while (close->kind == TOKEN_WORD || (close > open + 1 && token_is_sign(close, ",")))
+    while (close->kind == TOKEN_WORD || (close > open + 1 && token_is_sign(close, ",")) ||
+           (close->kind == TOKEN_WHOLE && token_is_word(close - 1, "last past")))
         close++;
     return close > open + 1 && token_is_sign(close, ")]") ? close : NULL;
 }
@@ -144,7 +145,7 @@ bool tokens_name_whole_step(const token *from) {
 
 bool token_precedes_loss(const token *number) {
     for (const token *t = number + 1; t->kind != TOKEN_END && t < number + NEARBY; t++)
-        if (names_kind(t->traits) >= NAME_SOME_LOSS &&
+        if (names_kind(t->traits) >= NAME_LOWER &&
             t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_REAL)
             return true;
     return false;
@@ -170,7 +171,9 @@ bool tokens_show_pace(const token *first, const token *end) {
 
 const token *tokens_end_of_tqdm(const token_list *list) {
     const token *t = list->first;
-    while (t < list->end && !(t->kind == TOKEN_BAR && token_is_sign(t + 4, "[")))
+    while (t < list->end &&
+           !((t->kind == TOKEN_BAR || token_is_sign(t, "%")) && token_is_sign(t + 2, "/") &&
+             token_is_sign(t + 4, "[") && (t->kind == TOKEN_BAR || token_starts_clock(t + 5))))
         t++;
     for (int depth = 0; t < list->end; t++) {
         depth += token_is_sign(t, "[") - token_is_sign(t, "]");
@@ -189,9 +192,25 @@ word_traits tokens_declared_phase(const token *first, const token *end) {
     return 0;
 }
 
+/* "data loading 0.1s", "loading time: 3" and "epoch loaded: 2" only name a number. */
+static bool names_number(const token *t) {
+    const token *value = t + 1 + token_is_sign(t + 1, ":=");
+    if (!token_is_number(value))
+        return token_is_word(t + 1, "time");
+    return token_is_word(t - 1, "data") || token_means(t - 1, WORD_COUNTER) ||
+           token_is_word(value + 1, "s ms sec");
+}
+
 bool token_starts_aside(const token *t) {
-    return (token_means(t, WORD_ASIDE) && !token_is_sign(t - 1, "[")) ||
+    return (token_means(t, WORD_ASIDE) && !token_is_sign(t - 1, "[") && !names_number(t)) ||
            (t->compound && (t->traits & WORD_WARNING));
+}
+
+bool token_names_one_class(const token *t) {
+    if (!token_is_word(t, "class category class_id"))
+        return false;
+    return token_is_word(t - 1, "for of") ||
+           t[1 + token_is_sign(t + 1, ":=#[")].kind == TOKEN_WHOLE;
 }
 
 bool token_is_dotted(const token *word) {

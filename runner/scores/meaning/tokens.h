@@ -72,5 +72,7 @@ const token *tokens_end_of_tqdm(const token_list *list);
 word_traits tokens_declared_phase(const token *first, const token *end);
 /* "Saving", or Python's "UserWarning" and "warnings.warn". */
 bool token_starts_aside(const token *t);
+/* "class 3", "for class: cat". */
+bool token_names_one_class(const token *t);
 /* A logger's or a file's name, as in train.py and my.module.Trainer. */
 bool token_is_dotted(const token *word);

@@ -54,7 +54,8 @@ score_history collate_history(const series_set *set, const series *metric) {
         history.metric = metric == set->loss ? history.loss : NULL;
     }
     for (size_t i = 0; i < set->count; i++) {
-        if (!is_shown(set, i))
+        if (!is_shown(set, i) ||
+            (set->series[i]->reward == REWARD_DERIVED_MEAN && set->series[i] != metric))
             continue;
         const score_series *added = add_series(&history, set->series[i], set->series[i]->name);
         if (metric && !history.metric && str_equal(added->name, metric->name))

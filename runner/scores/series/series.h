@@ -10,6 +10,12 @@ static const score_position NOWHERE = {NAN, -1};
  * step's line and each epoch's summary, and those must not be mixed. Later ones are preferred. */
 typedef enum { ORIGIN_NONE, ORIGIN_BAR, ORIGIN_SUMMARY, ORIGIN_STEP } series_origin;
 
+/* How a series bears on reinforcement learning. */
+typedef enum { REWARD_NONE, REWARD_EPISODE, REWARD_MEAN, REWARD_DERIVED_MEAN } reward_kind;
+
+/* A running mean that runner derives is over so many rewards, and starts at half as many. */
+enum { REWARD_WINDOW = 20 };
+
 /* Whether steps run on from one epoch to the next. */
 typedef enum { STEPS_UNKNOWN, STEPS_RUN_ON, STEPS_RESTART } step_numbering;
 
@@ -28,6 +34,12 @@ typedef struct series {
     const char *format;
     bool certain;  /* a format's rule says that it is the loss */
     bool doubtful; /* it came from lines that could as well be settings */
+
+    bool episodic;  /* its lines count episodes */
+    bool per_batch; /* its value is that of a validation pass's last batch, not of the pass */
+    reward_kind reward;
+    struct series *mean;          /* the running mean derived from episodes' rewards */
+    double window[REWARD_WINDOW]; /* the latest of those rewards, by their index */
 
     step_numbering steps;
     int64_t highest_step;
@@ -49,6 +61,13 @@ typedef struct series {
 
 static inline score_sample *series_last(const series *s) {
     return s && s->count ? &s->samples[s->count - 1] : NULL;
+}
+
+/* A doubtful series is used once it has so many points. */
+enum { POINTS_TO_ESTABLISH = 3 };
+
+static inline bool series_is_established(const series *s) {
+    return s->count && (!s->doubtful || s->total >= POINTS_TO_ESTABLISH);
 }
 
 void series_append(series *s, score_position at, double value, int64_t serial);

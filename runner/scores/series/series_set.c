@@ -1,5 +1,6 @@
 #include "scores/series/series_set.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* How many samples a series keeps. */
@@ -9,8 +10,10 @@ enum {
     EPOCH_LIMIT = 1 << 17,
     FULL_LIMIT = 1 << 23
 };
-/* Only so many series get the larger limit, and a doubtful one needs so many points to be used. */
-enum { MOST_LONG_SERIES = 32, POINTS_TO_ESTABLISH = 3 };
+/* Only so many series get the larger limit. */
+enum { MOST_LONG_SERIES = 32 };
+/* So many of a line's fields are compared with earlier ones. */
+enum { MOST_RECALLED = 8 };
 
 void series_set_free(series_set *set) {
     for (size_t i = 0; i < set->count; i++) {
@@ -59,8 +62,15 @@ static bool is_held_out_by_context(const line_entry *entry, const mapped_field *
     return entry->held_out && !field->phase && field->kind != NAME_OTHER;
 }
 
+static reward_kind reward_of(const series *s) {
+    bool scores_episode = s->episodic && names_mention(s->name, "score");
+    if (s->kind != NAME_HIGHER || !(names_is_reward(s->name) || scores_episode))
+        return REWARD_NONE;
+    return names_is_mean(s->name) ? REWARD_MEAN : REWARD_EPISODE;
+}
+
 static series *series_for(series_set *set, const line_entry *entry, mapped_field *field) {
-    const field_map *map = entry->parsed_line->map;
+    const field_map *map = entry->line->map;
     bool moved = is_held_out_by_context(entry, field);
     if (field->series && !moved)
         return field->series;
@@ -68,12 +78,15 @@ static series *series_for(series_set *set, const line_entry *entry, mapped_field
                      .phase = moved ? entry->held_out : field->phase,
                      .validation = field->validation || moved,
                      .format = map->format,
-                     .certain = map->certain};
+                     .certain = map->certain,
+                     .episodic = map->episodic};
     names_spell(wanted.name, field->name, strlen(field->name), moved ? entry->held_out : 0);
     if (!moved && field - map->fields == map->loss)
         wanted.origin = origin_of(map);
-    wanted.doubtful = !wanted.validation && field->kind < NAME_SOME_LOSS && !map->trusted &&
-                      !field_map_has_counter(map) && map->field_count == 1;
+    wanted.reward = reward_of(&wanted);
+    wanted.doubtful = !map->trusted && !field_map_has_counter(map) &&
+                      (wanted.validation ? map->tentative
+                                         : field->kind < NAME_SOME_LOSS && map->field_count == 1);
     series *found = find_series(set, &wanted);
     if (found && !wanted.doubtful)
         found->doubtful = false;
@@ -159,7 +172,7 @@ static void put(series_set *set, series *s, const line_entry *entry, double valu
     set->revision += s->total <= POINTS_TO_ESTABLISH;
     s->writer = entry->writer;
     s->attempt = set->attempt;
-    s->open = entry->parsed_line->map->bar || entry->parsed_line->line.redrawn;
+    s->open = entry->line->map->bar || entry->line->line.redrawn;
 }
 
 static void learn_numbering(series *s, score_position last, score_position now) {
@@ -179,14 +192,10 @@ static bool starts_stage(const series_set *set, const series *s, const line_entr
     if (s->attempt != set->attempt || value == s->samples[0].value)
         return false;
     if (set->stage_announced ||
-        (isnan(entry->at.epoch) && !field_map_has(entry->parsed_line->map, ROLE_STEP)))
+        (isnan(entry->at.epoch) && !field_map_has(entry->line->map, ROLE_STEP)))
         return true;
     return set->at_end && s->total > POINTS_TO_ESTABLISH &&
            compare(set, entry->at, s->samples[0].at) <= 0;
-}
-
-static bool is_established(const series *s) {
-    return s->count && (!s->doubtful || s->total >= POINTS_TO_ESTABLISH);
 }
 
 static bool outranks(const series *a, const series *b) {
@@ -217,7 +226,7 @@ static bool admit_loss(series_set *set, series *s, const line_entry *entry, doub
     if (order > 0 || (!resumed && isnan(last->at.epoch) && !isnan(at.epoch)))
         return true;
     if (order == 0 && !resumed)
-        return !entry->own_step && sum != s->line_sum;
+        return (!entry->own_step || entry->line->map->episodic) && sum != s->line_sum;
     if (starts_stage(set, s, entry, value))
         set->stage_start = set->serial;
     else
@@ -245,10 +254,10 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
     put(set, s, entry, result->loss_value, result->redraws);
     s->line_sum = sum;
     /* A run may be stopped for this, so a lone remark such as "loss: inf" does not count. */
-    bool reports = s->total > 1 || field_map_has_counter(entry->parsed_line->map);
+    bool reports = s->total > 1 || field_map_has_counter(entry->line->map);
     s->not_finite =
         isfinite(result->loss_value) ? 0 : s->not_finite + (result->advances && reports);
-    if (s != set->loss && is_established(s) && (!set->loss || outranks(s, set->loss))) {
+    if (s != set->loss && series_is_established(s) && (!set->loss || outranks(s, set->loss))) {
         set->loss = s;
         set->revision++;
     }
@@ -274,14 +283,53 @@ static bool restates(const series_set *set, const series *s, const line_entry *e
     return entry->own_step || (s->validation && !trained_since);
 }
 
+static void add_value(record_result *result, const series_set *set, const series *s, double value) {
+    if (result->count < MOST_FIELDS)
+        result->values[result->count++] =
+            (score_value){s == set->loss ? "loss" : s->name, value, s->validation};
+}
+
+/* One episode's reward is mostly luck, so "best" goes by a running mean of them. */
+static void follow_mean(series_set *set, series *s, const line_entry *entry,
+                        record_result *result) {
+    const score_sample *last = series_last(s);
+    s->window[last->index % REWARD_WINDOW] = last->value;
+    if (s->total < REWARD_WINDOW / 2)
+        return;
+    if (!s->mean) {
+        series wanted = {.kind = NAME_HIGHER, .format = s->format, .reward = REWARD_DERIVED_MEAN};
+        snprintf(wanted.name, sizeof wanted.name, "%.50s_mean%d", s->name, REWARD_WINDOW);
+        if (!(s->mean = find_series(set, &wanted)))
+            return;
+    }
+    int64_t count = s->total < REWARD_WINDOW ? s->total : REWARD_WINDOW;
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += s->window[i];
+    const score_sample *before = series_last(s->mean);
+    if (before && compare(set, entry->at, before->at) < 0 && before->serial >= set->stage_start)
+        rewind_series(set, s->mean, entry->at, true);
+    put(set, s->mean, entry, sum / (double)count, s->mean->count && redraws(set, s->mean, entry));
+    add_value(result, set, s->mean, sum / (double)count);
+}
+
+/* Whether the line counts the batches of a validation pass, and the field is no mean over them. */
+static bool is_of_one_batch(const line_entry *entry, const mapped_field *field) {
+    const field_map *map = entry->line->map;
+    bool counts =
+        field_map_has(map, ROLE_BATCH) || (field_map_has(map, ROLE_STEP) && !entry->own_step);
+    return counts && !entry->own_step && !map->bar && !field->is_mean && !field->mean_follows &&
+           !names_is_mean(field->name);
+}
+
 static bool record_other(series_set *set, series *s, const line_entry *entry, double value,
                          record_result *result) {
     if (is_other_ranks_repeat(set, s, entry))
         return false;
     const score_sample *last = last_of_stage(set, s);
     /* A bar goes on showing the last validation's scores all through the next epoch. */
-    if (last && s->validation && entry->parsed_line->map->bar && !entry->count_complete &&
-        last->value == value && entry->parsed_line->map->loss != NO_INDEX)
+    if (last && s->validation && entry->line->map->bar && !entry->count_complete &&
+        last->value == value && entry->line->map->loss != NO_INDEX)
         return false;
     bool resumed = s->attempt != set->attempt;
     bool leads = !set->loss && (entry->own_step || entry->own_epoch);
@@ -294,15 +342,75 @@ static bool record_other(series_set *set, series *s, const line_entry *entry, do
     return true;
 }
 
+/* The last sample of this stage that is at that position, or NULL. */
+static const score_sample *sample_at(const series_set *set, const series *s, score_position at) {
+    size_t low = 0;
+    for (size_t high = s->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (s->samples[middle].serial < set->stage_start ||
+            compare(set, s->samples[middle].at, at) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const score_sample *found = low ? &s->samples[low - 1] : NULL;
+    return found && found->serial >= set->stage_start && found->at.epoch == at.epoch ? found : NULL;
+}
+
+/* Positive if a score of that name had that value then, as far as it is printed now; negative if
+ * it had another; 0 if it had none. */
+static int recall(const series_set *set, const mapped_field *field, const numeral *printed,
+                  score_position at) {
+    double value = numeral_value(printed);
+    double rounding = 0.51 * pow(10, printed->exponent);
+    int answer = 0;
+    for (size_t i = 0; i < set->count && answer <= 0; i++) {
+        const series *s = set->series[i];
+        if (s->validation != field->validation || s->kind < NAME_HIGHER ||
+            !names_likeness(field->name, s->name))
+            continue;
+        const score_sample *then = sample_at(set, s, at);
+        answer = !then ? answer : fabs(then->value - value) <= rounding ? 1 : -1;
+    }
+    return answer;
+}
+
+/* Whether the line goes back to an earlier epoch only to say again what was said of it, as a
+ * closing summary does. */
+static bool is_summary(const series_set *set, const line_entry *entry) {
+    const score_sample *last = set->loss ? last_of_stage(set, set->loss) : NULL;
+    if (!last || entry->own_step || set->loss->attempt != set->attempt ||
+        !same_writer(set->loss->writer, entry->writer) ||
+        !(entry->at.epoch < last->at.epoch ||
+          (set->in_summary && entry->at.epoch == last->at.epoch)))
+        return false;
+    const field_map *map = entry->line->map;
+    bool recalled = false;
+    for (size_t i = 0; i < map->field_count && i < MOST_RECALLED; i++) {
+        const mapped_field *field = &map->fields[i];
+        int answer = field->kind < NAME_HIGHER || field->divisor != NO_INDEX
+                         ? 0
+                         : recall(set, field, &entry->line->numbers[field->number],
+                                  (score_position){entry->at.epoch, -1});
+        if (answer < 0)
+            return false;
+        recalled |= answer > 0;
+    }
+    return recalled;
+}
+
 void series_set_record(series_set *set, const line_entry *entry, record_result *result) {
-    field_map *map = entry->parsed_line->map;
+    field_map *map = entry->line->map;
+    result->repeats = set->in_summary = is_summary(set, entry);
+    if (result->repeats)
+        return;
     double values[MOST_FIELDS];
     double sum = 0;
     for (size_t i = 0; i < map->field_count; i++)
-        sum += values[i] = field_map_value(&map->fields[i], entry->parsed_line->numbers);
+        sum += values[i] = field_map_value(&map->fields[i], entry->line->numbers);
     for (size_t i = 0; entry->held_out && i < map->field_count; i++)
         if (map->fields[i].mean_follows && is_held_out_by_context(entry, &map->fields[i]))
-            values[i] = numeral_value(&entry->parsed_line->numbers[map->fields[i].number + 1]);
+            values[i] = numeral_value(&entry->line->numbers[map->fields[i].number + 1]);
     set->serial++;
     series *loss = map->loss == NO_INDEX ? NULL : series_for(set, entry, &map->fields[map->loss]);
     if (loss && loss->origin) {
@@ -313,9 +421,13 @@ void series_set_record(series_set *set, const line_entry *entry, record_result *
     }
     for (size_t i = 0; i < map->field_count; i++) {
         series *s = series_for(set, entry, &map->fields[i]);
-        if (s && (s->origin ? s == result->loss : record_other(set, s, entry, values[i], result)))
-            result->values[result->count++] =
-                (score_value){s == set->loss ? "loss" : s->name, values[i], s->validation};
+        if (!s || !(s->origin ? s == result->loss : record_other(set, s, entry, values[i], result)))
+            continue;
+        add_value(result, set, s, values[i]);
+        if (s->validation)
+            s->per_batch = is_of_one_batch(entry, &map->fields[i]);
+        else if (s->reward == REWARD_EPISODE)
+            follow_mean(set, s, entry, result);
     }
 }
 
@@ -359,59 +471,4 @@ void series_set_forget_steps(series_set *set) {
 bool series_set_is_past_loss(const series_set *set, score_position at) {
     const score_sample *last = series_last(set->loss);
     return !last || compare(set, at, last->at) > 0;
-}
-
-/* The series that rates highest, and above 0; of equals, the longest. */
-static const series *best_rated(const series_set *set, int (*rate)(const series *, const char *),
-                                const char *wanted) {
-    const series *best = NULL;
-    int best_rating = 0;
-    for (size_t i = 0; i < set->count; i++) {
-        const series *s = set->series[i];
-        int rating = is_established(s) ? rate(s, wanted) : 0;
-        if (rating > best_rating || (best && rating == best_rating && s->total > best->total)) {
-            best = s;
-            best_rating = rating;
-        }
-    }
-    return best;
-}
-
-static int rate_by_name(const series *s, const char *wanted) {
-    return names_likeness(wanted, s->name);
-}
-
-/* The test set only stands in for a missing validation set. */
-static int rate_held_out(const series *s, int merit) {
-    return s->validation && merit ? merit + (s->phase & WORD_VALID ? 2 * NAME_LOSS : 0) : 0;
-}
-
-static int rate_as_validation_loss(const series *s, const char *loss_name) {
-    bool counterpart = loss_name && s->kind >= NAME_LOWER && names_likeness(loss_name, s->name);
-    return rate_held_out(s, s->kind > NAME_LOWER || counterpart ? (int)s->kind + counterpart : 0);
-}
-
-static int rate_as_headline(const series *s, const char *unused __attribute__((unused))) {
-    return rate_held_out(s, s->kind == NAME_HIGHER ? NAME_LOSS + 1 : (int)s->kind);
-}
-
-static int rate_as_any_score(const series *s, const char *unused __attribute__((unused))) {
-    return s->kind >= NAME_HIGHER || str_equal(s->format, "pattern") ? (int)s->kind + 1 : 0;
-}
-
-const series *series_set_headline(const series_set *set) {
-    return best_rated(set, rate_as_headline, NULL);
-}
-
-const series *series_set_metric(const series_set *set, const char *wanted) {
-    if (!str_is_empty(wanted)) {
-        bool is_loss = set->loss && (names_likeness(wanted, "loss") == NAMES_SAME ||
-                                     names_likeness(wanted, set->loss->name) == NAMES_SAME);
-        return is_loss ? set->loss : best_rated(set, rate_by_name, wanted);
-    }
-    const series *found =
-        best_rated(set, rate_as_validation_loss, set->loss ? set->loss->name : NULL);
-    found = found ? found : set->loss;
-    found = found ? found : series_set_headline(set);
-    return found ? found : best_rated(set, rate_as_any_score, NULL);
 }

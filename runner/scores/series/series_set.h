@@ -23,12 +23,13 @@ typedef struct {
     series trace;        /* every redrawing of the loss, while one bar is all that there is */
     unsigned attempt;
     bool stage_announced; /* since the last loss */
+    bool in_summary;      /* the last line with scores repeated an earlier one */
     bool at_end;          /* the last loss came at its counters' totals */
 } series_set;
 
 /* One line's values, with all that the tracker knows about them. */
 typedef struct {
-    const parsed_line *parsed_line;
+    const parsed_line *line;
     score_position at;
     series_writer writer;
     word_traits held_out; /* the phase that earlier lines put it in, or 0 */
@@ -46,6 +47,8 @@ typedef struct {
     bool redraws;   /* it replaced the last point */
     bool concludes; /* it is a full bar with new validation scores */
     bool advances;  /* training has moved on */
+    bool repeats;   /* it only repeats the scores of an earlier moment */
+    line_verdict verdict;
 } record_result;
 
 static inline step_numbering series_set_steps(const series_set *set) {
@@ -63,9 +66,3 @@ void series_set_name_epoch(series_set *set, double epoch);
 void series_set_forget_steps(series_set *set);
 /* Whether that position is later than the last loss's, if there is one. */
 bool series_set_is_past_loss(const series_set *set, score_position at);
-
-/* What "best" goes by: the series that answers to `wanted`, else the validation loss, else the
- * loss. NULL if there is none yet. */
-const series *series_set_metric(const series_set *set, const char *wanted);
-/* The validation score most worth showing, or NULL. */
-const series *series_set_headline(const series_set *set);

@@ -1,5 +1,7 @@
 #include "scores/series/tracker.h"
 
+#include "scores/series/metric.h"
+
 #include <string.h>
 
 enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200 };
@@ -74,12 +76,22 @@ static void take_timer(tracker *t, const parsed_line *r) {
 
 /* The held-out phase that a heading puts this line in, or 0. */
 static word_traits phase_by_heading(const tracker *t, const tracker_context *context,
-                                    const parsed_line *r) {
-    bool like_training = r->template_hash == context->loss_template && !context->heads_training;
-    if (context->heading != HEADING_HELD_OUT || !t->set.loss || like_training ||
-        field_map_has_counter(r->map) || (r->map->phase & WORD_TRAIN))
+                                    const parsed_line *r, const counters *c) {
+    const field_map *map = r->map;
+    if (context->heading != HEADING_HELD_OUT || !t->format || (map->phase & WORD_TRAIN) ||
+        (map->validates && map->loss != NO_INDEX))
         return 0;
-    return context->heading_phase;
+    if (field_map_has_counter(map)) {
+        /* Only a count of batches with another total than the training's is the evaluation's own.
+         */
+        bool own_count = has(c, ROLE_BATCHES) && t->progress.batch.total > 0 &&
+                         c->of[ROLE_BATCHES] != t->progress.batch.total &&
+                         !(c->of[ROLE_EPOCH] > context->at.epoch);
+        return own_count ? context->heading_phase : 0;
+    }
+    bool like_training = r->template_hash == context->loss_template &&
+                         (!context->heads_training || context->names_held_out);
+    return like_training ? 0 : context->heading_phase;
 }
 
 /* A bar of another length after the epoch's own has filled is an evaluation's, as Keras draws. */
@@ -95,10 +107,12 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
     const field_map *map = r->map;
     if (map->heading) {
         context->heading = map->heading;
+        context->names_held_out = false;
         context->heading_phase = map->phase & WORD_HELD_OUT;
         context->heading_lines = map->heading == HEADING_RECAP ? 1 : HEADING_LINES;
         context->heads_training |= map->heading == HEADING_TRAINING && map->field_count == 0;
     } else if (context->heading) {
+        context->names_held_out |= map->validates;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
         bool listed = held_out && map->scored && char_is_space(*r->line.text);
         if (trains || (!listed && !--context->heading_lines))
@@ -107,13 +121,13 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
 }
 
 static bool evaluates(const line_entry *entry) {
-    const field_map *map = entry->parsed_line->map;
+    const field_map *map = entry->line->map;
     return entry->held_out ||
            (map->loss == NO_INDEX && (map->validates || (map->phase & WORD_HELD_OUT)));
 }
 
 static bool trains(const line_entry *entry) {
-    return entry->parsed_line->map->loss != NO_INDEX && !entry->held_out;
+    return entry->line->map->loss != NO_INDEX && !entry->held_out;
 }
 
 /* Where the line stands: by its own counters, else where the lines before it did. An evaluation
@@ -124,7 +138,9 @@ static void locate(const tracker *t, const tracker_context *context, const count
     entry->own_epoch = has(c, ROLE_EPOCH);
     if (entry->own_epoch)
         entry->at.epoch = c->of[ROLE_EPOCH];
-    else if (context->epoch_over && trains(entry))
+    else if (trains(entry) &&
+             (context->epoch_over ||
+              (context->epoch_with_loss && c->of[ROLE_BATCH] < (double)context->at.step)))
         entry->at.epoch++;
     if (entry->at.epoch > context->at.epoch && series_set_steps(&t->set) == STEPS_RESTART)
         entry->at.step = -1;
@@ -135,7 +151,7 @@ static void locate(const tracker *t, const tracker_context *context, const count
             role == ROLE_STEP && (count.done >= (double)entry->at.step || !t->set.loss) &&
             (count.total == 0 || !t->set.loss || count.total == t->progress.steps.total);
     else
-        entry->own_step = has(c, role) && (role == ROLE_STEP || entry->parsed_line->map->scored);
+        entry->own_step = has(c, role) && (role == ROLE_STEP || entry->line->map->scored);
     if (entry->own_step)
         entry->at.step = (int64_t)count.done;
     bool last_epoch = isnan(entry->at.epoch) || is_complete(share_at(c, ROLE_EPOCH)) ||
@@ -146,10 +162,10 @@ static void locate(const tracker *t, const tracker_context *context, const count
 
 static line_entry entry_for(const tracker *t, const tracker_context *context, size_t stream,
                             const parsed_line *r, const counters *c) {
-    line_entry entry = {.parsed_line = r, .writer.stream = stream};
+    line_entry entry = {.line = r, .writer.stream = stream};
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
-        entry.held_out = phase_by_heading(t, context, r) | phase_by_bar(context, r->map, c);
+        entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c);
     locate(t, context, c, &entry);
     return entry;
 }
@@ -165,7 +181,7 @@ static void move_epoch(progress_state *now, const counters *c, const line_entry 
     now->fractional |= epoch != floor(epoch);
     if (has(c, ROLE_EPOCHS))
         now->epochs = c->of[ROLE_EPOCHS];
-    const field_map *map = entry->parsed_line->map;
+    const field_map *map = entry->line->map;
     bool counts_within = has(c, ROLE_BATCH) || has(c, ROLE_STEP);
     now->epoch_over |= map->ends_epoch || (map->scored && !counts_within) ||
                        (map->validates && !has(c, ROLE_BATCHES) && !has(c, ROLE_STEPS));
@@ -196,7 +212,7 @@ static void move_bar(const tracker *t, progress_state *now, progress_share bar) 
  * from the rank whose losses are recorded, and its step only if the losses have none. */
 static void move_progress(const tracker *t, progress_state *now, const counters *c,
                           const line_entry *entry, bool counted) {
-    const field_map *map = entry->parsed_line->map;
+    const field_map *map = entry->line->map;
     const series *loss = t->set.loss;
     if (has(c, ROLE_SET_EPOCHS))
         now->set_epochs = c->of[ROLE_SET_EPOCHS];
@@ -221,16 +237,18 @@ static void move_progress(const tracker *t, progress_state *now, const counters 
 
 static void move_context(tracker *t, tracker_context *context, const counters *c,
                          const line_entry *entry) {
-    const field_map *map = entry->parsed_line->map;
+    const field_map *map = entry->line->map;
     if (entry->own_epoch && entry->at.epoch != context->at.epoch)
         context->bar = (progress_share){0};
     if (map->ends_epoch && entry->own_epoch && isnan(context->at.epoch))
         series_set_name_epoch(&t->set, entry->at.epoch);
-    if (entry->own_epoch || trains(entry))
+    if (entry->own_epoch || trains(entry)) {
         context->epoch_over = map->ends_epoch;
+        context->epoch_with_loss = entry->own_epoch && trains(entry);
+    }
     context->at = entry->at;
     if (trains(entry)) {
-        context->loss_template = entry->parsed_line->template_hash;
+        context->loss_template = entry->line->template_hash;
         if (map->bar)
             context->bar = share_at(c, ROLE_BATCH);
     }
@@ -239,8 +257,8 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
 /* Numbers that are no scores are worth keeping if a counter or a heading says when they held. A bar
  * at 0 still shows the values from before. */
 static bool has_values(const tracker *t, const counters *c, const line_entry *entry) {
-    const field_map *map = entry->parsed_line->map;
-    if (!map->field_count || (map->bar && c->of[ROLE_BATCH] == 0))
+    const field_map *map = entry->line->map;
+    if (!map->field_count || (map->tentative && !t->format) || (map->bar && c->of[ROLE_BATCH] == 0))
         return false;
     return map->scored || (t->format && !map->bar && (entry->own_step || entry->own_epoch));
 }
@@ -257,14 +275,14 @@ static bool looks_back(const tracker *t, const tracker_context *context, const c
         return true;
     /* Until there has been a loss, the best one is infinite. */
     return trains(entry) &&
-           (!series_set_is_past_loss(&t->set, entry->at) || !isfinite(loss_of(entry->parsed_line)));
+           (!series_set_is_past_loss(&t->set, entry->at) || !isfinite(loss_of(entry->line)));
 }
 
 /* Whether the line is about an earlier moment. That is so of the one after "Best model:", and of
  * all the indented ones there. */
 static bool is_recap(const tracker *t, tracker_context *context, const counters *c,
                      const line_entry *entry) {
-    const parsed_line *r = entry->parsed_line;
+    const parsed_line *r = entry->line;
     bool first = context->heading == HEADING_RECAP && !r->map->heading;
     context->in_recap = (first || context->in_recap) && char_is_space(*r->line.text) &&
                         !field_map_has_counter(r->map);
@@ -272,10 +290,31 @@ static bool is_recap(const tracker *t, tracker_context *context, const counters 
            (r->map->may_recall && looks_back(t, context, c, entry));
 }
 
+static line_verdict verdict_on(const field_map *map, const record_result *result) {
+    if (result->count)
+        return VERDICT_SCORES;
+    if (map->verdict)
+        return map->verdict;
+    if (map->scored && !map->tentative && !map->bar)
+        return VERDICT_REPEAT;
+    if (map->heading)
+        return VERDICT_HEADING;
+    return field_map_has_counter(map) && (map->bar || !map->field_count) ? VERDICT_COUNTER
+                                                                         : VERDICT_NO_SCORE;
+}
+
+static void clear_result(record_result *result) {
+    result->count = 0;
+    result->loss = NULL;
+    result->redraws = result->concludes = result->advances = result->repeats = false;
+}
+
 bool tracker_take(tracker *t, tracker_context *context, size_t stream, const parsed_line *r,
                   record_result *result, score_point *point) {
     const field_map *map = r->map;
+    clear_result(result);
     if (field_map_has(map, ROLE_SECONDS)) {
+        result->verdict = VERDICT_TIMER;
         take_timer(t, r);
         return false;
     }
@@ -290,19 +329,20 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, r, entry.held_out);
+    result->verdict = VERDICT_LOOKS_BACK;
     if (recap)
         return false;
     move_context(t, context, &c, &entry);
-    result->count = 0;
-    result->loss = NULL;
-    result->redraws = result->concludes = result->advances = false;
     if (has_values(t, &c, &entry))
         series_set_record(&t->set, &entry, result);
+    result->verdict = verdict_on(map, result);
+    if (result->repeats)
+        return false;
     double epoch_before = t->progress.at.epoch;
     bool counted = result->loss && (!t->set.loss || t->set.loss->writer.stream == stream ||
                                     t->set.loss->attempt != t->set.attempt);
     move_progress(t, &t->progress, &c, &entry, counted);
-    if (!t->format && result->count && series_set_metric(&t->set, NULL))
+    if (!t->format && result->count && metric_has_scores(&t->set))
         t->format = map->format;
     if (result->loss && result->advances)
         t->advanced_at = r->line.end;

@@ -9,13 +9,15 @@
 typedef struct {
     score_position at;
     counter_style style;
-    bool epoch_over; /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
+    bool epoch_over;      /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
+    bool epoch_with_loss; /* the epoch was last named beside a loss, perhaps to sum it up */
     heading_kind heading;
     word_traits heading_phase;
     unsigned heading_lines;  /* how many more it holds for */
     bool in_recap;           /* the indented lines under "Best model:" go on */
     score_position labelled; /* of the last training loss whose label was taken for its step */
     bool labels_are_ranks;
+    bool names_held_out;    /* the scores under the heading say themselves that they are held out */
     bool heads_training;    /* this log puts headings over training too */
     uint64_t loss_template; /* of the last training loss's line */
     progress_share bar;     /* the last bar that showed a training loss */

@@ -1,0 +1,165 @@
+#include "scores/series/metric.h"
+
+#include <string.h>
+
+/* How well a score tells a good model from a worse one, from the least to the most. */
+typedef enum {
+    MERIT_NONE,
+    MERIT_ONE_SIDED, /* precision, recall, top-5 accuracy, a bare "score" */
+    MERIT_ERROR,     /* rmse, wer */
+    MERIT_PART_LOSS,
+    MERIT_PART_SCORE,  /* one head's or one class's accuracy */
+    MERIT_SCORE,       /* accuracy, mAP, BLEU */
+    MERIT_COCO_MAP,    /* over all thresholds, which detectors themselves go by */
+    MERIT_COUNTERPART, /* the validation set's value of what training minimises */
+    MERIT_SOME_LOSS,
+    MERIT_LOSS,
+    MERIT_REWARD,
+    MERIT_MEAN_REWARD,
+    MERIT_COUNT
+} merit;
+
+typedef int (*rating)(const series_set *set, const series *s, const char *wanted);
+
+/* The series that rates highest, and above 0; of equals, the longest. */
+static const series *best_rated(const series_set *set, rating rate, const char *wanted) {
+    const series *best = NULL;
+    int highest = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const series *s = set->series[i];
+        int rated = series_is_established(s) ? rate(set, s, wanted) : 0;
+        if (rated > highest || (best && rated == highest && s->total > best->total)) {
+            best = s;
+            highest = rated;
+        }
+    }
+    return best;
+}
+
+static bool is_policy_loss(const series *s) {
+    return s->kind > NAME_LOWER &&
+           (s->episodic ||
+            names_mention(s->name, "policy pg_ actor critic value_loss vf_ surrogate"));
+}
+
+static merit merit_of_higher(const series *s) {
+    bool average_precision = names_mention(s->name, "average_precision");
+    if (names_mention(s->name, "prec recall sensitiv specific top5 top_5 acc5 acc@5") &&
+        !average_precision && !names_mention(s->name, "prec@1 prec1"))
+        return MERIT_ONE_SIDED;
+    if (names_likeness("score", s->name))
+        return MERIT_ONE_SIDED;
+    if (names_mention(s->name, "map") && names_mention(s->name, "95"))
+        return MERIT_COCO_MAP;
+    return names_mention(s->name, "_of_ _for_ class_") ? MERIT_PART_SCORE : MERIT_SCORE;
+}
+
+/* A lone val_ctc_loss is all of the loss, but a detector's val_box_loss is not. */
+static bool has_other_parts(const series_set *set, const series *s) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->series[i] != s && set->series[i]->kind == NAME_PART_LOSS &&
+            set->series[i]->phase == s->phase)
+            return true;
+    return false;
+}
+
+static merit merit_of(const series_set *set, const series *s) {
+    if (s->reward)
+        return s->reward == REWARD_EPISODE ? MERIT_REWARD : MERIT_MEAN_REWARD;
+    if (s->kind < NAME_HIGHER || is_policy_loss(s))
+        return MERIT_NONE;
+    if (s->kind == NAME_HIGHER)
+        return merit_of_higher(s);
+    if (s->kind >= NAME_SOME_LOSS)
+        return s->kind == NAME_LOSS ? MERIT_LOSS : MERIT_SOME_LOSS;
+    if (s->kind == NAME_PART_LOSS)
+        return has_other_parts(set, s) ? MERIT_PART_LOSS : MERIT_COUNTERPART;
+    return set->loss && names_likeness(set->loss->name, s->name) ? MERIT_COUNTERPART : MERIT_ERROR;
+}
+
+/* A score that came once, beside one that came at every evaluation, cannot rank checkpoints. */
+static bool is_one_off(const series_set *set, const series *s) {
+    for (size_t i = 0; s->total == 1 && i < set->count; i++) {
+        const series *other = set->series[i];
+        if (other->validation && other->kind >= NAME_HIGHER && !other->per_batch &&
+            other->total >= POINTS_TO_ESTABLISH)
+            return true;
+    }
+    return false;
+}
+
+/* A whole pass comes before one batch. The test set only stands in for a missing validation set. */
+static int rate_held_out(const series_set *set, const series *s, int worth) {
+    if (!s->validation || !worth)
+        return 0;
+    int standing = 4 * !s->per_batch + 2 * !is_one_off(set, s) + ((s->phase & WORD_VALID) != 0);
+    return standing * MERIT_COUNT + worth;
+}
+
+static int rate_by_name(const series_set *set __attribute__((unused)), const series *s,
+                        const char *wanted) {
+    return names_likeness(wanted, s->name);
+}
+
+static int rate_as_validation(const series_set *set, const series *s,
+                              const char *unused __attribute__((unused))) {
+    return s->validation ? rate_held_out(set, s, (int)merit_of(set, s)) : 0;
+}
+
+static int rate_as_headline(const series_set *set, const series *s,
+                            const char *unused __attribute__((unused))) {
+    bool rises = s->kind == NAME_HIGHER;
+    return s->validation
+               ? rate_held_out(set, s,
+                               rises ? NAME_LOSS + (merit_of(set, s) > MERIT_PART_SCORE) + 1
+                                     : (int)s->kind)
+               : 0;
+}
+
+/* The trainer's own mean, else runner's, else the episodes' that it will come from. */
+static int rate_as_reward(const series_set *set __attribute__((unused)), const series *s,
+                          const char *unused __attribute__((unused))) {
+    static const int ratings[] = {
+        [REWARD_EPISODE] = 1, [REWARD_DERIVED_MEAN] = 3, [REWARD_MEAN] = 5};
+    /* "reward" comes before "distance_reward", which is one of its terms. */
+    bool whole = !(names_traits(s->name, strlen(s->name)) & WORD_UNKNOWN);
+    return s->reward ? ratings[s->reward] + whole : 0;
+}
+
+static int rate_as_training(const series_set *set, const series *s,
+                            const char *unused __attribute__((unused))) {
+    return (int)merit_of(set, s) + str_equal(s->format, "pattern");
+}
+
+const series *metric_headline(const series_set *set) {
+    return best_rated(set, rate_as_headline, NULL);
+}
+
+bool metric_has_scores(const series_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        const series *s = set->series[i];
+        if (series_is_established(s) &&
+            (s->kind >= NAME_HIGHER || s->validation || str_equal(s->format, "pattern")))
+            return true;
+    }
+    return false;
+}
+
+const series *metric_choose(const series_set *set, const char *wanted) {
+    const series *loss = set->loss;
+    if (!str_is_empty(wanted)) {
+        bool is_loss = loss && (names_likeness(wanted, "loss") == NAMES_SAME ||
+                                names_likeness(wanted, loss->name) == NAMES_SAME);
+        return is_loss ? loss : best_rated(set, rate_by_name, wanted);
+    }
+    const series *found = best_rated(set, rate_as_validation, NULL);
+    if (found)
+        return found;
+    if ((found = best_rated(set, rate_as_reward, NULL)))
+        return found->reward == REWARD_EPISODE ? NULL : found;
+    if (loss)
+        return is_policy_loss(loss) ? NULL : loss;
+    found = metric_headline(set);
+    return found && str_equal(found->format, "pattern") ? found
+                                                        : best_rated(set, rate_as_training, NULL);
+}

@@ -1,0 +1,63 @@
+"""What "best" goes by when no score.metric says."""
+
+import sys
+
+import pytest
+
+
+def best_of(box, log, *flags):
+    best = box.json("scores", *flags, "-", input=log)["best"]
+    return best and (best["metric"], best["value"])
+
+
+def epochs(template, *columns):
+    return "".join(f"epoch {n} {template.format(*row)}\n" for n, row in enumerate(zip(*columns), 1))
+
+
+FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
+
+
+@pytest.mark.parametrize("log, best", [
+    (epochs("loss {} val_acc {}", FALLS, PEAKS), ("val_acc", 0.875)),
+    (epochs("loss {} dev bleu {}", FALLS, PEAKS), ("dev_bleu", 0.875)),
+    (epochs("loss {} val_wer {}", FALLS, DIPS), ("val_wer", 0.125)),
+    (epochs("loss {} val_acc {} val_loss {}", FALLS, PEAKS, DIPS), ("val_loss", 0.125)),
+    (epochs("loss {} test_loss {} val_acc {}", FALLS, DIPS, PEAKS), ("val_acc", 0.875)),
+    (epochs("loss {} val_recall {} val_f1 {}", FALLS, DIPS, PEAKS), ("val_f1", 0.875)),
+    (epochs("box_loss {0} val_box_loss {0} val_map50 {1} val_map50-95 {2}", FALLS, DIPS, PEAKS),
+     ("val_map50_95", 0.875)),
+    (epochs("loss {} test_acc {}", FALLS, PEAKS) + "test_loss 0.5\n", ("test_acc", 0.875)),
+    (epochs("loss {} val_tau {}", FALLS, PEAKS), ("loss", 0.25)),
+    (epochs("val_tau {}", PEAKS), None),
+    (epochs("loss {} rewards/chosen {}", FALLS, PEAKS), ("loss", 0.25)),
+    (epochs("loss {} ep_rew_mean {}", FALLS, PEAKS), ("ep_rew_mean", 0.875)),
+    (epochs("avg_reward {} eval_return {}", DIPS, PEAKS), ("eval_return", 0.875)),
+    (epochs("policy_loss {}", FALLS), None),
+    ("".join(f"episode {n} reward {n} loss 0.5\n" for n in range(5)), None),
+    ("epoch 1 loss 0.5\nval batch 1/2 loss 0.75\nval batch 2/2 loss 0.25\nepoch 1 cv_loss 0.5\n",
+     ("cv_loss", 0.5)),
+])
+def test_the_best_fits_the_field(box, log, best):
+    assert best_of(box, log) == best
+
+
+def episodes(name):
+    """One lucky episode early on, a good stretch from 61 to 80, and then a collapse."""
+    rewards = [500 if n == 15 else 100 if 60 < n <= 80 else 10 for n in range(1, 121)]
+    return "".join(f"Episode {n}, {name}: {each}.0, loss: {1 / n:.4f}\n"
+                   for n, each in enumerate(rewards, 1))
+
+
+@pytest.mark.parametrize("name", ["reward", "return", "score"])
+def test_episodes_go_by_a_running_mean(box, name):
+    best = box.json("scores", "-", input=episodes(name))["best"]
+    assert (best["metric"], best["value"], best["step"]) == (f"{name}_mean20", 100, 80)
+
+
+def test_a_metric_that_is_asked_for_wins(box):
+    assert best_of(box, episodes("reward"), "--metric", "reward") == ("reward", 500)
+
+
+def test_a_run_goes_by_the_running_mean_too(box):
+    box.run("train", "gpu.count=0", "--", sys.executable, "-c", f"print({episodes('reward')!r})")
+    assert box.json("scores")["best"]["value"] == 100
