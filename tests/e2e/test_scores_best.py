@@ -24,7 +24,7 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("loss {} val_acc {} val_loss {}", FALLS, PEAKS, DIPS), ("val_loss", 0.125)),
     (epochs("loss {} test_loss {} val_acc {}", FALLS, DIPS, PEAKS), ("val_acc", 0.875)),
     (epochs("loss {} val_recall {} val_f1 {}", FALLS, DIPS, PEAKS), ("val_f1", 0.875)),
-    (epochs("box_loss {0} val_box_loss {0} val_map50 {1} val_map50-95 {2}", FALLS, DIPS, PEAKS),
+    (epochs("val_box_loss {0} val_cls_loss {0} val_map50 {1} val_map50-95 {2}", FALLS, DIPS, PEAKS),
      ("val_map50_95", 0.875)),
     (epochs("loss {} test_acc {}", FALLS, PEAKS) + "test_loss 0.5\n", ("test_acc", 0.875)),
     (epochs("loss {} val_tau {}", FALLS, PEAKS), ("loss", 0.25)),
