@@ -2,6 +2,7 @@
 
 #include "os/fault.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
 #include "os/random.h"
 
@@ -15,7 +16,7 @@
 int disk_open(const char *path, int flags, mode_t mode, errinfo *err) {
     int fd = fault_step("open", path) ? open(path, flags | O_CLOEXEC, mode) : -1;
     if (fd < 0)
-        error_system(err, "cannot write %s", path);
+        outage_error(err, path, "cannot write %s", path);
     return fd;
 }
 
@@ -26,7 +27,7 @@ bool disk_touch(const char *path, errinfo *err) {
 
 bool disk_write(int fd, const char *path, const void *bytes, size_t count, errinfo *err) {
     if (!fault_step("write", path) || !file_write_all(fd, bytes, count))
-        return error_system(err, "cannot write %s", path);
+        return outage_error(err, path, "cannot write %s", path);
     return true;
 }
 
@@ -37,7 +38,7 @@ bool disk_write_at(int fd, const char *path, const void *bytes, size_t count, in
         if (fault_step("write", path))
             written = pwrite(fd, (const char *)bytes + done, count - done, offset + (off_t)done);
         if (written < 0 && errno != EINTR)
-            return error_system(err, "cannot write %s", path);
+            return outage_error(err, path, "cannot write %s", path);
         done += written > 0 ? (size_t)written : 0;
     }
     return true;
@@ -45,14 +46,14 @@ bool disk_write_at(int fd, const char *path, const void *bytes, size_t count, in
 
 bool disk_truncate(int fd, const char *path, int64_t size, errinfo *err) {
     if (!fault_step("truncate", path) || ftruncate(fd, size) != 0)
-        return error_system(err, "cannot resize %s", path);
+        return outage_error(err, path, "cannot resize %s", path);
     return true;
 }
 
 bool disk_sync(int fd, const char *path, errinfo *err) {
     /* EINVAL: the file system has nothing to sync, as with folders on some network mounts. */
     if (!fault_step("sync", path) || (fsync(fd) != 0 && errno != EINVAL))
-        return error_system(err, "cannot save %s", path);
+        return outage_error(err, path, "cannot save %s", path);
     return true;
 }
 
@@ -82,7 +83,7 @@ bool disk_draft_open(disk_draft *draft, const char *path, mode_t mode, errinfo *
     *draft = (disk_draft){0};
     int fd = disk_open(temporary, O_RDWR | O_CREAT | O_EXCL, mode, NULL);
     if (fd < 0)
-        return error_system(err, "cannot write %s", path);
+        return outage_error(err, path, "cannot write %s", path);
     *draft = (disk_draft){.fd = fd, .path = str_dup(path), .temporary = TAKE(temporary)};
     return true;
 }
@@ -93,7 +94,7 @@ bool disk_draft_write(disk_draft *draft, const void *bytes, size_t count, errinf
 
 static bool move_into_place(const char *from, const char *to, errinfo *err) {
     if (!fault_step("rename", to) || rename(from, to) != 0)
-        return error_system(err, "cannot move %s to %s", from, to);
+        return outage_error(err, to, "cannot move %s to %s", from, to);
     return true;
 }
 
@@ -116,13 +117,13 @@ bool disk_link(const char *from, const char *to, errinfo *err) {
         return claim >= 0 && move_into_place(from, to, err);
     }
     errno = refusal;
-    return error_system(err, "cannot create %s", to);
+    return outage_error(err, to, "cannot create %s", to);
 }
 
 bool disk_draft_commit(disk_draft *draft, disk_commit_mode how, errinfo *err) {
     bool ok = how == DISK_CACHED || disk_sync(draft->fd, draft->path, err);
     if (close(draft->fd) != 0 && ok)
-        ok = error_system(err, "cannot write %s", draft->path);
+        ok = outage_error(err, draft->path, "cannot write %s", draft->path);
     draft->fd = -1;
     ok = ok && (how == DISK_EXCLUSIVE ? disk_link(draft->temporary, draft->path, err)
                                       : move_into_place(draft->temporary, draft->path, err));
@@ -150,13 +151,17 @@ bool disk_write_file(const char *path, const void *bytes, size_t count, mode_t m
 
 bool disk_make_dir(const char *path, mode_t mode, errinfo *err) {
     if (!fault_step("mkdir", path) || mkdir(path, mode) != 0)
-        return error_system(err, "cannot create the folder %s", path);
+        return outage_error(err, path, "cannot create the folder %s", path);
     return true;
 }
 
 bool disk_make_dirs(const char *path, mode_t mode, errinfo *err) {
+    uint64_t failures = outage_count();
     if (file_is_dir(path))
         return true;
+    /* Its parents would be made below an empty mount point. */
+    if (outage_count() != failures)
+        return error_system(err, "cannot create the folder %s", path);
     AUTO_FREE char *parent = path_parent(path);
     if (strcmp(parent, path) != 0 && !disk_make_dirs(parent, mode, err))
         return false;
@@ -169,14 +174,15 @@ bool disk_rename(const char *from, const char *to, errinfo *err) {
 
 bool disk_symlink(const char *target, const char *path, errinfo *err) {
     if (!fault_step("symlink", path) || symlink(target, path) != 0)
-        return error_system(err, "cannot create the link %s", path);
+        return outage_error(err, path, "cannot create the link %s", path);
     return true;
 }
 
 bool disk_remove(const char *path, errinfo *err) {
-    if (!fault_step("remove", path) || (remove(path) != 0 && errno != ENOENT))
-        return error_system(err, "cannot remove %s", path);
-    return true;
+    if (fault_step("remove", path) && remove(path) == 0)
+        return true;
+    outage_note(path);
+    return errno == ENOENT || error_system(err, "cannot remove %s", path);
 }
 
 bool disk_remove_tree(const char *path, errinfo *err) {

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "os/outage.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -20,7 +21,7 @@ void file_close(int *fd) {
 int file_open(const char *path, errinfo *err) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
-        error_system(err, "cannot read %s", path);
+        outage_error(err, path, "cannot read %s", path);
     return fd;
 }
 
@@ -37,7 +38,7 @@ bool file_read_fd(int fd, const char *path, size_t limit, buffer *out, errinfo *
         if (got == 0)
             return true;
         if (got < 0 && errno != EINTR)
-            return error_system(err, "cannot read %s", path);
+            return outage_error(err, path, "cannot read %s", path);
         buffer_grew(out, got > 0 ? (size_t)got : 0);
         if (out->length - start > limit)
             return refuse_size(path, limit, err);
@@ -54,20 +55,25 @@ bool file_read(const char *path, size_t limit, buffer *out, errinfo *err) {
     return fd >= 0 && file_read_fd(fd, path, limit, out, err);
 }
 
-bool file_read_range(const char *path, int64_t offset, size_t count, buffer *out, errinfo *err) {
-    AUTO_CLOSE int fd = file_open(path, err);
-    while (fd >= 0 && count) {
+bool file_read_at(int fd, const char *path, int64_t offset, size_t count, buffer *out,
+                  errinfo *err) {
+    while (count) {
         ssize_t got = pread(fd, buffer_reserve(out, count), count, offset);
         if (got == 0)
             break;
         if (got < 0 && errno != EINTR)
-            return error_system(err, "cannot read %s", path);
+            return outage_error(err, path, "cannot read %s", path);
         size_t added = got > 0 ? (size_t)got : 0;
         buffer_grew(out, added);
         offset += (int64_t)added;
         count -= added;
     }
-    return fd >= 0;
+    return true;
+}
+
+bool file_read_range(const char *path, int64_t offset, size_t count, buffer *out, errinfo *err) {
+    AUTO_CLOSE int fd = file_open(path, err);
+    return fd >= 0 && file_read_at(fd, path, offset, count, out, err);
 }
 
 char *file_read_word(const char *path) {
@@ -94,7 +100,7 @@ bool file_write_all(int fd, const void *bytes, size_t count) {
 bool file_list(const char *dir, strvec *names, errinfo *err) {
     DIR *folder = opendir(dir);
     if (!folder)
-        return error_system(err, "cannot list %s", dir);
+        return outage_error(err, dir, "cannot list %s", dir);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
@@ -103,24 +109,34 @@ bool file_list(const char *dir, strvec *names, errinfo *err) {
         if (!str_equal(entry->d_name, ".") && !str_equal(entry->d_name, ".."))
             strvec_add(names, entry->d_name);
     }
-    bool ok = errno == 0 || error_system(err, "cannot list %s", dir);
+    bool ok = errno == 0 || outage_error(err, dir, "cannot list %s", dir);
     closedir(folder);
     return ok;
 }
 
+static bool noted(int result, const char *path) {
+    if (result != 0)
+        outage_note(path);
+    return result == 0;
+}
+
 bool file_exists(const char *path) {
     struct stat info;
-    return lstat(path, &info) == 0;
+    return noted(lstat(path, &info), path);
 }
 
 bool file_is_dir(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+    return noted(stat(path, &info), path) && S_ISDIR(info.st_mode);
+}
+
+bool file_is_absent(const char *path) {
+    return !file_exists(path) && (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG);
 }
 
 int64_t file_size(const char *path) {
     struct stat info;
-    return stat(path, &info) == 0 ? info.st_size : -1;
+    return noted(stat(path, &info), path) ? info.st_size : -1;
 }
 
 double file_modified(const struct stat *info) {

@@ -18,6 +18,8 @@ bool file_read(const char *path, size_t limit, buffer *out, errinfo *err);
 bool file_read_fd(int fd, const char *path, size_t limit, buffer *out, errinfo *err);
 /* Appends up to `count` bytes from `offset`; fewer only at the end of the file. */
 bool file_read_range(const char *path, int64_t offset, size_t count, buffer *out, errinfo *err);
+bool file_read_at(int fd, const char *path, int64_t offset, size_t count, buffer *out,
+                  errinfo *err);
 /* The trimmed content of a small file, such as one in /sys; NULL if it cannot be read. */
 char *file_read_word(const char *path);
 /* Where a symbolic link points; NULL if it is none. */
@@ -27,9 +29,11 @@ bool file_write_all(int fd, const void *bytes, size_t count);
 
 /* Appends a folder's names, in no order, without "." and "..". */
 bool file_list(const char *dir, strvec *names, errinfo *err);
-/* True of a dangling link too. */
+/* True of a dangling link too. If false, errno says why. */
 bool file_exists(const char *path);
 bool file_is_dir(const char *path);
+/* Whether the system says that there is none, and does not just fail to answer. */
+bool file_is_absent(const char *path);
 /* -1 if it is not there. */
 int64_t file_size(const char *path);
 /* Unix time of the last change of content. */
