@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.file_server import FileServer  # noqa: E402
 from support.harness import ROOT, Box  # noqa: E402
 from support.remote import Site  # noqa: E402
 
@@ -31,6 +32,15 @@ def site(box):
     place = Site(box)
     yield place
     place.close()
+
+
+@pytest.fixture
+def server(box):
+    """A mount that misbehaves on request."""
+    mount = FileServer(box)
+    yield mount
+    box.close()
+    mount.close()
 
 
 @pytest.fixture(scope="session")

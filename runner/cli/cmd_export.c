@@ -32,7 +32,8 @@ static bool write_prometheus(const export_request *asked, errinfo *err) {
             named.count ? status_of_these(&ids) : status_of_runs(STATUS_RECENT);
         AUTO_BUFFER text = {0};
         prometheus_render(&text, &runs);
-        if (!subjects_write(path, &text, err))
+        /* While the runs are away, a file that is kept current keeps its last figures. */
+        if (status_is_complete(&runs, err) ? !subjects_write(path, &text, err) : is_last)
             return false;
         if (is_last)
             return true;

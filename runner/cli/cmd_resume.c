@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "control/control.h"
 #include "control/create.h"
+#include "control/write_off.h"
 #include "os/file.h"
 #include "status/find.h"
 #include "sweep/create.h"
@@ -10,7 +11,7 @@
 
 static bool check_resumable(run *r, const strvec *assignments, errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    if (!status_in_full(r, &summary, err))
+    if (!run_write_off_if_silent(r->id, false, err) || !status_in_full(r, &summary, err))
         return false;
     if (summary.status == RUN_UNKNOWN)
         return error_fail(err, "%s may still be running: %s", r->id, summary.reason);

@@ -57,6 +57,9 @@ static int run_status_command(const cli_args *args) {
     if (args->words.count)
         return show_one(args);
     AUTO_SUMMARY_LIST runs = status_of_runs(cli_flag(args, "all") ? STATUS_ALL : STATUS_RECENT);
+    errinfo err;
+    if (!status_is_complete(&runs, &err))
+        return output_error(&err);
     if (cli_flag(args, "json"))
         return print_list_json(&runs);
     view_style style = output_style();

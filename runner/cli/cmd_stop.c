@@ -3,6 +3,7 @@
 #include "cli/subjects.h"
 #include "cluster/cluster.h"
 #include "control/control.h"
+#include "control/write_off.h"
 #include "os/clock.h"
 #include "view/runs.h"
 
@@ -12,7 +13,8 @@ enum { ASK_AGAIN_SECONDS = 2 };
 static bool ask(const char *id, bool at_once, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
-    if (!run_open(&r, id, err) || !status_in_full(&r, &summary, err))
+    if (!run_write_off_if_silent(id, false, err) || !run_open(&r, id, err) ||
+        !status_in_full(&r, &summary, err))
         return false;
     /* A job that the scheduler has given up with its node may still be training there. */
     bool has_remains = summary.status == RUN_LOST || (summary.job_id && cluster_has_heartbeat(&r));

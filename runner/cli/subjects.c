@@ -26,6 +26,8 @@ bool subjects_resolve(const strvec *words, strvec *named, errinfo *err) {
 
 static bool pick_the_active_run(const char *verb, strvec *ids, errinfo *err) {
     AUTO_SUMMARY_LIST active = status_of_runs(STATUS_ACTIVE);
+    if (!status_is_complete(&active, err))
+        return false;
     /* Oldest first, so that a sweep is there before its trials, which it stands for. */
     for (size_t i = active.count; i-- > 0;)
         if (!active.items[i].sweep || !strvec_contains(ids, active.items[i].sweep))

@@ -93,6 +93,7 @@ static void draw(watcher *w) {
     AUTO_FREE char *question =
         w->stopping ? str_format("Stop %s? Press y to stop it, any other key not to.", w->stopping)
                     : NULL;
+    const char *trouble = w->runs.trouble;
     watch_frame frame = {.gpus = &w->gpus.latest,
                          .runs = &w->runs,
                          .chosen = w->chosen,
@@ -101,8 +102,11 @@ static void draw(watcher *w) {
                          .metric = w->metric,
                          .log = &w->log,
                          .only_log = w->only_log,
-                         .message = question ? question : w->actions.message,
-                         .message_tone = question ? TONE_WARNING : w->actions.message_tone};
+                         .message = question  ? question
+                                    : trouble ? trouble
+                                              : w->actions.message,
+                         .message_tone =
+                             question || trouble ? TONE_WARNING : w->actions.message_tone};
     size_t rows = 0;
     view_style style = screen_style(&rows);
     AUTO_BUFFER text = {0};

@@ -66,7 +66,7 @@ static json_t *describe(const settings *s, const attempt_spec *spec, const json_
 
 char *run_create(const settings *s, const run_preview *preview, const json_t *extra, errinfo *err) {
     AUTO_FREE char *home = store_home();
-    if (!check_space(home, "the run's log", err) ||
+    if (!store_check_home(err) || !check_space(home, "the run's log", err) ||
         !check_space(preview->spec.checkpoint_dir, "its checkpoints", err))
         return NULL;
     if (!index_exists())
@@ -77,6 +77,7 @@ char *run_create(const settings *s, const run_preview *preview, const json_t *ex
         error_hint(err, "Runs are kept in %s; RUNNER_HOME names another place.", home);
         return NULL;
     }
+    store_remember_home();
     AUTO_FREE char *dir = store_run_dir(id);
     /* While a sweep starts its trials, it stays what a command without RUN means. */
     bool is_trial = json_object_get(manifest, "sweep");

@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.h"
 #include "control/config_file.h"
+#include "control/write_off.h"
 #include "os/clock.h"
 #include "status/status.h"
 #include "store/store.h"
@@ -16,6 +17,8 @@ static bool is_let_go(run *r) {
 
 bool run_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
     AUTO_SUMMARY summary = {0};
+    if (!run_write_off_if_silent(id, options.force, err))
+        return false;
     if (!status_of_run(id, &summary))
         return true;
     if (summary.status == RUN_UNKNOWN && !options.force)

@@ -136,8 +136,10 @@ static bool write_pending(samples_writer *writer, errinfo *err) {
     energy_row_absorb(layout, &sum, &writer->written, 1);
     render_row(&line, layout, &writer->pending, &sum);
     /* At the end of the complete lines, and so over whatever a failed write left. */
-    if (!disk_write_at(writer->fd, writer->path, line.data, line.length, writer->size, err))
+    if (!disk_write_at(writer->fd, writer->path, line.data, line.length, writer->size, err)) {
+        file_close(&writer->fd); /* it may have gone stale */
         return false;
+    }
     writer->size += (int64_t)line.length;
     writer->row_count++;
     energy_row_absorb(layout, &writer->written, &writer->pending, 1);

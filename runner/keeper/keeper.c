@@ -25,6 +25,7 @@ enum { IDLE_POLL_MS = 250, STOPPING_POLL_MS = 25, LAST_WORDS_SECONDS = 2 };
 static void record_exit(keeper *k, size_t rank, const int *wait_status) {
     json_t *record = journal_record("exited");
     jsonx_set_int(record, "rank", (int64_t)rank);
+    jsonx_set_real(record, "seconds", proc_ref_age(&k->report.ranks[rank].process));
     if (wait_status) {
         jsonx_set_int(record, "code", spawn_status(*wait_status));
         jsonx_set_int(record, "signal", WIFSIGNALED(*wait_status) ? WTERMSIG(*wait_status) : 0);
@@ -59,6 +60,13 @@ static void obey_stop(keeper *k, bool at_once) {
     keeper_begin_stop(k, k->spec.grace);
 }
 
+static const char *newest_order(const strvec *orders, const char *kind) {
+    for (size_t i = orders->count; i-- > 0;)
+        if (str_starts_with(orders->items[i], kind))
+            return orders->items[i];
+    return NULL;
+}
+
 /* Any other file there, such as one that NFS or a backup leaves, is no order. */
 static void take_orders(keeper *k, int signal_fd) {
     for (int number; (number = signals_next(signal_fd));)
@@ -66,14 +74,18 @@ static void take_orders(keeper *k, int signal_fd) {
             obey_stop(k, number == SIGNAL_KILL);
     AUTO_STRVEC orders = {0};
     attempt_read_orders(k->options.run_dir, k->options.attempt, &orders);
-    const char *newest_save = NULL;
-    for (size_t i = 0; i < orders.count; i++)
-        if (str_starts_with(orders.items[i], ORDER_SAVE))
-            newest_save = orders.items[i];
+    const char *newest_save = newest_order(&orders, ORDER_SAVE);
+    const char *ping = newest_order(&orders, ORDER_PING);
+    if (clock_steady() >= k->beat_due || (ping && !str_equal(ping, k->ping))) {
+        STR_COPY(k->ping, ping);
+        k->beat_due = clock_steady() + HEARTBEAT_SECONDS;
+        owner_beat(k->options.run_dir);
+    }
     if (newest_save && !str_equal(newest_save, k->report.save_order))
         keeper_send_save(k, newest_save);
-    if (strvec_contains(&orders, ORDER_TERMINATE) || strvec_contains(&orders, ORDER_KILL))
-        obey_stop(k, strvec_contains(&orders, ORDER_KILL));
+    bool kill = strvec_contains(&orders, ORDER_KILL) || strvec_contains(&orders, ORDER_WRITTEN_OFF);
+    if (kill || strvec_contains(&orders, ORDER_TERMINATE))
+        obey_stop(k, kill);
 }
 
 typedef struct {
@@ -142,6 +154,8 @@ static void stand_by(keeper *k, int signal_fd) {
         }
         if (k->records.pending.length)
             journal_flush(&k->records, false, NULL);
+        keeper_tend_ticket(k);
+        keeper_tend_logs(k);
         struct pollfd signals = {signal_fd, POLLIN, 0};
         poll(&signals, 1, k->stopping ? STOPPING_POLL_MS : IDLE_POLL_MS);
     }
@@ -149,14 +163,18 @@ static void stand_by(keeper *k, int signal_fd) {
     double patience = clock_steady() + LAST_WORDS_SECONDS;
     while (reap(k) && clock_steady() < patience)
         clock_sleep(0.001);
+    keeper_leave_ticket(k);
+    keeper_finish_logs(k);
     bool written = keeper_record(k, journal_record("done"), true, NULL);
-    for (; !written && clock_steady() < patience; written = journal_flush(&k->records, true, NULL))
+    while (!written && !(written = keeper_flush(k, true, NULL)) && clock_steady() < patience)
         clock_sleep(0.1);
 }
 
 /* Sets *claimed unless another keeper has the node. */
 static bool claim_node(keeper *k, bool *claimed, errinfo *err) {
     node_report_refresh(&k->report, k->dir);
+    if (k->report.in_doubt)
+        return error_fail(err, "cannot read the records in %s", k->dir);
     if (k->options.adopt ? k->report.done || proc_probe(&k->report.keeper) != PROC_GONE
                          : k->report.keepers > 0)
         return true;
@@ -167,7 +185,9 @@ static bool claim_node(keeper *k, bool *claimed, errinfo *err) {
         return file_exists(path);
     /* A keeper that was only slow checks for a successor before it lets its ranks run. So either
      * they are seen here, or they never run. */
-    node_report_refresh(&k->report, k->dir);
+    do
+        node_report_refresh(&k->report, k->dir);
+    while (k->report.in_doubt && keeper_outwait(k));
     proc_ref self = proc_self();
     json_t *record = journal_record("keeper");
     jsonx_set(record, "process", proc_ref_to_json(&self));
@@ -177,6 +197,7 @@ static bool claim_node(keeper *k, bool *claimed, errinfo *err) {
 }
 
 static void keeper_free(keeper *k) {
+    keeper_leave_ticket(k);
     spec_free(&k->spec);
     journal_close(&k->records);
     proc_list_free(&k->helpers);
@@ -199,10 +220,11 @@ bool keeper_run(const keeper_options *options, int *status, errinfo *err) {
     const int caught[] = {SIGCHLD, SIGNAL_WAKE, SIGNAL_TERMINATE, SIGNAL_KILL, SIGTERM, SIGINT,
                           SIGHUP,  SIGUSR1,     SIGUSR2,          SIGPIPE,     SIGXFSZ, 0};
     AUTO_CLOSE int signal_fd = signals_catch(caught);
-    AUTO(keeper_free) keeper k = {.options = *options};
+    AUTO(keeper_free) keeper k = {.options = *options, .marks = -1};
     k.dir = store_node_dir(options->run_dir, options->attempt, options->node);
     bool claimed = false;
-    if (!run_read_spec(options->run_dir, options->attempt, &k.spec, err))
+    if (!run_read_spec(options->run_dir, options->attempt, &k.spec, err) ||
+        !store_guard_home_of(options->run_dir, err))
         return false;
     if (options->node * spec_ranks_per_keeper(&k.spec) >=
         k.spec.where.node_count * k.spec.ranks_per_node)
@@ -220,6 +242,9 @@ bool keeper_run(const keeper_options *options, int *status, errinfo *err) {
         mem_release(&k.spec.setup);
         strvec_free(&k.spec.env);
     }
+    keeper_find_ticket(&k);
+    if (options->adopt)
+        keeper_adopt_logs(&k);
     errinfo refusal;
     if (!options->adopt && !keeper_start_ranks(&k, &refusal)) {
         json_t *record = journal_record("refused");

@@ -6,6 +6,8 @@
 #include "checkpoint/growth.h"
 #include "launch/spec.h"
 #include "os/family.h"
+#include "os/spool.h"
+#include "queue/queue.h"
 #include "run/node.h"
 #include "store/journal.h"
 
@@ -33,10 +35,21 @@ typedef struct {
     node_report report;
     proc_list helpers; /* children that are the keeper's own, not the trainer's */
     int sampler_fd;
+    spool *spools;
+    size_t spool_count;
+    double beat_due; /* clock_steady */
+    char ping[48];   /* the last order of that kind */
+
+    char *ticket_name; /* NULL unless it is the first node's, and that has GPUs from the queue */
+    queue_entry *ticket;
+    int marks;
 
     bool stopping, killing;
     double deadline;     /* clock_steady */
     proc_list signalled; /* those that got the stop signal */
+    bool has_signalled;
+    double linger;    /* seconds that those which were spared get to end by themselves, */
+    double last_seen; /* from when one that was signalled was last seen; clock_steady */
     growth_watch growth;
 } keeper;
 
@@ -46,6 +59,27 @@ bool keeper_record(keeper *k, json_t *record, bool sync, errinfo *err);
 bool keeper_start_ranks(keeper *k, errinfo *err);
 /* Marks a child as the keeper's own. It is not signalled, and must end by itself. */
 void keeper_add_helper(keeper *k, pid_t child);
+
+/* For after a failed call. If errno tells of an outage, waits a moment and returns true. */
+bool keeper_outwait(keeper *k);
+/* Writes the pending records, for as long as the folder is away. */
+bool keeper_flush(keeper *k, bool sync, errinfo *err);
+
+NEVER_NULL char *keeper_log_path(const keeper *k, size_t local_rank);
+/* Returns what a rank writes to, or -1. */
+int keeper_open_log(keeper *k, const char *path, errinfo *err);
+void keeper_adopt_logs(keeper *k);
+void keeper_tend_logs(const keeper *k);
+/* Returns when all output is in the logs. */
+void keeper_finish_logs(keeper *k);
+
+void keeper_find_ticket(keeper *k);
+/* As queue_mark, for the node's GPUs. */
+int keeper_mark_gpus(const keeper *k);
+void keeper_tend_ticket(keeper *k);
+void keeper_leave_ticket(keeper *k);
+/* False while the run is paused, as its GPUs may be another's. Its supervisor thaws it then. */
+bool keeper_may_thaw(const keeper *k);
 
 /* Every living process of the trainer. */
 proc_list keeper_members(const keeper *k);

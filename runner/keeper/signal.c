@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+enum { LINGER_SECONDS = 3 };
+
 static bool is_listed(const proc_list *list, const proc_info *process) {
     for (size_t i = 0; i < list->count; i++)
         if (list->items[i].pid == process->pid && list->items[i].start == process->start)
@@ -70,25 +72,50 @@ static bool has_parent_among(const proc_list *members, const proc_info *process)
     return false;
 }
 
+/* A frozen process hears nothing. One that would only have died of the signal need not wait for
+ * its GPUs to do so. */
+static void reach_the_frozen(const keeper *k, const proc_list *members) {
+    AUTO_PROC_LIST frozen = {0};
+    AUTO_PROC_LIST doomed = {0};
+    for (const proc_info *p = members->items; p < members->items + members->count; p++) {
+        if (p->state != 'T')
+            continue;
+        *ARRAY_ADD(frozen.items, frozen.count) = *p;
+        if (is_listed(&k->signalled, p) && targets_dies_of(p, k->spec.stop_signal))
+            *ARRAY_ADD(doomed.items, doomed.count) = *p;
+    }
+    if (frozen.count && keeper_may_thaw(k))
+        signal_all(&frozen, SIGCONT);
+    else
+        signal_all(&doomed, SIGKILL);
+}
+
 /* The ranks come first. Once all that were signalled have gone, it is the turn of whatever they
- * left: the child of a wrapper that is no shell, or a daemon. */
+ * left: a wrapper that did not end with its trainer, or a daemon. */
 static void signal_next_round(keeper *k, const proc_list *members) {
     bool ranks_live = false;
     for (size_t i = 0; i < members->count; i++) {
-        if (is_listed(&k->signalled, &members->items[i]))
+        if (is_listed(&k->signalled, &members->items[i])) {
+            k->last_seen = clock_steady();
             return;
+        }
         ranks_live |= is_rank(k, &members->items[i]);
     }
+    if (clock_steady() < k->last_seen + k->linger)
+        return;
     proc_list_free(&k->signalled);
+    int sparing_for = k->has_signalled ? 0 : k->spec.stop_signal;
+    bool spared = false;
     for (size_t i = 0; i < members->count; i++) {
         const proc_info *member = &members->items[i];
         if (ranks_live ? is_rank(k, member) : !has_parent_among(members, member))
-            targets_for_stop(members, member, &k->signalled);
+            spared |= targets_for_stop(members, member, sparing_for, &k->signalled);
     }
+    k->linger = spared && sparing_for ? LINGER_SECONDS : 0;
+    k->has_signalled = true;
+    k->last_seen = clock_steady();
     signal_all(&k->signalled, k->spec.stop_signal);
-    for (size_t i = 0; i < members->count; i++)
-        if (members->items[i].state == 'T')
-            signal_all(&(proc_list){&members->items[i], 1}, SIGCONT);
+    reach_the_frozen(k, members);
 }
 
 void keeper_press(keeper *k, const proc_list *members) {

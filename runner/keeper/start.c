@@ -3,11 +3,9 @@
 #include "keeper/keeper.h"
 #include "launch/observer.h"
 #include "launch/setup.h"
-#include "os/disk.h"
 #include "os/file.h"
 #include "os/spawn.h"
 #include "store/owner.h"
-#include "store/store.h"
 
 #include <fcntl.h>
 #include <pty.h>
@@ -58,6 +56,16 @@ static int open_terminal(keeper *k, int log, errinfo *err) {
     return trainer_end;
 }
 
+/* Scripts take low numbers for files of their own. */
+enum { INHERITED_LOG = 200, INHERITED_MARKS = 201 };
+
+/* Where the rank will have its spool open, whose length is ahead of the log's; NULL for none. */
+static char *spool_path(const keeper *k) {
+    return k->spool_count && !k->spec.terminal
+               ? str_format("/proc/%d/fd/%d", getpid(), INHERITED_LOG)
+               : NULL;
+}
+
 static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log, int output,
                                   int gate) {
     size_t node = rank / k->spec.ranks_per_node;
@@ -69,7 +77,8 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     spec_rank_environment(&k->spec, node, rank % k->spec.ranks_per_node, &env);
     strvec_assign(&env, KEEPER_MARK, k->dir);
     strvec_assign(&env, "PWD", k->spec.dir);
-    observer_apply(&k->spec, log, &env);
+    AUTO_FREE char *spooled = spool_path(k);
+    observer_apply(&k->spec, spooled ? spooled : log, &env);
     if (k->spec.setup)
         setup_wrap(k->spec.setup, &k->spec.argv, &wrapped);
     spawn_options options = {
@@ -88,6 +97,11 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     if (read(gate, &go, 1) != 1)
         _exit(LAUNCH_NOT_FOUND);
     if (prepared) {
+        if (spooled)
+            dup2(STDOUT_FILENO, INHERITED_LOG);
+        int marks = keeper_mark_gpus(k);
+        if (marks >= 0)
+            dup2(marks, INHERITED_MARKS);
         gpu_cpus near;
         if (k->spec.where.nodes[node].cpus && gpu_cpus_parse(k->spec.where.nodes[node].cpus, &near))
             proc_bind_cpus(near.words, COUNT_OF(near.words));
@@ -100,10 +114,9 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
 }
 
 static bool fork_rank(keeper *k, size_t local_rank, int gate, json_t *ranks, errinfo *err) {
-    const keeper_options *at = &k->options;
-    size_t rank = at->node * spec_ranks_per_keeper(&k->spec) + local_rank;
-    AUTO_FREE char *path = store_log_path(at->run_dir, at->attempt, at->node, rank);
-    AUTO_CLOSE int log = disk_open(path, O_WRONLY | O_CREAT | O_APPEND, DISK_PRIVATE, err);
+    size_t rank = k->options.node * spec_ranks_per_keeper(&k->spec) + local_rank;
+    AUTO_FREE char *path = keeper_log_path(k, local_rank);
+    AUTO_CLOSE int log = keeper_open_log(k, path, err);
     AUTO_CLOSE int terminal = log >= 0 && k->spec.terminal ? open_terminal(k, log, err) : -1;
     int output = k->spec.terminal ? terminal : log;
     if (output < 0)
@@ -132,11 +145,13 @@ bool keeper_start_ranks(keeper *k, errinfo *err) {
     json_t *record = journal_record("started");
     jsonx_set(record, "ranks", json_incref(ranks));
     /* Not synced: this guards against a dead keeper, and a power cut ends the trainer too. */
-    if (!keeper_record(k, record, false, err))
+    if (!keeper_record(k, record, false, err) && !keeper_flush(k, false, err))
         return false;
     AUTO_FREE char *successor = owner_journal_path(k->dir, "keeper", k->report.keepers + 1);
-    if (file_exists(successor))
-        return error_fail(err, "another keeper has taken over");
+    while (!file_is_absent(successor))
+        if (file_exists(successor) || (errno != ENOENT && !keeper_outwait(k)))
+            return error_fail(err, "another keeper has taken over");
+    keeper_tend_logs(k);
     AUTO_BUFFER go = {0};
     buffer_add_repeated(&go, "+", json_array_size(ranks));
     return file_write_all(opening_end, go.data, go.length) ||

@@ -18,6 +18,10 @@ double clock_steady(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+double clock_uptime(void) {
+    return read_clock(CLOCK_BOOTTIME);
+}
+
 double clock_cpu(void) {
     return read_clock(CLOCK_PROCESS_CPUTIME_ID);
 }

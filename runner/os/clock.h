@@ -5,6 +5,8 @@
 double clock_now(void);
 /* Never jumps and stands still while the machine sleeps: for deadlines. */
 double clock_steady(void);
+/* Seconds since this host booted, asleep or not: for durations. */
+double clock_uptime(void);
 /* The processor time that this process has used. */
 double clock_cpu(void);
 /* A signal can cut it short. */

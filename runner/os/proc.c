@@ -1,6 +1,7 @@
 #include "os/proc.h"
 
 #include "base/str.h"
+#include "os/clock.h"
 #include "os/file.h"
 
 #include <signal.h>
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 /* The same on every architecture, and missing from older C libraries' headers. */
@@ -57,11 +57,20 @@ bool proc_parse_stat(char *text, proc_info *info) {
     return true;
 }
 
+static double age_of(uint64_t start) {
+    return clock_uptime() - (double)start / (double)sysconf(_SC_CLK_TCK);
+}
+
 double proc_age(const proc_info *info) {
-    struct timespec up = {0};
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    return (double)up.tv_sec + (double)up.tv_nsec / 1e9 -
-           (double)info->start / (double)sysconf(_SC_CLK_TCK);
+    return age_of(info->start);
+}
+
+double proc_ref_age(const proc_ref *ref) {
+    return age_of(ref->start);
+}
+
+bool proc_shares_boot(const proc_ref *ref) {
+    return str_equal(ref->boot, this_place()->boot);
 }
 
 static proc_life inspect(pid_t pid, proc_info *info) {

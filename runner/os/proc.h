@@ -16,7 +16,7 @@ typedef struct {
 
 typedef enum {
     PROC_ALIVE,
-    PROC_GONE,      /* proved: it ended, or its host has booted since */
+    PROC_GONE,      /* it ended, or a host of its name has booted since; see owner_probe */
     PROC_ELSEWHERE, /* nothing can be proved from here: it is on another host or in another
                        container, or the system is out of what it takes to look */
 } proc_life;
@@ -52,6 +52,9 @@ const char *proc_host_name(void);
 bool proc_parse_stat(char *text, proc_info *info);
 /* Seconds since it started. */
 double proc_age(const proc_info *info);
+/* Whether it ran under this very kernel, in whatever container. Only then has it an age. */
+bool proc_shares_boot(const proc_ref *ref);
+double proc_ref_age(const proc_ref *ref);
 /* False if there is no such process, or only its corpse. */
 bool proc_inspect(pid_t pid, proc_info *info);
 proc_ref proc_ref_of(const proc_info *info);
@@ -82,7 +85,11 @@ bool proc_any_has_argument(const char *word);
 bool proc_is_shell(pid_t pid);
 /* Whether a shell's command line or script holds that word. */
 bool proc_script_mentions(pid_t pid, const char *word);
-bool proc_reads_from_pipe(pid_t pid);
+void proc_arguments(pid_t pid, strvec *words);
+/* A name for the pipe that its descriptor leads to, the same at both ends; NULL if it is none. */
+char *proc_pipe_at(pid_t pid, int fd);
+/* A descriptor by which it has that file open, or -1. */
+int proc_find_open(pid_t pid, const char *path);
 /* In these two, paths are canonical. */
 bool proc_has_open(pid_t pid, const char *path);
 /* Appends the names, below `dir`, of the files that it has open for writing. */

@@ -75,9 +75,17 @@ bool proc_script_mentions(pid_t pid, const char *word) {
     return memmem(buffer_text(&text), text.length, word, strlen(word)) != NULL;
 }
 
-bool proc_reads_from_pipe(pid_t pid) {
-    AUTO_FREE char *input = read_proc_link(pid, "fd/0");
-    return input && str_starts_with(input, "pipe:");
+void proc_arguments(pid_t pid, strvec *words) {
+    AUTO_BUFFER text = {0};
+    proc_read_file(pid, "cmdline", ARGUMENTS_LIMIT, &text);
+    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
+        strvec_add(words, text.data + at);
+}
+
+char *proc_pipe_at(pid_t pid, int fd) {
+    AUTO_FREE char *name = str_format("fd/%d", fd);
+    AUTO_FREE char *target = read_proc_link(pid, name);
+    return target && str_starts_with(target, "pipe:") ? TAKE(target) : NULL;
 }
 
 /* Appends what each descriptor leads to; and, in the same order, the descriptors' numbers. */
@@ -91,11 +99,19 @@ static void list_open_files(pid_t pid, strvec *targets, strvec *numbers) {
     }
 }
 
-bool proc_has_open(pid_t pid, const char *path) {
+int proc_find_open(pid_t pid, const char *path) {
     AUTO_STRVEC targets = {0};
     AUTO_STRVEC numbers = {0};
     list_open_files(pid, &targets, &numbers);
-    return strvec_contains(&targets, path);
+    int64_t fd = -1;
+    for (size_t i = 0; i < targets.count; i++)
+        if (str_equal(targets.items[i], path))
+            number_parse_int(numbers.items[i], &fd);
+    return (int)fd;
+}
+
+bool proc_has_open(pid_t pid, const char *path) {
+    return proc_find_open(pid, path) >= 0;
 }
 
 static bool is_open_for_writing(pid_t pid, const char *descriptor) {

@@ -8,6 +8,8 @@ int signals_parse(const char *text);
 /* "TERM"; "?" for a number without a name. */
 const char *signals_name(int number);
 bool signals_is_ignored(int number);
+/* Whether a blocked one has come. It stays for signals_next. */
+bool signals_is_pending(int number);
 
 /* Blocks the listed signals (ended by 0) and returns a descriptor that is readable while one is
  * pending. */

@@ -141,7 +141,7 @@ static bool choose_runs(const candidate_query *query, summary_list *runs, char *
                         errinfo *err) {
     if (!query->run && !query->follows) {
         *runs = status_of_runs(STATUS_ALL);
-        return true;
+        return status_is_complete(runs, err);
     }
     *chosen = run_resolve(query->run, err);
     if (!*chosen)

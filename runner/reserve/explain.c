@@ -72,6 +72,9 @@ void reserve_words_waiting(const grant_world *world, const grant *decided, const
         buffer_add_text(out, " behind ");
         reserve_words_name_run(decided->preceding, out);
     }
+    /* So far back it does not follow who holds what. */
+    if (decided->preceding && decided->herald)
+        return;
     buffer_add_text(out, ": ");
     reserve_words_obstacles(world, decided, waiter, figures, out);
 }

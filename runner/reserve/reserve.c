@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "gpu/survey.h"
 #include "os/clock.h"
+#include "queue/mark.h"
 #include "queue/queue.h"
 #include "reserve/explain.h"
 #include "reserve/need.h"
@@ -15,6 +16,9 @@ enum {
     BAD_SURVEYS = 3, /* in a row, before a waiter gives up on its GPUs */
     BAD_CLAIMS = 10, /* that the queue's folder refuses, before it stops holding others up */
     REFRESH_SECONDS = 30,
+    /* When nothing is known to have changed, the whole queue is read no faster than this. */
+    TICKETS_A_SECOND_IN_FRONT = 20,
+    SECONDS_A_TICKET_BEHIND = 3,
 };
 
 struct reservation {
@@ -31,9 +35,10 @@ struct reservation {
     gpu_survey survey;
     gpu_snapshot snapshot;
     int bad_surveys, bad_claims;
-    size_t ahead;
-    char herald[TICKET_NAME_SIZE]; /* empty at the front of the queue */
-    bool hopeful;                  /* only processes outside the queue can be in its way */
+    double reread_after;              /* seconds */
+    char herald[TICKET_NAME_SIZE];    /* empty at the front of the queue */
+    char preceding[TICKET_NAME_SIZE]; /* may be empty */
+    bool hopeful;                     /* only processes outside the queue can be in its way */
     double changed_at, read_at, surveyed_at, refreshed_at; /* clock_steady */
 };
 
@@ -58,7 +63,11 @@ void reserve_release(reservation **r) {
     reservation *gone = TAKE(*r);
     if (!gone)
         return;
+    bool was_in_front = gone->entry && ticket_is_waiting(&gone->ticket) && !gone->herald[0];
+    AUTO_TICKETS tickets = {0};
     queue_withdraw(&gone->entry);
+    if (was_in_front && queue_read(&tickets, NULL))
+        queue_wake_next(&gone->ticket, &tickets);
     gpu_survey_cancel(&gone->survey);
     gpu_snapshot_free(&gone->snapshot);
     need_free(&gone->need);
@@ -133,6 +142,7 @@ static bool foresee(reservation *r, errinfo *err) {
         (r->ticket.choices && !(queue_check(err) && queue_read(&tickets, err))))
         return false;
     r->ticket.arrived = clock_steady();
+    queue_add_unlisted(&r->ticket, &tickets);
     grant_decide(&world, &r->ticket, &decided);
     if (decided.chosen.count || !r->ticket.choices)
         conclude_granted(r, &world, &decided);
@@ -201,14 +211,36 @@ static bool claim(reservation *r, const gpu_list *chosen) {
     gpu_list_uuids(&r->snapshot, chosen, &r->ticket.held);
     bool usable =
         queue_rewrite(r->entry, &r->ticket, &err) && queue_read_others(r->entry, &tickets, &err);
-    if (usable && grant_claim_stands(&world, &r->ticket))
+    queue_add_unlisted(&r->ticket, &tickets);
+    if (usable && grant_claim_stands(&world, &r->ticket)) {
+        queue_wake_next(&r->ticket, &tickets);
         return true;
+    }
     strvec_free(&r->ticket.held);
     if (queue_rewrite(r->entry, &r->ticket, &err) && usable)
         r->bad_claims = 0;
     else
         conclude(r, ++r->bad_claims < BAD_CLAIMS ? RESERVE_WAITING : RESERVE_REFUSED, err.text);
     return false;
+}
+
+/* Whether one that is ahead has yet to take its GPUs. Nothing gives notice if it never does. */
+static bool awaits_a_waiter(const grant_world *world, const grant *decided) {
+    for (size_t i = 0; i < world->snapshot->device_count; i++)
+        if (decided->seats[i].holder && !decided->seats[i].holder->held.count)
+            return true;
+    return false;
+}
+
+static void note_place(reservation *r, const grant_world *world, const grant *decided) {
+    r->hopeful = decided->chosen.count > 0;
+    STR_COPY(r->herald, decided->herald && !r->hopeful ? decided->herald->name : NULL);
+    STR_COPY(r->preceding, decided->preceding ? decided->preceding->name : NULL);
+    double tickets = (double)world->tickets->count;
+    if (r->herald[0])
+        r->reread_after = tickets * SECONDS_A_TICKET_BEHIND;
+    else if (!r->hopeful && !awaits_a_waiter(world, decided))
+        r->reread_after = fmax(tickets / TICKETS_A_SECOND_IN_FRONT, 1);
 }
 
 /* Only a fresh snapshot justifies a verdict; an older one tells whether to take another. */
@@ -218,14 +250,17 @@ static void consult_queue(reservation *r, bool fresh) {
     grant decided;
     errinfo err;
     r->read_at = clock_steady();
+    r->reread_after = 1;
     if (!queue_read_others(r->entry, &tickets, &err)) {
         conclude(r, RESERVE_WAITING, err.text);
         return;
     }
+    bool some_unlisted = queue_add_unlisted(&r->ticket, &tickets);
     grant_decide(&world, &r->ticket, &decided);
-    r->hopeful = decided.chosen.count > 0;
-    r->ahead = decided.ahead;
-    STR_COPY(r->herald, decided.herald && !r->hopeful ? decided.herald->name : NULL);
+    note_place(r, &world, &decided);
+    /* Nor does anything give notice when a mark goes. */
+    if (some_unlisted && !r->herald[0])
+        r->reread_after = 1;
     if (!fresh && r->hopeful)
         return;
     world.hopeful = false;
@@ -263,32 +298,29 @@ static double survey_interval(const reservation *r) {
     if (r->bad_surveys)
         return 1;
     if (!r->hopeful)
-        return REFRESH_SECONDS;
+        return r->herald[0] ? (double)INFINITY : REFRESH_SECONDS;
     return r->changed_at > r->surveyed_at ? 0 : fmin((clock_steady() - r->changed_at) / 4, 0.5);
 }
 
-/* At the front, every change wakes it. A dead holder's lock goes a moment after the news of it,
- * hence the second look. */
-static bool front_needs_reading(reservation *r, double now) {
-    if (queue_has_changed(r->entry))
-        r->changed_at = now;
-    return r->read_at - r->changed_at < 0.05 || now - r->read_at >= 1;
+static bool has_stopped_waiting(const reservation *r, const char *name) {
+    return *name && !queue_still_waits(r->entry, name);
 }
 
-/* Further back it looks at one ticket only, which leaves the processor to those whose turn it is.
- */
-static bool back_needs_reading(reservation *r, double now) {
-    queue_stop_watching(r->entry);
-    if (queue_still_waits(r->entry, r->herald))
-        return now - r->read_at >= (double)r->ahead / GRANT_NOTICE;
-    r->changed_at = now;
-    return true;
+/* At the front, every change wakes it. A dead holder's lock goes a moment after the news of it,
+ * hence the second look. Further back it looks at two tickets only, which leaves the processor to
+ * those whose turn it is. */
+static bool needs_reading(reservation *r, double now) {
+    if (r->herald[0])
+        queue_stop_watching(r->entry);
+    if (r->herald[0] ? has_stopped_waiting(r, r->herald) : queue_has_changed(r->entry))
+        r->changed_at = now;
+    return r->changed_at == now || (!r->herald[0] && r->read_at - r->changed_at < 0.05) ||
+           now - r->read_at >= r->reread_after || has_stopped_waiting(r, r->preceding);
 }
 
 static void keep_waiting(reservation *r) {
     double now = clock_steady();
-    if ((r->herald[0] ? back_needs_reading(r, now) : front_needs_reading(r, now)) &&
-        !r->bad_surveys)
+    if (needs_reading(r, now) && !r->bad_surveys)
         consult_queue(r, false);
     if (now - r->surveyed_at >= survey_interval(r))
         start_survey(r);
@@ -330,16 +362,24 @@ reservation *reserve_adopt(const settings *s, const char *run_id, const char *na
     return r;
 }
 
-reservation *reserve_rejoin(const settings *s, const char *run_id, const placement_node *node,
-                            errinfo *err) {
+reservation *reserve_rejoin(const settings *s, const char *run_id, const char *name,
+                            const placement_node *node, errinfo *err) {
     reservation *r = new_reservation(s, run_id, known_int((int64_t)node->gpu_count));
     for (size_t i = 0; i < node->gpu_count; i++)
         strvec_add(&r->ticket.allowed, node->gpus[i].uuid);
     r->ticket.ordered = r->pinned = true;
+    STR_COPY(r->ticket.name, name);
     r->entry = queue_post(&r->ticket, err);
     if (!r->entry)
         reserve_release(&r);
     return r;
+}
+
+double reserve_delay(const reservation *r) {
+    bool is_settled =
+        r->herald[0] || (reserve_wake_fd(r) >= 0 && r->read_at - r->changed_at >= 0.05);
+    return is_settled && !r->hopeful && !gpu_survey_is_busy(&r->survey) ? RESERVE_LONGEST_DELAY
+                                                                        : 0.1;
 }
 
 int reserve_wake_fd(const reservation *r) {

@@ -29,9 +29,11 @@ NEVER_NULL reservation *reserve_join(const settings *s, const char *run_id, opt_
  * that ticket is gone. */
 reservation *reserve_adopt(const settings *s, const char *run_id, const char *name);
 /* While it waits for the driver's first answer, `why` is empty. Never blocks for long. Call it
- * until it is granted or refused: whenever reserve_wake_fd is readable, and at least every 100 ms.
- */
+ * until it is granted or refused: whenever reserve_wake_fd is readable or SIGURG has come, and
+ * within reserve_delay seconds. */
 reserve_answer reserve_poll(reservation *r);
+double reserve_delay(const reservation *r);
+#define RESERVE_LONGEST_DELAY 1.0
 /* -1 if there is none. It can change between calls. */
 int reserve_wake_fd(const reservation *r);
 /* The reservation lasts while any process holds this descriptor, so keeper and trainer inherit
@@ -48,9 +50,9 @@ const ticket *reserve_own_ticket(const reservation *r);
 
 /* For a pause of a run with GPUs: lets them go but keeps the ticket that its processes hold. */
 bool reserve_step_aside(reservation *r, errinfo *err);
-/* Stands in for a paused run's ticket that is gone: one that has stepped aside from those GPUs. */
-reservation *reserve_rejoin(const settings *s, const char *run_id, const placement_node *node,
-                            errinfo *err);
+/* Posts a paused run's ticket of that name again: one that has stepped aside from those GPUs. */
+reservation *reserve_rejoin(const settings *s, const char *run_id, const char *name,
+                            const placement_node *node, errinfo *err);
 /* Queues for the same GPUs again, from the back; reserve_poll then tells when it has them. */
 bool reserve_step_back_in(reservation *r, errinfo *err);
 /* Says that it waits because it made way, so that two runs do not keep displacing each other. */

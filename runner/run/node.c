@@ -8,6 +8,7 @@
 #include "store/store.h"
 
 #include <signal.h>
+#include <string.h>
 
 static void note_ranks(node_report *node, const json_t *ranks) {
     for (size_t i = node->rank_count; i < json_array_size(ranks); i++)
@@ -22,6 +23,7 @@ static void note_exit(node_report *node, const json_t *record) {
     rank_report *rank = &node->ranks[index];
     rank->exited = true;
     rank->time = jsonx_get_real(record, "t").value;
+    rank->seconds = jsonx_get_real(record, "seconds");
     rank->exit_code = jsonx_get_int(record, "code");
     rank->signal = (int)jsonx_get_int(record, "signal").value;
 }
@@ -54,13 +56,31 @@ void node_report_refresh(node_report *node, const char *node_dir) {
         AUTO_FREE char *current = owner_journal_path(node_dir, "keeper", node->keepers);
         AUTO_FREE char *next = owner_journal_path(node_dir, "keeper", node->keepers + 1);
         bool superseded = file_exists(next);
+        bool is_sure = superseded || errno == ENOENT || errno == ENOTDIR;
         bool is_read =
             !node->keepers || journal_read(current, &node->offset, node_report_apply, node);
+        node->in_doubt = !is_sure || !is_read;
         if (!superseded || !is_read)
             return;
         node->keepers++;
         node->offset = 0;
     }
+}
+
+static char *orders_dir(const char *run_dir, int64_t attempt) {
+    AUTO_FREE char *dir = store_attempt_dir(run_dir, attempt);
+    return path_join(dir, "orders");
+}
+
+static void weigh_absence(node_report *node, const char *run_dir, int64_t attempt) {
+    if (owner_probe(run_dir, &node->keeper) != PROC_ELSEWHERE)
+        return;
+    AUTO_FREE char *orders = orders_dir(run_dir, attempt);
+    AUTO_FREE char *mark = path_join(orders, ORDER_WRITTEN_OFF);
+    if (file_exists(mark))
+        node_report_abandon(node);
+    else
+        node->in_doubt = proc_probe(&node->keeper) == PROC_GONE;
 }
 
 void attempt_report_refresh(attempt_report *report, const char *run_dir,
@@ -70,6 +90,8 @@ void attempt_report_refresh(attempt_report *report, const char *run_dir,
     for (size_t i = 0; i < report->node_count; i++) {
         AUTO_FREE char *dir = store_node_dir(run_dir, attempt->number, i);
         node_report_refresh(&report->nodes[i], dir);
+        if (!report->nodes[i].done && !report->nodes[i].in_doubt)
+            weigh_absence(&report->nodes[i], run_dir, attempt->number);
     }
 }
 
@@ -93,7 +115,8 @@ static proc_life livelier(proc_life a, proc_life b) {
 proc_life node_life(const node_report *node) {
     if (node->done)
         return PROC_GONE;
-    proc_life life = proc_probe(&node->keeper);
+    proc_life life =
+        livelier(proc_probe(&node->keeper), node->in_doubt ? PROC_ELSEWHERE : PROC_GONE);
     for (size_t i = 0; i < node->rank_count && life != PROC_ALIVE; i++)
         if (!node->ranks[i].exited)
             life = livelier(life, proc_probe(&node->ranks[i].process));
@@ -127,9 +150,33 @@ const rank_report *attempt_verdict(const attempt_report *report, rank_position *
     return verdict;
 }
 
-static char *orders_dir(const char *run_dir, int64_t attempt) {
+opt_real attempt_seconds(const attempt_report *report) {
+    opt_real longest = {0};
+    for (const node_report *node = report->nodes; node < report->nodes + report->node_count;
+         node++) {
+        for (const rank_report *rank = node->ranks; rank < node->ranks + node->rank_count; rank++) {
+            bool runs_here = !rank->exited && proc_probe(&rank->process) == PROC_ALIVE;
+            opt_real seconds = runs_here ? known_real(proc_ref_age(&rank->process)) : rank->seconds;
+            if (seconds.known && seconds.value >= longest.value)
+                longest = seconds;
+        }
+    }
+    return longest;
+}
+
+static char *ticket_path(const char *run_dir, int64_t attempt) {
     AUTO_FREE char *dir = store_attempt_dir(run_dir, attempt);
-    return path_join(dir, "orders");
+    return path_join(dir, "ticket");
+}
+
+bool attempt_store_ticket(const char *run_dir, int64_t attempt, const char *name, errinfo *err) {
+    AUTO_FREE char *path = ticket_path(run_dir, attempt);
+    return !name || disk_write_file(path, name, strlen(name), DISK_PRIVATE, DISK_CACHED, err);
+}
+
+char *attempt_read_ticket(const char *run_dir, int64_t attempt) {
+    AUTO_FREE char *path = ticket_path(run_dir, attempt);
+    return file_read_word(path);
 }
 
 void attempt_read_orders(const char *run_dir, int64_t attempt, strvec *orders) {
@@ -138,12 +185,14 @@ void attempt_read_orders(const char *run_dir, int64_t attempt, strvec *orders) {
     strvec_sort_natural(orders);
 }
 
-static void remove_old_saves(const char *dir, const char *newest) {
+/* A ping must not take the place of a save that is still to be carried out. */
+static void remove_superseded(const char *dir, const char *newest) {
+    const char *kind = str_starts_with(newest, ORDER_PING) ? ORDER_PING : ORDER_SAVE;
     AUTO_STRVEC orders = {0};
     file_list(dir, &orders, NULL);
     for (size_t i = 0; i < orders.count; i++) {
         AUTO_FREE char *path = path_join(dir, orders.items[i]);
-        if (str_starts_with(orders.items[i], ORDER_SAVE) && !str_equal(orders.items[i], newest))
+        if (str_starts_with(orders.items[i], kind) && !str_equal(orders.items[i], newest))
             disk_remove(path, NULL);
     }
 }
@@ -161,7 +210,7 @@ bool attempt_order(const attempt_report *report, const char *run_dir, int64_t at
     AUTO_FREE char *dir = orders_dir(run_dir, attempt);
     AUTO_FREE char *path = path_join(dir, order);
     bool written = disk_make_dirs(dir, DISK_PRIVATE_DIR, err) && disk_touch(path, err);
-    remove_old_saves(dir, order);
+    remove_superseded(dir, order);
     attempt_signal_keepers(report, order);
     return written;
 }

@@ -3,7 +3,7 @@
  *
  * Down: empty files in attempts/N/orders. Up: attempts/N/node-K/keeper.M, a journal of
  *   keeper {process}   started {ranks}   signalled {order, reached}
- *   exited {rank, code, signal}   ordered {}   leftover {name}   refused {text}   done {}
+ *   exited {rank, code, signal, seconds}   ordered {}   leftover {name}   refused {text}   done {}
  * M is above 1 only for a keeper that took over a dead one's trainer. */
 #pragma once
 
@@ -14,6 +14,7 @@ typedef struct {
     proc_ref process;
     bool exited;
     double time;       /* of its exit */
+    opt_real seconds;  /* that it had run by then, on a steady clock */
     opt_int exit_code; /* 128 + N after signal N; unknown if its keeper died */
     int signal;
 } rank_report;
@@ -25,6 +26,7 @@ typedef struct {
     size_t rank_count;
     bool ordered;         /* it was told to stop the trainer */
     bool done;            /* no process of the trainer is left */
+    bool in_doubt;        /* its records cannot be read, or it is on another host of this name */
     char save_order[48];  /* the last one carried out, */
     int64_t save_reached; /* and how many processes caught it */
     char leftover[16];    /* a program that the trainer left running when it ended */
@@ -60,10 +62,19 @@ typedef struct {
  * the first. NULL if none has started. `position` may be NULL. */
 const rank_report *attempt_verdict(const attempt_report *report, rank_position *position);
 
+/* How long the trainer ran, or has run so far on this host, whatever was done to the clock. */
+opt_real attempt_seconds(const attempt_report *report);
+
+/* The name of the attempt's ticket in the first node's GPU queue, for its keeper; NULL for none. */
+bool attempt_store_ticket(const char *run_dir, int64_t attempt, const char *name, errinfo *err);
+char *attempt_read_ticket(const char *run_dir, int64_t attempt);
+
 #define ORDER_TERMINATE "terminate" /* the stop signal, and a kill after the grace */
 #define ORDER_KILL "kill"
-#define ORDER_DISMISS "dismiss" /* under MPI: all ranks are done, so the keepers may exit */
-#define ORDER_SAVE "save-"      /* and a number: the checkpoint signal */
+#define ORDER_DISMISS "dismiss"         /* under MPI: all ranks are done, so the keepers may exit */
+#define ORDER_PING "ping-"              /* and a number: a heartbeat now */
+#define ORDER_WRITTEN_OFF "written-off" /* a kill; keepers out of sight count as done */
+#define ORDER_SAVE "save-"              /* and a number: the checkpoint signal */
 
 /* Gives all of an attempt's keepers an order, and wakes those on this host. Those get the first two
  * orders as a signal too, so that a full disk cannot keep a run from being stopped. */

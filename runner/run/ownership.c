@@ -1,10 +1,27 @@
 #include "run/ownership.h"
 
+#include "base/units.h"
+#include "os/clock.h"
+#include "os/outage.h"
+#include "os/signals.h"
+#include "os/volume.h"
 #include "run/events.h"
 #include "store/index.h"
+#include "store/store.h"
+
+#include <signal.h>
+
+static void beat_if_due(ownership *o, const run *r) {
+    if (clock_steady() < o->beat_due)
+        return;
+    o->beat_due = clock_steady() + HEARTBEAT_SECONDS;
+    owner_beat(r->dir);
+}
 
 bool ownership_claim(ownership *o, run *r, int64_t latest, errinfo *err) {
     errinfo refusal;
+    /* Before the claim, which a host of the same name would else take for its own last boot's. */
+    beat_if_due(o, r);
     if (!owner_claim(r->dir, latest + 1, &refusal))
         return refusal.system == EEXIST || error_fail(err, "%s", refusal.text);
     AUTO_FREE char *path = owner_journal_path(r->dir, "events", latest + 1);
@@ -28,6 +45,44 @@ void ownership_flush(ownership *o) {
         journal_flush(&o->events, true, NULL);
 }
 
+static bool answers(ownership *o, errinfo *why) {
+    return volume_probe(o->run->dir, store_volume(), why) &&
+           (!o->events.pending.length || journal_flush(&o->events, true, why) ||
+            !outage_is_cause(errno));
+}
+
+static void catch_up(ownership *o) {
+    o->back_at = clock_steady();
+    o->beat_due = 0;
+    buffer_free(&o->summary_written);
+    AUTO_FREE char *text = str_format("waited %s, and has caught up: %s",
+                                      units_duration(o->back_at - o->away_since).text, o->why_away);
+    mem_release(&o->why_away);
+    if (!o->run->state.released)
+        ownership_record(o, events_note(NOTE_WARNING, text), false);
+    if (run_status_has_ended(o->run->state.status))
+        index_remove(INDEX_ACTIVE, o->run->id);
+}
+
+bool ownership_is_away(ownership *o) {
+    if (!o->why_away && ownership_is_sure(o))
+        return false;
+    errinfo why;
+    bool is_away = !answers(o, &why);
+    o->failures = outage_count();
+    if (is_away && !o->why_away) {
+        o->why_away = str_dup(why.text);
+        o->away_since = clock_steady();
+    } else if (!is_away && o->why_away) {
+        catch_up(o);
+    }
+    return is_away;
+}
+
+bool ownership_is_sure(const ownership *o) {
+    return o->failures == outage_count();
+}
+
 size_t ownership_serve(ownership *o, request_handler handle, void *context) {
     AUTO_STRVEC names = {0};
     size_t taken = 0;
@@ -46,6 +101,7 @@ size_t ownership_serve(ownership *o, request_handler handle, void *context) {
 }
 
 void ownership_publish(ownership *o, bool durable) {
+    beat_if_due(o, o->run);
     summary_publish(o->run->dir, &o->summary, &o->summary_written, durable);
 }
 
@@ -56,7 +112,9 @@ void ownership_end(ownership *o, run_status status, const char *failure, const c
 }
 
 void ownership_release(ownership *o) {
-    ownership_record(o, events_released(), false);
+    ownership_record(o, events_released(), !volume_is_local(store_volume()));
+    while (ownership_is_away(o) && !signals_is_pending(SIGTERM))
+        clock_sleep(OWNERSHIP_RETRY_SECONDS);
     journal_close(&o->events);
 }
 
@@ -65,4 +123,5 @@ void ownership_free(ownership *o) {
     summary_free(&o->summary);
     buffer_free(&o->summary_written);
     strvec_free(&o->served);
+    free(o->why_away);
 }

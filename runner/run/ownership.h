@@ -12,7 +12,10 @@ typedef struct {
     journal events;
     run_summary summary; /* the owner fills it in before ownership_publish */
     buffer summary_written;
-    strvec served; /* requests whose files could not be removed */
+    strvec served;                        /* requests whose files could not be removed */
+    uint64_t failures;                    /* outage_count when the folder was last asked */
+    char *why_away;                       /* NULL while it is not */
+    double away_since, back_at, beat_due; /* clock_steady */
 } ownership;
 
 /* Makes this process the owner after `latest`, which run_owner_life found gone. Leaves `number` 0
@@ -24,6 +27,14 @@ bool ownership_record(ownership *o, json_t *event, bool sync);
 /* Tries again to write what the disk has not taken. Call it on every turn. */
 void ownership_flush(ownership *o);
 
+/* Whether the folder is away; it is asked only after some call has failed by an outage. The owner
+ * then does nothing but ask again, OWNERSHIP_RETRY_SECONDS apart. Once it is back, all events are
+ * on disk, with a note of the wait. */
+bool ownership_is_away(ownership *o);
+#define OWNERSHIP_RETRY_SECONDS 0.2
+/* Whether no call has failed by an outage since then, so that what was read can be acted on. */
+bool ownership_is_sure(const ownership *o);
+
 /* False leaves the request waiting. */
 typedef bool (*request_handler)(void *context, const request *asked);
 /* Passes each waiting request to `handle`, oldest first. Returns how many it took. */
@@ -34,6 +45,7 @@ size_t ownership_serve(ownership *o, request_handler handle, void *context);
 void ownership_publish(ownership *o, bool durable);
 /* Records that the run has ended, and moves it to the list of ended runs. */
 void ownership_end(ownership *o, run_status status, const char *failure, const char *reason);
-/* Writes the last event, after which another process may claim the folder. */
+/* Writes the last event, after which another process may claim the folder. If that is away, it
+ * waits for it or for a SIGTERM. */
 void ownership_release(ownership *o);
 void ownership_free(ownership *o);

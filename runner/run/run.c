@@ -24,8 +24,9 @@ bool run_open_dir(run *r, const char *dir, errinfo *err) {
     *r = (run){.dir = path_absolute(dir, NULL)};
     r->id = str_dup(path_name(r->dir));
     r->manifest = store_read_manifest(r->dir, err);
-    return r->manifest && (run_refresh(r) || error_system(err, "cannot read %s/events.%" PRId64,
-                                                          r->dir, r->cursor.owner));
+    return r->manifest && store_guard_home_of(r->dir, err) &&
+           (run_refresh(r) ||
+            error_system(err, "cannot read %s/events.%" PRId64, r->dir, r->cursor.owner));
 }
 
 bool run_open(run *r, const char *id, errinfo *err) {
@@ -53,7 +54,7 @@ proc_life run_owner_life(run *r, int64_t *number, proc_ref *process) {
     /* The probe comes before the reading, so that all that a dead owner wrote is seen. */
     do {
         latest = owner_latest(r->dir, &owner);
-        life = owner_is_written_off(r->dir, latest) ? PROC_GONE : proc_probe(&owner);
+        life = owner_is_written_off(r->dir, latest) ? PROC_GONE : owner_probe(r->dir, &owner);
         is_read = run_refresh(r);
     } while (is_read && latest < r->cursor.owner && r->cursor.owner > 1);
     if (number)

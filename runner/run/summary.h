@@ -52,10 +52,6 @@ typedef struct {
 
 #define AUTO_SUMMARY AUTO(summary_free) run_summary
 
-/* How often an owner writes, and how long its silence means nothing: NFS can cache a file's
- * attributes for a minute. */
-enum { HEARTBEAT_SECONDS = 15, HEARTBEAT_PATIENCE = 90 };
-
 void summary_free(run_summary *s);
 /* Sets the fields that follow from the manifest and the events. */
 void summary_take_state(run_summary *s, const run *r);

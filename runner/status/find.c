@@ -14,6 +14,8 @@ static char *newest_run(errinfo *err) {
         if (store_has_run(started.items[i]))
             return str_dup(started.items[i]);
     AUTO_SUMMARY_LIST all = status_of_runs(STATUS_ALL);
+    if (!status_is_complete(&all, err))
+        return NULL;
     if (all.count)
         return str_dup(all.items[0].id);
     error_usage(err, "there are no runs yet; `runner train CONFIG` starts one");
@@ -45,10 +47,12 @@ static void explain_unknown_run(const char *word, errinfo *err) {
 }
 
 char *run_resolve(const char *word, errinfo *err) {
+    if (!store_check_home(err))
+        return NULL;
     if (!word)
         return newest_run(err);
     char *id = store_has_run(word) ? str_dup(word) : store_newest_named(word);
-    if (!id)
+    if (!id && store_check_home(err))
         explain_unknown_run(word, err);
     return id;
 }

@@ -112,6 +112,11 @@ static proc_life await_keeper(const run *r, attempt_report *report) {
     return attempt_life(report);
 }
 
+static bool is_unreadable(const attempt_report *report) {
+    const node_report *node = report->nodes;
+    return node->in_doubt && (!node->keeper.pid || proc_shares_boot(&node->keeper));
+}
+
 static void derive_unsupervised(run_summary *s, run *r, attempt_report *report) {
     const run_attempt *last = run_state_last_attempt(&r->state);
     if (run_is_sweep(r)) {
@@ -134,6 +139,8 @@ static void derive_unsupervised(run_summary *s, run *r, attempt_report *report) 
         life = await_keeper(r, report);
     if (life == PROC_GONE)
         infer_ending(s, r, report);
+    else if (life == PROC_ELSEWHERE && is_unreadable(report))
+        set_status(s, RUN_UNKNOWN, str_format("its keeper's records in %s cannot be read", r->dir));
     else if (life == PROC_ELSEWHERE)
         set_status(s, RUN_UNKNOWN, str_format("its trainer is on %s, unsupervised", s->host));
     else
@@ -187,8 +194,10 @@ static void derive_from_events(run_summary *s, run *r) {
     } else if (!heartbeat_is_fresh(s)) {
         double since = s->updated.known ? s->updated.value : s->created.value;
         set_status(s, RUN_UNKNOWN,
-                   str_format("no word from %s for %s", owner.host,
-                              units_duration(clock_now() - since).text));
+                   str_format("no word from %s for %s; after %s of that, `runner resume`, `stop` "
+                              "and `rm` check once more and take it for dead",
+                              owner.host, units_duration(clock_now() - since).text,
+                              units_duration(HEARTBEAT_PATIENCE).text));
         s->eta = (opt_real){0};
     }
     summary_take_nodes(s, &r->state, &report);
@@ -241,7 +250,7 @@ static int compare_newest_first(const void *a, const void *b) {
 
 summary_list status_of_each(const strvec *ids) {
     AUTO_CLOSE int runs_fd = open_runs_folder();
-    summary_list list = {mem_alloc(ids->count, sizeof *list.items), ids->count};
+    summary_list list = {.items = mem_alloc(ids->count, sizeof *list.items), .count = ids->count};
     job_query query = {0};
     for (size_t i = 0; i < ids->count; i++)
         read_status(runs_fd, ids->items[i], &list.items[i], &query);
@@ -259,16 +268,32 @@ summary_list status_of_these(const strvec *ids) {
     return list;
 }
 
+static bool list_ids(status_scope scope, strvec *ids, errinfo *err) {
+    bool listed = scope == STATUS_ALL || !index_exists()
+                      ? store_list(ids)
+                      : index_read(INDEX_ACTIVE, ids) &&
+                            (scope != STATUS_RECENT || index_read(INDEX_ENDED, ids));
+    int error = errno;
+    if (listed && ids->count)
+        return true;
+    if (!store_check_home(err))
+        return false;
+    AUTO_FREE char *home = store_home();
+    errno = error;
+    return listed || error_system(err, "cannot read the runs in %s", home);
+}
+
+bool status_is_complete(const summary_list *list, errinfo *err) {
+    return !list->trouble || error_fail(err, "%s", list->trouble);
+}
+
 summary_list status_of_runs(status_scope scope) {
     AUTO_STRVEC ids = {0};
-    if (scope == STATUS_ALL || !index_exists()) {
-        store_list(&ids);
-    } else {
-        index_read(INDEX_ACTIVE, &ids);
-        if (scope == STATUS_RECENT)
-            index_read(INDEX_ENDED, &ids);
-    }
+    errinfo err;
+    bool listed = list_ids(scope, &ids, &err);
     summary_list list = status_of_these(&ids);
+    if (!listed || (list.count < ids.count && !store_check_home(&err)))
+        list.trouble = str_dup(err.text);
     size_t kept = 0;
     for (size_t i = 0; scope == STATUS_ACTIVE && i < list.count; i++) {
         if (run_status_has_ended(list.items[i].status))
@@ -299,6 +324,7 @@ void summary_list_free(summary_list *list) {
     for (size_t i = 0; i < list->count; i++)
         summary_free(&list->items[i]);
     free(list->items);
+    free(list->trouble);
     *list = (summary_list){0};
 }
 

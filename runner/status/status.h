@@ -13,11 +13,14 @@ typedef enum { STATUS_ACTIVE, STATUS_RECENT /* and active */, STATUS_ALL } statu
 typedef struct {
     run_summary *items; /* newest first */
     size_t count;
+    char *trouble; /* if not NULL, the runs could not be listed, and this says why */
 } summary_list;
 
 #define AUTO_SUMMARY_LIST AUTO(summary_list_free) summary_list
 
 summary_list status_of_runs(status_scope scope);
+/* Fails with the list's trouble. Whoever would report that there are no runs asks this first. */
+bool status_is_complete(const summary_list *list, errinfo *err);
 summary_list status_of_these(const strvec *ids);
 /* One item for each id, in their order; that of a run which does not exist is {0}. Unlike a loop
  * over status_of_run, it asks a scheduler once for them all. */

@@ -21,9 +21,11 @@ static const char *id_of_entry(index_list list, const char *entry) {
     return list == INDEX_ACTIVE || !dash ? entry : dash + 1;
 }
 
-static void read_entries(const char *dir, strvec *entries) {
-    file_list(dir, entries, NULL);
+static bool read_entries(const char *dir, strvec *entries) {
+    if (!file_list(dir, entries, NULL))
+        return errno == ENOENT;
     strvec_sort_natural(entries);
+    return true;
 }
 
 bool index_exists(void) {
@@ -31,10 +33,11 @@ bool index_exists(void) {
     return file_is_dir(dir);
 }
 
-void index_read(index_list list, strvec *ids) {
+bool index_read(index_list list, strvec *ids) {
     AUTO_FREE char *dir = list_dir(list);
     AUTO_STRVEC entries = {0};
-    read_entries(dir, &entries);
+    if (!read_entries(dir, &entries))
+        return false;
     size_t before = ids->count;
     for (size_t i = entries.count; i-- > 0;) {
         const char *id = id_of_entry(list, entries.items[i]);
@@ -44,6 +47,7 @@ void index_read(index_list list, strvec *ids) {
         if (!strvec_contains(&rivals, id))
             strvec_add(ids, id);
     }
+    return true;
 }
 
 /* Removes the entries of that id, and all but the newest `kept`. */

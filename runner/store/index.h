@@ -13,8 +13,9 @@ typedef enum {
 enum { INDEX_RECENT_KEPT = 10 };
 
 bool index_exists(void);
-/* Appends a list's ids that are not there yet, newest first. Some may no longer be runs. */
-void index_read(index_list list, strvec *ids);
+/* Appends a list's ids that are not there yet, newest first. Some may no longer be runs. False,
+ * with errno set, if it cannot be read. */
+bool index_read(index_list list, strvec *ids);
 bool index_add(index_list list, const char *id, errinfo *err);
 void index_remove(index_list list, const char *id);
 void index_forget(const char *id);

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "store/retry.h"
 
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <zlib.h>
 
 enum { SUM_WIDTH = 9, RESERVE = 16 << 10, CHUNK = 64 << 10, LINE_LIMIT = 64 << 20 };
+enum { MOST_UNSYNCED = 256 << 10 };
 
 typedef struct {
     char text[SUM_WIDTH + 1];
@@ -46,14 +48,36 @@ bool journal_create(journal *j, const char *path, errinfo *err) {
     return true;
 }
 
-bool journal_flush(journal *j, bool sync, errinfo *err) {
+static bool write_pending(journal *j, bool sync, errinfo *err) {
+    if (j->fd < 0 && (j->fd = disk_open(j->path, O_WRONLY, 0, err)) < 0)
+        return false;
     /* Writing at the known end overwrites whatever part of a line a failed write left. */
     if (!disk_write_at(j->fd, j->path, j->pending.data, j->pending.length, j->size, err))
         return false;
     j->size += (int64_t)j->pending.length;
+    buffer_add(&j->unsynced, buffer_text(&j->pending), j->pending.length);
     buffer_truncate(&j->pending, 0);
     keep_room(j);
-    return !sync || disk_sync(j->fd, j->path, err);
+    if (!sync && j->unsynced.length < MOST_UNSYNCED)
+        return true;
+    if (!disk_sync(j->fd, j->path, err))
+        return false;
+    buffer_free(&j->unsynced);
+    return true;
+}
+
+bool journal_flush(journal *j, bool sync, errinfo *err) {
+    if (write_pending(j, sync, err))
+        return true;
+    if (outage_is_cause(errno)) {
+        j->size -= (int64_t)j->unsynced.length;
+        buffer_add(&j->unsynced, buffer_text(&j->pending), j->pending.length);
+        buffer_free(&j->pending);
+        j->pending = j->unsynced;
+        j->unsynced = (buffer){0};
+        file_close(&j->fd);
+    }
+    return false;
 }
 
 bool journal_append(journal *j, const json_t *record, bool sync, errinfo *err) {
@@ -71,6 +95,7 @@ void journal_close(journal *j) {
         disk_truncate(j->fd, j->path, j->size, NULL);
     file_close(&j->fd);
     buffer_free(&j->pending);
+    buffer_free(&j->unsynced);
     free(j->path);
     *j = (journal){0};
 }
@@ -90,14 +115,17 @@ static json_t *damage_at(const char *path, int64_t offset) {
 }
 
 static bool read_on(const char *path, int64_t *offset, journal_visitor visit, void *context) {
-    int64_t size = file_size(path);
-    if (size < 0)
+    /* A size asked for by name may come from a cache. */
+    AUTO_CLOSE int fd = file_open(path, NULL);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) != 0)
         return errno == ENOENT;
+    int64_t size = info.st_size;
     AUTO_BUFFER unread = {0};
     while (*offset + (int64_t)unread.length < size && unread.length < LINE_LIMIT) {
         size_t had = unread.length;
-        if (!file_read_range(path, *offset + (int64_t)had, had > CHUNK ? had : CHUNK, &unread,
-                             NULL))
+        if (!file_read_at(fd, path, *offset + (int64_t)had, had > CHUNK ? had : CHUNK, &unread,
+                          NULL))
             return false;
         if (unread.length == had)
             break;
@@ -122,8 +150,10 @@ static bool read_on(const char *path, int64_t *offset, journal_visitor visit, vo
 }
 
 bool journal_read(const char *path, int64_t *offset, journal_visitor visit, void *context) {
+    uint64_t failures = outage_count();
     for (int tries = 0; !read_on(path, offset, visit, context);)
         if (!retry_is_worthwhile(&tries))
             return false;
+    outage_make_good(failures);
     return true;
 }

@@ -9,7 +9,8 @@ typedef struct {
     char *path; /* NULL while closed */
     int64_t size;
     int64_t reserved;
-    buffer pending; /* what the disk has not taken yet */
+    buffer pending;  /* what the disk has not taken yet */
+    buffer unsynced; /* what it has taken, and a file server may yet lose */
 } journal;
 
 /* A record of that kind, made now. */
@@ -18,7 +19,8 @@ json_t *journal_record(const char *kind);
 /* Fails with EEXIST if the file is there. Blocks are set aside ahead of the writing, so that
  * records can still be added when the disk has filled up. */
 bool journal_create(journal *j, const char *path, errinfo *err);
-/* What cannot be written is kept, and tried again with the next record or flush. */
+/* What cannot be written is kept, and tried again with the next record or flush. After an outage
+ * the file is opened anew, and all since the last sync is written again. */
 bool journal_append(journal *j, const json_t *record, bool sync, errinfo *err);
 bool journal_flush(journal *j, bool sync, errinfo *err);
 void journal_close(journal *j);

@@ -11,10 +11,23 @@ int64_t owner_latest(const char *run_dir, proc_ref *process);
 /* Makes this process owner `number`; fails with EEXIST if another was quicker. The caller has
  * shown that the owner before it is gone or has let go. */
 bool owner_claim(const char *run_dir, int64_t number, errinfo *err);
-/* Records that an owner on another host is out of its job, which the caller has from the scheduler.
- * It then counts as gone, and should it still run, it ends without another word. */
+/* Records that an owner out of sight is gone, by its scheduler's word or as control/write_off.h
+ * says. Should it still run, it ends without another word. */
 bool owner_write_off(const char *run_dir, int64_t number, errinfo *err);
 bool owner_is_written_off(const char *run_dir, int64_t number);
+
+/* How often an owner and its keepers write, and how long their silence means nothing: NFS can cache
+ * a file's attributes for a minute. */
+enum { HEARTBEAT_SECONDS = 15, HEARTBEAT_PATIENCE = 90 };
+
+/* Writes the time into heartbeat.BOOT, to show that the run has a process under this boot id. */
+void owner_beat(const char *run_dir);
+/* The Unix time last written under that process's boot id; now, if it cannot be read. */
+opt_real owner_last_beat(const char *run_dir, const proc_ref *process);
+/* proc_probe for one of the run's processes. A boot that has had a heartbeat since this one began
+ * is no earlier boot of this host: it is another host's, with the same name. */
+proc_life owner_probe(const char *run_dir, const proc_ref *process);
+
 /* `series` is "events" or "marks". */
 NEVER_NULL char *owner_journal_path(const char *run_dir, const char *series, int64_t number);
 

@@ -147,16 +147,18 @@ json_t *store_read_manifest(const char *run_dir, errinfo *err) {
 bool store_has_run(const char *id) {
     AUTO_FREE char *dir = store_run_dir(id);
     AUTO_FREE char *manifest = path_join(dir, "run.json");
-    return *id && *id != '.' && !strchr(id, '/') && file_exists(manifest);
+    return *id && *id != '.' && !strchr(id, '/') && !file_is_absent(manifest);
 }
 
-void store_list(strvec *ids) {
+bool store_list(strvec *ids) {
     AUTO_FREE char *runs = home_path("runs", "");
     AUTO_STRVEC names = {0};
-    file_list(runs, &names, NULL);
+    if (!file_list(runs, &names, NULL))
+        return errno == ENOENT;
     for (size_t i = 0; i < names.count; i++)
         if (names.items[i][0] != '.')
             strvec_adopt(ids, TAKE(names.items[i]));
+    return true;
 }
 
 char *store_newest_named(const char *name) {

@@ -11,6 +11,17 @@ NEVER_NULL char *store_home(void);
 /* Makes the home the one that holds this run, also for the programs started from here: a batch job
  * need not inherit the variables that led to it. */
 void store_use_home_of(const char *run_dir);
+/* Takes note of the volume that holds this run, whose folder has just been read, and sets
+ * outage_guard for its home. False, with the error, if it has gone away since. */
+bool store_guard_home_of(const char *run_dir, errinfo *err);
+/* That volume; NULL before a run was opened. */
+const char *store_volume(void);
+/* Fails if the home cannot be read, or is missing from a volume that is not mounted: it must then
+ * not be taken for empty. */
+bool store_check_home(errinfo *err);
+/* Notes in the user's state folder which volume the home is on, if that is another. */
+void store_remember_home(void);
+
 NEVER_NULL char *store_run_dir(const char *id);
 NEVER_NULL char *store_attempt_dir(const char *run_dir, int64_t attempt);
 NEVER_NULL char *store_node_dir(const char *run_dir, int64_t attempt, size_t node);
@@ -30,9 +41,11 @@ json_t *store_read_manifest(const char *run_dir, errinfo *err);
 bool store_write_json(const char *path, const json_t *value, errinfo *err);
 json_t *store_read_json(const char *path, errinfo *err);
 
+/* True also if that cannot be told, so that opening the run says why. */
 bool store_has_run(const char *id);
-/* Appends the name of every folder that may be a run, in no order. */
-void store_list(strvec *ids);
+/* Appends the name of every folder that may be a run, in no order. False, with errno set, if they
+ * cannot be read. */
+bool store_list(strvec *ids);
 /* The highest-numbered run of that name, or NULL. */
 char *store_newest_named(const char *name);
 /* The run vanishes in one step; its id stays used. */

@@ -10,7 +10,8 @@
 typedef struct {
     /* When the supervisor has claimed the run. Returns the `self` of the other hooks. */
     void *(*open)(supervisor *sup);
-    /* On every turn of the loop, in every phase: at least ten times a second. */
+    /* On every turn of the loop, in every phase: ten times a second, or once while in the GPU
+     * queue. */
     void (*tick)(void *self, supervisor *sup);
     /* For each score as it is read; feed_attempt says whose. */
     void (*point)(void *self, supervisor *sup, const score_point *point);

@@ -9,9 +9,9 @@ typedef struct stop_sequence stop_sequence;
 
 /* The keeper that this supervisor started for a node. */
 typedef struct {
-    pid_t pid;  /* 0 once reaped */
-    int status; /* then, as from spawn_wait */
-    int replacements;
+    pid_t pid;            /* 0 once reaped */
+    int status;           /* then, as from spawn_wait */
+    int replacements;     /* since the last outage */
     double replace_after; /* clock_steady */
 } keeper_child;
 
@@ -24,6 +24,7 @@ struct supervisor {
     supervisor_phase phase;
     double next_turn;      /* clock_steady */
     double summary_due;    /* clock_steady */
+    time_span doubt;       /* clock_steady; the latest stretch in which calls kept failing */
     strvec *last_warnings; /* the caller's */
 
     const duty *const *duties;
@@ -63,6 +64,14 @@ bool supervisor_load_settings(supervisor *sup);
 bool supervisor_open_feed(supervisor *sup, errinfo *err);
 /* Writes the summary if it is due. `durable` makes it so now, and proof against a power cut. */
 void supervisor_publish(supervisor *sup, bool durable);
+
+/* Returns when the run's folder is not away. It gives no duty a turn meanwhile. */
+void supervisor_outwait(supervisor *sup);
+/* For between two turns. It waits out any outage first, as that is when owners are written off. */
+bool supervisor_is_written_off(supervisor *sup);
+/* Whether no call has failed by an outage in this turn. If one has, what was read may be wrong, and
+ * a step that cannot be taken back is left to the next turn. */
+bool supervisor_is_sure(supervisor *sup);
 
 /* Starts a keeper for one node of the latest attempt. */
 bool keepers_start(supervisor *sup, size_t node, bool adopt, errinfo *err);

@@ -51,7 +51,7 @@ static bool tend(supervisor *sup, size_t index, bool keeper_gone) {
         return remote_keepers_tend(sup, index);
     if (node->done)
         return child->pid == 0;
-    if (child->pid || !keeper_gone || proc_probe(&node->keeper) != PROC_GONE)
+    if (child->pid || !keeper_gone || node->in_doubt || proc_probe(&node->keeper) != PROC_GONE)
         return false;
     bool lives = node_life(node) != PROC_GONE;
     if (!lives && child->replacements >= REPLACEMENT_LIMIT)
@@ -63,7 +63,8 @@ static bool tend(supervisor *sup, size_t index, bool keeper_gone) {
             sup, NOTE_WARNING,
             "the trainer's keeper died; it goes on, but its exit status will be unknown");
     child->replace_after = clock_steady() + (child->replacements++ ? 0.5 : 0);
-    keepers_start(sup, index, true, NULL);
+    /* One that could not even claim its node has started nothing. */
+    keepers_start(sup, index, node->keepers > 0 || sup->inherited_attempt, NULL);
     return false;
 }
 

@@ -14,6 +14,7 @@ static void ask_the_queue(supervisor *sup) {
     case RESERVE_WAITING:
         if (answer.why[0])
             supervisor_wait_for(sup, answer.why);
+        supervisor_wake_in(sup, reserve_delay(sup->reservation));
         break;
     case RESERVE_REFUSED:
         supervisor_end(sup, RUN_FAILED, NULL, answer.why);

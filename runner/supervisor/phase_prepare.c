@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
 #include "store/store.h"
 #include "supervisor/internal.h"
@@ -75,8 +76,9 @@ static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
     size_t mpi_ranks = spec->launcher == LAUNCHER_MPI ? spec->ranks_per_node : 0;
     json_t *event = events_attempt(spec->attempt, sup->resume_from, spec->batch_size, mpi_ranks);
     errinfo err;
-    bool started = supervisor_record(sup, event, true) ||
+    bool started = supervisor_record(sup, event, true) || outage_is_cause(errno) ||
                    error_system(&err, "cannot write %s", sup->folder.events.path);
+    supervisor_outwait(sup);
     sup->inherited_attempt = false;
     sup->activity.last = clock_steady();
     keepers_reset(sup);
@@ -111,12 +113,15 @@ static bool launch(supervisor *sup, errinfo *err) {
     AUTO_SETTINGS *resolved = settings_resolve(sup->settings, &context, err);
     AUTO_SPEC spec = {0};
     if (!resolved || !spec_build(resolved, &context, &r->state.where, &spec, err) ||
-        !write_attempt_files(&spec, resolved, config_path, err))
+        !write_attempt_files(&spec, resolved, config_path, err) ||
+        !attempt_store_ticket(r->dir, context.attempt, r->state.ticket, err))
         return false;
     for (size_t i = 0; sup->duties[i]; i++)
         if (sup->duties[i]->launch &&
             !sup->duties[i]->launch(sup->duty_data[i], sup, resolved, err))
             return false;
+    if (!supervisor_is_sure(sup))
+        return error_fail(err, "a folder was away");
     settings_free(&sup->resolved);
     sup->resolved = TAKE(resolved);
     announce(sup, &spec);
@@ -127,7 +132,7 @@ static bool launch(supervisor *sup, errinfo *err) {
 void phase_prepare(supervisor *sup) {
     for (const duty *next; (next = sup->duties[sup->duties_passed]); sup->duties_passed++)
         if ((next->prepare && !next->prepare(sup->duty_data[sup->duties_passed], sup)) ||
-            sup->phase != PHASE_PREPARE)
+            sup->phase != PHASE_PREPARE || !supervisor_is_sure(sup))
             return;
     errinfo err;
     if (!launch(sup, &err))

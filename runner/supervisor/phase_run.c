@@ -49,14 +49,17 @@ void phase_run(supervisor *sup) {
         return;
     }
     stopping_forget(sup);
-    if (feed_read(sup->feed, &sup->run, 1))
+    if (feed_read(sup->feed, &sup->run, 1) || !supervisor_is_sure(sup))
         return;
     feed_finish(sup->feed, &sup->run);
     sup->reading_behind = false;
     sup->progress = score_reader_progress(feed_reader(sup->feed));
     AUTO_BUFFER warning = {0};
     outcome_context known = {&sup->progress, sup->activity.scored_after, &warning};
-    supervisor_record(sup, outcome_event(&sup->run, &sup->report, &known), false);
+    AUTO_JSON *exited = outcome_event(&sup->run, &sup->report, &known);
+    if (!supervisor_is_sure(sup))
+        return;
+    supervisor_record(sup, TAKE(exited), false);
     if (warning.length)
         supervisor_note(sup, NOTE_WARNING, "%s", warning.data);
     free_gpus_if_over(sup);
@@ -79,12 +82,15 @@ static void go_on(supervisor *sup, const policy_decision *decision) {
         supervisor_load_settings(sup);
 }
 
-/* A trainer that saves in the background can miss the error, and exit with 0. */
+/* A trainer that saves in the background can miss the error, and exit with 0. True also if that
+ * cannot be told in this turn. */
 static bool fail_if_last_save_is_broken(supervisor *sup) {
     AUTO_CATALOG saves = {0};
     catalog_read(&sup->run, &saves);
     const catalog_entry *broken =
         last_save_if_broken(&saves, run_state_last_attempt(&sup->run.state)->number);
+    if (!supervisor_is_sure(sup))
+        return true;
     if (!broken)
         return false;
     AUTO_FREE char *text =
@@ -99,7 +105,7 @@ void phase_settle(supervisor *sup) {
         return;
     for (const duty *next; (next = sup->duties[sup->duties_passed]); sup->duties_passed++)
         if ((next->settle && !next->settle(sup->duty_data[sup->duties_passed], sup)) ||
-            sup->phase != PHASE_SETTLE)
+            sup->phase != PHASE_SETTLE || !supervisor_is_sure(sup))
             return;
     if (requests_take_resume(sup))
         return;

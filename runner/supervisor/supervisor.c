@@ -49,11 +49,25 @@ static void take_signals(supervisor *sup, int signal_fd) {
             supervisor_stop(sup, STOP_ASKED, "its supervisor was told to stop");
 }
 
+/* One that is missing may be about to be put back by the keeper. */
+static void adopt_ticket(supervisor *sup) {
+    if (sup->phase != PHASE_RUN || !sup->inherited_attempt || sup->reservation ||
+        !sup->run.state.ticket)
+        return;
+    sup->reservation = reserve_adopt(sup->settings, sup->run.id, sup->run.state.ticket);
+    sup->placed = sup->reservation != NULL;
+}
+
+static bool is_in_line(const supervisor *sup) {
+    return sup->phase == PHASE_PLACE && sup->reservation && !sup->placed;
+}
+
 static void take_turn(supervisor *sup) {
     static void (*const steps[])(supervisor *) = {phase_place, phase_prepare, phase_run,
                                                   phase_settle};
-    sup->next_turn = clock_steady() + longest_turn;
+    sup->next_turn = clock_steady() + (is_in_line(sup) ? RESERVE_LONGEST_DELAY : longest_turn);
     ownership_flush(&sup->folder);
+    adopt_ticket(sup);
     requests_serve(sup);
     if (sup->phase != PHASE_DONE)
         read_output(sup);
@@ -74,11 +88,28 @@ static bool loop(supervisor *sup, int signal_fd) {
         struct pollfd sources[] = {{signal_fd, POLLIN, 0},
                                    {queueing ? reserve_wake_fd(sup->reservation) : -1, POLLIN, 0}};
         poll(sources, COUNT_OF(sources), clock_poll_timeout(idle));
-        if (owner_is_written_off(sup->run.dir, sup->folder.number))
+        if (supervisor_is_written_off(sup))
             return false;
         take_signals(sup, signal_fd);
     }
     return true;
+}
+
+static void open_duties(supervisor *sup) {
+    size_t count = 0;
+    while (sup->duties[count])
+        count++;
+    sup->duty_data = mem_alloc(count, sizeof *sup->duty_data);
+    for (size_t i = 0; i < count; i++)
+        if (sup->duties[i]->open)
+            sup->duty_data[i] = sup->duties[i]->open(sup);
+}
+
+static void close_duties(supervisor *sup) {
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->close)
+            sup->duties[i]->close(sup->duty_data[i], sup);
+    mem_release(&sup->duty_data);
 }
 
 /* Picks the run up where its events leave off. */
@@ -94,17 +125,13 @@ static void take_over(supervisor *sup) {
         sup->phase = PHASE_DONE;
     else if (last && !last->decided)
         sup->phase = last->ended.known ? PHASE_SETTLE : PHASE_RUN;
-    if (sup->phase == PHASE_RUN && state->ticket) {
-        sup->reservation = reserve_adopt(sup->settings, sup->run.id, state->ticket);
-        sup->placed = sup->reservation != NULL;
+    adopt_ticket(sup);
+    /* What they replay may have been cut short. */
+    for (open_duties(sup); !supervisor_is_sure(sup); open_duties(sup)) {
+        close_duties(sup);
+        clock_sleep(OWNERSHIP_RETRY_SECONDS);
+        supervisor_outwait(sup);
     }
-    size_t count = 0;
-    while (sup->duties[count])
-        count++;
-    sup->duty_data = mem_alloc(count, sizeof *sup->duty_data);
-    for (size_t i = 0; i < count; i++)
-        if (sup->duties[i]->open)
-            sup->duty_data[i] = sup->duties[i]->open(sup);
 }
 
 /* Leaves sup->folder.number 0 if the run has another supervisor. */
@@ -132,12 +159,6 @@ static void step_aside(supervisor *sup) {
     journal_close(&sup->folder.events);
 }
 
-static void close_duties(supervisor *sup) {
-    for (size_t i = 0; sup->duties[i]; i++)
-        if (sup->duties[i]->close)
-            sup->duties[i]->close(sup->duty_data[i], sup);
-}
-
 static void supervisor_free(supervisor *sup) {
     stopping_forget(sup);
     feed_close(&sup->feed);
@@ -148,7 +169,6 @@ static void supervisor_free(supervisor *sup) {
     free(sup->resume_from);
     free(sup->activity.saved);
     free(sup->placement_remark);
-    free(sup->duty_data);
     free(sup->keepers);
     run_close(&sup->run);
 }

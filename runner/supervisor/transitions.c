@@ -58,8 +58,8 @@ void supervisor_place(supervisor *sup, const placement *where) {
 
 bool supervisor_rejoin_queue(supervisor *sup, errinfo *err) {
     if (!sup->reservation)
-        sup->reservation =
-            reserve_rejoin(sup->settings, sup->run.id, &sup->run.state.where.nodes[0], err);
+        sup->reservation = reserve_rejoin(sup->settings, sup->run.id, sup->run.state.ticket,
+                                          &sup->run.state.where.nodes[0], err);
     sup->placed = sup->reservation != NULL;
     return sup->reservation && reserve_step_back_in(sup->reservation, err);
 }
@@ -80,6 +80,12 @@ static void remove_empty_model_folder(const supervisor *sup) {
 }
 
 void supervisor_end(supervisor *sup, run_status status, const char *failure, const char *reason) {
+    /* What failed for an outage is tried again from the start. */
+    if (status == RUN_FAILED && sup->phase == PHASE_PREPARE && !supervisor_is_sure(sup)) {
+        sup->phase = PHASE_PLACE;
+        sup->duties_passed = 0;
+        return;
+    }
     /* The hooks may change the state that `reason` is borrowed from. */
     AUTO_FREE char *why = str_dup(reason);
     AUTO_FREE char *cause = str_dup(failure);

@@ -133,7 +133,8 @@ void watch_render_runs(buffer *out, const view_style *style, size_t rows,
     if (rows < 2)
         return;
     if (!runs->count) {
-        buffer_add_text(out, " No runs yet. `runner train CONFIG` starts one.\n");
+        buffer_add_text(out, runs->trouble ? " The runs cannot be read.\n"
+                                           : " No runs yet. `runner train CONFIG` starts one.\n");
         return;
     }
     size_t shown = rows - 1;

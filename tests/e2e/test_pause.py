@@ -116,6 +116,33 @@ def test_a_paused_run_gets_its_gpu_back_to_save_before_it_stops(box):
     assert box.status(run)["checkpoint"].endswith(f"model{pid}.bin")
 
 
+@pytest.mark.parametrize("freed", [False, True])
+def test_stop_leaves_a_paused_trainer_frozen_while_its_gpu_is_anothers(box, freed):
+    Driver(box)
+    script = "trap 'touch woke; exit' TERM; echo mask=; while :; do sleep 0.05; done"
+    run = running(box, "lm", f"trainer.stopGrace={600 if freed else 1}s",
+                  command=["sh", "-c", script])
+    pid = pid_of(box, run)
+    box.run("pause", run)
+    other = running(box, "other")
+    box.run("stop", "--no-wait", run)
+    if freed:
+        keeper = box.store / "runs" / run / "attempts/1/node-0/keeper.1"
+        wait_for(lambda: "ordered" in keeper.read_text())
+        assert is_frozen(pid)
+        box.run("stop", other)
+    box.wait_state(run, "stopped")
+    assert (box.dir / "woke").exists() == freed
+
+
+def test_a_paused_trainer_without_a_handler_does_not_wait_for_its_gpu_to_die(box):
+    run, pid = Driver(box).train("trainer.stopGrace=10m")
+    box.run("pause", run)
+    running(box, "other")
+    box.run("stop", run, timeout=60)
+    assert not is_alive(pid)
+
+
 @pytest.mark.parametrize("obstacle, said", [
     ("old driver", "too old"), ("failure", "CUDA error 801"), ("host memory", "free host memory"),
     ("other pause", "other pauses"), ("processes", "several GPU processes")])

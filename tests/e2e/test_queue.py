@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from support.gpus import GIB, Gpus, uuid
 from support.harness import BUILD, is_alive, wait_for
 from support.recovery import Scripted
 from support.shared_host import TWO_UIDS, SharedHost, await_reason, pid_of, queued, running
+from support.trainers import kill, own_process
 
 
 def tickets(box):
@@ -180,6 +182,38 @@ def test_a_ticket_comes_back_after_a_cleaner(box):
     wait_for(lambda: holder in tickets(box))
     assert holder in box.run("train", "gpu.whenBusy=fail", "--", "true", expect=1).stderr
     assert (box.root / "locks").stat().st_mode & 0o7777 == 0o1777
+
+
+@pytest.mark.parametrize("dead", [[], ["__supervise"], ["__supervise", "__keep"]])
+def test_a_card_stays_taken_when_the_lock_folder_is_removed(box, dead):
+    Gpus(box, 1)
+    holder = running(box, "holder")
+    trainer = pid_of(box, holder)
+    kill(*(own_process(box, role) for role in dead))
+    # None of them gets to put the ticket back before the next run looks.
+    asleep = box.processes()
+    for pid in asleep:
+        os.kill(pid, signal.SIGSTOP)
+    shutil.rmtree(box.root / "locks")
+    waiter = queued(box, "waiter")
+    assert "a run whose ticket was removed" in box.status(waiter)["reason"]
+    for pid in filter(is_alive, asleep):
+        os.kill(pid, signal.SIGCONT)
+    if "__keep" not in dead:
+        await_reason(box, waiter, f"held by {holder}")
+    assert box.status(waiter)["state"] == "queued"
+    os.kill(trainer, signal.SIGTERM)
+    box.wait_state(waiter, "running")
+
+
+def test_a_waiter_far_back_is_woken_when_its_turn_nears(box):
+    Gpus(box, 1)
+    holder = running(box, "holder")
+    runs = [queued(box, f"w{i}", command=["sh", "-c", "echo $RUNNER_RUN_ID >> order"])
+            for i in range(12)]
+    box.run("stop", holder)
+    box.run("wait", *runs)
+    assert (box.dir / "order").read_text().split() == runs
 
 
 def test_other_files_in_the_lock_folder_are_left_alone(box):

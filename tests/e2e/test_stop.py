@@ -42,6 +42,71 @@ def test_a_wrapped_trainer_gets_to_save(box, wrapper):
     box.run("wait", run, expect=3)
 
 
+# As `conda run` does, it dies of TERM and shows what it has read only when its command has ended.
+CAPTURES = """
+    import subprocess, sys
+    done = subprocess.run(["bash", "-c", '"$@"; exit $?', "-", *(sys.argv[1:] or {command})],
+                          capture_output=True, text=True)
+    print(done.stdout)
+"""
+
+
+@pytest.mark.parametrize("wrapper, stop_signal", [
+    ("{python} -S captures.py {}", "TERM"),
+    ("{python} -S captures.py {}", "INT"),
+    ("{python} -S captures.py", "TERM"),
+    ("bash -c '{python} -S captures.py {} | tee copy.log'", "TERM"),
+    ("bash -c '{} 2>&1 | while read -r line; do echo \"$line\"; done'", "TERM"),
+    ("sh -c '{} | {python} -S -c \"import sys; print(sys.stdin.read())\"'", "TERM"),
+])
+def test_a_wrapper_that_reads_the_output_stays_to_pass_it_on(box, wrapper, stop_signal):
+    command = python_trainer(box, f"""
+        def answer(number, frame):
+            time.sleep(0.3)
+            print("got", signal.Signals(number).name)
+            (out / f"model{{number}}.bin").write_text("weights")
+            if number != signal.SIGUSR1:
+                sys.exit(0)
+        signal.signal(signal.SIGUSR1, answer)
+        signal.signal(signal.SIG{stop_signal}, answer)
+        Path("began").touch()
+        idle()
+    """)
+    box.write("captures.py", CAPTURES.format(command=command))
+    wrapped = wrapper.format(shlex.join(command), python=command[0])
+    run = box.detach(CPU, "checkpoint.signal=USR1", f"trainer.stopSignal={stop_signal}", "--",
+                     *shlex.split(wrapped))
+    wait_for((box.dir / "began").exists)
+    box.run("stop", run)
+    assert f"got SIGUSR1\ngot SIG{stop_signal}\n" in box.run("logs", run).stdout
+
+
+def test_a_wrapper_that_goes_on_to_another_trainer_is_stopped_next(box):
+    box.write("seeds.py", """
+        import subprocess, sys
+        while True:
+            subprocess.run(sys.argv[1:])
+    """)
+    command = python_trainer(box, "idle()")
+    run = start_ready(box, "trainer.stopGrace=10m", "--", command[0], "-S", "seeds.py", *command)
+    box.run("stop", run, timeout=60)
+    assert box.status(run)["exit_code"] == 128 + signal.SIGTERM
+
+
+def test_a_trainer_that_reads_a_pipe_or_a_helper_is_no_wrapper(box):
+    command = python_trainer(box, """
+        helper = subprocess.Popen(["sleep", "600"], stdout=subprocess.PIPE)
+        def save(number, frame):
+            print("helper is", helper.poll())
+            sys.exit(0)
+        signal.signal(signal.SIGTERM, save)
+        idle()
+    """)
+    run = start_ready(box, "--", "sh", "-c", f"sleep 600 | {shlex.join(command)}")
+    box.run("stop", run)
+    assert "helper is None" in box.run("logs", run).stdout
+
+
 def test_no_descendant_survives(box):
     box.write("stubborn.sh", 'trap "" TERM; echo $$ > stubborn.pid; echo ready; exec sleep 1000')
     run = start_ready(box, "trainer.stopGrace=1s", "--", "sh", "-c",

@@ -58,7 +58,7 @@ TEST(a_label_cannot_end_its_sample) {
     run_summary summary = {
         .id = "a-1", .metric = "x\"} 1\nup{a=\"\\\xff", .best = {true, -INFINITY}};
     AUTO_BUFFER out = {0};
-    prometheus_render(&out, &(summary_list){&summary, 1});
+    prometheus_render(&out, &(summary_list){.items = &summary, .count = 1});
     assert_contains(out.data, "{run=\"a-1\",metric=\"x\\\"} 1\\nup{a=\\\"\\\\?\"} -Inf\n");
 }
 
@@ -92,7 +92,7 @@ TEST(a_frame_has_exactly_its_rows_at_any_size) {
     AUTO_BUFFER log = {0};
     buffer_add_repeated(&log, "\nline\n", 40);
     watch_frame frame = {.gpus = &gpus,
-                         .runs = &(summary_list){runs, COUNT_OF(runs)},
+                         .runs = &(summary_list){.items = runs, .count = COUNT_OF(runs)},
                          .chosen = 11,
                          .subject = "a-1",
                          .history = &(score_history){.series = &loss, .count = 1},

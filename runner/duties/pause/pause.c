@@ -18,8 +18,8 @@ typedef struct {
     pid_t suspended;        /* whose GPU memory is out; 0 for none */
     char *yielding_to;      /* NULL unless the pause is gpu.yield's doing */
     bool pause_wanted;      /* asked for before the trainer had started */
-    bool thawed_to_stop;
-    bool marked_yielded; /* its ticket says that it waits because it stopped to yield */
+    bool asked_to_stop;     /* it has asked for its GPUs in order to stop */
+    bool marked_yielded;    /* its ticket says that it waits because it stopped to yield */
     int failed_restores;
     yield_watch watch;
 } pause_duty;
@@ -63,15 +63,14 @@ static void back_to_work(pause_duty *p, supervisor *sup) {
     p->stage = AT_WORK;
     p->suspended = 0;
     p->failed_restores = 0;
-    p->thawed_to_stop = false;
+    p->asked_to_stop = false;
     str_replace(&p->yielding_to, NULL);
 }
 
 /* Records the pause before the GPUs go: a crash in between then costs only the pause. */
 static void rest(pause_duty *p, supervisor *sup, const char *text) {
     errinfo err;
-    if (!p->thawed_to_stop)
-        trainer_freeze(sup);
+    trainer_freeze(sup);
     supervisor_record(sup, events_paused(text, p->suspended, p->yielding_to), true);
     p->stage = FROZEN;
     if (has_ticket(sup) && !reserve_step_aside(supervisor_reservation(sup), &err))
@@ -249,13 +248,12 @@ static void watch_at_work(pause_duty *p, supervisor *sup) {
         begin_pause(p, sup);
 }
 
-/* To save and end, the trainer needs its GPUs. If they are taken it can still hear its signals, and
- * waits for them for as long as the grace lasts. */
-static void thaw_to_stop(pause_duty *p, supervisor *sup) {
-    if (p->thawed_to_stop || !is_stopping(sup))
+/* To save and end, the trainer needs its GPUs. It stays frozen while they are another's, for as
+ * long as the grace lasts; its signals keep. */
+static void ask_for_gpus_to_stop(pause_duty *p, supervisor *sup) {
+    if (p->asked_to_stop || !is_stopping(sup))
         return;
-    p->thawed_to_stop = true;
-    trainer_thaw(sup);
+    p->asked_to_stop = true;
     if (p->stage == FROZEN)
         ask_for_gpus(p, sup);
 }
@@ -274,7 +272,7 @@ static void tick(void *self, supervisor *sup) {
     if (p->stage == MOVING_OUT)
         finish_moving_out(p, sup);
     if (p->stage == FROZEN || p->stage == AWAITING_GPUS)
-        thaw_to_stop(p, sup);
+        ask_for_gpus_to_stop(p, sup);
     if (p->stage == FROZEN && p->yielding_to)
         ask_for_gpus(p, sup);
     if (p->stage == AWAITING_GPUS)

@@ -60,7 +60,7 @@ bool trainer_hears_stop(const supervisor *sup) {
     AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
         if (is_rank(&supervisor_report(sup)->nodes[0], &processes.items[i]))
-            targets_for_stop(&processes, &processes.items[i], &targets);
+            targets_for_stop(&processes, &processes.items[i], signal_number, &targets);
     for (size_t i = 0; i < targets.count; i++)
         if (targets_handles(&targets.items[i], signal_number))
             return true;
