@@ -12,6 +12,7 @@
 #include "pull/partial.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Ages of the source, in seconds. SFTP gives whole seconds, so a change shows in a file's time only
  * if the change before it is a second old. */
@@ -88,10 +89,19 @@ static bool refuse_to_replace(const attempt *a, errinfo *err) {
     return error_hint(err, "Add --force to replace it, or give another DEST.");
 }
 
-static bool hash_target(const attempt *a, digest_text *sum, errinfo *err) {
+/* What is here at `path`, without the names that the source does not have. */
+static bool take_counterpart(const attempt *a, const char *path, inventory *found, strvec *others,
+                             errinfo *err) {
     pull_source disk = source_local();
+    if (!inventory_take(&disk, path, found, err))
+        return false;
+    inventory_narrow(found, &a->content, others);
+    return true;
+}
+
+static bool hash_target(const attempt *a, digest_text *sum, errinfo *err) {
     AUTO_INVENTORY present = {0};
-    if (!inventory_take(&disk, a->request->target, &present, err))
+    if (!take_counterpart(a, a->request->target, &present, NULL, err))
         return false;
     AUTO_HASHER *hashing = hasher_start(a->request->target, &present, present.size);
     return hasher_finish(hashing, sum, err);
@@ -100,10 +110,9 @@ static bool hash_target(const attempt *a, digest_text *sum, errinfo *err) {
 /* LIKENESS_SAMPLED means that only the whole content can tell. */
 static bool compare_target(const attempt *a, likeness *result, errinfo *err) {
     const fetch_request *request = a->request;
-    pull_source disk = source_local();
     AUTO_INVENTORY present = {0};
     *result = LIKENESS_DIFFERENT;
-    if (!inventory_take(&disk, request->target, &present, err))
+    if (!take_counterpart(a, request->target, &present, NULL, err))
         return err->system == ENOENT;
     if (present.form == FORM_FOLDER && a->content.form != FORM_FOLDER)
         return error_fail(err, "%s is a folder, and a file does not replace one", request->target);
@@ -195,7 +204,7 @@ static bool check_content(attempt *a, errinfo *err) {
 static bool check_format(attempt *a, const char *path, errinfo *err) {
     pull_source disk = source_local();
     AUTO_INVENTORY content = {0};
-    if (!inventory_take(&disk, path, &content, err))
+    if (!take_counterpart(a, path, &content, NULL, err))
         return false;
     checkpoint_check check = examine_format(&(original){&disk, path, &content}, a->request->name);
     a->result->size = content.size;
@@ -248,18 +257,63 @@ static bool deliver(attempt *a, errinfo *err) {
     return ok;
 }
 
+static bool has_file_like(const inventory *content, const char *name) {
+    const char *extension = strrchr(name, '.');
+    for (size_t i = 0; extension && i < content->entries.count; i++)
+        if (str_ends_with(content->entries.items[i].name, extension))
+            return true;
+    return false;
+}
+
+/* A link such as last.ckpt beside other saves is no loss. */
+static bool check_links(const attempt *a, errinfo *err) {
+    enum { MOST_CHECKED = 100 };
+    for (size_t i = 0; i < a->content.dangling.count && i < MOST_CHECKED; i++) {
+        const char *name = a->content.dangling.items[i];
+        if (checkpoint_name_classify(name, false, NULL) == NAME_CHECKPOINT &&
+            !has_file_like(&a->content, name))
+            return complain(a, EBADMSG, "has its weights in a link that leads nowhere: ", name,
+                            err);
+    }
+    return true;
+}
+
+static void name_some(const attempt *a, const char *what, const strvec *names) {
+    enum { MOST_NAMED = 10 };
+    AUTO_FREE char *target = path_for_display(a->request->target);
+    AUTO_BUFFER text = {0};
+    buffer_addf(&text, "%s %s:", target, what);
+    for (size_t i = 0; i < names->count && i < MOST_NAMED; i++)
+        buffer_addf(&text, "%s %s", i ? "," : "", names->items[i]);
+    if (names->count > MOST_NAMED)
+        buffer_addf(&text, " and %zu more", names->count - MOST_NAMED);
+    if (names->count)
+        a->observer->notice(text.data);
+}
+
+static void name_differences(const attempt *a) {
+    AUTO_INVENTORY present = {0};
+    AUTO_STRVEC others = {0};
+    if (a->content.form == FORM_FOLDER)
+        take_counterpart(a, a->request->target, &present, &others, &(errinfo){0});
+    name_some(a, "keeps what the source does not have", &others);
+    name_some(a, "lacks the source's links that lead nowhere", &a->content.dangling);
+}
+
 static bool try_once(attempt *a, double least_age, errinfo *err) {
     const fetch_request *request = a->request;
     if (!inventory_take(a->source, request->path, &a->content, err))
         return false;
     a->first_seen = clock_steady();
-    *a->result = (fetch_result){.size = a->content.size};
-    if (!await_rest(a, least_age, err))
+    *a->result = (fetch_result){.size = a->content.size, .dangling = a->content.dangling.count};
+    if (!check_links(a, err) || !await_rest(a, least_age, err))
         return false;
     if (checkpoint_exists(request->target)) {
         likeness present = LIKENESS_DIFFERENT;
         if (!compare_target(a, &present, err))
             return false;
+        if (request->force && partial_is_unfinished(request->target))
+            present = LIKENESS_DIFFERENT;
         a->result->was_present = present == LIKENESS_SAME;
         if (present == LIKENESS_SAME)
             return check_unchanged(a, AGE_TO_DELIVER, err) && check_format(a, request->target, err);
@@ -279,8 +333,10 @@ bool fetch(pull_source *from, const fetch_request *request, const fetch_observer
     opt_real deadline = {0};
     for (bool rejected_part = false;;) {
         AUTO(attempt_free) attempt a = {request, observer, result, .source = from};
-        if (try_once(&a, deadline.known ? AGE_TO_DELIVER : AGE_TO_START, err))
+        if (try_once(&a, deadline.known ? AGE_TO_DELIVER : AGE_TO_START, err)) {
+            name_differences(&a);
             return true;
+        }
         if (err->system == EAGAIN && !rejected_part) {
             rejected_part = true;
             continue;

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     bool was_present; /* the target was identical already */
     int64_t size;
+    size_t dangling;    /* links that lead nowhere, and so were left out */
     int64_t resumed_at; /* 0 unless an earlier copy was taken up */
     const char *format; /* static; NULL unless the format says that it is complete */
 } fetch_result;

@@ -11,7 +11,7 @@ char *inventory_path(const inventory *content, const char *root, const source_en
 }
 
 static bool add_folder(pull_source *s, const char *root, const char *below, int depth,
-                       source_entries *all, errinfo *err) {
+                       inventory *all, errinfo *err) {
     if (depth > SOURCE_DEPTH_LIMIT)
         return error_fail(err, "%s is over %d folders deep; a link in it may lead in a circle",
                           root, SOURCE_DEPTH_LIMIT);
@@ -24,10 +24,12 @@ static bool add_folder(pull_source *s, const char *root, const char *below, int 
         AUTO_FREE char *path = path_join(dir, here.items[i].name);
         if (info.kind == SOURCE_LINK && !s->ops->stat(s, path, &info, err) && err->system != ENOENT)
             return false;
+        AUTO_FREE char *name = str_format("%s%s%s", below, *below ? "/" : "", here.items[i].name);
+        if (info.kind == SOURCE_LINK && all->dangling.count < SOURCE_ENTRY_LIMIT)
+            strvec_add(&all->dangling, name);
         if (info.kind != SOURCE_FILE && info.kind != SOURCE_FOLDER)
             continue;
-        char *name = str_format("%s%s%s", below, *below ? "/" : "", here.items[i].name);
-        if (!source_entries_add(all, name, info, err) ||
+        if (!source_entries_add(&all->entries, str_dup(name), info, err) ||
             (info.kind == SOURCE_FOLDER && !add_folder(s, root, name, depth + 1, all, err)))
             return false;
     }
@@ -104,12 +106,32 @@ bool inventory_take(pull_source *s, const char *root, inventory *found, errinfo 
     if (info.kind != SOURCE_FOLDER && info.kind != SOURCE_FILE)
         return error_fail(err, "%s is neither a file nor a folder", root);
     bool listed = found->form == FORM_FOLDER
-                      ? add_folder(s, root, "", 0, &found->entries, err)
+                      ? add_folder(s, root, "", 0, found, err)
                       : source_entries_add(&found->entries, str_dup(""), info, err);
     return listed && add_up(found, root, err);
 }
 
+void inventory_narrow(inventory *found, const inventory *wanted, strvec *dropped) {
+    if (found->form != FORM_FOLDER || wanted->form != FORM_FOLDER)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < found->entries.count; i++) {
+        source_entry entry = found->entries.items[i];
+        if (wanted->entries.count &&
+            bsearch(&entry, wanted->entries.items, wanted->entries.count, sizeof entry, by_name)) {
+            found->entries.items[kept++] = entry;
+            continue;
+        }
+        found->size -= entry.info.size;
+        if (dropped && entry.info.kind == SOURCE_FILE)
+            strvec_add(dropped, entry.name);
+        free(entry.name);
+    }
+    found->entries.count = kept;
+}
+
 void inventory_free(inventory *found) {
+    strvec_free(&found->dangling);
     source_entries_free(&found->entries);
     *found = (inventory){0};
 }

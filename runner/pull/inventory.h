@@ -10,6 +10,7 @@ typedef struct {
     checkpoint_form form;
     /* Files and folders in strcmp order, named as checkpoint_member_path takes them. */
     source_entries entries;
+    strvec dangling; /* links that lead nowhere */
     int64_t size;
     double modified;   /* the latest */
     digest_text stamp; /* changes with any name, size or time */
@@ -19,8 +20,10 @@ typedef struct {
 
 /* As a source's stat, but it finds a set too. */
 bool inventory_stat(pull_source *s, const char *root, source_info *info, errinfo *err);
-/* A link counts as what it leads to, as with scp. Dangling links and devices are left out. */
+/* A link counts as what it leads to, as with scp. Devices are left out. */
 bool inventory_take(pull_source *s, const char *root, inventory *found, errinfo *err);
+/* Drops a folder's entries that `wanted` lacks, and appends the names of the files among them. */
+void inventory_narrow(inventory *found, const inventory *wanted, strvec *dropped);
 void inventory_free(inventory *found);
 NEVER_NULL char *inventory_path(const inventory *content, const char *root,
                                 const source_entry *entry);

@@ -156,18 +156,50 @@ bool partial_complete(partial *p, errinfo *err) {
     return ok && (p->content->form == FORM_FILE || disk_sync_path(p->holder, err));
 }
 
+static bool is_real_folder(const char *path) {
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Goes through what the folder `old` has and `fresh` lacks, and with `moves` takes it over. */
+static bool carry_over(const char *old, const char *fresh, bool moves, errinfo *err) {
+    AUTO_STRVEC names = {0};
+    if (!is_real_folder(old))
+        return true;
+    if (!is_real_folder(fresh))
+        return error_fail(err, "%s is a folder, and a file does not replace one", old);
+    bool ok = file_list(old, &names, err);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        AUTO_FREE char *from = path_join(old, names.items[i]);
+        AUTO_FREE char *to = path_join(fresh, names.items[i]);
+        ok = file_exists(to) ? carry_over(from, to, moves, err)
+                             : !moves || disk_rename(from, to, err);
+    }
+    return ok;
+}
+
+static bool retire(const char *old, const char *target, errinfo *err) {
+    return carry_over(old, target, true, err) && checkpoint_remove(old, err);
+}
+
+bool partial_is_unfinished(const char *target) {
+    AUTO_FREE char *old = partial_sibling(target, "old");
+    return checkpoint_exists(old);
+}
+
 bool partial_install(const char *path, const char *target, errinfo *err) {
     if (!checkpoint_is_set(path) && !file_is_dir(path))
         return disk_rename(path, target, err);
-    if (!checkpoint_exists(target))
-        return checkpoint_move(path, target, err);
-    /* Several files cannot take the place of others in one step. */
+    /* Several files cannot take the place of others in one step. Whatever an earlier try left in
+     * `old` may be the user's. */
     AUTO_FREE char *old = partial_sibling(target, "old");
-    if (!checkpoint_remove(old, err) || !checkpoint_move(target, old, err))
+    bool replaces = checkpoint_exists(target);
+    if (replaces && !(retire(old, target, err) && carry_over(target, path, false, err) &&
+                      checkpoint_move(target, old, err)))
         return false;
     if (checkpoint_move(path, target, err))
-        return checkpoint_remove(old, err);
-    if (!checkpoint_exists(target))
+        return retire(old, target, err);
+    if (replaces && !checkpoint_exists(target))
         checkpoint_move(old, target, NULL);
     return false;
 }

@@ -30,8 +30,11 @@ bool partial_open(partial *p, const char *target, const inventory *content, bool
 bool partial_append(partial *p, const void *bytes, size_t count, errinfo *err);
 /* Once all bytes are in: gives the files their times and makes them durable. */
 bool partial_complete(partial *p, errinfo *err);
-/* Gives the content at `path` the target's name, in place of what has it. */
+/* Gives the content at `path` the target's name, in place of what has it. A folder keeps the names
+ * that the content lacks. */
 bool partial_install(const char *path, const char *target, errinfo *err);
+/* Whether that was cut short, so that some of those are still out of sight. */
+bool partial_is_unfinished(const char *target);
 /* Forgets the bytes, so that the next try starts afresh. */
 void partial_discard(partial *p);
 /* Keeps what has come, for the next try. */

@@ -24,6 +24,9 @@ void view_pull_delivery(buffer *out, const pull_delivery *delivery) {
     buffer_add_text(out, " -> ");
     display_add(out, target);
     buffer_addf(out, "  (%s, ", units_bytes(result->size).text);
+    if (result->dangling)
+        buffer_addf(out, "less %zu broken link%s, ", result->dangling,
+                    result->dangling == 1 ? "" : "s");
     if (result->was_present) {
         buffer_add_text(out, "identical, already here)\n");
         return;
@@ -47,6 +50,7 @@ json_t *view_pull_delivery_json(const pull_delivery *delivery) {
     jsonx_set_int(object, "resumed_at", delivery->result.resumed_at);
     jsonx_set_real(object, "seconds", delivery->seconds);
     jsonx_set(object, "already_present", json_boolean(delivery->result.was_present));
+    jsonx_set_int(object, "broken_links", (int64_t)delivery->result.dangling);
     jsonx_set_text(object, "format", delivery->result.format);
     jsonx_set_text(object, "sha256", delivery->sha256);
     return object;

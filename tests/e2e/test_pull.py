@@ -126,14 +126,31 @@ def test_a_folder_arrives_whole(site, transport):
     (site.home / "state/dangling").symlink_to("nowhere")
     for folder in ("state", "state/hollow"):
         os.utime(site.home / folder, (LONG_AGO, LONG_AGO))
-    site.pull("state/")
+    assert "lead nowhere: dangling" in site.pull("state/").stderr
     assert tree(site.box.dir / "models/state") == expected
     assert not (site.box.dir / "models/state/link").is_symlink()
     assert "identical" in site.pull("state").stdout
-    (site.box.dir / "models/state/mine").touch()
+    site.box.write("models/state/a/mine", "notes")
+    assert "identical" in site.pull("state").stdout
+    site.box.write("models/state/z.txt", "changed")
     assert "--force" in site.pull("state", expect=1).stderr
-    site.pull("state", "--force")
-    assert tree(site.box.dir / "models/state") == expected and site.arrived() == ["state"]
+    assert "does not have: a/mine" in site.pull("state", "--force").stderr
+    assert tree(site.box.dir / "models/state") == expected | {"a/mine": b"notes"}
+    assert site.arrived() == ["state"]
+
+
+def test_force_does_not_put_a_file_in_place_of_an_inner_folder(site):
+    site.put("state/notes", b"new")
+    mine = site.box.write("models/state/notes/mine", "notes")
+    assert "is a folder" in site.pull("state", "--force", expect=1).stderr
+    assert mine.read_text() == "notes"
+
+
+def test_a_folder_whose_weights_are_a_broken_link_is_refused(site):
+    site.put("final/config.json", b"{}")
+    (site.home / "final/model.safetensors").symlink_to("../blobs/gone")
+    assert "model.safetensors" in site.pull("final", expect=1).stderr
+    assert site.arrived() == []
 
 
 @both_accounts
@@ -401,14 +418,20 @@ def test_a_failure_or_death_at_any_step_leaves_one_whole_version(site):
     for step in itertools.count(1):
         shutil.rmtree(target, ignore_errors=True)
         site.box.write("models/set/a.bin", "old")
+        site.box.write("models/set/mine", "notes")
         log = site.box.root / f"fault-{step}"
         site.pull("set", "--force", expect=None, env={
             "FAULT_COUNTER": f"{log}.count", "FAULT_AT": str(step), "FAULT_LOG": str(log),
             "FAULT_MODE": "die" if step % 2 else "fail"})
-        assert tree(target if target.exists() else target.with_name(".set.old")) in versions
+        found = tree(target if target.exists() else target.with_name(".set.old"))
+        if not found.pop("mine", None):
+            site.pull("set", "--force")
+            assert (target / "mine").read_text() == "notes"
+        assert found in versions
         if not log.exists():
             break
-    assert step > 10 and tree(target) == versions[1] and site.arrived() == ["set"]
+    assert step > 10 and site.arrived() == ["set"]
+    assert tree(target) == versions[1] | {"mine": b"notes"}
 
 
 def test_a_file_larger_than_the_disk_is_refused_at_once(site):
