@@ -38,6 +38,7 @@ static const struct {
     {0, BYTES("%PDF"), CONTENT_DATA},
     {0, BYTES("PAR1"), CONTENT_DATA},
     {0, BYTES("ARROW1"), CONTENT_DATA},
+    {0, BYTES("\xff\xff\xff\xff"), CONTENT_DATA}, /* an Arrow stream */
     {0, BYTES("SQLite format 3"), CONTENT_DATA},
     {23, BYTES("brain.Event:"), CONTENT_DATA},
     {0, BYTES("\177ELF"), CONTENT_DATA},

@@ -18,6 +18,8 @@ static json_t *folder_of(const observation *seen, const char *path, bool make) {
         *slash = '\0';
         json_t *inner = json_object_get(folder, name);
         if (!json_is_object(inner) && make) {
+            if (inner)
+                seen->files[json_integer_value(inner)].removed = true;
             inner = json_object();
             json_object_set_new_nocheck(folder, name, inner);
         }
