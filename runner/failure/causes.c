@@ -9,17 +9,19 @@ const cause_row causes[] = {
      "exceeded hard wallclock time",
      true},
     {{"gpu_ecc", "a GPU reported an uncorrectable memory error",
-      "The card is at fault, not the trainer. Leave it out with gpu.devices and tell the "
+      "The card is at fault, not the trainer. Your runs avoid it for a day; tell the "
       "administrator.",
       REMEDY_RESTART},
      "uncorrectable ecc|eccuncorrectable|ecc_uncorrectable|double bit ecc|"
-     "uncorrectable nvlink error|xid (*): 48,|xid (*): 94,|xid (*): 95,",
+     "uncorrectable nvlink error|xid (*): 48,|xid (*): 94,|xid (*): 95,|"
+     "eccnotcorrectable|hw exception by gpu*ecc|amdgpu*uncorrectable hardware error",
      false},
     {{"gpu_xid", "the GPU driver reported a fault",
-      "Look up the Xid number that `dmesg` shows. If it comes again, leave that card out with "
-      "gpu.devices and tell the administrator.",
+      "Look up the Xid number or amdgpu error that `dmesg` shows. Your runs avoid the card for a "
+      "day; tell the administrator.",
       REMEDY_RESTART},
-     "nvrm: xid|fallen off the bus|gpu is lost|unable to determine the device handle for gpu",
+     "nvrm: xid|fallen off the bus|gpu is lost|unable to determine the device handle for gpu|"
+     "hw exception by gpu|amdgpu*gpu reset begin|amdgpu*ring*timeout",
      false},
     {{"driver_mismatch", "the GPU driver does not match its libraries",
       "After a driver update the host needs a reboot. Otherwise install a build of the framework "
@@ -28,14 +30,29 @@ const cause_row causes[] = {
      "driver/library version mismatch|driver version is insufficient|"
      "cudaerrorinsufficientdriver|nvidia driver on your system is too old|"
      "unsupported display driver / cuda driver|forward compatibility was attempted|"
-     "system_driver_mismatch|ptx was compiled with an unsupported toolchain|nvrm: api mismatch",
+     "system_driver_mismatch|ptx was compiled with an unsupported toolchain|nvrm: api mismatch|"
+     "hiperrorinsufficientdriver|rock module is not loaded",
      false},
     {{"no_kernel_image", "the trainer was not built for this GPU",
-      "Install or build a version for this card's compute capability, or choose another card with "
+      "Install or build a version for this card's architecture, or choose another card with "
       "gpu.devices.",
       REMEDY_NONE},
      "no kernel image is available|nokernelimagefordevice|no_binary_for_gpu|"
-     "error*invalid device function",
+     "error*invalid device function|nobinaryforgpu|rocblas "
+     "error*tensilelibrary|hsa_status_error_invalid_isa",
+     false},
+    {{"gpu_unseen", "the trainer's framework sees no AMD GPU",
+      "Install its build for ROCm, and see that nothing sets HIP_VISIBLE_DEVICES on top of the "
+      "run's mask. In a container, pass --rocm or the GPU's devices.",
+      REMEDY_NONE},
+     "no hip gpus are available|no rocm-capable device is detected|error*hiperrornodevice|unable "
+     "to open /dev/kfd",
+     false},
+    {{"miopen_cache", "MIOpen cannot use its cache of kernels",
+      "Ranks or runs share it, or it is on a network file system. Set env.MIOPEN_USER_DB_PATH and "
+      "env.MIOPEN_CUSTOM_CACHE_DIR to a local folder, such as /tmp/${run.id}.",
+      REMEDY_RESTART},
+     "miopen*sqlite*error|miopen error*sqlite|miopen*readonly database|miopen*database is locked",
      false},
     {{"dataloader_shm", "the data loader ran out of shared memory",
       "Use fewer loader workers, or enlarge /dev/shm (in Docker: --shm-size or --ipc=host).",
@@ -49,7 +66,11 @@ const cause_row causes[] = {
       REMEDY_SMALLER_BATCH},
      "cuda out of memory|hip out of memory|xpu out of memory|mps backend out of memory|"
      "cuda*error*out of memory|cuda failure*out of memory|cuda_error_out_of_memory|"
-     "cudaerrormemoryallocation|hiperroroutofmemory|cuda.outofmemoryerror|"
+     "cudaerrormemoryallocation|hiperroroutofmemory|"
+     "hip error: out of "
+     "memory|hipmalloc*failed|rocblas_status_memory_error|hsa_status_error_out_of_resources*"
+     "available free mem|"
+     "cuda.outofmemoryerror|"
      "torch.outofmemoryerror|cuda.memory.outofmemoryerror|resource_exhausted*out of memory|"
      "resource exhausted*out of memory|oom when allocating*gpu|resourceexhaustederror*gpu|"
      "resourceexhaustederror: graph execution|resourceexhaustederror*failed to allocate memory|"
@@ -93,7 +114,9 @@ const cause_row causes[] = {
       REMEDY_RESTART},
      "illegal memory access|cudaerrorillegaladdress|cuda_error_illegal_address|"
      "device-side assert triggered|cuda error: misaligned address|unspecified launch failure|"
-     "illegal instruction was encountered|memory access fault by gpu",
+     "illegal instruction was encountered|memory access fault by gpu|"
+     "hiperrorillegaladdress|hsa_status_error_memory_aperture_violation|hsa_status_error_memory_"
+     "fault|hsa_status_error_exception",
      false},
     {{"mpi_help_missing", "Open MPI cannot find its own files",
       "It has been moved since it was built. Set env.OPAL_PREFIX to the folder that holds its bin "

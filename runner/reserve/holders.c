@@ -6,6 +6,7 @@
 #include "gpu/topo_text.h"
 #include "os/file.h"
 #include "queue/queue.h"
+#include "reserve/faults.h"
 #include "reserve/grant.h"
 
 #include <unistd.h>
@@ -40,6 +41,7 @@ gpu_census census_take(gpu_question question) {
     gpu_census census = {.snapshot = gpu_survey_now(question)};
     const gpu_snapshot *snapshot = &census.snapshot;
     errinfo err;
+    faults_mark(&census.snapshot);
     if (snapshot->device_count && !queue_read(&census.tickets, &err))
         census.queue_trouble = str_dup(err.text);
     for (size_t i = 0; i < snapshot->device_count; i++)

@@ -6,6 +6,7 @@
 #include "queue/mark.h"
 #include "queue/queue.h"
 #include "reserve/explain.h"
+#include "reserve/faults.h"
 #include "reserve/need.h"
 
 #include <math.h>
@@ -137,7 +138,8 @@ static bool foresee(reservation *r, errinfo *err) {
     AUTO_TICKETS tickets = {0};
     grant_world world = {.snapshot = &r->snapshot, .tickets = &tickets};
     grant decided;
-    r->snapshot = gpu_survey_now((gpu_question){.asks = GPU_ASK_LINKS});
+    r->snapshot = gpu_survey_now(gpu_question_after(&r->snapshot));
+    faults_mark(&r->snapshot);
     if (!need_resolve(&r->need, &r->snapshot, &r->ticket, &r->notice, err) ||
         (r->ticket.choices && !(queue_check(err) && queue_read(&tickets, err))))
         return false;
@@ -279,6 +281,7 @@ static void take_in_survey(reservation *r) {
     errinfo err;
     if (!gpu_survey_renew(&r->survey, &r->snapshot))
         return;
+    faults_mark(&r->snapshot);
     if (!update_ticket(r, &err)) {
         /* A place in the queue is not given up over one hiccup of the driver. */
         if (!r->entry || ++r->bad_surveys >= BAD_SURVEYS)

@@ -27,6 +27,8 @@ struct sched_ops {
     const char *submit_flag;    /* makes it print the id alone; may be NULL */
     const char *after_flag;     /* takes the dependency: this prefix and a job's id */
     const char *after_prefix;
+    const char *avoid_flag,
+        *avoid_letter; /* take a list of hosts; NULL if there is no such option */
     const char *cancel_command;
     /* Options with which submitting would not make one job and name it; ends in NULL. */
     const char *const *unfit_options;

@@ -69,10 +69,12 @@ typedef enum {
 typedef struct {
     const char *path; /* of the script */
     const strvec *directives;
-    const char *dir;   /* to submit from */
-    const char *after; /* a job that must have ended first, in whatever way; may be NULL */
+    const char *dir;       /* to submit from */
+    const strvec *avoided; /* hosts to keep off, where sched_can_avoid_hosts; may be NULL */
+    const char *after;     /* a job that must have ended first, in whatever way; may be NULL */
 } sched_submission;
 
+bool sched_can_avoid_hosts(const sched_ops *ops);
 /* Fills in ref's id and cluster. */
 sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sched_ref *ref,
                            errinfo *err);

@@ -222,6 +222,8 @@ const sched_ops sched_slurm = {
     .submit_flag = "--parsable",
     .after_flag = "--dependency",
     .after_prefix = "afterany:",
+    .avoid_flag = "--exclude",
+    .avoid_letter = "-x",
     .cancel_command = "scancel",
     .unfit_options = (const char *const[]){"--array", "-a", "--wait", "-W", "--test-only", "--wrap",
                                            "--help", "-h", "--usage", "--version", "-V", NULL},

@@ -137,6 +137,24 @@ static sched_outcome judge(const sched_ops *ops, const spawn_result *answer, err
     return SCHED_REJECTED;
 }
 
+bool sched_can_avoid_hosts(const sched_ops *ops) {
+    return ops->avoid_flag != NULL;
+}
+
+/* The last such option wins, so it repeats the hosts of the user's own. */
+static void add_avoided_hosts(const sched_ops *ops, const sched_submission *job, strvec *argv) {
+    AUTO_FREE char *assignment = str_format("%s=", ops->avoid_flag);
+    const char *own = NULL;
+    for (char **word = job->directives->items; word && *word; word++) {
+        bool is_alone = str_equal(*word, ops->avoid_flag) || str_equal(*word, ops->avoid_letter);
+        const char *attached = str_after(*word, assignment);
+        attached = attached ? attached : str_after(*word, ops->avoid_letter);
+        own = is_alone ? word[1] : attached ? attached : own;
+    }
+    AUTO_FREE char *hosts = strvec_join(job->avoided, ",");
+    strvec_addf(argv, "%s%s%s%s", assignment, own ? own : "", own ? "," : "", hosts);
+}
+
 sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sched_ref *ref,
                            errinfo *err) {
     AUTO_STRVEC argv = {0};
@@ -147,6 +165,8 @@ sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sc
     if (ops->submit_flag)
         strvec_add(&argv, ops->submit_flag);
     strvec_extend(&argv, job->directives);
+    if (job->avoided && job->avoided->count && ops->avoid_flag)
+        add_avoided_hosts(ops, job, &argv);
     if (job->after) {
         strvec_add(&argv, ops->after_flag);
         strvec_addf(&argv, "%s%s", ops->after_prefix, job->after);

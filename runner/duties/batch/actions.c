@@ -5,6 +5,7 @@
 #include "os/disk.h"
 #include "os/path.h"
 #include "os/random.h"
+#include "reserve/faults.h"
 
 bool job_record(supervisor *sup, job_history *jobs, json_t *event) {
     bool written = supervisor_record(sup, event, true);
@@ -22,6 +23,28 @@ static bool write_script(const supervisor *sup, const sched_ops *ops, const char
                            err);
 }
 
+/* A run is better off on a node whose GPU has failed it than on none. */
+static sched_outcome submit_to_sound_nodes(supervisor *sup, const sched_ops *ops,
+                                           sched_submission job, sched_ref *ref, errinfo *err) {
+    AUTO_STRVEC failed = {0};
+    faults_list_hosts(supervisor_run(sup)->id, &failed);
+    AUTO_FREE char *hosts = strvec_join(&failed, ", ");
+    if (failed.count && sched_can_avoid_hosts(ops)) {
+        job.avoided = &failed;
+        sched_outcome outcome = sched_submit(ops, &job, ref, err);
+        if (outcome == SCHED_ACCEPTED)
+            supervisor_note(sup, NOTE_INFO, "the next job keeps off %s, where a GPU failed", hosts);
+        if (outcome != SCHED_REJECTED || sched_blame_in(err->text) != SCHED_BLAMES_JOB)
+            return outcome;
+        job.avoided = NULL;
+    }
+    sched_outcome outcome = sched_submit(ops, &job, ref, err);
+    if (failed.count && outcome == SCHED_ACCEPTED)
+        supervisor_note(sup, NOTE_WARNING, "the next job cannot keep off %s, where a GPU failed",
+                        hosts);
+    return outcome;
+}
+
 static sched_outcome submit(supervisor *sup, job_history *jobs, const char *after, sched_ref *ref,
                             errinfo *err) {
     AUTO_SCRIPT script = {0};
@@ -35,8 +58,8 @@ static sched_outcome submit(supervisor *sup, job_history *jobs, const char *afte
                    supervisor_run(sup)->dir);
         return SCHED_REJECTED;
     }
-    sched_outcome outcome =
-        sched_submit(ops, &(sched_submission){path, &script.directives, dir, after}, ref, err);
+    sched_outcome outcome = submit_to_sound_nodes(
+        sup, ops, (sched_submission){path, &script.directives, dir, .after = after}, ref, err);
     if (outcome == SCHED_UNCERTAIN) {
         sched_job found = {.ref = *ref};
         sched_query(ops, &found, 1);

@@ -6,6 +6,7 @@
 #include "cluster/job_clock.h"
 #include "duties/batch/actions.h"
 #include "duties/batch/succession.h"
+#include "reserve/faults.h"
 #include "supervisor/duty.h"
 
 #include "base/str.h"
@@ -31,7 +32,8 @@ typedef struct {
     bool signalled; /* by the scheduler, which is yet to be asked why */
     bool guessed;   /* nothing has said that `ending` is the cause */
     opt_real settling_until;
-    bool concluded; /* all that is left is to see to the next job */
+    bool concluded;  /* all that is left is to see to the next job */
+    bool gpu_failed; /* in this job's last attempt */
     succession next;
     reservation *gpus; /* on this node, if the job names none; kept from attempt to attempt */
 } job_duty;
@@ -201,12 +203,26 @@ static void watch_clock(job_duty *self, supervisor *sup) {
     free(supervisor_order_save(sup));
 }
 
+/* The job's cards are all that a restart could take, so the run moves to another node if a new job
+ * can be kept off this one. Successors that are queued already cannot. */
+static bool should_leave_node(const job_duty *self, const supervisor *sup) {
+    const settings *s = supervisor_settings(sup);
+    supervisor_phase phase = supervisor_phase_of(sup);
+    return self->gpu_failed && (phase == PHASE_PLACE || phase == PHASE_PREPARE) &&
+           placement_gpu_total(&supervisor_state(sup)->where) &&
+           sched_can_avoid_hosts(self->here.ops) && settings_can_resume(s) &&
+           !settings_integer(s, "cluster.successors").value &&
+           str_is_empty(settings_text(s, "cluster.host"));
+}
+
 static void tick(void *data, supervisor *sup) {
     job_duty *self = data;
     if (self->gpus)
         reserve_tend(self->gpus);
     if (!self->here.ops || (supervisor_job_tag(sup) && !self->started))
         return;
+    if (self->ending == SCHED_CAUSE_UNKNOWN && should_leave_node(self, sup))
+        begin_ending(self, sup, SCHED_NODE_FAILED);
     if (self->ending == SCHED_CAUSE_UNKNOWN)
         watch_clock(self, sup);
     if (self->ending == SCHED_CAUSE_UNKNOWN)
@@ -223,6 +239,7 @@ static bool settle(void *data, supervisor *sup) {
     const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
     if (!self->started || self->signalled || last->motive == STOP_ASKED)
         return true;
+    self->gpu_failed = faults_are_meant_by(last->cause);
     if (!self->settling_until.known)
         self->settling_until = known_real(clock_steady() + SIGNALS_SPREAD);
     if (clock_steady() < self->settling_until.value)
