@@ -243,8 +243,7 @@ bool keeper_run(const keeper_options *options, int *status, errinfo *err) {
         strvec_free(&k.spec.env);
     }
     keeper_find_ticket(&k);
-    if (options->adopt)
-        keeper_adopt_logs(&k);
+    keeper_begin_logs(&k);
     errinfo refusal;
     if (!options->adopt && !keeper_start_ranks(&k, &refusal)) {
         json_t *record = journal_record("refused");

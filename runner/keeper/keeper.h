@@ -28,6 +28,19 @@ bool keeper_run(const keeper_options *options, int *status, errinfo *err);
 #define KEEPER_MARK "RUNNER_NODE_DIR"
 
 typedef struct {
+    char *from, *to;
+    int64_t offset;
+} observed_copy;
+
+/* {0} if the observer writes straight into the run's folder. */
+typedef struct {
+    char *dir;
+    int fd;
+    observed_copy *copies;
+    size_t count;
+} keeper_observed;
+
+typedef struct {
     keeper_options options;
     attempt_spec spec;
     char *dir;
@@ -37,6 +50,7 @@ typedef struct {
     int sampler_fd;
     spool *spools;
     size_t spool_count;
+    keeper_observed observed;
     double beat_due; /* clock_steady */
     char ping[48];   /* the last order of that kind */
 
@@ -68,10 +82,17 @@ bool keeper_flush(keeper *k, bool sync, errinfo *err);
 NEVER_NULL char *keeper_log_path(const keeper *k, size_t local_rank);
 /* Returns what a rank writes to, or -1. */
 int keeper_open_log(keeper *k, const char *path, errinfo *err);
-void keeper_adopt_logs(keeper *k);
-void keeper_tend_logs(const keeper *k);
+/* First of all; an adopting keeper takes over what its predecessor was copying. */
+void keeper_begin_logs(keeper *k);
+void keeper_tend_logs(keeper *k);
 /* Returns when all output is in the logs. */
 void keeper_finish_logs(keeper *k);
+
+void keeper_open_observed(keeper *k);
+/* Returns the path that stands for the rank's log before the observer. */
+NEVER_NULL char *keeper_observe_rank(keeper *k, const char *log);
+void keeper_copy_observed(keeper *k);
+void keeper_finish_observed(keeper *k);
 
 void keeper_find_ticket(keeper *k);
 /* As queue_mark, for the node's GPUs. */

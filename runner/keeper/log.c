@@ -32,19 +32,24 @@ int keeper_open_log(keeper *k, const char *path, errinfo *err) {
     return log;
 }
 
-void keeper_adopt_logs(keeper *k) {
+void keeper_begin_logs(keeper *k) {
+    if (volume_is_local(store_volume()))
+        return;
+    keeper_open_observed(k);
     for (size_t i = 0; i < k->report.rank_count; i++) {
         const proc_ref *rank = &k->report.ranks[i].process;
         AUTO_FREE char *path = keeper_log_path(k, i);
         spool found;
         if (proc_probe(rank) == PROC_ALIVE && spool_adopt(&found, path, rank->pid))
             *ARRAY_ADD(k->spools, k->spool_count) = found;
+        free(keeper_observe_rank(k, path));
     }
 }
 
-void keeper_tend_logs(const keeper *k) {
+void keeper_tend_logs(keeper *k) {
     for (size_t i = 0; i < k->spool_count; i++)
         spool_tend(&k->spools[i]);
+    keeper_copy_observed(k);
 }
 
 void keeper_finish_logs(keeper *k) {
@@ -52,4 +57,5 @@ void keeper_finish_logs(keeper *k) {
         spool_finish(&k->spools[i]);
     mem_release(&k->spools);
     k->spool_count = 0;
+    keeper_finish_observed(k);
 }

@@ -57,14 +57,7 @@ static int open_terminal(keeper *k, int log, errinfo *err) {
 }
 
 /* Scripts take low numbers for files of their own. */
-enum { INHERITED_LOG = 200, INHERITED_MARKS = 201 };
-
-/* Where the rank will have its spool open, whose length is ahead of the log's; NULL for none. */
-static char *spool_path(const keeper *k) {
-    return k->spool_count && !k->spec.terminal
-               ? str_format("/proc/%d/fd/%d", getpid(), INHERITED_LOG)
-               : NULL;
-}
+enum { INHERITED_MARKS = 200 };
 
 static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log, int output,
                                   int gate) {
@@ -77,8 +70,7 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     spec_rank_environment(&k->spec, node, rank % k->spec.ranks_per_node, &env);
     strvec_assign(&env, KEEPER_MARK, k->dir);
     strvec_assign(&env, "PWD", k->spec.dir);
-    AUTO_FREE char *spooled = spool_path(k);
-    observer_apply(&k->spec, spooled ? spooled : log, &env);
+    observer_apply(&k->spec, log, &env);
     if (k->spec.setup)
         setup_wrap(k->spec.setup, &k->spec.argv, &wrapped);
     spawn_options options = {
@@ -97,8 +89,6 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     if (read(gate, &go, 1) != 1)
         _exit(LAUNCH_NOT_FOUND);
     if (prepared) {
-        if (spooled)
-            dup2(STDOUT_FILENO, INHERITED_LOG);
         int marks = keeper_mark_gpus(k);
         if (marks >= 0)
             dup2(marks, INHERITED_MARKS);
@@ -121,9 +111,10 @@ static bool fork_rank(keeper *k, size_t local_rank, int gate, json_t *ranks, err
     int output = k->spec.terminal ? terminal : log;
     if (output < 0)
         return false;
+    AUTO_FREE char *observed_log = keeper_observe_rank(k, path);
     pid_t child = fork();
     if (child == 0)
-        become_rank(k, rank, path, output, gate);
+        become_rank(k, rank, observed_log, output, gate);
     proc_ref process;
     if (child < 0 || !proc_identify(child, &process))
         return error_system(err, "cannot start a process for the trainer");

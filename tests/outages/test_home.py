@@ -1,6 +1,7 @@
 """RUNNER_HOME gives errors, hangs or is unmounted, and comes back."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -32,9 +33,7 @@ def home(box, server):
 def test_a_trainer_goes_on_to_its_end_and_nothing_of_it_is_lost(box, server, kind):
     run = start_ready(box, "--", *python_trainer(box, TALKS.format(status=0)))
     follower = box.start("wait", run)
-    wait_for(lambda: box.status(run)["pid"])
-    pid = box.status(run)["pid"]
-    box.wait_log(run, "ready")
+    pid = wait_for(lambda: box.status(run)["pid"])
     with server.away(kind):
         release(box)
         wait_for(lambda: not is_alive(pid))
@@ -44,6 +43,8 @@ def test_a_trainer_goes_on_to_its_end_and_nothing_of_it_is_lost(box, server, kin
     box.run("wait", run)
     assert box.run("logs", run).stdout == LINES
     assert box.status(run)["attempt"] == 1
+    observed = server.path / "home/runs" / run / "attempts/1/node-0/rank-0.writes"
+    assert re.search(rf" {len(LINES)} [ \d]*/\S*/talked", observed.read_text())
 
 
 def test_the_wait_is_noted_and_is_no_stall(box, server):
