@@ -7,14 +7,15 @@
 #include "view/preview.h"
 
 static int show_plan(const sweep_space *space, const run_preview *first, const cli_args *args) {
+    AUTO_PLAN plan = sweep_plan_ahead(space, space->trials);
     if (cli_flag(args, "json")) {
         AUTO_JSON *report = preview_to_json(first);
-        jsonx_set(report, "trials", leaderboard_plan_to_json(space));
+        jsonx_set(report, "trials", leaderboard_plan_to_json(&plan));
         return output_json(report);
     }
     view_style style = output_style();
     AUTO_BUFFER text = {0};
-    leaderboard_render_plan(space, &style, &text);
+    leaderboard_render_plan(space, &plan, &style, &text);
     buffer_add_text(&text, "\nThe first trial:\n");
     preview_render(first, &style, &text);
     return output_text(&text);
@@ -51,7 +52,8 @@ const cli_command command_sweep = {
     .name = "sweep",
     .usage = "[CONFIG] [KEY=VALUE...] [-- COMMAND...]",
     .summary = "Try many values of some keys, each in a run of its own",
-    .details = "sweep.vary.KEY gives the values: a, b, c or uniform(a, b) or loguniform(a, b).\n"
+    .details = "sweep.vary.KEY gives the values: a, b, c or a range such as loguniform(a, b).\n"
+               "sweep.method = tpe chooses them by the scores so far.\n"
                "sweep.halving = 3 stops all but the best third at epochs 1, 3, 9 and so on.\n"
                "The sweep's id works wherever a run's does: `status` shows its leaderboard, and\n"
                "`pull --best --run ID` fetches the winner's model.",

@@ -81,10 +81,24 @@ static bool read_range(sweep_axis *axis, const char *arguments, errinfo *err) {
         !isfinite(axis->high - axis->low) || axis->low >= axis->high)
         return error_usage(err, "a range takes two numbers, the smaller one first");
     if (axis->kind == AXIS_LOGUNIFORM && axis->low <= 0)
-        return error_usage(err, "loguniform takes numbers above 0");
+        return error_usage(err, "a logarithmic range takes numbers above 0");
+    if (axis->counts && (axis->low != floor(axis->low) || axis->high != floor(axis->high)))
+        return error_usage(err, "int and logint take whole numbers");
     const key_spec *spec = keys_find(axis->key);
-    axis->whole = spec && (spec->type == KEY_INTEGER || spec->type == KEY_SIZE);
+    axis->whole = axis->counts || (spec && (spec->type == KEY_INTEGER || spec->type == KEY_SIZE));
     return true;
+}
+
+static bool name_range(sweep_axis *axis, const char *name, errinfo *err) {
+    bool is_logarithmic = strncasecmp(name, "log", strlen("log")) == 0;
+    const char *rest = is_logarithmic ? name + strlen("log") : name;
+    axis->kind = is_logarithmic ? AXIS_LOGUNIFORM : AXIS_UNIFORM;
+    axis->counts = strcasecmp(rest, "int") == 0;
+    return axis->counts || strcasecmp(rest, "uniform") == 0 ||
+           error_usage(err,
+                       "%s is no range; there are uniform(a, b), loguniform(a, b), int(a, b) and "
+                       "logint(a, b)",
+                       name);
 }
 
 bool sweep_axis_parse(sweep_axis *axis, const char *written, errinfo *err) {
@@ -96,11 +110,7 @@ bool sweep_axis_parse(sweep_axis *axis, const char *written, errinfo *err) {
     const char *end = end_of_item(text);
     if (name && *bracket == '(' && end && !*end && end[-1] == ')') {
         text[name] = '\0';
-        axis->kind = strcasecmp(text, "uniform") == 0 ? AXIS_UNIFORM : AXIS_LOGUNIFORM;
-        if (axis->kind == AXIS_LOGUNIFORM && strcasecmp(text, "loguniform") != 0)
-            return error_usage(err, "%s is no range; there are uniform(a, b) and loguniform(a, b)",
-                               text);
-        return read_range(axis, bracket + 1, err);
+        return name_range(axis, text, err) && read_range(axis, bracket + 1, err);
     }
     /* Brackets around the whole list, as Python has them. */
     if (*text == '[' && end && !*end && end[-1] == ']') {
@@ -110,15 +120,38 @@ bool sweep_axis_parse(sweep_axis *axis, const char *written, errinfo *err) {
     return read_items(str_trim(text), &axis->values, err);
 }
 
+static double scaled(const sweep_axis *axis, double value) {
+    return axis->kind == AXIS_LOGUNIFORM ? log(value) : value;
+}
+
+/* On the axis's scale. A whole number stands for all that rounds to it. */
+static double start_of(const sweep_axis *axis) {
+    return scaled(axis, axis->low - (axis->counts ? 0.5 : 0));
+}
+
+static double length_of(const sweep_axis *axis) {
+    return scaled(axis, axis->high + (axis->counts ? 0.5 : 0)) - start_of(axis);
+}
+
+double sweep_axis_place_of(const sweep_axis *axis, const char *value) {
+    if (axis->kind != AXIS_LIST)
+        return fmin(fmax((scaled(axis, strtod(value, NULL)) - start_of(axis)) / length_of(axis), 0),
+                    1);
+    size_t index = 0;
+    while (index + 1 < axis->values.count && !str_equal(axis->values.items[index], value))
+        index++;
+    return (double)index;
+}
+
 /* With few digits, so that a leaderboard reads well, but enough to tell the draws apart. */
-char *sweep_axis_draw(const sweep_axis *axis, uint64_t bits) {
-    double share = (double)(bits >> 11) * 0x1p-53;
-    double value = axis->kind == AXIS_UNIFORM
-                       ? axis->low + share * (axis->high - axis->low)
-                       : exp(log(axis->low) + share * (log(axis->high) - log(axis->low)));
+char *sweep_axis_value_at(const sweep_axis *axis, double place) {
+    if (axis->kind == AXIS_LIST)
+        return str_dup(axis->values.items[(size_t)place]);
+    double value = start_of(axis) + place * length_of(axis);
+    value = axis->kind == AXIS_LOGUNIFORM ? exp(value) : value;
     value = fmin(fmax(value, axis->low), axis->high);
     if (axis->whole)
-        return str_format("%.0f", value);
+        return str_format("%.0f", rint(value) + 0.0);
     double narrowness = fmax(fabs(axis->low), fabs(axis->high)) / (axis->high - axis->low);
     AUTO_FREE char *text = str_format("%.*g", 5 + (int)log10(narrowness), value);
     double rounded = strtod(text, NULL);

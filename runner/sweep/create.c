@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "store/store.h"
+#include "sweep/suggest.h"
 
 #include <inttypes.h>
 
@@ -15,18 +16,16 @@ static settings *trial_settings(const settings *s, const char *sweep_id, const s
 
 static settings *first_trial(const settings *s, const sweep_space *space, errinfo *err) {
     AUTO_FREE char *id = store_peek_id(settings_text(s, "run.name"), NULL, NULL);
-    AUTO_STRVEC values = {0};
-    sweep_space_values(space, sweep_space_point(space, 0), &values);
-    return trial_settings(s, id, &values, err);
+    AUTO_PLAN plan = sweep_plan_ahead(space, 1);
+    return trial_settings(s, id, &plan.trials[0], err);
 }
 
 /* Whether the first two trials would have the same path. */
 static bool is_shared(const settings *s, const sweep_space *space, const char *key) {
     char *paths[2] = {0};
-    for (int64_t i = 0; i < 2 && i < space->trials; i++) {
-        AUTO_STRVEC values = {0};
-        sweep_space_values(space, sweep_space_point(space, i), &values);
-        AUTO_SETTINGS *trial = trial_settings(s, "sweep", &values, NULL);
+    AUTO_PLAN plan = sweep_plan_ahead(space, COUNT_OF(paths));
+    for (size_t i = 0; i < plan.count; i++) {
+        AUTO_SETTINGS *trial = trial_settings(s, "sweep", &plan.trials[i], NULL);
         paths[i] = trial ? run_foresee_path(trial, i ? "sweep-2" : "sweep-1", key) : NULL;
     }
     bool shared = paths[0] && str_equal(paths[0], paths[1]);
@@ -85,11 +84,13 @@ char *sweep_create_trial(const settings *s, const char *sweep_id, int64_t point,
     AUTO_JSON *extra = json_object();
     jsonx_set_text(extra, "sweep", sweep_id);
     jsonx_set_int(extra, "point", point);
+    jsonx_set(extra, "values", jsonx_texts(values));
     return run_create(trial, &preview, extra, err);
 }
 
 bool sweep_check_changes(const strvec *assignments, errinfo *err) {
-    static const char *const fixed[] = {"sweep.vary.", "sweep.seed=", "sweep.halving=", "score."};
+    static const char *const fixed[] = {"sweep.vary.",   "sweep.seed=",    "sweep.halving=",
+                                        "sweep.method=", "sweep.average=", "score."};
     for (size_t i = 0; i < assignments->count; i++) {
         for (size_t j = 0; j < COUNT_OF(fixed); j++) {
             if (str_starts_with(assignments->items[i], fixed[j]))

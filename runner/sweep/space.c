@@ -19,7 +19,7 @@ static bool count_trials(const settings *s, sweep_space *space, errinfo *err) {
     bool has_range = false;
     uint64_t grid = 1;
     for (size_t i = 0; i < space->axis_count; i++) {
-        size_t count = space->axes[i].values.count;
+        size_t count = &space->axes[i] == space->averaged ? 1 : space->axes[i].values.count;
         has_range |= space->axes[i].kind != AXIS_LIST || grid > MAX_GRID / count;
         grid *= has_range ? 1 : count;
     }
@@ -27,17 +27,35 @@ static bool count_trials(const settings *s, sweep_space *space, errinfo *err) {
     if (has_range && !asked.known)
         return error_usage(err, "there is no end to the values to try; set sweep.trials");
     space->grid = has_range ? 0 : grid;
-    space->trials =
-        asked.known && (has_range || (uint64_t)asked.value < grid) ? asked.value : (int64_t)grid;
+    int64_t repeats = sweep_space_repeats(space);
+    int64_t wanted = asked.known ? (asked.value - 1) / repeats + 1 : INT64_MAX;
+    int64_t tried = has_range || (uint64_t)wanted < grid ? wanted : (int64_t)grid;
+    int64_t limit = space->learns ? SWEEP_MAX_TPE_TRIALS : SWEEP_MAX_TRIALS;
+    if (tried > limit / repeats)
+        return error_usage(
+            err, "%.0f trials are over the limit of %" PRId64 "; set a lower sweep.trials",
+            (double)tried * (double)repeats, limit);
+    space->trials = tried * repeats;
     /* Halving judges a trial by those before it, so they must not come in order of merit. */
-    space->shuffled = (uint64_t)space->trials < grid || settings_integer(s, "sweep.halving").known;
-    return space->trials <= SWEEP_MAX_TRIALS ||
-           error_usage(err, "%" PRId64 " trials are over the limit of %d; set a lower sweep.trials",
-                       space->trials, SWEEP_MAX_TRIALS);
+    space->shuffled = (uint64_t)tried < grid || settings_integer(s, "sweep.halving").known;
+    return true;
+}
+
+static bool find_averaged(const settings *s, sweep_space *space, errinfo *err) {
+    const char *key = settings_text(s, "sweep.average");
+    for (size_t i = 0; key && i < space->axis_count; i++)
+        if (str_equal(space->axes[i].key, key) && space->axes[i].kind == AXIS_LIST)
+            space->averaged = &space->axes[i];
+    return !key || space->averaged ||
+           error_usage(
+               err,
+               "sweep.average needs a list of values to average over; add sweep.vary.%s = 1, 2, 3",
+               key);
 }
 
 bool sweep_space_read(const settings *s, sweep_space *space, errinfo *err) {
-    *space = (sweep_space){.seed = (uint64_t)settings_integer(s, "sweep.seed").value};
+    *space = (sweep_space){.seed = (uint64_t)settings_integer(s, "sweep.seed").value,
+                           .learns = settings_is(s, "sweep.method", "tpe")};
     for (size_t i = 0; i < settings_count(s); i++) {
         settings_entry entry = settings_entry_at(s, i);
         const char *key = str_after(entry.key, KEYS_VARY_PREFIX);
@@ -55,16 +73,24 @@ bool sweep_space_read(const settings *s, sweep_space *space, errinfo *err) {
     }
     if (!space->axis_count)
         return error_usage(err, "nothing is varied; add a key such as sweep.vary.lr = 0.1, 0.01");
-    return count_trials(s, space, err);
+    return find_averaged(s, space, err) && count_trials(s, space, err);
 }
 
 /* SplitMix64's finaliser. A sweep that is resumed by a later release draws the same values only
  * while this and its callers stay as they are. */
-static uint64_t mix(uint64_t bits) {
+uint64_t sweep_mix(uint64_t bits) {
     bits += UINT64_C(0x9E3779B97F4A7C15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
     return bits ^ bits >> 31;
+}
+
+double sweep_share_of(uint64_t bits) {
+    return (double)(bits >> 11) * 0x1p-53;
+}
+
+int64_t sweep_space_repeats(const sweep_space *space) {
+    return space->averaged ? (int64_t)space->averaged->values.count : 1;
 }
 
 /* A seeded permutation of the numbers of 2 * half_bits bits: a Feistel network. */
@@ -73,7 +99,7 @@ static uint64_t scramble(uint64_t number, unsigned half_bits, uint64_t seed) {
     uint64_t left = number >> half_bits;
     uint64_t right = number & mask;
     for (uint64_t round = 0; round < 8; round++) {
-        uint64_t next = left ^ (mix(mix(mix(seed) + round) + right) & mask);
+        uint64_t next = left ^ (sweep_mix(sweep_mix(sweep_mix(seed) + round) + right) & mask);
         left = right;
         right = next;
     }
@@ -81,26 +107,36 @@ static uint64_t scramble(uint64_t number, unsigned half_bits, uint64_t seed) {
 }
 
 int64_t sweep_space_point(const sweep_space *space, int64_t position) {
-    if (!space->grid || !space->shuffled)
+    if (!space->grid || !space->shuffled || space->learns)
         return position;
     unsigned half_bits = 1;
     while (UINT64_C(1) << 2 * half_bits < space->grid)
         half_bits++;
-    uint64_t point = (uint64_t)position;
+    int64_t repeats = sweep_space_repeats(space);
+    uint64_t point = (uint64_t)(position / repeats);
     do
         point = scramble(point, half_bits, space->seed);
     while (point >= space->grid);
-    return (int64_t)point;
+    return (int64_t)point * repeats + position % repeats;
+}
+
+void sweep_space_repeat(const sweep_space *space, int64_t point, strvec *assignments) {
+    if (space->averaged)
+        strvec_assign(assignments, space->averaged->key,
+                      space->averaged->values.items[point % sweep_space_repeats(space)]);
 }
 
 void sweep_space_values(const sweep_space *space, int64_t point, strvec *assignments) {
+    uint64_t setting = (uint64_t)(point / sweep_space_repeats(space));
     uint64_t stride = space->grid;
     for (size_t i = 0; i < space->axis_count; i++) {
         const sweep_axis *axis = &space->axes[i];
-        uint64_t bits = mix(mix(mix(space->seed) + (uint64_t)point) + i);
-        stride /= axis->values.count;
-        uint64_t choice = (stride ? (uint64_t)point / stride : bits) % axis->values.count;
-        AUTO_FREE char *drawn = axis->kind == AXIS_LIST ? NULL : sweep_axis_draw(axis, bits);
-        strvec_addf(assignments, "%s=%s", axis->key, drawn ? drawn : axis->values.items[choice]);
+        uint64_t bits = sweep_mix(sweep_mix(sweep_mix(space->seed) + setting) + i);
+        stride /= space->averaged && axis == space->averaged ? 1 : axis->values.count;
+        uint64_t choice = (stride ? setting / stride : bits) % axis->values.count;
+        AUTO_FREE char *value = sweep_axis_value_at(
+            axis, axis->kind == AXIS_LIST ? (double)choice : sweep_share_of(bits));
+        strvec_addf(assignments, "%s=%s", axis->key, value);
     }
+    sweep_space_repeat(space, point, assignments);
 }

@@ -11,6 +11,7 @@
 #include "status/status.h"
 #include "sweep/board.h"
 #include "sweep/create.h"
+#include "sweep/suggest.h"
 
 #include <inttypes.h>
 
@@ -35,11 +36,9 @@ static bool has_point(const controller *c, int64_t point) {
     return json_object_get(c->points, key);
 }
 
-static bool record_trial(controller *c, const char *id, int64_t point) {
-    AUTO_STRVEC values = {0};
-    sweep_space_values(&c->space, point, &values);
+static bool record_trial(controller *c, const char *id, int64_t point, const strvec *values) {
     note_point(c, point);
-    return controller_record(c, events_trial(id, point, &values), true);
+    return controller_record(c, events_trial(id, point, values), true);
 }
 
 static void announce_ending(controller *c, const sweep_trial *trial, const run_summary *s) {
@@ -74,6 +73,28 @@ static live_trial *open_trial(controller *c, size_t index) {
     return &c->live[c->live_count - 1];
 }
 
+static void record_stray(controller *c, const run *stray) {
+    int64_t point = jsonx_get_int(stray->manifest, "point").value;
+    AUTO_STRVEC values = {0};
+    if (c->space.learns)
+        jsonx_get_texts(stray->manifest, "values", &values);
+    else
+        sweep_space_values(&c->space, point, &values);
+    record_trial(c, stray->id, point, &values);
+}
+
+static bool ended_within_one_epoch(const run_summary *s) {
+    return s->status == RUN_FINISHED && s->epoch.value > 0 && s->epoch.value <= 1;
+}
+
+static void find_leader(controller *c) {
+    AUTO_BOARD board = sweep_board_read(&c->run);
+    for (size_t i = 0; i < board.row_count; i++)
+        c->within_one_epoch |= ended_within_one_epoch(&board.rows[i].summary);
+    if (board.row_count)
+        status_of_run(board.rows[0].summary.id, &c->leader);
+}
+
 /* A controller can die between creating a trial and recording it. */
 static void record_strays(controller *c) {
     AUTO_SUMMARY_LIST recent = status_of_runs(STATUS_RECENT);
@@ -82,7 +103,7 @@ static void record_strays(controller *c) {
         AUTO_RUN stray = {0};
         if (str_equal(s->sweep, c->run.id) && !sweep_state_find(&c->state, s->id) &&
             run_open(&stray, s->id, NULL))
-            record_trial(c, s->id, jsonx_get_int(stray.manifest, "point").value);
+            record_stray(c, &stray);
     }
 }
 
@@ -110,9 +131,7 @@ void trials_take_up(controller *c) {
         if (!live->interrupted && !run_status_has_ended(live->run.state.status))
             control_supervise(&live->run, NULL);
     }
-    AUTO_BOARD board = sweep_board_read(&c->run);
-    if (board.row_count)
-        status_of_run(board.rows[0].summary.id, &c->leader);
+    find_leader(c);
 }
 
 /* A trial that cannot be paused in place stops instead. */
@@ -129,6 +148,9 @@ static void judge(controller *c, live_trial *live) {
     else if (feed_read(live->feed, &live->run, LOG_BYTES_PER_TURN))
         c->last_change = clock_steady();
     score_progress progress = score_reader_progress(feed_reader(live->feed));
+    c->within_one_epoch |= ended_within_one_epoch(&live->summary);
+    if (c->within_one_epoch && !progress.total_epochs.known)
+        progress.total_epochs = known_int(0);
     AUTO_HISTORY history = score_reader_history(feed_reader(live->feed));
     const sweep_trial *trial = trial_of(c, live);
     for (rung_score score;
@@ -193,7 +215,8 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
     run_status status = live->summary.status;
     if (status != before)
         c->last_change = clock_steady();
-    if (sweep_is_better(&live->summary, &c->leader) || str_equal(c->leader.id, trial->id))
+    bool leads = c->space.averaged ? !c->leader.id : sweep_is_better(&live->summary, &c->leader);
+    if (leads || str_equal(c->leader.id, trial->id))
         status_of_run(trial->id, &c->leader);
     if (live->feed && !trial->cut)
         judge(c, live);
@@ -211,6 +234,8 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
         return true;
     announce_ending(c, trial, &live->summary);
     controller_record(c, events_settled(trial->id, status, false), false);
+    if (c->space.averaged)
+        find_leader(c);
     return false;
 }
 
@@ -316,13 +341,13 @@ static void keep_to_job_limit(controller *c) {
 static void start_trial(controller *c, int64_t point) {
     errinfo err;
     AUTO_STRVEC values = {0};
-    sweep_space_values(&c->space, point, &values);
+    sweep_suggest(&c->run, &c->space, point, &values);
     AUTO_FREE char *id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
     if (!id) {
         count_unstarted(c, &values, &err);
         return;
     }
-    record_trial(c, id, point);
+    record_trial(c, id, point, &values);
     live_trial *live = open_trial(c, c->state.trial_count - 1);
     if (live && !control_supervise(&live->run, &err)) {
         /* It reads as queued for as long as its creator lives, so it cannot be waited for. */

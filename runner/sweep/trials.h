@@ -32,7 +32,8 @@ typedef struct {
     int64_t unstarted_in_a_row;
     opt_int jobs_allowed; /* at a time, once the scheduler has refused one more */
     bool one_at_a_time;
-    const char *ending; /* "stop" or "kill", once that is asked for */
+    bool within_one_epoch; /* a trial has finished without passing epoch 1 */
+    const char *ending;    /* "stop" or "kill", once that is asked for */
     run_summary leader;
     double last_change; /* clock_steady */
 } controller;

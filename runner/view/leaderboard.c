@@ -36,13 +36,16 @@ static void add_speed(table *t, const run_summary *s) {
         table_cell(t, NULL);
 }
 
-static void add_row(table *t, const sweep_row *row, const strvec *keys, const char *metric) {
+static void add_row(table *t, const sweep_board *board, const sweep_row *row, const strvec *keys) {
+    const char *metric = board->rows[0].summary.metric;
     const run_summary *s = &row->summary;
     table_cell(t, s->id);
     table_cell_toned(t, runs_tone(s->status), run_status_name(s->status));
     for (size_t k = 0; k < keys->count; k++)
         table_cell(t, strvec_lookup(&row->trial->values, keys->items[k]));
     table_cell(t, str_equal(s->metric, metric) ? units_score(s->best).text : NULL);
+    if (board->averaged)
+        table_cell(t, units_score(row->mean).text);
     AUTO_BUFFER position = {0};
     runs_describe_position(s, &position);
     table_cell(t, position.data);
@@ -50,6 +53,31 @@ static void add_row(table *t, const sweep_row *row, const strvec *keys, const ch
     table_cell_bytes(t, s->peak_gpu_bytes);
     table_cell_energy(t, s->joules);
     runs_add_note(t, s);
+}
+
+static void render_importance(const sweep_board *board, const strvec *keys, buffer *out) {
+    AUTO_FREE opt_real *shares = mem_alloc(keys->count, sizeof *shares);
+    for (size_t k = 0; k < keys->count; k++)
+        shares[k] = sweep_board_importance(board, keys->items[k]);
+    AUTO_FREE char *text = leaderboard_describe_importance(keys, shares);
+    if (text) {
+        display_add(out, text);
+        buffer_add_char(out, '\n');
+    }
+}
+
+char *leaderboard_describe_importance(const strvec *keys, const opt_real *shares) {
+    AUTO_STRVEC parts = {0};
+    for (long percent = 100; percent > 0; percent--)
+        for (size_t k = 0; k < keys->count; k++)
+            if (lround(100 * shares[k].value) == percent)
+                strvec_addf(&parts, "%s %ld%%", keys->items[k], percent);
+    AUTO_FREE char *listed = strvec_join(&parts, ", ");
+    return parts.count
+               ? str_format(
+                     "Keys that mattered, by the share of the ranking that each explains: %s",
+                     listed)
+               : NULL;
 }
 
 void leaderboard_render(const sweep_board *board, size_t most, const view_style *style,
@@ -63,15 +91,18 @@ void leaderboard_render(const sweep_board *board, size_t most, const view_style 
     strvec_split(&headings, "RUN|STATE", "|");
     strvec_extend(&headings, &keys);
     strvec_addf(&headings, "BEST%s%s", metric ? " " : "", metric ? metric : "");
+    if (board->averaged)
+        strvec_addf(&headings, "MEAN OVER %s", board->averaged);
     strvec_split(&headings, "EPOCH|SPEED|PEAK MEMORY|ENERGY|NOTE", "|");
     AUTO_TABLE t = table_new_headed(style, &headings);
     t.ends_in_prose = true;
     for (size_t i = 0; i < board->row_count && i < most; i++)
-        add_row(&t, &board->rows[i], &keys, metric);
+        add_row(&t, board, &board->rows[i], &keys);
     table_render(&t, out);
     if (board->row_count > most)
         buffer_addf(out, "and %zu more; `runner status %s` lists them all\n",
                     board->row_count - most, board->sweep.id);
+    render_importance(board, &keys, out);
 }
 
 void leaderboard_render_warnings(const run *sweep, buffer *out) {
@@ -92,12 +123,23 @@ static json_t *values_to_json(const strvec *assignments) {
     return values;
 }
 
+static json_t *importance_to_json(const sweep_board *board) {
+    json_t *shares = json_object();
+    AUTO_STRVEC keys = {0};
+    if (board->row_count)
+        list_differing_keys(board, &keys);
+    for (size_t k = 0; k < keys.count; k++)
+        jsonx_set(shares, keys.items[k], jsonx_real(sweep_board_importance(board, keys.items[k])));
+    return shares;
+}
+
 json_t *leaderboard_to_json(const sweep_board *board) {
     json_t *runs = json_array();
     for (size_t i = 0; i < board->row_count; i++) {
         const sweep_row *row = &board->rows[i];
         json_t *object = summary_to_json(&row->summary);
         jsonx_set(object, "values", values_to_json(&row->trial->values));
+        jsonx_set(object, "mean", board->averaged ? jsonx_real(row->mean) : NULL);
         jsonx_set(object, "cut_at", row->trial->cut ? json_integer(row->trial->rung) : json_null());
         jsonx_set(object, "steps_per_second", jsonx_real(row->summary.steps_per_second));
         jsonx_set(object, "peak_gpu_bytes", jsonx_int(row->summary.peak_gpu_bytes));
@@ -106,34 +148,33 @@ json_t *leaderboard_to_json(const sweep_board *board) {
     json_t *report = json_object();
     jsonx_set(report, "sweep", summary_to_json(&board->sweep));
     jsonx_set(report, "runs", runs);
+    jsonx_set(report, "importance", importance_to_json(board));
     return report;
 }
 
-void leaderboard_render_plan(const sweep_space *space, const view_style *style, buffer *out) {
+void leaderboard_render_plan(const sweep_space *space, const sweep_plan *plan,
+                             const view_style *style, buffer *out) {
     AUTO_STRVEC headings = {0};
     strvec_add(&headings, "TRIAL");
     for (size_t k = 0; k < space->axis_count; k++)
         strvec_add(&headings, space->axes[k].key);
     AUTO_TABLE t = table_new_headed(style, &headings);
     t.ends_in_prose = true;
-    for (int64_t i = 0; i < space->trials && i < PLANNED_ROWS; i++) {
-        AUTO_STRVEC values = {0};
-        sweep_space_values(space, sweep_space_point(space, i), &values);
-        table_cellf(&t, "%" PRId64, i + 1);
+    size_t shown = 0;
+    for (; shown < plan->count && shown < PLANNED_ROWS; shown++) {
+        table_cellf(&t, "%zu", shown + 1);
         for (size_t k = 0; k < space->axis_count; k++)
-            table_cell(&t, strvec_lookup(&values, space->axes[k].key));
+            table_cell(&t, strvec_lookup(&plan->trials[shown], space->axes[k].key));
     }
     table_render(&t, out);
-    if (space->trials > PLANNED_ROWS)
-        buffer_addf(out, "and %" PRId64 " more\n", space->trials - PLANNED_ROWS);
+    if (space->trials > (int64_t)shown)
+        buffer_addf(out, "and %" PRId64 " more%s\n", space->trials - (int64_t)shown,
+                    space->learns ? ", chosen by the scores so far" : "");
 }
 
-json_t *leaderboard_plan_to_json(const sweep_space *space) {
+json_t *leaderboard_plan_to_json(const sweep_plan *plan) {
     json_t *trials = json_array();
-    for (int64_t i = 0; i < space->trials; i++) {
-        AUTO_STRVEC values = {0};
-        sweep_space_values(space, sweep_space_point(space, i), &values);
-        json_array_append_new(trials, values_to_json(&values));
-    }
+    for (size_t i = 0; i < plan->count; i++)
+        json_array_append_new(trials, values_to_json(&plan->trials[i]));
     return trials;
 }

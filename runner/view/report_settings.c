@@ -3,7 +3,9 @@
 
 #include "base/str.h"
 #include "config/secret.h"
+#include "sweep/importance.h"
 #include "view/html.h"
+#include "view/leaderboard.h"
 
 /* Up to this many runs stand side by side; more get a row each. */
 enum { MOST_RUN_COLUMNS = 6 };
@@ -89,6 +91,31 @@ static void render_common(buffer *out, const report *gathered, const strvec *key
     buffer_add_text(out, "</details>\n");
 }
 
+static opt_real importance_in(const report *gathered, const char *key) {
+    const run_summary *winner = &gathered->winner->summary;
+    AUTO_FREE importance_sample *samples = mem_alloc(gathered->count, sizeof *samples);
+    size_t count = 0;
+    for (size_t i = 0; i < gathered->count; i++) {
+        const run_summary *s = &gathered->runs[i].summary;
+        const char *value = json_string_value(json_object_get(gathered->runs[i].values, key));
+        if (value && s->best.known && isfinite(s->best.value) && str_equal(s->sweep, winner->sweep))
+            samples[count++] = (importance_sample){value, s->best.value};
+    }
+    return importance_of(samples, count);
+}
+
+/* Only a sweep varies its keys independently of each other. */
+static void render_importance(buffer *out, const report *gathered, const strvec *keys) {
+    if (!gathered->winner || !gathered->winner->summary.sweep)
+        return;
+    AUTO_FREE opt_real *shares = mem_alloc(keys->count, sizeof *shares);
+    for (size_t k = 0; k < keys->count; k++)
+        shares[k] = importance_in(gathered, keys->items[k]);
+    AUTO_FREE char *text = leaderboard_describe_importance(keys, shares);
+    if (text)
+        html_element(out, "p", NULL, text);
+}
+
 void report_render_settings(buffer *out, const report *gathered) {
     AUTO_STRVEC keys = {0};
     AUTO_STRVEC different = {0};
@@ -98,6 +125,7 @@ void report_render_settings(buffer *out, const report *gathered) {
         strvec_add(differs(gathered, keys.items[k]) ? &different : &common, keys.items[k]);
     if (different.count) {
         buffer_add_text(out, "<section id=\"different\"><h2>Settings that differ</h2>\n");
+        render_importance(out, gathered, &different);
         if (gathered->count <= MOST_RUN_COLUMNS)
             render_by_key(out, gathered, &different);
         else

@@ -87,9 +87,8 @@ def test_tab_completes_runs_and_checkpoints(box, shell, setup):
         wait_for(lambda: completed in tmux("capture-pane", "-p"), what=completed)
 
 
-def test_the_architecture_page_maps_every_file_of_run():
-    section = (ROOT / "docs/architecture.md").read_text().partition("### Inside `run/`")[2]
-    cells = [row.split("|")[2] for row in section.partition("\n## ")[0].splitlines() if "|" in row]
-    folder = ROOT / "runner/run"
-    mapped = {name: set(folder.glob(f"{name}.c")) for name in re.findall("`(.+?)`", "".join(cells))}
-    assert all(mapped.values()) and set().union(*mapped.values()) == set(folder.glob("*.c"))
+def test_the_architecture_page_has_a_row_for_every_folder():
+    section = (ROOT / "docs/architecture.md").read_text().partition("| Row |")[2]
+    cells = [row.split("|")[1] for row in section.partition("\n\n")[0].splitlines()[1:]]
+    folders = {path.name for path in (ROOT / "runner").iterdir()} - {"helpers"}
+    assert set(re.findall("`(.+?)`", "".join(cells))) == folders

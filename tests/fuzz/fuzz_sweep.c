@@ -8,9 +8,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     if (!axis.values.count)
         abort();
-    static const uint64_t draws[] = {0, UINT64_MAX / 3, UINT64_MAX};
+    static const double draws[] = {0, 1.0 / 3, 1 - 0x1p-53};
     for (size_t i = 0; axis.kind != AXIS_LIST && i < COUNT_OF(draws); i++) {
-        AUTO_FREE char *drawn = sweep_axis_draw(&axis, draws[i]);
+        AUTO_FREE char *drawn = sweep_axis_value_at(&axis, draws[i]);
         double value = strtod(drawn, NULL), rounding = axis.whole ? 0.5 : 0;
         if (!(value >= axis.low - rounding && value <= axis.high + rounding))
             abort();

@@ -1,17 +1,22 @@
 #include "unit.h"
 
 #include "sweep/halving.h"
+#include "sweep/importance.h"
 #include "sweep/space.h"
 
-static bool reach(const char *log, int64_t passed, opt_int steps, rung_score *score) {
-    score_options options = {.epochs = known_int(9), .steps = steps};
-    if (steps.known)
-        options.epochs.known = false;
+static bool reach_with(score_options options, const char *log, int64_t passed, rung_score *score) {
     AUTO(score_reader_free) score_reader *reader = score_reader_new(&options, NULL);
     score_reader_feed(reader, 0, log, strlen(log));
     score_progress progress = score_reader_progress(reader);
     AUTO_HISTORY history = score_reader_history(reader);
     return halving_reach(&history, &progress, 3, passed, score);
+}
+
+static bool reach(const char *log, int64_t passed, opt_int steps, rung_score *score) {
+    score_options options = {.epochs = known_int(9), .steps = steps};
+    if (steps.known)
+        options.epochs.known = false;
+    return reach_with(options, log, passed, score);
 }
 
 TEST(a_validation_score_reaches_the_rung_of_its_epoch) {
@@ -46,6 +51,37 @@ TEST(steps_stand_in_for_epochs) {
     assert_true(score.rung == 1 && score.value == 3);
 }
 
+TEST(a_training_of_under_one_epoch_has_rungs_too) {
+    const char *log = "{'eval_loss': 5, 'epoch': 0.02}\n{'eval_loss': 4, 'epoch': 0.04}\n"
+                      "{'eval_loss': 3, 'epoch': 0.06}\n{'eval_loss': 2, 'epoch': 0.12}\n";
+    rung_score score;
+    assert_true(reach_with((score_options){0}, log, 1, &score));
+    assert_true(score.rung == 3 && score.value == 3);
+    assert_true(reach_with((score_options){.epochs = known_int(1)}, log, 0, &score));
+    assert_true(score.rung == 1 && score.value == 4);
+    assert_false(reach_with((score_options){.epochs = known_int(3)}, log, 0, &score));
+    log = "epoch 0 step 10 val_loss 5\nepoch 0 step 20 val_loss 4\nepoch 0 step 30 val_loss 3\n";
+    assert_true(reach_with((score_options){.steps = known_int(270)}, log, 1, &score));
+    assert_true(score.rung == 3 && score.value == 3);
+}
+
+TEST(a_key_matters_by_how_much_of_the_ranking_it_explains) {
+    importance_sample decisive[8], idle[8], unique[8];
+    static const char *const names[] = {"a", "b", "c", "d", "e", "f", "g", "h"};
+    for (size_t i = 0; i < 8; i++) {
+        double score = i == 7 ? 1e9 : (double)i;
+        decisive[i] = (importance_sample){names[i / 4], score};
+        idle[i] = (importance_sample){names[i % 2], score};
+        unique[i] = (importance_sample){names[i], score};
+    }
+    assert_false(importance_of(idle, 5).known);
+    assert_true(fabs(importance_of(decisive, 8).value - (1 - (10.0 / 6) / (42.0 / 7))) < 1e-9);
+    for (size_t i = 0; i < 8; i++)
+        idle[i] = (importance_sample){names[i % 2], (double)i};
+    assert_true(opt_real_equal(importance_of(idle, 8), known_real(0)));
+    assert_false(importance_of(unique, 8).known);
+}
+
 TEST(the_best_third_goes_on) {
     const rung_score earlier[] = {{1, "m", 1},     {1, "m", 3}, {1, "m", NAN}, {3, "m", 0},
                                   {1, "other", 0}, {1, "m", 4}, {1, "m", 5}};
@@ -77,6 +113,8 @@ int main(void) {
         cmocka_unit_test(a_rare_validation_is_judged_once),
         cmocka_unit_test(a_training_loss_counts_as_its_mean_once_the_epoch_is_over),
         cmocka_unit_test(steps_stand_in_for_epochs),
+        cmocka_unit_test(a_training_of_under_one_epoch_has_rungs_too),
+        cmocka_unit_test(a_key_matters_by_how_much_of_the_ranking_it_explains),
         cmocka_unit_test(the_best_third_goes_on),
         cmocka_unit_test(a_shuffled_grid_holds_each_point_once),
     };

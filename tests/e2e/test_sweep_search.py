@@ -1,0 +1,125 @@
+"""How sweeps choose and rank: TPE, whole numbers, means over seeds, and the keys that mattered."""
+
+import collections
+import statistics
+
+import pytest
+
+from support.harness import wait_for
+
+BASE = ("run.name=s", "gpu.count=0", "sweep.parallel=1")
+PLANE = ("sweep.vary.x=uniform(-5, 5)", "sweep.vary.y=uniform(-5, 5)")
+
+
+def scoring(formula):
+    return "--", "awk", f'BEGIN {{ print "epoch 1 val_loss", {formula} }}'
+
+
+def sweep(box, *args, expect=0):
+    box.run("sweep", *BASE, *args, expect=expect)
+    return box.json("status", "s")
+
+
+def in_order(board):
+    return sorted(board["runs"], key=lambda trial: int(trial["id"].rpartition("-")[2]))
+
+
+def plan(box, *args):
+    return box.json("sweep", "--dry-run", *BASE, *args, "--", "true")["trials"]
+
+
+def test_tpe_closes_in_and_goes_on_after_resume_as_if_unbroken(box):
+    args = ("sweep.method=tpe", *PLANE, *scoring("(${x} - 1) ^ 2 + (${y} + 2) ^ 2"))
+    whole = in_order(sweep(box, "sweep.trials=30", *args))
+    losses = [trial["best"]["value"] for trial in whole]
+    assert statistics.median(losses[20:]) < statistics.median(losses[:10]) / 10
+    assert [t["values"] for t in whole[:10]] == plan(box, "sweep.trials=30", *args[:3])
+    sweep(box, "sweep.trials=12", *args)
+    assert "start a new one" in box.run("resume", "s-2", "sweep.method=random", expect=None).stderr
+    box.run("resume", "s-2", "sweep.trials=16")
+    resumed = in_order(box.json("status", "s-2"))
+    assert [t["values"] for t in resumed] == [t["values"] for t in whole[:16]]
+
+
+def test_tpe_keeps_away_from_values_that_fail_however_well_they_scored(box):
+    box.write("t.sh", 'echo "epoch 1 val_loss $1"; [ "$1" -ge 50 ]\n')
+    trials = in_order(sweep(box, "sweep.method=tpe", "sweep.trials=22", "sweep.vary.x=int(1, 99)",
+                            "--", "sh", "t.sh", "${x}"))
+    assert sum(trial["state"] == "finished" for trial in trials[10:]) >= 7
+    assert len({trial["values"]["x"] for trial in trials}) == 22
+
+
+def test_tpe_repeats_no_combination_of_lists_while_trials_still_run(box):
+    gate = box.write("gate", "")
+    box.run("sweep", "--detach", *BASE, "sweep.parallel=12", "sweep.method=tpe",
+            "sweep.vary.a=1, 2, 3, 4", "sweep.vary.b=x, y, z",
+            "--", "sh", "-c", "while [ -e gate ]; do sleep 0.2; done")
+    wait_for(lambda: len(box.json("status", "s")["runs"]) == 12)
+    gate.unlink()
+    assert len({str(t["values"]) for t in box.json("status", "s")["runs"]}) == 12
+
+
+def test_whole_numbers_include_both_ends_evenly(box):
+    trials = plan(box, "sweep.trials=3000", "sweep.vary.a=int(-1, 1)",
+                  "sweep.vary.b=logint(1, 999)")
+    counts = collections.Counter(trial["a"] for trial in trials)
+    assert set(counts) == {"-1", "0", "1"} and min(counts.values()) > 900
+    drawn = [int(trial["b"]) for trial in trials]
+    assert min(drawn) == 1 and max(drawn) <= 999 and 15 < statistics.median(drawn) < 35
+
+
+@pytest.mark.parametrize("setting, cause", [
+    ("sweep.vary.x=int(0.5, 3)", "whole numbers"), ("sweep.vary.x=logint(0, 3)", "above 0"),
+    ("sweep.average=seed", "add sweep.vary.seed"), ("sweep.average=y", "a list"),
+    ("sweep.trials=5001", "limit of 5000")])
+def test_what_cannot_be_searched_is_refused(box, setting, cause):
+    done = box.run("sweep", *BASE, "sweep.method=tpe", "sweep.trials=3", *PLANE, setting,
+                   "--", "true", expect=2)
+    assert cause in done.stderr
+
+
+def test_a_lucky_seed_does_not_win(box):
+    board = sweep(box, "sweep.vary.x=1, 2, 3", "sweep.vary.seed=1, 2", "sweep.average=seed",
+                  *scoring("${x} == 1 ? ${seed} ^ 4 : ${x} + ${seed}"))
+    assert [(t["values"]["x"], t["mean"]) for t in board["runs"]] == \
+        [("2", 3.5)] * 2 + [("3", 4.5)] * 2 + [("1", 8.5)] * 2
+    assert box.json("scores", "s-1")["best"]["value"] == 3
+    assert "MEAN OVER seed" in box.run("status", "s-1").stdout
+
+
+@pytest.mark.parametrize("method", ["random", "tpe"])
+def test_each_drawn_setting_is_tried_with_every_seed(box, method):
+    args = (f"sweep.method={method}", "sweep.trials=5", "sweep.vary.x=uniform(0, 1)",
+            "sweep.vary.seed=1, 2, 3", "sweep.average=seed")
+    tried = [trial["values"] for trial in in_order(sweep(box, *args, *scoring("${x}")))]
+    assert [values["seed"] for values in tried] == list("123123") and tried == plan(box, *args)
+    assert len({values["x"] for values in tried[:3]}) == 1 and tried[0]["x"] != tried[3]["x"]
+
+
+def test_the_leaderboard_and_the_report_name_the_key_that_mattered(box):
+    board = sweep(box, "sweep.trials=16", *PLANE, *scoring("${x} ^ 2 + 0.001 * ${y}"))
+    assert board["importance"]["x"] > 0.6 and board["importance"]["y"] == 0
+    said = f"explains: x {board['importance']['x']:.0%}"
+    assert box.run("status", "s-1").stdout.strip().endswith(said)
+    box.run("report", "s-1", "-o", "r.html")
+    assert f"{said}</p>" in (box.dir / "r.html").read_text()
+
+
+@pytest.mark.parametrize("last_epoch, cut_at", [(0.4, 1), (2.0, None)])
+def test_a_training_loss_is_judged_by_reports_once_a_trial_has_ended_within_an_epoch(
+        box, last_epoch, cut_at):
+    box.write("t.sh", """
+        report() { echo "{'loss': $1, 'epoch': $2}"; }
+        if [ -e begun ]; then loss=9; else loss=1; fi
+        touch begun
+        for epoch in 0.1 0.2 0.3; do report $loss $epoch; done
+        [ $loss = 1 ] && report $loss $1 || while [ -e gate ]; do sleep 0.1; done
+        """)
+    gate = box.write("gate", "")
+    box.run("sweep", "--detach", *BASE, "sweep.halving=3", "sweep.vary.x=1, 2",
+            "--", "sh", "t.sh", last_epoch)
+    wait_for(lambda: [t["loss"] for t in box.json("status", "s-1")["runs"]] == [1, 9])
+    if not cut_at:
+        gate.unlink()
+    box.run("wait", "s-1")
+    assert [t["cut_at"] for t in box.json("status", "s-1")["runs"]] == [None, cut_at]
