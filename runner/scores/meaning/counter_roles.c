@@ -46,7 +46,8 @@ number_role counter_role_by_name(const walk *w, const token *number) {
         (w->waiting.first || (role != ROLE_EPOCH && !is_step_with_point(w, last))))
         return ROLE_COUNT;
     bool measured =
-        token_is_sign(number + 1, "%") || (token_is_unit(number + 1) && !number[1].spaces);
+        token_is_sign(number + 1, "%") ||
+        (token_is_unit(number + 1) && (!number[1].spaces || number->kind == TOKEN_REAL));
     return measured || (role == ROLE_RANK && w->scored.first) ? ROLE_COUNT : role;
 }
 

@@ -18,6 +18,13 @@ void field_map_free(field_map *map) {
     *map = field_map_new();
 }
 
+uint64_t field_map_hash(const char *text, size_t length) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash + (unsigned char)text[i]) * 0x9E3779B97F4A7C15;
+    return hash;
+}
+
 double field_map_value(const mapped_field *field, const numeral *numbers) {
     double value = numeral_value(&numbers[field->number]);
     for (int i = 1; i <= field->addends; i++)
@@ -162,13 +169,49 @@ static void extend_validation(field_map *map) {
     }
 }
 
+/* In "total 0.3 recon 0.2 kl 0.1" the total is the loss. */
+static void promote_totals(field_map *map) {
+    name_kind fittest = NAME_OTHER;
+    for (size_t i = 0; i < map->field_count; i++)
+        fittest = map->fields[i].kind > fittest ? map->fields[i].kind : fittest;
+    for (size_t i = 0; (fittest == NAME_LOWER || fittest == NAME_PART_LOSS) && i < map->field_count;
+         i++) {
+        mapped_field *field = &map->fields[i];
+        if (field->kind == NAME_UNFAMILIAR && !field->whole && strstr(field->name, "total") &&
+            !(names_traits(field->name, strlen(field->name)) &
+              ~(word_traits)(WORD_NEUTRAL | WORD_PHASE)))
+            field->kind = NAME_SOME_LOSS;
+    }
+}
+
+/* v_loss is a critic's value loss, but beside t_loss or train_loss it is the validation's. */
+static void pair_initials(field_map *map) {
+    bool paired = false;
+    for (size_t i = 0; i < map->field_count; i++) {
+        mapped_field *field = &map->fields[i];
+        paired |= field->kind >= NAME_HIGHER &&
+                  (str_starts_with(field->name, "t_") ||
+                   (names_traits(field->name, strlen(field->name)) & WORD_TRAIN));
+        if (paired && str_starts_with(field->name, "v_") && field->kind >= NAME_HIGHER) {
+            field->phase = WORD_VALID;
+            field->validation = true;
+        }
+    }
+}
+
 void field_map_settle(field_map *map) {
-    if (!map->trusted)
+    if (!map->trusted) {
+        promote_totals(map);
+        pair_initials(map);
         demote_doubtful(map);
+    }
     if (!map->trusted && !map->bar)
         extend_validation(map);
     for (size_t i = 0; i < map->field_count; i++) {
         const mapped_field *field = &map->fields[i];
+        if (field->kind >= NAME_HIGHER)
+            map->name_bits |= UINT64_C(1)
+                              << (field_map_hash(field->name, strlen(field->name)) >> 58);
         map->validates |= field->validation;
         map->scored |= field->validation || field->kind >= NAME_HIGHER || map->trusted;
         if (may_be_loss(map, field) &&

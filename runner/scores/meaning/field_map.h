@@ -50,6 +50,8 @@ typedef struct {
     int loss;          /* the field that is the training loss, or NO_INDEX */
     word_traits phase; /* the last that the line names */
     heading_kind heading;
+    uint64_t label;       /* a hash of the unknown word in "otter: precision 0.5"; else 0 */
+    uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */
     bool bar;
     bool labelled;    /* words stand before the bar */
@@ -77,6 +79,7 @@ static inline bool field_map_has_counter(const field_map *map) {
            field_map_has(map, ROLE_BATCH);
 }
 
+uint64_t field_map_hash(const char *text, size_t length);
 /* `numbers` are those of a line that has the field's template. */
 double field_map_value(const mapped_field *field, const numeral *numbers);
 /* The role that a name such as global_step or max_epochs gives its number, or ROLE_COUNT. */

@@ -17,9 +17,9 @@ static const struct {
     {WORD_TRAIN, "train training trn tr learn entrenamiento treino treinamento"},
     {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
                  "vali va vl vld evl devel development vloss vacc held heldout holdout cv oof "
-                 "valida validaci validacion validierung"},
+                 "validacion validacao validierung unseen"},
     {WORD_TEST, "test testing te tst teste prueba"},
-    {WORD_LOSS, "loss losses nll xent crossentropy vloss nelbo perdida rdida perda perte verlust"},
+    {WORD_LOSS, "loss losses nll xent crossentropy vloss nelbo perdida perda perte verlust"},
     {WORD_COST, "cost objective"},
     {WORD_LOWER,
      "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
@@ -30,11 +30,11 @@ static const struct {
      "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
      "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
-     "returns"},
+     "returns fitness exactitud acuracia"},
     {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
-                   "smoothed smooth overall final mini reduced trainer metrics s"},
+                   "all smoothed smooth overall final mini reduced trainer metrics s"},
     {WORD_SETTING,
-     "scale scaler scaling weight weights every interval coef coeff coefficient factor freq "
+     "each scale scaler scaling weight weights every interval coef coeff coefficient factor freq "
      "frequency window threshold thresh lambda type fn func function size num number n ratio "
      "patience delta eps epsilon smoothing gamma alpha beta steps iters iterations epochs batches "
      "samples examples labels targets images instances tokens count split fraction frac min max "
@@ -56,7 +56,7 @@ static const struct {
     {WORD_RANK, "rank default gpu worker"},
     {WORD_FILLER,
      "a an with and the this to from by than info debug root results result set summary "
-     "stats net output phase mode stage starting start begin got has now"},
+     "cuda stats net output phase mode stage starting start begin got has now"},
     {WORD_FILLER | WORD_PLACE, "at after on for over in of"},
     {WORD_FILLER | WORD_LINK, "is was of"},
     {WORD_FILLER | WORD_DONE, "completed complete finished done end ended"},
@@ -193,6 +193,10 @@ word_traits names_traits(const char *text, size_t length) {
             word = WORD_UNKNOWN;
         if (word == WORD_SETTING && is_score_coefficient(text, start, traits))
             word = WORD_NEUTRAL;
+        /* loss_per_token is a loss, and a name that ends in PER is a phoneme error rate. */
+        if (at - start == 3 && start && !strncasecmp(text + start, "per", 3) &&
+            (at == length || (traits & WORD_SCORE)))
+            return traits | (traits & WORD_SCORE ? WORD_UNKNOWN : WORD_LOWER);
         traits |= is_loss_by_neighbour(text, length, start, at) ? WORD_LOSS : word;
         /* The key of a setting, as in "loss (lr=0.1)", does not make the whole name one. */
         if (at < length && text[at] == '=')

@@ -137,6 +137,10 @@ static const token *take_sign(walk *w, const token *sign) {
 }
 
 static const token *take_counter(walk *w, number_role role, const token *number) {
+    /* MXNet's "Batch [20-40]" is at the range's end. */
+    if (role == ROLE_BATCH && token_is_sign(number + 1, "-") && number[2].kind == TOKEN_WHOLE &&
+        token_is_sign(number + 3, "]"))
+        number += 2;
     const token *total = token_total_after(number);
     /* A bare fraction before the epoch, such as a rank's "(0/4)", yields to a named batch. */
     if (role == ROLE_BATCH && w->name.first && (w->name.traits & WORD_BATCH) && w->bare_batch)
@@ -205,6 +209,9 @@ static phrase waiting_name(const walk *w) {
 static void follow_name(walk *w) {
     word_traits traits = w->name.traits;
     if (phrase_is_score(&w->name)) {
+        const token *label = w->name.first - 2;
+        if (!w->reported && label->traits == WORD_UNKNOWN && token_is_sign(label + 1, ":"))
+            w->map->label = field_map_hash(label->text, label->length);
         take_phase(w, &w->name);
         w->scored = w->name;
         w->scored_phase = (traits | w->phase) & WORD_PHASE;
@@ -246,8 +253,11 @@ static mapped_field *add_field(walk *w, const token *number) {
  * token of that. */
 static const token *look_ahead(walk *w, const token *number) {
     if (token_is_sign(number + 1, "(") && token_means(number + 2, WORD_PHASE) &&
-        token_is_sign(number + 3, ")"))
+        token_is_sign(number + 3, ")")) {
         w->phase = number[2].traits & WORD_PHASE;
+        if (!w->name.first && w->scored.first)
+            w->name = (phrase){number + 2, number + 3, w->phase};
+    }
     if (w->name.first || w->waiting.first || number->kind != TOKEN_REAL)
         return number;
     phrase after = {number + 1, number + 1, 0};

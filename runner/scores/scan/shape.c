@@ -181,6 +181,11 @@ static char plain_form(uint32_t code) {
         {0x2578, 0x257A, SHAPE_BAR}, {0x2588, 0x2593, SHAPE_BAR}, {0xFEFF, 0xFEFF, ' '},
         {0xFF0C, 0xFF0C, ','},       {0xFF1A, 0xFF1A, ':'},
     };
+    /* Accented letters from U+00C0 on, so that "Pérdida" is one word. */
+    static const char letters[] =
+        "AAAAAAACEEEEIIIIDNOOOOO*OUUUUYPsaaaaaaaceeeeiiiidnooooo/ouuuuypy";
+    if (code >= 0xC0 && code <= 0xFF)
+        return letters[code - 0xC0];
     for (size_t i = 0; i < COUNT_OF(forms) && code >= forms[i].first; i++)
         if (code <= forms[i].last)
             return forms[i].form;
@@ -188,14 +193,18 @@ static char plain_form(uint32_t code) {
 }
 
 /* No translation is longer than its word, so the template stays within the line's length. */
-static bool scan_chinese_word(cursor *c) {
+static bool scan_foreign_word(cursor *c) {
     static const struct {
         const char *word, *english;
-    } words[] = {{"训练集", "train "}, {"训练", "train "},  {"验证集", "val "},
-                 {"验证", "val "},     {"测试集", "test "}, {"测试", "test "},
-                 {"损失值", "loss "},  {"损失", "loss "},   {"准确率", "accuracy "},
-                 {"学习率", "lr "},    {"平均", "avg "},    {"最佳", "best "},
-                 {"轮次", "epoch "},   {"批次", "batch "}};
+    } words[] = {{"训练次数", "step "},   {"训练集", "train "},    {"训练", "train "},
+                 {"验证集", "val "},      {"验证", "val "},        {"测试集", "test "},
+                 {"测试", "test "},       {"损失值", "loss "},     {"损失", "loss "},
+                 {"准确率", "accuracy "}, {"学习率", "lr "},       {"平均", "avg "},
+                 {"最佳", "best "},       {"轮次", "epoch "},      {"批次", "batch "},
+                 {"正确率", "accuracy "}, {"迭代", "iter "},       {"奖励", "reward "},
+                 {"損失", "loss "},       {"検証", "val "},        {"손실", "loss "},
+                 {"검증", "val "},        {"정확도", "accuracy "}, {"Эпоха", "epoch "},
+                 {"эпоха", "epoch "}};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         if (*c->at != *words[i].word)
             continue;
@@ -213,7 +222,7 @@ static void scan_wide_character(cursor *c) {
     uint32_t code = 0;
     size_t size = utf8_decode(c->at, (size_t)(c->end - c->at), &code);
     char form = plain_form(code);
-    if (!form && scan_chinese_word(c))
+    if (!form && scan_foreign_word(c))
         return;
     if (form == SHAPE_BAR) {
         write_bar(c);

@@ -74,6 +74,19 @@ static void take_timer(tracker *t, const parsed_line *r) {
     t->format = t->format ? t->format : r->map->format;
 }
 
+/* Whether the counters cannot be the training's next: they have another total than it has, or name
+ * an epoch whose loss it has given already. */
+static bool counts_evaluation(const tracker *t, const tracker_context *context, const counters *c) {
+    if (c->of[ROLE_EPOCH] > context->at.epoch)
+        return false;
+    number_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
+    double total = role == ROLE_STEP ? t->progress.steps.total : t->progress.batch.total;
+    if (has(c, role))
+        return has(c, role + 1) && total > 0 && c->of[role + 1] != total;
+    const score_sample *last = series_last(t->set.loss);
+    return last && t->set.loss->origin == ORIGIN_SUMMARY && last->at.epoch == c->of[ROLE_EPOCH];
+}
+
 /* The held-out phase that a heading puts this line in, or 0. */
 static word_traits phase_by_heading(const tracker *t, const tracker_context *context,
                                     const parsed_line *r, const counters *c) {
@@ -81,14 +94,8 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
     if (context->heading != HEADING_HELD_OUT || !t->format || (map->phase & WORD_TRAIN) ||
         (map->validates && map->loss != NO_INDEX))
         return 0;
-    if (field_map_has_counter(map)) {
-        /* Only a count of batches with another total than the training's is the evaluation's own.
-         */
-        bool own_count = has(c, ROLE_BATCHES) && t->progress.batch.total > 0 &&
-                         c->of[ROLE_BATCHES] != t->progress.batch.total &&
-                         !(c->of[ROLE_EPOCH] > context->at.epoch);
-        return own_count ? context->heading_phase : 0;
-    }
+    if (field_map_has_counter(map))
+        return counts_evaluation(t, context, c) ? context->heading_phase : 0;
     bool like_training = r->template_hash == context->loss_template &&
                          (!context->heads_training || context->names_held_out);
     return like_training ? 0 : context->heading_phase;
@@ -102,7 +109,7 @@ static word_traits phase_by_bar(const tracker_context *context, const field_map 
     return follows && !map->phase && !map->validates ? WORD_TEST : 0;
 }
 
-/* A heading holds for a few lines, and for any number of indented scores. */
+/* A heading holds for a few lines, and for any number of scores that are indented or counted. */
 static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
     const field_map *map = r->map;
     if (map->heading) {
@@ -114,7 +121,8 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
     } else if (context->heading) {
         context->names_held_out |= map->validates;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
-        bool listed = held_out && map->scored && char_is_space(*r->line.text);
+        bool listed =
+            held_out && map->scored && (char_is_space(*r->line.text) || field_map_has_counter(map));
         if (trains || (!listed && !--context->heading_lines))
             context->heading = HEADING_NONE;
     }
@@ -290,6 +298,16 @@ static bool is_recap(const tracker *t, tracker_context *context, const counters 
            (r->map->may_recall && looks_back(t, context, c, entry));
 }
 
+/* "otter: precision 0.5" just after a line with the same names is about one class of many. */
+static bool is_one_class(tracker_context *context, const field_map *map) {
+    if (map->label && map->label != context->last_label && map->loss == NO_INDEX &&
+        map->name_bits && !(map->name_bits & ~context->last_name_bits))
+        return true;
+    context->last_label = map->label;
+    context->last_name_bits = map->name_bits;
+    return false;
+}
+
 static line_verdict verdict_on(const field_map *map, const record_result *result) {
     if (result->count)
         return VERDICT_SCORES;
@@ -313,11 +331,11 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
                   record_result *result, score_point *point) {
     const field_map *map = r->map;
     clear_result(result);
-    if (field_map_has(map, ROLE_SECONDS)) {
-        result->verdict = VERDICT_TIMER;
+    if (field_map_has(map, ROLE_SECONDS))
         take_timer(t, r);
+    result->verdict = field_map_has(map, ROLE_SECONDS) ? VERDICT_TIMER : VERDICT_ONE_CLASS;
+    if (result->verdict == VERDICT_TIMER || is_one_class(context, map))
         return false;
-    }
     t->set.stage_announced |= map->opens_stage;
     counters c;
     bool trusted_steps = !context->style.doubtful;

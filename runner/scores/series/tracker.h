@@ -16,6 +16,7 @@ typedef struct {
     unsigned heading_lines;  /* how many more it holds for */
     bool in_recap;           /* the indented lines under "Best model:" go on */
     score_position labelled; /* of the last training loss whose label was taken for its step */
+    uint64_t last_label, last_name_bits; /* of the line before, unless that was one class's */
     bool labels_are_ranks;
     bool names_held_out;    /* the scores under the heading say themselves that they are held out */
     bool heads_training;    /* this log puts headings over training too */
