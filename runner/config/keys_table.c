@@ -104,7 +104,7 @@ const key_spec keys_table[] = {
      .help = "A regular expression whose named groups are the scores", .otherwise = "detected"},
     {"score.file", KEY_TEXT, 0, .help = "A glob for more files that hold scores"},
     {"score.metric", KEY_TEXT, 0, .help = "The score that decides which checkpoint is best",
-     .otherwise = "validation loss, else loss"},
+     .otherwise = "a validation score, reward or loss"},
     {"score.goal", KEY_CHOICE, 0, .help = "Whether that score should be low or high",
      .otherwise = "by its name", .words = "min|max"},
     {"restart.max", KEY_INTEGER, 0, .help = "Restarts in a row without a further checkpoint",
