@@ -51,6 +51,13 @@ static void warn_of_gaps(const cli_args *args, const scores_view *view, scores_r
         output_warning("%s has too many points to list; the older ones are thinned", view->source);
 }
 
+static void warn_of_damage(const char *source, int64_t stretches) {
+    if (stretches)
+        output_warning("%s has event records that fail their checksums, in %" PRId64
+                       " place%s; they were skipped",
+                       source, stretches, stretches == 1 ? "" : "s");
+}
+
 static int show(const cli_args *args, const scores_view *view, scores_rows rows) {
     if (cli_flag(args, "csv"))
         return scores_csv(view->history, rows, write_piece) ? EXIT_OK : EXIT_FAILED;
@@ -115,6 +122,11 @@ static int show_file(const cli_args *args, const score_options *options, scores_
     const char *source = str_equal(path, "-") ? "standard input" : path;
     if (ending.cut_short)
         output_warning("%s is cut short; this is what it holds so far", source);
+    warn_of_damage(source, ending.events.damaged);
+    if (ending.events.runs > 1)
+        output_warning("%s holds %zu folders of event files, read as restarts of one run; name one "
+                       "to read it alone",
+                       source, ending.events.runs);
     AUTO_HISTORY history = score_reader_history(reader);
     scores_view view = {source, score_reader_progress(reader), &history, ending.failure,
                         explanation};
@@ -147,6 +159,7 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
         feed_finish(feed, &r);
     else
         feed_read(feed, &r, SIZE_MAX);
+    warn_of_damage(r.id, score_sources_damaged(feed_sources(feed)));
     AUTO_HISTORY history = score_reader_history(feed_reader(feed));
     scores_view view = {r.id, score_reader_progress(feed_reader(feed)), &history,
                         failure_of(&r, &summary), explanation};
@@ -181,12 +194,12 @@ static int run_scores(const cli_args *args) {
 
 const cli_command command_scores = {
     .name = "scores",
-    .usage = "[RUN|FILE|-]",
+    .usage = "[RUN|PATH|-]",
     .summary = "Show the scores and the loss curve of a run or of any log file",
     .details =
-        "The log's format is detected. A file may be compressed with gzip; - reads standard\n"
-        "input. If the log ends in a failure, its cause is named. Write ./NAME for a file\n"
-        "that is named as a run is.",
+        "PATH is a log, a table, a TensorBoard event file or a folder of event files. The format\n"
+        "is detected. A file may be compressed with gzip; - reads standard input. If the log\n"
+        "ends in a failure, its cause is named. Write ./NAME for a file named as a run is.",
     .options =
         (const cli_option[]){
             {"points", 'n', "N", "List the last N points instead of ten"},

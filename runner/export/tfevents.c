@@ -1,34 +1,11 @@
 #include "export/tfevents.h"
 
+#include "scores/tensorboard/format.h"
 #include "text/display.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-enum { WIRE_VARINT = 0, WIRE_64 = 1, WIRE_BYTES = 2, WIRE_32 = 5 };
-
-/* Field numbers and constants of event.proto, summary.proto and tensor.proto. */
-enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5, EVENT_SESSION = 7 };
-enum { SESSION_STATUS = 1, STATUS_START = 1, SUMMARY_VALUE = 1 };
-enum { VALUE_TAG = 1, VALUE_SCALAR = 2, VALUE_TENSOR = 8, VALUE_METADATA = 9 };
-enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1 };
-enum { TENSOR_TYPE = 1, TENSOR_STRING = 8, TYPE_STRING = 7 };
-
-/* zlib has only the other CRC-32; this is Castagnoli's. */
-uint32_t tfevents_crc32c(const void *bytes, size_t count) {
-    static uint32_t table[256];
-    for (uint32_t byte = table[255] ? 256 : 0; byte < 256; byte++) {
-        uint32_t remainder = byte;
-        for (int bit = 0; bit < 8; bit++)
-            remainder = remainder >> 1 ^ (remainder & 1 ? 0x82F63B78 : 0);
-        table[byte] = remainder;
-    }
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < count; i++)
-        crc = crc >> 8 ^ table[(crc ^ ((const uint8_t *)bytes)[i]) & 0xFF];
-    return ~crc;
-}
 
 static void add_little_endian(buffer *out, uint64_t value, size_t size) {
     char bytes[sizeof value];
@@ -66,8 +43,8 @@ static void add_string(buffer *out, unsigned field, const char *text) {
 }
 
 static void add_checksum(buffer *out, size_t from) {
-    uint32_t crc = tfevents_crc32c(out->data + from, out->length - from);
-    add_little_endian(out, (crc >> 15 | crc << 17) + 0xA282EAD8U, sizeof crc);
+    add_little_endian(out, tfevents_checksum(out->data + from, out->length - from),
+                      RECORD_CHECKSUM);
 }
 
 static void add_event(buffer *out, double time, int64_t step, unsigned field,

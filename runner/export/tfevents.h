@@ -1,4 +1,4 @@
-/* TensorBoard's event files: length-prefixed, checksummed protocol buffers. */
+/* Writes TensorBoard's event files; scores/tensorboard/format.h has their layout. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,5 +14,3 @@ void tfevents_add_scalar(buffer *out, double time, int64_t step, const char *tag
 void tfevents_add_text(buffer *out, double time, const char *tag, const char *markdown);
 /* Has TensorBoard drop what it has read from that step on, as a restart repeats it. */
 void tfevents_add_restart(buffer *out, double time, int64_t step);
-
-uint32_t tfevents_crc32c(const void *bytes, size_t count);

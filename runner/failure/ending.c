@@ -159,8 +159,11 @@ log_ending ending_after_success(const char *output, size_t length, const ending_
     if (!ending.is_fatal && (!error->is_raised || last.lines_after > ACCOUNT_LINES ||
                              (last.in_background && !last.died)))
         ending.error = (diagnosis){0};
-    ending.is_unexplained =
-        !is_over && !error->cause && reach == REACHED_SHORT && whole->fraction.value < WELL_SHORT;
+    bool in_last_epoch =
+        whole->total_epochs.value > 1 && whole->fraction.value * (double)whole->total_epochs.value >
+                                             (double)whole->total_epochs.value - 1.01;
+    ending.is_unexplained = !is_over && !error->cause && reach == REACHED_SHORT &&
+                            whole->fraction.value < WELL_SHORT && !in_last_epoch;
     return ending;
 }
 

@@ -1,32 +1,18 @@
 #include "history/feed.h"
 
-#include "base/str.h"
-#include "os/clock.h"
+#include "history/score_files.h"
 #include "os/file.h"
 
-#include <glob.h>
-#include <string.h>
-
-enum { CHUNK = 128 << 10, OPENING = 256, FILE_LIMIT = 256, CLOCK_SLACK = 2 };
-
-typedef struct {
-    char *path;
-    size_t stream;
-    int64_t offset;
-    bool is_log;
-    char opening[OPENING]; /* how a score file began, to notice one that is written anew */
-} feed_file;
+enum { CHUNK = 128 << 10 };
 
 struct run_feed {
-    score_reader *reader;
-    char *file_pattern;
-    double next_search;
+    score_sources *sources;
+    score_files *files;
     size_t attempts_begun;
     int64_t attempt;
+    strvec logs; /* of that attempt, by rank */
+    int64_t *offsets;
     int64_t fed;
-    feed_file *files;
-    size_t file_count;
-    size_t stream_count;
 };
 
 run_feed *feed_open(const run *r, void (*on_point)(void *, const score_point *), void *context,
@@ -45,12 +31,13 @@ run_feed *feed_open_with(const run *r, const score_options *given, errinfo *err)
     options.on_point = given->on_point;
     options.context = given->context;
     options.detail = given->detail;
-    score_reader *reader = score_reader_new(&options, err);
-    if (!reader)
+    score_sources *sources = score_sources_new(&options, err);
+    if (!sources)
         return NULL;
     run_feed *feed = mem_alloc(1, sizeof *feed);
-    feed->reader = reader;
-    feed->file_pattern = settings_path(s, "score.file");
+    AUTO_FREE char *pattern = settings_path(s, "score.file");
+    feed->sources = sources;
+    feed->files = score_files_new(pattern);
     return feed;
 }
 
@@ -64,135 +51,89 @@ score_options feed_options(const settings *resolved) {
     };
 }
 
-static void drop_files(run_feed *feed) {
-    for (size_t i = 0; i < feed->file_count; i++)
-        free(feed->files[i].path);
-    mem_release(&feed->files);
-    feed->file_count = feed->stream_count = 0;
-}
-
 void feed_close(run_feed **feed) {
     if (!*feed)
         return;
-    drop_files(*feed);
-    score_reader_free(&(*feed)->reader);
-    free((*feed)->file_pattern);
+    strvec_free(&(*feed)->logs);
+    free((*feed)->offsets);
+    score_files_free(&(*feed)->files);
+    score_sources_free(&(*feed)->sources);
     mem_release(feed);
-}
-
-static void add_file(run_feed *feed, const char *path, bool is_log) {
-    for (size_t i = 0; !is_log && i < feed->file_count; i++)
-        if (str_equal(feed->files[i].path, path))
-            return;
-    *ARRAY_ADD(feed->files, feed->file_count) =
-        (feed_file){.path = str_dup(path), .stream = feed->stream_count++, .is_log = is_log};
 }
 
 static void begin_next_attempt(run_feed *feed, const run *r) {
     if (feed->attempts_begun)
-        score_reader_restart(feed->reader);
-    drop_files(feed);
+        score_reader_restart(feed_reader(feed));
     feed->attempt = r->state.attempts[feed->attempts_begun++].number;
     feed->fed = 0;
-    feed->next_search = 0;
-    AUTO_STRVEC logs = {0};
-    run_list_logs(r, feed->attempt, &logs);
-    for (size_t i = 0; i < logs.count; i++)
-        add_file(feed, logs.items[i], true);
+    strvec_free(&feed->logs);
+    run_list_logs(r, feed->attempt, &feed->logs);
+    free(feed->offsets);
+    feed->offsets = mem_alloc(feed->logs.count + 1, sizeof *feed->offsets);
 }
 
-/* A file last written outside the run's lifetime is another run's. */
-static bool is_from_this_run(const char *path, const run *r) {
-    struct stat info;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
-        return false;
-    double written = file_modified(&info);
-    return written >= r->state.attempts[0].started - 0.02 &&
-           (!r->state.ended.known || written <= r->state.ended.value + CLOCK_SLACK);
-}
-
-static void search_score_files(run_feed *feed, const run *r) {
-    if (!feed->file_pattern || clock_steady() < feed->next_search)
-        return;
-    feed->next_search = clock_steady() + 0.5;
-    glob_t found = {0};
-    AUTO_STRVEC paths = {0};
-    if (glob(feed->file_pattern, GLOB_BRACE | GLOB_NOCHECK, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            if (is_from_this_run(found.gl_pathv[i], r))
-                strvec_add(&paths, found.gl_pathv[i]);
-    globfree(&found);
-    strvec_sort_natural(&paths);
-    for (size_t i = 0; i < paths.count && i < FILE_LIMIT; i++)
-        add_file(feed, paths.items[i], false);
-}
-
-static bool was_rewritten(feed_file *from) {
-    if (from->is_log)
-        return false;
-    AUTO_BUFFER opening = {0};
-    file_read_range(from->path, 0, OPENING, &opening, NULL);
-    size_t known = from->offset < OPENING ? (size_t)from->offset : OPENING;
-    bool differs =
-        opening.length < known || memcmp(buffer_text(&opening), from->opening, known) != 0;
-    memcpy(from->opening, buffer_text(&opening), opening.length);
-    return differs;
-}
-
-/* Feeds one chunk and returns its size. */
-static size_t read_file_chunk(run_feed *feed, feed_file *from) {
-    int64_t size = file_size(from->path);
-    if (size < 0 || size == from->offset)
-        return 0;
-    if (was_rewritten(from) || size < from->offset) {
-        from->offset = 0;
-        from->stream = feed->stream_count++;
-    }
-    AUTO_BUFFER chunk = {0};
-    int64_t waiting = size - from->offset;
-    file_read_range(from->path, from->offset, waiting < CHUNK ? (size_t)waiting : CHUNK, &chunk,
-                    NULL);
-    score_reader_feed(feed->reader, from->stream, buffer_text(&chunk), chunk.length);
-    from->offset += (int64_t)chunk.length;
-    feed->fed += (int64_t)chunk.length;
-    return chunk.length;
-}
-
-/* Feeds a chunk of each log, or of each score file. True if any has more. */
-static bool read_files(run_feed *feed, bool logs, size_t *spent) {
+/* Feeds a chunk of each log. True if any has more. */
+static bool read_logs(run_feed *feed, size_t *spent) {
     bool more = false;
-    for (size_t i = 0; i < feed->file_count; i++) {
-        size_t size = feed->files[i].is_log == logs ? read_file_chunk(feed, &feed->files[i]) : 0;
-        more |= size == CHUNK;
-        *spent += size;
+    for (size_t i = 0; i < feed->logs.count; i++) {
+        int64_t waiting = file_size(feed->logs.items[i]) - feed->offsets[i];
+        if (waiting <= 0)
+            continue;
+        AUTO_BUFFER chunk = {0};
+        file_read_range(feed->logs.items[i], feed->offsets[i],
+                        waiting < CHUNK ? (size_t)waiting : CHUNK, &chunk, NULL);
+        score_reader_feed(feed_reader(feed), i, buffer_text(&chunk), chunk.length);
+        feed->offsets[i] += (int64_t)chunk.length;
+        feed->fed += (int64_t)chunk.length;
+        *spent += chunk.length;
+        more |= chunk.length == CHUNK;
     }
     return more;
 }
 
-bool feed_read(run_feed *feed, const run *r, size_t budget) {
-    for (size_t spent = 0; spent < budget;) {
-        bool is_latest = feed->attempts_begun == r->state.attempt_count;
-        /* Score files outlast attempts, so they are read once, beside the latest. */
-        if (is_latest && feed->attempts_begun)
-            search_score_files(feed, r);
-        /* Files come first: a log may show only the last of what they hold in full. */
-        bool more = read_files(feed, false, &spent) || read_files(feed, true, &spent);
-        if (!more && is_latest)
+/* True if more are waiting. */
+static bool read_all_logs(run_feed *feed, const run *r, size_t budget, size_t *spent) {
+    while (*spent < budget) {
+        if (read_logs(feed, spent))
+            continue;
+        if (feed->attempts_begun == r->state.attempt_count)
             return false;
-        if (!more)
-            begin_next_attempt(feed, r);
+        begin_next_attempt(feed, r);
     }
     return true;
 }
 
+/* Score files outlast attempts, so they are read once, beside the latest. */
+static bool read_files(run_feed *feed, const run *r, size_t budget, size_t spent, bool for_good) {
+    score_files_search(feed->files, r, for_good);
+    for (bool more = true; more;) {
+        more = score_files_read(feed->files, r, feed->sources, &spent);
+        if (more && spent >= budget)
+            return true;
+    }
+    score_sources_flush(feed->sources, for_good);
+    return false;
+}
+
+/* The logs come first, since a file's points are placed among their epochs. */
+bool feed_read(run_feed *feed, const run *r, size_t budget) {
+    size_t spent = 0;
+    return read_all_logs(feed, r, budget, &spent) || read_files(feed, r, budget, spent, false);
+}
+
 void feed_finish(run_feed *feed, const run *r) {
-    feed->next_search = 0;
-    feed_read(feed, r, SIZE_MAX);
-    score_reader_finish(feed->reader);
+    size_t spent = 0;
+    read_all_logs(feed, r, SIZE_MAX, &spent);
+    score_reader_finish(feed_reader(feed));
+    read_files(feed, r, SIZE_MAX, 0, true);
+}
+
+score_sources *feed_sources(run_feed *feed) {
+    return feed->sources;
 }
 
 score_reader *feed_reader(run_feed *feed) {
-    return feed->reader;
+    return score_sources_log(feed->sources);
 }
 
 int64_t feed_attempt(const run_feed *feed) {

@@ -1,5 +1,5 @@
-/* Feeds a run's output to a score reader: each attempt's logs in turn, and the files of
- * score.file. The supervisor and the reports read scores through this alone.
+/* Feeds a run's output to a score reader: each attempt's logs in turn, and its score
+ * files. The supervisor and the reports read scores through this alone.
  *
  * The supervisor also keeps the series "marks" (see store/owner.h), which ties the output to the
  * clock: mark {attempt, offset, epoch, step, loss, latest}, whenever the whole epoch or the
@@ -7,7 +7,7 @@
 #pragma once
 
 #include "run/run.h"
-#include "scores/reader.h"
+#include "scores/sources.h"
 
 typedef struct run_feed run_feed;
 
@@ -23,7 +23,9 @@ void feed_close(run_feed **feed);
 bool feed_read(run_feed *feed, const run *r, size_t budget);
 /* For after the last attempt's end: reads all the rest, an unfinished last line too. */
 void feed_finish(run_feed *feed, const run *r);
+/* It shows the log and the files as one. */
 score_reader *feed_reader(run_feed *feed);
-/* The attempt being read, and how many of its bytes have been fed. */
+score_sources *feed_sources(run_feed *feed);
+/* The attempt being read, and how many bytes of its logs have been fed. */
 int64_t feed_attempt(const run_feed *feed);
 int64_t feed_offset(const run_feed *feed);

@@ -2,7 +2,11 @@
 
 #include "base/str.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "scores/meaning/parser.h"
+#include "scores/reader_parts.h"
+#include "scores/tensorboard/format.h"
+#include "scores/tensorboard/scalars.h"
 #include "text/gzip.h"
 
 #include <string.h>
@@ -30,21 +34,23 @@ static bool is_one_line_redrawn(const char *text, size_t length) {
     return alike;
 }
 
-/* Reads far enough to tell whether returns alone end the lines, as in some spreadsheets' CSV. A
- * line that is redrawn would start with one and not end with one, or get a line feed in time. */
-static bool read_opening(gzip_input *input, buffer *out, bool *by_returns, errinfo *err) {
+static bool read_opening(gzip_input *input, buffer *out, errinfo *err) {
     for (size_t before = SIZE_MAX; out->length != before && out->length < OPENING;) {
         before = out->length;
         if (!gzip_read(input, out, err))
             return false;
     }
-    const char *text = buffer_text(out);
-    bool whole = out->length < OPENING;
-    size_t length = whole ? out->length : OPENING;
-    *by_returns =
-        !memchr(text, '\n', length) && (*text != '\r' || (whole && text[length - 1] == '\r') ||
-                                        !is_one_line_redrawn(text, length));
     return true;
+}
+
+/* As in some spreadsheets' CSV. A line that is redrawn would start with a return and not end with
+ * one, or get a line feed in time. */
+static bool ends_lines_by_returns(const buffer *opening) {
+    const char *text = buffer_text(opening);
+    bool whole = opening->length < OPENING;
+    size_t length = whole ? opening->length : OPENING;
+    return !memchr(text, '\n', length) && (*text != '\r' || (whole && text[length - 1] == '\r') ||
+                                           !is_one_line_redrawn(text, length));
 }
 
 static void feed(score_reader *reader, char *bytes, size_t count, bool by_returns) {
@@ -57,9 +63,7 @@ static void feed(score_reader *reader, char *bytes, size_t count, bool by_return
 /* The end of the log is left in the two buffers. They take turns, so that nothing is ever moved. */
 static bool read_all(gzip_input *input, score_reader *reader, buffer *older, buffer *newer,
                      errinfo *err) {
-    bool by_returns = false;
-    if (!read_opening(input, newer, &by_returns, err))
-        return false;
+    bool by_returns = ends_lines_by_returns(newer);
     feed(reader, newer->data, newer->length, by_returns);
     for (;;) {
         if (newer->length >= DIAGNOSE_TAIL / 2) {
@@ -77,15 +81,47 @@ static bool read_all(gzip_input *input, score_reader *reader, buffer *older, buf
     }
 }
 
+static bool holds_events(const char *path, const buffer *opening) {
+    uint64_t length = 0;
+    return str_starts_with(path_name(path), "events.out.tfevents.") ||
+           (opening->length >= RECORD_HEADER && tfevents_is_header(opening->data, &length));
+}
+
+/* `bytes` holds the opening. */
+static bool read_events(gzip_input *input, const char *path, buffer *bytes, score_reader *reader,
+                        logfile_ending *ending, errinfo *err) {
+    AUTO_FREE char *absolute = path_canonical(path);
+    AUTO_FREE char *part =
+        str_equal(path, "-") ? str_dup("") : event_files_part(absolute, &(strvec){0});
+    AUTO(scalars_free) scalar_reader *scalars =
+        scalars_new(score_reader_tracker(reader), NULL, NULL);
+    while (bytes->length) {
+        scalars_feed(scalars, 0, part, bytes->data, bytes->length);
+        buffer_truncate(bytes, 0);
+        if (!gzip_read(input, bytes, err))
+            return false;
+    }
+    scalars_flush(scalars);
+    ending->cut_short = gzip_was_cut_short(input);
+    ending->events.damaged = scalars_damaged(scalars);
+    return true;
+}
+
 bool logfile_read(const char *path, score_reader *reader, logfile_ending *ending, errinfo *err) {
     bool piped = str_equal(path, "-");
+    if (!piped && file_is_dir(path))
+        return event_files_read(path, reader, &ending->events, err);
     AUTO_CLOSE int fd = piped ? -1 : file_open(path, err);
     if (!piped && fd < 0)
         return false;
     AUTO_GZIP *input = gzip_open(piped ? STDIN_FILENO : fd, piped ? "standard input" : path, err);
     AUTO_BUFFER tail = {0};
     AUTO_BUFFER rest = {0};
-    if (!input || !read_all(input, reader, &tail, &rest, err))
+    if (!input || !read_opening(input, &rest, err))
+        return false;
+    if (holds_events(path, &rest))
+        return read_events(input, path, &rest, reader, ending, err);
+    if (!read_all(input, reader, &tail, &rest, err))
         return false;
     ending->cut_short = gzip_was_cut_short(input);
     /* The cut may have fallen in the middle of a number. */

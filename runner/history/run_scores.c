@@ -22,7 +22,15 @@ static void extend_spans(run_scores *scores, const score_moment *moment) {
 
 static void take_point(void *context, const score_moment *moment, const score_point *point) {
     run_scores *scores = context;
-    extend_spans(scores, moment);
+    /* A file's points follow the log's, so only one of the two can lay the epochs out. */
+    bool from_file = point->stream >= SCORE_FILE_STREAM;
+    if (from_file && !scores->spans_by_file && scores->span_count <= 1 && moment->epoch.known) {
+        scores->spans_by_file = true;
+        scores->span_count = 0;
+        mem_release(&scores->spans);
+    }
+    if (from_file == scores->spans_by_file || !scores->span_count)
+        extend_spans(scores, moment);
     if (!point->metric_value.known || !isfinite(point->metric_value.value))
         return;
     run_scores_extreme now = {point->metric_value, moment->time};

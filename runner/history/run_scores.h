@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     epoch_span *spans;
     size_t span_count;
+    bool spans_by_file; /* the log has too few epochs to give them */
     char metric[SCORE_NAME_SIZE];
     run_scores_extreme lowest, highest; /* of that metric */
     timed_scores *timed;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "scores/explanation.h"
+#include "scores/reader_parts.h"
 #include "scores/series/collate.h"
 #include "scores/series/fast_path.h"
 #include "scores/series/metric.h"
@@ -9,6 +10,9 @@
 #include "scores/series/tracker.h"
 
 #include <string.h>
+
+/* A framework hides a loss that is not finite since mixed precision gets over one now and then. */
+enum { LEAST_HIDDEN_NANS = 3 };
 
 typedef enum { ENDS_UNKNOWN, ENDS_RETURNS, ENDS_FEEDS } line_ends;
 
@@ -26,6 +30,7 @@ struct score_reader {
     int goal; /* 1 for the highest, -1 for the lowest, 0 to go by the metric's name */
     parser *parser;
     tracker tracker;
+    series_join *join; /* borrowed, or NULL */
     stream_state *streams;
     size_t stream_count;
     progress_pace step_pace, fraction_pace;
@@ -74,6 +79,28 @@ void score_reader_free(score_reader **reader) {
     shape_free(&(*reader)->scratch);
     free((*reader)->metric);
     mem_release(reader);
+}
+
+tracker *score_reader_tracker(score_reader *reader) {
+    return &reader->tracker;
+}
+
+void score_reader_show_join(score_reader *reader, series_join *join) {
+    reader->join = join;
+}
+
+static const series_set *shown_set(const score_reader *reader) {
+    if (!reader->join)
+        return &reader->tracker.set;
+    const series_set *set = join_refresh(reader->join);
+    join_settle(reader->join, NULL);
+    return set;
+}
+
+static const series *settled(const score_reader *reader, const series *s) {
+    if (reader->join)
+        join_settle(reader->join, s);
+    return s;
 }
 
 static void release_held(score_reader *reader) {
@@ -215,7 +242,10 @@ static double describe_now(score_reader *reader, score_progress *progress) {
             break;
         }
     }
-    progress_describe(&ahead, &t->set, &reader->options, progress);
+    if (reader->join)
+        join_advance(reader->join, &ahead);
+    progress_describe(&ahead, t->set.loss ? &t->set : shown_set(reader), &reader->options,
+                      progress);
     return ahead.steps_done;
 }
 
@@ -224,7 +254,7 @@ void score_reader_set_time(score_reader *reader, double seconds) {
     double steps = describe_now(reader, &now);
     reader->seconds = seconds;
     /* Until the new attempt reports, the counters are the old one's. */
-    const series_set *set = &reader->tracker.set;
+    const series_set *set = shown_set(reader);
     if (set->loss && set->loss->attempt != set->attempt)
         return;
     if (now.step.known)
@@ -241,16 +271,18 @@ static void describe_loss(const series_set *set, score_progress *progress) {
     progress->loss_points = loss->total;
     progress->first_loss = known_real(loss->samples[0].value);
     progress->last_loss = known_real(series_last(loss)->value);
-    progress->nan_points = loss->attempt == set->attempt ? loss->not_finite : 0;
+    bool may_recover = loss->hides_nan && loss->not_finite < LEAST_HIDDEN_NANS;
+    progress->nan_points = loss->attempt == set->attempt && !may_recover ? loss->not_finite : 0;
     const series *curve = loss->total == 1 && set->trace.count ? &set->trace : loss;
     progress->recent_count = series_sketch(curve, progress->recent, SCORE_RECENT);
 }
 
 static void describe_best(const score_reader *reader, score_progress *progress) {
-    const series_set *set = &reader->tracker.set;
-    const series *metric = metric_choose(set, reader->metric);
+    const series_set *set = shown_set(reader);
+    const series *metric = settled(reader, metric_choose(set, reader->metric));
     if (!series_last(metric))
         return;
+    progress->format = progress->format || !reader->join ? progress->format : metric->format;
     STR_COPY(progress->metric, name_of(set, metric));
     progress->maximise = reader->goal ? reader->goal > 0 : metric->kind == NAME_HIGHER;
     progress->latest = known_real(series_last(metric)->value);
@@ -261,7 +293,7 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
         progress->best_step = score_step(best->at);
     }
     const series *headline = reader->metric && metric != set->loss ? metric : metric_headline(set);
-    if (headline) {
+    if (settled(reader, headline)) {
         STR_COPY(progress->headline, headline->name);
         progress->headline_value = known_real(series_last(headline)->value);
     }
@@ -271,7 +303,7 @@ score_progress score_reader_progress(score_reader *reader) {
     score_progress progress = {.format = reader->tracker.format,
                                .advanced_at = reader->tracker.advanced_at,
                                .ambiguous_lines = reader->ambiguous_lines};
-    describe_loss(&reader->tracker.set, &progress);
+    describe_loss(shown_set(reader), &progress);
     describe_best(reader, &progress);
     describe_now(reader, &progress);
     progress.steps_per_second = progress_rate(&reader->step_pace);
@@ -281,6 +313,8 @@ score_progress score_reader_progress(score_reader *reader) {
 }
 
 score_history score_reader_history(const score_reader *reader) {
-    const series_set *set = &reader->tracker.set;
+    const series_set *set = shown_set(reader);
+    for (size_t i = 0; i < set->count; i++)
+        settled(reader, set->series[i]);
     return collate_history(set, metric_choose(set, reader->metric));
 }

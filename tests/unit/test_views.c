@@ -1,6 +1,7 @@
 #include "config/secret.h"
 #include "export/prometheus.h"
 #include "export/tfevents.h"
+#include "scores/tensorboard/format.h"
 #include "unit/unit.h"
 #include "view/energy.h"
 #include "view/plot.h"
@@ -44,7 +45,7 @@ TEST(secrets_are_hidden_where_they_stand) {
 }
 
 TEST(an_event_has_tensorboards_layout) {
-    assert_int_equal(tfevents_crc32c("123456789", 9), 0xE3069283);
+    assert_int_equal(tfevents_checksum("\x18\0\0\0\0\0\0\0", 8), 0x224B7FA3);
     AUTO_BUFFER out = {0};
     tfevents_add_scalar(&out, 1, 300, "a", 0.5);
     const char event[] = "\x09\0\0\0\0\0\0\xf0\x3f\x10\xac\x02\x2a\x0a\x0a\x08\x0a\x01"

@@ -70,6 +70,10 @@ bool names_mention(const char *name, const char *parts);
 bool names_is_reward(const char *name);
 bool names_is_mean(const char *name);
 
+static inline bool names_is_gradient_norm(const char *name) {
+    return names_mention(name, "grad_norm gradnorm gradient_norm gnorm");
+}
+
 enum { NAMES_SAME = 4 };
 
 /* How well a name answers to what a user asked for: 0 not at all, more for better. So "eval/loss"

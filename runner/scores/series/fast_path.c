@@ -107,7 +107,8 @@ size_t fast_path_read(series_set *set, const parsed_line *last, shape *scratch, 
         for (size_t i = 0; i < field_count; i++)
             sum += values[i] = numeral_value(&scratch->numbers[fields[i].number]);
         /* Without a step, only its values tell a line from another rank's repeat of it. */
-        if (!isfinite(values[s.map->loss]) || (s.by_epoch && sum == waiting_sum))
+        /* A loss of 0 may stand for a NaN. */
+        if (!isnormal(values[s.map->loss]) || (s.by_epoch && sum == waiting_sum))
             break;
         if (line > bytes) {
             set->serial++;

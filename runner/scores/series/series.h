@@ -56,6 +56,8 @@ typedef struct series {
     unsigned attempt;
     bool open;          /* a redrawing may still replace it */
     int64_t not_finite; /* how many values in a row, redrawn ones too, have not been finite */
+    bool hides_nan;     /* its trainer has printed 0 for a loss that was not finite */
+    bool reported;      /* of the sources that have this score, it is the one that on_point gets */
     double line_sum;    /* of its line's values, to know a repetition by */
 } series;
 

@@ -69,7 +69,7 @@ static reward_kind reward_of(const series *s) {
     return names_is_mean(s->name) ? REWARD_MEAN : REWARD_EPISODE;
 }
 
-static series *series_for(series_set *set, const line_entry *entry, mapped_field *field) {
+series *series_set_find(series_set *set, const line_entry *entry, mapped_field *field) {
     const field_map *map = entry->line->map;
     bool moved = is_held_out_by_context(entry, field);
     if (field->series && !moved)
@@ -208,6 +208,13 @@ static bool outranks(const series *a, const series *b) {
     return a->kind != b->kind ? a->kind > b->kind : a->origin > b->origin;
 }
 
+static void elect_loss(series_set *set, series *s) {
+    if (s != set->loss && series_is_established(s) && (!set->loss || outranks(s, set->loss))) {
+        set->loss = s;
+        set->revision++;
+    }
+}
+
 /* Prepares for a loss at the entry's position, dropping any steps that it replays. False if it only
  * repeats the last one. */
 static bool admit_loss(series_set *set, series *s, const line_entry *entry, double value,
@@ -257,10 +264,7 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
     bool reports = s->total > 1 || field_map_has_counter(entry->line->map);
     s->not_finite =
         isfinite(result->loss_value) ? 0 : s->not_finite + (result->advances && reports);
-    if (s != set->loss && series_is_established(s) && (!set->loss || outranks(s, set->loss))) {
-        set->loss = s;
-        set->revision++;
-    }
+    elect_loss(set, s);
     if (s == set->loss) {
         set->at_end = entry->at_end;
         set->stage_announced = false;
@@ -399,6 +403,28 @@ static bool is_summary(const series_set *set, const line_entry *entry) {
     return recalled;
 }
 
+void series_set_append(series_set *set, series *s, const line_entry *entry, double value,
+                       record_result *result) {
+    s->not_finite = isfinite(value) ? 0 : s->attempt == set->attempt ? s->not_finite + 1 : 1;
+    put(set, s, entry, value, false);
+    if (s->origin) {
+        elect_loss(set, s);
+        result->loss = s;
+        result->loss_value = value;
+    }
+    add_value(result, set, s, value);
+    if (!s->validation && s->reward == REWARD_EPISODE)
+        follow_mean(set, s, entry, result);
+}
+
+/* Hugging Face leaves losses that are not finite out of its mean, which then is 0. */
+static bool hides_nan(const field_map *map, const double *values) {
+    for (size_t i = 0; values[map->loss] == 0 && i < map->field_count; i++)
+        if (!isfinite(values[i]) && names_is_gradient_norm(map->fields[i].name))
+            return true;
+    return false;
+}
+
 void series_set_record(series_set *set, const line_entry *entry, record_result *result) {
     field_map *map = entry->line->map;
     result->repeats = set->in_summary = is_summary(set, entry);
@@ -412,15 +438,20 @@ void series_set_record(series_set *set, const line_entry *entry, record_result *
         if (map->fields[i].mean_follows && is_held_out_by_context(entry, &map->fields[i]))
             values[i] = numeral_value(&entry->line->numbers[map->fields[i].number + 1]);
     set->serial++;
-    series *loss = map->loss == NO_INDEX ? NULL : series_for(set, entry, &map->fields[map->loss]);
+    series *loss =
+        map->loss == NO_INDEX ? NULL : series_set_find(set, entry, &map->fields[map->loss]);
     if (loss && loss->origin) {
+        if (hides_nan(map, values)) {
+            values[map->loss] = NAN;
+            loss->hides_nan = true;
+        }
         result->loss_value = values[map->loss];
         /* A line that repeats the loss counts only if it has validation scores. */
         if (!record_loss(set, loss, entry, sum, result) && !map->validates)
             return;
     }
     for (size_t i = 0; i < map->field_count; i++) {
-        series *s = series_for(set, entry, &map->fields[i]);
+        series *s = series_set_find(set, entry, &map->fields[i]);
         if (!s || !(s->origin ? s == result->loss : record_other(set, s, entry, values[i], result)))
             continue;
         add_value(result, set, s, values[i]);

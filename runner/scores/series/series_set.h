@@ -58,6 +58,10 @@ static inline step_numbering series_set_steps(const series_set *set) {
 void series_set_free(series_set *set);
 /* The result must be empty. */
 void series_set_record(series_set *set, const line_entry *entry, record_result *result);
+/* These two are for values whose order the caller sees to. NULL if there is no room. */
+series *series_set_find(series_set *set, const line_entry *entry, mapped_field *field);
+void series_set_append(series_set *set, series *s, const line_entry *entry, double value,
+                       record_result *result);
 void series_set_add_timer(series_set *set, const char *name, size_t length, double seconds,
                           opt_real joules);
 /* Gives an epoch that was announced only at its end to the newest samples, which have none. */
