@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "base/version.h"
 #include "cli/help.h"
+#include "cli/home_notice.h"
 #include "cli/output.h"
 #include "cli/remote.h"
 
@@ -59,5 +60,8 @@ int main(int argc, char **argv) {
         return help_show_command(command);
     if (cli_flag(&args, "host") && !command->handles_host)
         return remote_forward(&args);
+    AUTO(worker_cancel) worker notice = {0};
+    if (!str_starts_with(command->name, "__"))
+        home_notice_start(&notice);
     return command->run(&args);
 }

@@ -13,7 +13,8 @@
 
 #include <math.h>
 
-/* A queued supervisor looks at its requests every second, and a keeper at its orders sooner. */
+/* A queued supervisor looks at its requests every two seconds, and a keeper at its orders sooner.
+ */
 enum { WATCH_SECONDS = 4 };
 
 typedef struct {

@@ -126,8 +126,9 @@ bool proc_identify(pid_t pid, proc_ref *ref) {
 }
 
 proc_ref proc_self(void) {
-    proc_ref self = *this_place();
-    proc_identify(getpid(), &self);
+    static proc_ref self;
+    if (self.pid != getpid() && !proc_identify(getpid(), &self))
+        return *this_place();
     return self;
 }
 

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 char *volume_of(const char *path) {
     AUTO_FREE char *canonical = path_canonical(path);
@@ -32,6 +33,21 @@ static int64_t mount_id(const char *volume) {
     return str_equal(mount_point(volume), "/") ? 0 : outage_mount_id(volume);
 }
 
+bool volume_is_permanent(const char *volume) {
+    return volume_is_local(volume) && str_equal(mount_point(volume), "/");
+}
+
+/* Entering it is what makes an automounter mount it. */
+static int enter(const char *volume) {
+    return open(mount_point(volume), O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool volume_is_mounted(const char *volume) {
+    AUTO_CLOSE int pin = enter(volume);
+    (void)pin;
+    return mount_id(volume) >= 0;
+}
+
 static bool report_unmounted(const char *dir, const char *volume, errinfo *why) {
     error_fail(why, "%s is away: %s is not mounted", dir, mount_point(volume));
     if (why)
@@ -42,8 +58,7 @@ static bool report_unmounted(const char *dir, const char *volume, errinfo *why) 
 bool volume_visit_begin(volume_visit *visit, const char *dir, const char *volume, errinfo *why) {
     outage_guard(dir, volume);
     *visit = (volume_visit){.dir = dir, .volume = volume, .failures = outage_count()};
-    /* First, as this is what makes an automounter mount it. */
-    visit->pin = open(mount_point(volume), O_PATH | O_DIRECTORY | O_CLOEXEC);
+    visit->pin = enter(volume);
     visit->mount = mount_id(volume);
     if (visit->mount >= 0)
         return true;
@@ -59,6 +74,19 @@ bool volume_visit_end(volume_visit *visit, errinfo *why) {
     if (!stayed || (!answered && errno == ENOMEDIUM))
         return report_unmounted(visit->dir, visit->volume, why);
     return answered || error_system(why, "%s is away", visit->dir);
+}
+
+bool volume_check(const char *dir, const char *volume, errinfo *why) {
+    volume_visit visit;
+    if (!volume_visit_begin(&visit, dir, volume, why))
+        return false;
+    /* No cache answers for the free space. */
+    struct statvfs space;
+    if (statvfs(mount_point(volume), &space) != 0)
+        outage_note(NULL);
+    AUTO_CLOSE int folder = file_open(dir, NULL);
+    (void)folder;
+    return volume_visit_end(&visit, why);
 }
 
 bool volume_probe(const char *dir, const char *volume, errinfo *why) {

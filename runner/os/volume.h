@@ -12,9 +12,14 @@
 char *volume_of(const char *path);
 /* Whether it is a disk of this host, on which an open file stays usable. */
 bool volume_is_local(const char *volume);
+/* Whether it is that and the root too, and so cannot be away. */
+bool volume_is_permanent(const char *volume);
+bool volume_is_mounted(const char *volume);
 /* Fails, with the reason, while the folder is away. One that is missing from a mounted volume is
- * not. It makes and removes a file there, which no cache can answer for and which renews a cached
- * listing. A disk that is full or read-only has answered. */
+ * not. */
+bool volume_check(const char *dir, const char *volume, errinfo *why);
+/* The same, but it also makes and removes a file there, which renews a cached listing. A disk that
+ * is full or read-only has answered. */
 bool volume_probe(const char *dir, const char *volume, errinfo *why);
 
 /* A stretch of work on a folder, whose findings count only if it was never away meanwhile. */

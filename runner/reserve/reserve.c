@@ -379,10 +379,11 @@ reservation *reserve_rejoin(const settings *s, const char *run_id, const char *n
 }
 
 double reserve_delay(const reservation *r) {
-    bool is_settled =
-        r->herald[0] || (reserve_wake_fd(r) >= 0 && r->read_at - r->changed_at >= 0.05);
-    return is_settled && !r->hopeful && !gpu_survey_is_busy(&r->survey) ? RESERVE_LONGEST_DELAY
-                                                                        : 0.1;
+    if (r->hopeful || gpu_survey_is_busy(&r->survey))
+        return 0.1;
+    if (r->herald[0])
+        return RESERVE_LONGEST_DELAY;
+    return reserve_wake_fd(r) >= 0 && r->read_at - r->changed_at >= 0.05 ? 1 : 0.1;
 }
 
 int reserve_wake_fd(const reservation *r) {

@@ -33,7 +33,7 @@ reservation *reserve_adopt(const settings *s, const char *run_id, const char *na
  * within reserve_delay seconds. */
 reserve_answer reserve_poll(reservation *r);
 double reserve_delay(const reservation *r);
-#define RESERVE_LONGEST_DELAY 1.0
+#define RESERVE_LONGEST_DELAY 2.0
 /* -1 if there is none. It can change between calls. */
 int reserve_wake_fd(const reservation *r);
 /* The reservation lasts while any process holds this descriptor, so keeper and trainer inherit

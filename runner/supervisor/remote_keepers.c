@@ -118,7 +118,7 @@ bool remote_keepers_tend(supervisor *sup, size_t index) {
     }
     if (!node->done)
         read_last_words(sup, index);
-    if (!node->done && (!sup->inherited_attempt || node_life(node) == PROC_GONE))
+    if (!node->done && !node->in_doubt && (!sup->inherited_attempt || node_life(node) == PROC_GONE))
         give_up(sup, index, starter->status);
     return node->done;
 }

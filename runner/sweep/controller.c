@@ -150,6 +150,8 @@ static void take_turn(controller *c) {
     if (has_ended(c))
         return;
     trials_tend(c);
+    if (!ownership_is_sure(&c->folder))
+        return;
     trials_start_next(c);
     if (trials_are_done(c))
         end_sweep(c);
@@ -159,6 +161,12 @@ static void take_turn(controller *c) {
 /* A logout may send TERM to every process on a login node, and is no reason to end the jobs. */
 static bool means_stop(const controller *c, int signal_number) {
     return signal_number == SIGINT || (signal_number == SIGTERM && !batch_is_wanted(c->settings));
+}
+
+static bool is_written_off(controller *c) {
+    bool written_off = owner_is_written_off(c->run.dir, c->folder.number);
+    return written_off ||
+           (controller_outwait(c) && owner_is_written_off(c->run.dir, c->folder.number));
 }
 
 static void controller_free(controller *c) {
@@ -191,6 +199,8 @@ bool sweep_control(const char *sweep_dir, int ready_fd, errinfo *err) {
     trials_take_up(c);
     for (take_turn(c); !has_ended(c); take_turn(c)) {
         poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, clock_poll_timeout(time_to_next_turn(c)));
+        if (is_written_off(c))
+            return true;
         for (int number; (number = signals_next(signal_fd));)
             if (means_stop(c, number) && !c->ending)
                 c->ending = "stop";

@@ -338,18 +338,31 @@ static void keep_to_job_limit(controller *c) {
     controller_record(c, events_note(NOTE_INFO, text), false);
 }
 
+/* An outage of the runs' folder must not cost a trial. */
+static bool may_try_again(controller *c, int *tries) {
+    enum { MOST_TRIES = 10 };
+    return controller_outwait(c) && ++*tries < MOST_TRIES;
+}
+
 static void start_trial(controller *c, int64_t point) {
     errinfo err;
     AUTO_STRVEC values = {0};
     sweep_suggest(&c->run, &c->space, point, &values);
     AUTO_FREE char *id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
+    for (int tries = 0; !id && may_try_again(c, &tries);)
+        id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
     if (!id) {
         count_unstarted(c, &values, &err);
         return;
     }
     record_trial(c, id, point, &values);
     live_trial *live = open_trial(c, c->state.trial_count - 1);
-    if (live && !control_supervise(&live->run, &err)) {
+    for (int tries = 0; !live && may_try_again(c, &tries);)
+        live = open_trial(c, c->state.trial_count - 1);
+    bool started = live && control_supervise(&live->run, &err);
+    for (int tries = 0; live && !started && may_try_again(c, &tries);)
+        started = control_supervise(&live->run, &err);
+    if (live && !started) {
         /* It reads as queued for as long as its creator lives, so it cannot be waited for. */
         close_trial(live);
         c->live_count--;

@@ -41,6 +41,9 @@ typedef struct {
 /* Applies an event, takes ownership of it and appends it. False if the disk has not taken it. */
 bool controller_record(controller *c, json_t *event, bool sync);
 
+/* Waits while the sweep's folder is away. Returns whether a call had failed by an outage. */
+bool controller_outwait(controller *c);
+
 /* Finds the trials that earlier controllers left unsettled. */
 void trials_take_up(controller *c);
 /* Looks at each trial, judges it, passes the sweep's requests on and settles it if it has ended. */

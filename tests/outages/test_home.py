@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -76,6 +77,31 @@ def test_commands_say_that_it_is_away_and_start_nothing_in_its_place(box, server
             assert ("not mounted" if kind == "unmount" else "Input/output error") in said, command
         assert kind != "unmount" or not list(server.path.iterdir())
     assert box.detach(CPU, "--", "true") == "true-2"
+
+
+def test_a_command_says_that_it_waits_for_one_that_hangs(box, server):
+    box.run("train", CPU, "--", "true")
+    with server.away("stall"):
+        status = box.start("status")
+        assert "does not answer" in status.stderr.readline()
+    assert "true-1" in status.communicate()[0]
+
+
+@pytest.mark.parametrize("kind", ["errors", "unmount"])
+def test_a_sweep_loses_no_trial(box, server, kind):
+    box.write("trial.sh", 'touch "began-$1"; until [ -e go ]; do sleep 0.05; done; '
+                          'echo "epoch 1 loss $1"; touch "done-$1"')
+    box.write("search.conf", f"trainer.command = sh trial.sh ${{x}}\n{CPU}\nsweep.vary.x = 1, 2, 3"
+                             "\nsweep.parallel = 1")
+    box.run("sweep", "--detach", "search.conf")
+    wait_for((box.dir / "began-1").exists)
+    with server.away(kind):
+        box.write("go", "")
+        wait_for((box.dir / "done-1").exists)
+        time.sleep(1)  # Lets the controller look; a test that is too quick only proves less.
+        assert kind != "unmount" or not list(server.path.iterdir())
+    box.run("wait", "search")
+    assert [run["state"] for run in box.json("status")["runs"]] == ["finished"] * 3
 
 
 def test_a_home_that_is_gone_for_good_can_be_begun_anew(box, server):
