@@ -77,15 +77,48 @@ static bool chooses_software(const char *name) {
     for (size_t i = 0; i < COUNT_OF(STARTS); i++)
         if (str_starts_with(name, STARTS[i]))
             return true;
-    return str_ends_with(name, "PATH") && !str_starts_with(name, CARRIED) &&
-           !str_starts_with(name, "PBS_");
+    return str_ends_with(name, "PATH");
 }
 
-void sched_carry_environment(strvec *env) {
+static bool can_be_carried(const char *name) {
+    for (const char *c = name; *c; c++)
+        if (!char_is_letter(*c) && !char_is_digit(*c) && *c != '_')
+            return false;
+    return *name && !str_starts_with(name, CARRIED);
+}
+
+/* As in a URL, and after a colon, since qsub -v takes no empty value. */
+static char *encode(const char *value) {
+    buffer out = {0};
+    buffer_add_char(&out, ':');
+    for (const char *c = value; *c; c++) {
+        if (char_is_letter(*c) || char_is_digit(*c) || strchr("/:._-", *c))
+            buffer_add_char(&out, *c);
+        else
+            buffer_addf(&out, "%%%02x", (unsigned char)*c);
+    }
+    return buffer_take(&out);
+}
+
+static char *decode(const char *text) {
+    buffer out = {0};
+    for (const char *c = text + (*text == ':'); *c; c++) {
+        bool escaped = c[0] == '%' && c[1] && c[2];
+        buffer_add_char(&out, (char)(escaped ? strtol((char[]){c[1], c[2], 0}, NULL, 16) : *c));
+        c += escaped ? 2 : 0;
+    }
+    return buffer_take(&out);
+}
+
+void sched_carry_environment(bool everything, strvec *env) {
     for (char **variable = environ; *variable; variable++) {
         AUTO_FREE char *name = str_ndup(*variable, strcspn(*variable, "="));
-        if (chooses_software(name))
-            strvec_addf(env, CARRIED "%s", *variable);
+        const char *value = getenv(name);
+        bool is_wanted = (everything || chooses_software(name)) && !strvec_contains(env, name);
+        if (!value || !is_wanted || !can_be_carried(name))
+            continue;
+        AUTO_FREE char *encoded = encode(value);
+        strvec_addf(env, CARRIED "%s=%s", name, encoded);
     }
 }
 
@@ -96,10 +129,12 @@ void sched_restore_environment(void) {
         if (str_starts_with(*variable, CARRIED))
             strvec_add(&carried, *variable);
     for (size_t i = 0; i < carried.count; i++) {
-        char *value = carried.items[i];
-        const char *name = strsep(&value, "=");
-        unsetenv(name);
-        setenv(name + strlen(CARRIED), value ? value : "", 1);
+        char *encoded = carried.items[i];
+        const char *carrier = strsep(&encoded, "=");
+        const char *name = carrier + strlen(CARRIED);
+        AUTO_FREE char *value = decode(encoded ? encoded : "");
+        unsetenv(carrier);
+        setenv(name, value, chooses_software(name));
     }
     if (carried.count && nodes_path)
         append_to_path(nodes_path);

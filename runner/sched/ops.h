@@ -8,7 +8,7 @@
 /* Collects a script's directives; the first value that none can hold is remembered. */
 typedef struct {
     buffer *text;
-    strvec *arguments; /* the same again; may be NULL */
+    strvec *arguments; /* the same again */
     const char *prefix;
     const char *bad_key;
 } sched_header;
@@ -33,8 +33,8 @@ struct sched_ops {
     /* Options with which submitting would not make one job and name it; ends in NULL. */
     const char *const *unfit_options;
     bool remote_inherits;
-    bool variables_outrank_script; /* so the directives go on the command line too */
-    bool uses_login_shell;         /* for a job's script */
+    /* Adds what no script can say to the submitting command's arguments and environment. */
+    void (*prepare_submission)(const strvec *directives, strvec *argv, strvec *env);
     /* Writes the directives for all of a request but its `options`. */
     void (*write_header)(const sched_request *request, sched_header *header);
     /* As sched_query. Every job starts out unanswered. */
@@ -68,8 +68,10 @@ void sched_roster_explain(sched_roster *roster, const char *reason);
 
 /* False if they are not installed. A login shell is asked once, and only if PATH lacks them. */
 bool sched_find_commands(const sched_ops *ops);
-/* Appends the variables from which sched_restore_environment works. */
-void sched_carry_environment(strvec *env);
+/* Appends the variables from which sched_restore_environment works: for the search paths, or for
+ * `everything`. Those that `env` unsets are left out. The values hold no character that PBS's
+ * lists treat specially. */
+void sched_carry_environment(bool everything, strvec *env);
 /* Whether the text holds any of a list of words that ends with NULL, in either case. */
 bool sched_mentions(const char *text, const char *const *words);
 /* Runs one of the scheduler's commands, unaffected by the variables that change its output. */

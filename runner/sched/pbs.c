@@ -95,6 +95,40 @@ static void write_torque_header(const sched_request *request, sched_header *head
                          megabytes(request) * (double)request->nodes);
 }
 
+static void prepare_torque_submission(const strvec *directives, strvec *argv, strvec *env) {
+    (void)directives;
+    (void)argv;
+    sched_carry_environment(false, env);
+}
+
+/* The qsub of that release takes -V and passes nothing on. */
+static bool drops_environment(void) {
+    AUTO_STRVEC argv = {0};
+    AUTO_SPAWN_RESULT answer = {0};
+    strvec_split(&argv, "qstat --version", " ");
+    return sched_run(&argv, &answer, NULL) && strstr(buffer_text(&answer.output), "= 23.06.06");
+}
+
+/* A list on the command line replaces the script's, so it takes in the user's own. */
+static void prepare_openpbs_submission(const strvec *directives, strvec *argv, strvec *env) {
+    bool by_name = drops_environment();
+    size_t first = env->count;
+    sched_carry_environment(by_name, env);
+    if (!by_name)
+        return;
+    AUTO_STRVEC names = {0};
+    for (size_t i = first; i < env->count; i++)
+        strvec_adopt(&names, str_ndup(env->items[i], strcspn(env->items[i], "=")));
+    for (size_t i = 0; i < directives->count; i++) {
+        const char *own = str_after(directives->items[i], "-v");
+        own = own && !*own ? directives->items[i + 1] : own;
+        if (own)
+            strvec_add(&names, own);
+    }
+    strvec_add(argv, "-v");
+    strvec_adopt(argv, strvec_join(&names, ","));
+}
+
 /* Only a list of all jobs shows one whose id is not known. Such a list names every job that has
  * not ended, if it is complete. */
 static void query_current(sched_roster *roster, strvec *in_history) {
@@ -206,7 +240,7 @@ const sched_ops sched_openpbs = {
     .after_prefix = "depend=afterany:",
     .cancel_command = "qdel",
     .unfit_options = (const char *const[]){"-J", "-I", "-z", "block=", NULL},
-    .uses_login_shell = true,
+    .prepare_submission = prepare_openpbs_submission,
     .write_header = write_openpbs_header,
     .query = query_openpbs,
     .read_allocation = read_allocation,
@@ -222,7 +256,7 @@ const sched_ops sched_torque = {
     .after_prefix = "depend=afterany:",
     .cancel_command = "qdel",
     .unfit_options = (const char *const[]){"-t", "-I", "-z", "block=", NULL},
-    .uses_login_shell = true,
+    .prepare_submission = prepare_torque_submission,
     .write_header = write_torque_header,
     .query = query_torque,
     .read_allocation = read_allocation,

@@ -42,7 +42,7 @@ void sched_make_tag(char tag[SCHED_TAG_SIZE], const char *run_id, uint64_t salt)
 
 typedef struct {
     buffer text;
-    strvec directives; /* its header as arguments, where only those outrank the site's variables */
+    strvec directives; /* its header, as arguments */
 } sched_script;
 
 void sched_script_free(sched_script *script);

@@ -35,8 +35,7 @@ void sched_header_add(sched_header *header, const char *key, const char *flag, c
     buffer_addf(header->text, "%s %s", header->prefix, flag);
     add_word(header, key, buffer_text(&value));
     buffer_add_char(header->text, '\n');
-    if (header->arguments)
-        strvec_addf(header->arguments, "%s%s", flag, buffer_text(&value));
+    strvec_addf(header->arguments, "%s%s", flag, buffer_text(&value));
 }
 
 /* Directives from ready arguments, one line for each option. */
@@ -48,8 +47,7 @@ static void add_options(sched_header *header, const char *key, const strvec *wor
         add_word(header, key, words->items[i]);
     }
     buffer_add_text(header->text, words->count ? "\n" : "");
-    if (header->arguments)
-        strvec_extend(header->arguments, words);
+    strvec_extend(header->arguments, words);
 }
 
 static bool has_automatic_wording(const sched_request *request) {
@@ -106,9 +104,8 @@ bool sched_write_script(const sched_ops *ops, const sched_request *request, sche
     if (!check_options(ops, request->options, err))
         return false;
     buffer *script = &written->text;
-    sched_header header = {.text = script,
-                           .arguments = ops->variables_outrank_script ? &written->directives : NULL,
-                           .prefix = ops->directive};
+    sched_header header = {
+        .text = script, .arguments = &written->directives, .prefix = ops->directive};
     buffer_add_text(script, "#!/bin/sh\n");
     ops->write_header(request, &header);
     AUTO_FREE char *gpu_request = sched_own_gpu_request(request);

@@ -58,6 +58,22 @@ static void write_header(const sched_request *request, sched_header *header) {
     write_output(request->output, header);
 }
 
+/* A site's SBATCH_ variables outrank the script, but not the command line. An option there beats
+ * only its own variable, so those go that would add to the request: an array, a wait, a second
+ * output file, or GPUs in other words. */
+static void prepare_submission(const strvec *directives, strvec *argv, strvec *env) {
+    strvec_extend(argv, directives);
+    strvec_split(env, "SBATCH_ARRAY_INX SBATCH_WAIT SBATCH_ERROR", " ");
+    for (size_t i = 0; i < directives->count; i++) {
+        const char *word = directives->items[i];
+        if (str_starts_with(word, "--gres=gpu") || str_starts_with(word, "--gpus"))
+            strvec_split(env,
+                         "SBATCH_GPUS SBATCH_GPUS_PER_NODE SBATCH_GPUS_PER_TASK "
+                         "SBATCH_GPUS_PER_SOCKET",
+                         " ");
+    }
+}
+
 static void start_command(strvec *argv, const char *words, const sched_roster *roster) {
     strvec_split(argv, words, " ");
     if (*roster->jobs[0].ref.cluster)
@@ -227,7 +243,7 @@ const sched_ops sched_slurm = {
     .cancel_command = "scancel",
     .unfit_options = (const char *const[]){"--array", "-a", "--wait", "-W", "--test-only", "--wrap",
                                            "--help", "-h", "--usage", "--version", "-V", NULL},
-    .variables_outrank_script = true,
+    .prepare_submission = prepare_submission,
     .remote_inherits = true,
     .write_header = write_header,
     .query = query,

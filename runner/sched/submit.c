@@ -85,20 +85,6 @@ bool sched_parse_submitted(const char *text, sched_ref *ref) {
     return false;
 }
 
-/* An option outranks only its own variable. These would add to the request instead: an array, a
- * wait, a second output file, or GPUs in other words. */
-static void drop_additions(const strvec *directives, strvec *env) {
-    strvec_split(env, "SBATCH_ARRAY_INX SBATCH_WAIT SBATCH_ERROR", " ");
-    for (size_t i = 0; i < directives->count; i++) {
-        const char *word = directives->items[i];
-        if (str_starts_with(word, "--gres=gpu") || str_starts_with(word, "--gpus"))
-            strvec_split(env,
-                         "SBATCH_GPUS SBATCH_GPUS_PER_NODE SBATCH_GPUS_PER_TASK "
-                         "SBATCH_GPUS_PER_SOCKET",
-                         " ");
-    }
-}
-
 /* A job inherits the submitter's environment, which may be another job's. */
 static void drop_job_variables(strvec *env) {
     for (char **variable = environ; *variable; variable++)
@@ -164,7 +150,8 @@ sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sc
     strvec_add(&argv, ops->submit_command);
     if (ops->submit_flag)
         strvec_add(&argv, ops->submit_flag);
-    strvec_extend(&argv, job->directives);
+    drop_job_variables(&env);
+    ops->prepare_submission(job->directives, &argv, &env);
     if (job->avoided && job->avoided->count && ops->avoid_flag)
         add_avoided_hosts(ops, job, &argv);
     if (job->after) {
@@ -172,10 +159,6 @@ sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sc
         strvec_addf(&argv, "%s%s", ops->after_prefix, job->after);
     }
     strvec_add(&argv, job->path);
-    drop_job_variables(&env);
-    drop_additions(job->directives, &env);
-    if (ops->uses_login_shell)
-        sched_carry_environment(&env);
     spawn_options options = {.argv = &argv, .env = &env, .dir = job->dir};
     if (!spawn_capture(&options, NULL, SCHED_SUBMIT_TIMEOUT, &answer, &trouble)) {
         error_fail(err, "%s", trouble.text);

@@ -116,7 +116,7 @@ def test_an_outage_across_a_walltime_only_delays_the_next_job(box, slurm):
     assert box.status(run)["state"] == "queued"
     slurm.launch("slurmctld", "slurmctld", "-D")
     box.run("wait", run)
-    assert "starting from 5" in box.run("logs", run).stdout
+    assert "starting from 5" in box.run("logs", run).stdout and box.status(run)["attempt"] == 2
 
 
 def test_a_job_on_another_host_notices_that_the_relay_is_gone(box, slurm):
@@ -132,3 +132,4 @@ def test_a_job_on_another_host_notices_that_the_relay_is_gone(box, slurm):
     preempt(slurm)
     told = wait_for(lambda: (box.dir / "told").exists() and (box.dir / "told").read_text())
     assert f"runner resume {run}" in json.loads(told)["reason"]
+    assert json.loads(told)["attempt"] == 1

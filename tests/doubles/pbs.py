@@ -23,6 +23,8 @@ TORQUE = SITE["dialect"] == "torque"
 EXIT_FIELD = "exit_status" if TORQUE else "Exit_status"
 OVER = "C" if TORQUE else "F"
 BARRED = "ON_COMPUTE_NODE" in os.environ and not SITE.get("nodes_may_submit")
+# LD_LIBRARY_PATH leads to the double of the GPU driver, which a real node has installed.
+OF_THE_NODE = ("HOME", "TEST_BOX", "ASAN_", "UBSAN_", "LD_LIBRARY_PATH", "ON_COMPUTE_NODE")
 PROFILE = {"PATH": f"/usr/local/bin:/usr/bin:/bin:{DIR}"}
 
 
@@ -83,15 +85,23 @@ class Job:
             time.sleep(0.05)
         return True
 
+    def submitted_environment(self):
+        """23.06.06 ignores -V. A node has the test's own variables anyway."""
+        if SITE.get("version") != "23.06.06":
+            return dict(os.environ)
+        listed = [item.partition("=") for item in self.options.get("-v", [""])[-1].split(",")]
+        own = {k: v for k, v in os.environ.items() if k.startswith(OF_THE_NODE)}
+        return own | {name: value or os.environ[name] for name, _, value in listed if name}
+
     def environment(self):
         request = self.resources["nodes" if TORQUE else "select"]
         count = sum(int(m[0]) if (m := re.match(r"\d+", part)) else 1
                     for part in request.split("+"))
         node_file = DIR / f"{self.number}.nodes"
         node_file.write_text("".join(f"127.0.0.{node + 1}\n" * 2 for node in range(count)))
-        env = dict(os.environ, PBS_JOBID=f"{self.number}.head", PBS_JOBCOOKIE=self.cookie,
-                   PBS_NODEFILE=str(node_file), PBS_O_WORKDIR=os.getcwd(),
-                   PBS_O_PATH=os.environ["PATH"], **PROFILE)
+        env = dict(self.submitted_environment(), PBS_JOBID=f"{self.number}.head",
+                   PBS_JOBCOOKIE=self.cookie, PBS_NODEFILE=str(node_file),
+                   PBS_O_WORKDIR=os.getcwd(), PBS_O_PATH=os.environ["PATH"], **PROFILE)
         cores = re.search(r"ncpus=(\d+)", request)
         env["OMP_NUM_THREADS"] = cores[1] if cores else "1"
         return env | ({"PBS_NUM_NODES": str(count)} if TORQUE else {}) | SITE.get("env", {})
@@ -219,7 +229,8 @@ def show(job_id, attributes):
 
 def qstat(args):
     if args == ["--version"]:
-        return print("Version: 4.2.8", file=sys.stderr) if TORQUE else print("pbs_version = 23.06")
+        return print("Version: 4.2.8", file=sys.stderr) if TORQUE else print(
+            "pbs_version =", SITE.get("version", "23.06"))
     if "-x" in args and not SITE["history"]:
         refuse(36, "qstat: PBS is not configured to maintain job history")
     while "PBS_JOBID" in os.environ and (DIR / "hesitant").exists():
@@ -256,8 +267,7 @@ def pbsdsh(args):
     """Like the real one, it passes on little of the environment."""
     assert args[0] == ("-h" if TORQUE else "-n")
     command = args[2:] if TORQUE else args[3:]
-    # LD_LIBRARY_PATH leads to the double of the GPU driver, which a real node has installed.
-    kept = ("PBS_", "HOME", "TEST_BOX", "ASAN_", "UBSAN_", "LD_LIBRARY_PATH")
+    kept = ("PBS_", *OF_THE_NODE)
     os.execve(command[0], command, {k: v for k, v in os.environ.items() if k.startswith(kept)})
 
 

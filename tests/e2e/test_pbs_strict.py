@@ -28,12 +28,13 @@ def send(box, role, number):
         os.kill(pid, number)
 
 
-def test_a_job_has_the_submitters_search_paths(box):
-    Pbs(box, env={"PYTHONPATH": "/site", "CONDA_PREFIX": "/base"})
-    box.write("venv/env", "#!/bin/sh\necho mine $PYTHONPATH $CONDA_PREFIX $RUNNER_SUBMITTED_PATH.",
+@pytest.mark.parametrize("version", ["22.05.11", "23.06.06"])
+def test_a_job_has_the_submitters_environment(box, version):
+    Pbs(box, version=version, env={"PYTHONPATH": "/site", "CONDA_PREFIX": "/base"})
+    box.write("venv/env", "#!/bin/sh\necho $MINE $PYTHONPATH $CONDA_PREFIX $RUNNER_SUBMITTED_PATH.",
               executable=True)
     box.run("train", "run.name=r", "cluster.scheduler=pbs", "gpu.count=0", "--", "env",
-            env={"PATH": f"{box.dir}/venv:{box.env['PATH']}", "PYTHONPATH": "/a,b",
+            env={"PATH": f"{box.dir}/venv:{box.env['PATH']}", "PYTHONPATH": "/a,b", "MINE": "mine",
                  "CONDA_PREFIX": "/envs/torch"})
     assert box.run("logs", "r").stdout == "mine /a,b /envs/torch .\n"
 

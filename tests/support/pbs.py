@@ -9,8 +9,8 @@ from support.harness import ROOT
 
 class Pbs:
     """`site` may hold: history, kill_delay, nodes_may_submit, drops_reply, executes, max_queued,
-    first_job_used (seconds), env (for jobs, as a hook or a profile sets it) and replay (fixed
-    answers)."""
+    version, first_job_used (seconds), env (for jobs, as a hook or a profile sets it) and replay
+    (fixed answers)."""
 
     def __init__(self, box, dialect="openpbs", **site):
         self.dir = box.root / "pbs"

@@ -107,6 +107,12 @@ static bool place(void *data, supervisor *sup) {
     return true;
 }
 
+/* No attempt starts while the job sees to its successor. */
+static bool prepare(void *data, supervisor *sup) {
+    (void)sup;
+    return ((job_duty *)data)->ending == SCHED_CAUSE_UNKNOWN;
+}
+
 static void begin_ending(job_duty *self, supervisor *sup, sched_cause cause) {
     self->ending = cause;
     job_record(sup, &self->jobs,
@@ -269,5 +275,6 @@ const duty duty_job = {.open = open_duty,
                        .tick = tick,
                        .terminated = terminated,
                        .place = place,
+                       .prepare = prepare,
                        .settle = settle,
                        .close = close_duty};
