@@ -87,9 +87,6 @@ typedef enum {
 
 /* What a rejection's words blame. */
 sched_blame sched_blame_in(const char *words);
-static inline bool sched_blames_job_count(const char *words) {
-    return sched_blame_in(words) == SCHED_BLAMES_JOB_COUNT;
-}
 /* A job that has already ended is no error. */
 bool sched_cancel(const sched_ops *ops, const sched_ref *ref, errinfo *err);
 

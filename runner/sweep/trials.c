@@ -14,9 +14,11 @@
 #include "sweep/suggest.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { CORES_PER_CPU_TRIAL = 4, JOBS_AT_ONCE = 32, MOST_UNSTARTED_IN_A_ROW = 20 };
 enum { LOG_BYTES_PER_TURN = 2 << 20, SUPERVISOR_CHECK_SECONDS = 5 };
+enum { FIRST_REFUSAL_PAUSE = 2, LONGEST_REFUSAL_PAUSE = 300 };
 
 static sweep_trial *trial_of(const controller *c, const live_trial *live) {
     return &c->state.trials[live->index];
@@ -119,6 +121,7 @@ void trials_take_up(controller *c) {
     c->points = json_object();
     c->position = c->unstarted = c->unstarted_in_a_row = 0;
     c->jobs_allowed = (opt_int){0};
+    c->refusal_pause = 0;
     c->one_at_a_time = sweep_shares_files(c->settings, &c->space);
     record_strays(c);
     for (size_t i = 0; i < c->state.trial_count; i++) {
@@ -287,7 +290,8 @@ static bool cores_are_taken(const controller *c) {
 static bool has_room(const controller *c) {
     opt_int parallel =
         c->one_at_a_time ? known_int(1) : settings_integer(c->settings, "sweep.parallel");
-    if (c->jobs_allowed.known && count_active(c) >= c->jobs_allowed.value)
+    if ((c->jobs_allowed.known && count_active(c) >= c->jobs_allowed.value) ||
+        clock_steady() < c->refused_at + c->refusal_pause)
         return false;
     if (batch_is_wanted(c->settings))
         return count_active(c) < (parallel.known ? parallel.value : JOBS_AT_ONCE);
@@ -329,13 +333,32 @@ static void withdraw_refused(controller *c) {
     close_trial(live);
 }
 
-static void keep_to_job_limit(controller *c) {
-    c->jobs_allowed = known_int(count_active(c));
+/* Proof that the scheduler takes this sweep's jobs at all. */
+static bool has_had_a_job(const controller *c) {
+    for (size_t i = 0; i < c->state.trial_count; i++)
+        if (!c->state.trials[i].refused)
+            return true;
+    return false;
+}
+
+/* Has the point tried again later. A job counts for a while after its trial has ended, so a limit
+ * that was once reached is never lowered. */
+static void hold_back(controller *c, const errinfo *refusal) {
+    AUTO_BUFFER text = {0};
+    if (sched_blame_in(refusal->text) == SCHED_BLAMES_JOB_COUNT &&
+        count_active(c) > c->jobs_allowed.value) {
+        c->jobs_allowed = known_int(count_active(c));
+        buffer_addf(&text, "the scheduler takes no more jobs, so trials run %" PRId64 " at a time",
+                    c->jobs_allowed.value);
+    } else if (c->refusal_pause == 0) {
+        buffer_addf(&text, "the next trial waits, as %.*s", (int)strcspn(refusal->text, "\n"),
+                    refusal->text);
+    }
+    if (text.length)
+        controller_record(c, events_note(NOTE_INFO, text.data), false);
     c->position--;
-    AUTO_FREE char *text =
-        str_format("the scheduler takes no more jobs, so trials run %" PRId64 " at a time",
-                   c->jobs_allowed.value);
-    controller_record(c, events_note(NOTE_INFO, text), false);
+    c->refused_at = clock_steady();
+    c->refusal_pause = fmin(fmax(2 * c->refusal_pause, FIRST_REFUSAL_PAUSE), LONGEST_REFUSAL_PAUSE);
 }
 
 /* An outage of the runs' folder must not cost a trial. */
@@ -370,12 +393,13 @@ static void start_trial(controller *c, int64_t point) {
         c->unstarted_in_a_row = MOST_UNSTARTED_IN_A_ROW;
     } else if (live && !cluster_await_submission(&live->run, &err)) {
         withdraw_refused(c);
-        if (sched_blames_job_count(err.text) && count_active(c) > 0)
-            keep_to_job_limit(c);
+        if (sched_blame_in(err.text) != SCHED_BLAMES_JOB && has_had_a_job(c))
+            hold_back(c, &err);
         else
             count_unstarted(c, &values, &err);
     } else {
         c->unstarted_in_a_row = 0;
+        c->refusal_pause = 0;
     }
 }
 

@@ -30,7 +30,8 @@ typedef struct {
     int64_t position;  /* of the next trial to start */
     int64_t unstarted; /* trials that could not start; a resumed sweep tries them again */
     int64_t unstarted_in_a_row;
-    opt_int jobs_allowed; /* at a time, once the scheduler has refused one more */
+    opt_int jobs_allowed;             /* at a time, once the scheduler has refused one more */
+    double refused_at, refusal_pause; /* clock_steady, and how long no job is submitted then */
     bool one_at_a_time;
     bool within_one_epoch; /* a trial has finished without passing epoch 1 */
     const char *ending;    /* "stop" or "kill", once that is asked for */

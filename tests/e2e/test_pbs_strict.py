@@ -131,6 +131,19 @@ def test_a_sweep_outlives_a_logout(box):
     assert [trial["state"] for trial in box.json("status", "s-1")["runs"]] == ["finished"] * 2
 
 
+def test_a_sweep_waits_out_an_outage(box):
+    pbs = Pbs(box)
+    pbs.switch("closed")
+    box.run("sweep", "--detach", *SWEEP, "trainer.command=true", "sweep.parallel=1")
+    wait_for(pbs.jobs)
+    pbs.switch("down")
+    pbs.switch("closed", False)
+    wait_for(lambda: "next trial waits" in (box.store / "runs/s-1/events.1").read_text())
+    pbs.switch("down", False)
+    box.run("wait", "s-1")
+    assert [trial["state"] for trial in box.json("status", "s-1")["runs"]] == ["finished"] * 2
+
+
 @pytest.mark.parametrize("substate, state", [(94, "queued"), (92, "stopped")])
 def test_a_job_that_was_moved_to_a_peer_can_end_there(box, substate, state):
     answer = f"Job Id: 1.head\n    job_state = M\n    substate = {substate}\n"
