@@ -4,6 +4,9 @@
 RUNNER_TEST_FRAMEWORKS ?= build/frameworks
 FRAMEWORKS := $(abspath $(RUNNER_TEST_FRAMEWORKS))
 FRAMEWORK_LIST := tests/frameworks/requirements.txt
+# Keras writes event files only through TensorFlow. That lies apart, since the other frameworks and
+# TensorBoard's reader would start to use it if they found it.
+TENSORFLOW_LIST := tests/frameworks/tensorflow.txt
 
 .PHONY: frameworks test-frameworks
 
@@ -15,6 +18,10 @@ frameworks: ## Install the training frameworks that test-frameworks needs (sever
 	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir --no-compile \
 	        --requirement $(FRAMEWORK_LIST) && \
 	    cp $(FRAMEWORK_LIST) $(FRAMEWORKS)/installed.txt; }
+	@cmp -s $(TENSORFLOW_LIST) $(FRAMEWORKS)/tensorflow/installed.txt || { \
+	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir --no-compile --upgrade \
+	        --target $(FRAMEWORKS)/tensorflow --requirement $(TENSORFLOW_LIST) && \
+	    cp $(TENSORFLOW_LIST) $(FRAMEWORKS)/tensorflow/installed.txt; }
 
 test-frameworks: frameworks ## Run the tests that use real training frameworks
 	@scripts/setup.sh build demo test

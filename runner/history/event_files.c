@@ -52,8 +52,9 @@ static bool list_files(const char *folder, strvec *paths, errinfo *err) {
         return error_usage(err, "%s holds over %d event files; name one run's folder", folder,
                            EVENT_FILES_MOST);
     return paths->count ||
-           error_usage(
-               err, "%s is a folder with no TensorBoard event files; name a log or a table in it",
+           error_fail(
+               err,
+               "%s is a directory with no TensorBoard event files; name a log or a table in it",
                folder);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "catalog/survey.h"
+#include "history/score_file_test.h"
 #include "observe/observe.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -55,7 +56,7 @@ static bool was_written(const observed_file *file, const struct stat *info) {
 
 static bool holds_scores(const char *path, const char *pattern) {
     return (pattern && fnmatch(pattern, path, FNM_PATHNAME) == 0) ||
-           strstr(path_name(path), "tfevents");
+           score_file_test(path) >= SCORE_FILE_TABLE;
 }
 
 static int by_path(const void *a, const void *b) {

@@ -84,7 +84,7 @@ static void find_latest_checkpoint(run_summary *s, run *r) {
 /* With nobody to restart it, the attempt's end is the run's. */
 static void infer_ending(run_summary *s, run *r, const attempt_report *report) {
     if (run_state_open_attempt(&r->state)) {
-        AUTO_JSON *exited = outcome_event(r, report, false);
+        AUTO_JSON *exited = outcome_event(r, report, NULL);
         run_state_apply(&r->state, exited);
     }
     const run_attempt *last = run_state_last_attempt(&r->state);
@@ -336,7 +336,7 @@ bool status_in_full(run *r, run_summary *summary, errinfo *err) {
     if (open && run_status_has_ended(summary->status)) {
         AUTO_REPORT report = {0};
         attempt_report_refresh(&report, r->dir, open);
-        AUTO_JSON *exited = outcome_event(r, &report, false);
+        AUTO_JSON *exited = outcome_event(r, &report, NULL);
         run_state_apply(&r->state, exited);
     }
     return true;

@@ -110,7 +110,7 @@ def test_events_are_known_by_their_content(box):
 
 def test_a_folder_says_what_it_lacks_or_mixes(box):
     (box.dir / "runs").mkdir()
-    assert "no TensorBoard event files" in box.run("scores", "runs", expect=2).stderr
+    assert "no TensorBoard event files" in box.run("scores", "runs", expect=1).stderr
     tb.write(box.dir / "runs/b", *losses([1, 2]), time=1)
     tb.write(box.dir / "runs/a", *losses([2, 3], 0.25), time=2)
     assert "2 folders" in box.run("scores", "runs").stderr

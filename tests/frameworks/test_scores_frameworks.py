@@ -35,13 +35,14 @@ def test_pytorch(box, frameworks, settings):
 
 
 def test_lightning_bar(box, frameworks):
-    truth = train(box, frameworks, "lightning_fit.py", "tqdm")
+    truth = train(box, frameworks, "lightning_fit.py", "tqdm", settings=["trainer.observe=false"])
     check(box, truth["losses"][3::4], truth["validation"], "val_loss", 2)
 
 
-def test_lightning_rich_bar_with_a_score_file(box, frameworks):
-    truth = train(box, frameworks, "lightning_fit.py", "rich",
-                  settings=["score.file=lightning_logs/*/metrics.csv"])
+@pytest.mark.parametrize("bar, settings", [
+    ("rich", []), ("tqdm", []), ("rich", ["score.file=lightning_logs/*/metrics.csv"])])
+def test_lightning_with_its_csv(box, frameworks, bar, settings):
+    truth = train(box, frameworks, "lightning_fit.py", bar, settings=settings)
     check(box, truth["losses"], truth["validation"], "val_loss", 2)
 
 
