@@ -20,6 +20,7 @@ typedef struct {
     char *table, *part; /* as in score_file */
     size_t stream;
     int64_t offset;
+    int64_t begun;         /* the observer's order of the time when the trainer last began it */
     double written;        /* its time when it was last read */
     char opening[OPENING]; /* how it began, to notice one that is written anew */
 } followed_file;
@@ -80,13 +81,21 @@ void score_files_free(score_files **files) {
 }
 
 /* A file last written outside the run's lifetime is another run's. */
-static bool is_from_this_run(const char *path, const run *r) {
-    struct stat info;
-    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+static bool is_from_this_run(const char *path, const run *r, double slack, struct stat *info) {
+    if (stat(path, info) != 0 || !S_ISREG(info->st_mode))
         return false;
-    double written = file_modified(&info);
+    double written = file_modified(info);
     return written >= r->state.attempts[0].started - FILE_CLOCK_TICK &&
-           (!r->state.ended.known || written <= r->state.ended.value + CLOCK_SLACK);
+           (!r->state.ended.known || written <= r->state.ended.value + slack);
+}
+
+/* A table that was found may have a name that the very next run writes too. */
+static bool is_found_table(const char *table) {
+    return table && *table;
+}
+
+static double slack_for(const char *table) {
+    return is_found_table(table) ? FILE_CLOCK_TICK : CLOCK_SLACK;
 }
 
 static bool is_followed(const score_files *files, const char *path) {
@@ -97,9 +106,11 @@ static bool is_followed(const score_files *files, const char *path) {
 }
 
 static void follow(score_files *files, const run *r, const char *path, const char *table) {
-    if (files->count == MOST_FILES || is_followed(files, path) || !is_from_this_run(path, r))
-        return;
     bool is_events = tfevents_is_file_name(path_name(path));
+    struct stat info;
+    if (files->count == MOST_FILES || is_followed(files, path) ||
+        !is_from_this_run(path, r, slack_for(is_events ? NULL : table), &info))
+        return;
     files->followed[files->count++] = (followed_file){
         str_dup(path), is_events ? NULL : str_dup(table), .stream = files->stream_count++};
     if (is_events)
@@ -193,14 +204,25 @@ void score_files_search(score_files *files, const run *r, bool thorough) {
         files->next_search = clock_steady() + SEARCH_SECONDS;
 }
 
-static bool was_rewritten(followed_file *file) {
+/* Starts again on a file that has been written anew. False if this run was not seen to do that. */
+static bool follow_rewrite(score_files *files, followed_file *file, int64_t size) {
     AUTO_BUFFER opening = {0};
     file_read_range(file->path, 0, OPENING, &opening, NULL);
     size_t known = file->offset < OPENING ? (size_t)file->offset : OPENING;
-    bool differs =
-        opening.length < known || memcmp(buffer_text(&opening), file->opening, known) != 0;
+    const observed_file *seen = observe_find(&files->seen, file->path);
+    int64_t begun = seen ? seen->began.order : file->begun;
+    if (size < file->offset || opening.length < known ||
+        memcmp(buffer_text(&opening), file->opening, known) != 0) {
+        if (is_found_table(file->table) && begun == file->begun) {
+            file->written = 0;
+            return false;
+        }
+        file->offset = 0;
+        file->stream = files->stream_count++;
+    }
+    file->begun = begun;
     memcpy(file->opening, buffer_text(&opening), opening.length);
-    return differs;
+    return true;
 }
 
 static unsigned attempt_at(const run *r, double time) {
@@ -213,17 +235,13 @@ static unsigned attempt_at(const run *r, double time) {
 static size_t read_file(score_files *files, followed_file *file, const run *r,
                         score_sources *sources) {
     struct stat info;
-    if (stat(file->path, &info) != 0 ||
+    /* A trainer that writes its whole table anew each time has emptied it for a moment. */
+    if (!is_from_this_run(file->path, r, slack_for(file->table), &info) || !info.st_size ||
         (info.st_size == file->offset && file_modified(&info) == file->written))
         return 0;
     file->written = file_modified(&info);
-    /* A trainer that writes its whole table anew each time has emptied it for a moment. */
-    if (!info.st_size)
+    if (!follow_rewrite(files, file, info.st_size))
         return 0;
-    if (was_rewritten(file) || info.st_size < file->offset) {
-        file->offset = 0;
-        file->stream = files->stream_count++;
-    }
     if (!file->table && !file->part)
         file->part = event_files_part(file->path, &files->event_paths);
     AUTO_BUFFER chunk = {0};

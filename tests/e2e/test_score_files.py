@@ -1,7 +1,9 @@
 """Score files that a run writes are found, and join its log in one history."""
 
+import os
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -98,6 +100,31 @@ def test_other_tables_are_not_taken_for_scores(box):
             add("data.jsonl", json.dumps(dict(score=0.1 * sample)))
         """))
     assert columns(box, run) == {"loss": [0.9, 0.6, 0.4, 0.1], "val_acc": [0.5, 0.8, 0.8, 0.6]}
+
+
+def test_a_table_that_another_run_has_written_over_is_not_read(box):
+    run = start(box, each_epoch(WRITERS["csv"]) + "await_file('end')")
+    wait_for(lambda: box.status(run)["epoch"] == 4)
+    box.write("out/m.csv", "epoch,loss,val_acc\n1,0.01,0.99\n9,0.01,0.99\n")
+    box.write("end", "")
+    box.run("wait", run)
+    assert box.status(run)["best"]["value"] == max(ACC)
+
+
+def test_a_table_that_is_written_anew_in_each_epoch_is_followed(box):
+    run = start(box, """
+        for e in range(2):
+            with open("m.csv", "w") as file:
+                print(f"epoch,val_acc\\n{e + 1},{ACC[e]}", file=file)
+            await_file(f"seen{e}")
+        """)
+    for e in range(2):
+        wait_for(lambda: box.status(run)["epoch"] == e + 1)
+        box.write(f"seen{e}", "")
+    box.run("wait", run)
+    box.write("m.csv", "epoch,val_acc\n1,0.99\n")
+    os.utime(box.dir / "m.csv", (time.time() + 0.1,) * 2)
+    assert box.json("scores", run)["format"] is None
 
 
 def test_events_are_followed_live_and_through_a_restart(box):
