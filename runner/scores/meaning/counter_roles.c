@@ -40,6 +40,8 @@ number_role counter_role_by_name(const walk *w, const token *number) {
     number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
     if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
         role = counter;
+    if (token_starts_clock(number) && token_starts_clock(number + 2))
+        return ROLE_COUNT;
     if (token_is_shortened(number))
         return role == ROLE_STEP || role == ROLE_SET_STEPS ? role : ROLE_COUNT;
     if (number->kind == TOKEN_REAL &&

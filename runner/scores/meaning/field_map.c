@@ -135,7 +135,7 @@ static void demote_doubtful(field_map *map) {
         mapped_field *field = &map->fields[i];
         bool unfamiliar = field->kind == NAME_UNFAMILIAR;
         bool whole = field->whole && !may_be_whole(field);
-        if (!reports && unfamiliar && field->validation && !whole) {
+        if (!reports && unfamiliar && !whole) {
             map->tentative = true;
         } else if (reports ? unfamiliar && whole : unfamiliar || whole) {
             field->kind = NAME_OTHER;

@@ -59,7 +59,8 @@ typedef struct {
     bool opens_stage; /* "Fold 2" */
     bool may_recall;  /* "[Best]" marks it: it counts only if its position is new */
     bool episodic;    /* its step counts episodes, each of which may have many reports */
-    bool tentative; /* its scores have unknown names, so they count only once training has begun */
+    bool tentative; /* only unknown names could be scores: after training has begun, and if held out
+                     */
     bool repeats_loss; /* a loss's name came twice */
     bool scored;       /* some field is known to be a score */
     bool validates;    /* some field is a validation score */

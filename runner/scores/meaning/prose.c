@@ -4,11 +4,12 @@
 #include "base/str.h"
 #include "scores/meaning/counter_roles.h"
 #include "scores/meaning/lists.h"
+#include "scores/meaning/whole_line.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 4, LONGEST_HEADING = 6, LITERALS_OF_A_DUMP = 3 };
+enum { LONGEST_NAME = 4 };
 
 static void take_phase(walk *w, const phrase *p) {
     for (const token *t = p->first; t && t < p->end; t++) {
@@ -65,13 +66,18 @@ static void take_word(walk *w, const token *word) {
     w->warned |= token_means(word, WORD_WARNING);
     w->configures |=
         token_means(word, WORD_CONFIG) && token_is_sign(word + 1, ":=") && !w->reported;
+    w->lists_losses |= token_is_word(word, "losses") && token_is_sign(word + 1, ":={") &&
+                       !token_is_number(word + 2);
     if (token_names_one_class(word))
         reject_rest(w, VERDICT_ONE_CLASS);
     if (w->linked && names_is_score(word->traits) && token_is_word(word - 2, "name key metric tag"))
         w->subject = (phrase){word, word + 1, word->traits};
     if (token_means(word, WORD_PLACE) && phrase_is_score(&w->name) && !w->linked)
         w->waiting = w->name;
-    if (token_means(word, WORD_LINK) && (phrase_is_score(&w->name) || w->waiting.first)) {
+    if (token_means(word, WORD_LINK) &&
+        (phrase_is_score(&w->name) || w->waiting.first ||
+         (token_is_word(word, "is") && token_means(word - 1, WORD_COUNTER)) ||
+         token_is_word(word - 1, "mini-batch"))) {
         w->linked = true;
         return;
     }
@@ -119,9 +125,9 @@ static const token *take_sign(walk *w, const token *sign) {
                token_is_sign(sign + 2, ")]") && !w->name.first && !w->reported) {
         w->map->may_recall = true;
         return sign + 2;
-    } else if (token_is_sign(sign, "[") && names_kind(w->name.traits) == NAME_HIGHER &&
-               token_end_of_list(sign)) {
-        /* One score for each class: none of them is the model's. */
+    } else if (token_is_sign(sign, "[") && phrase_is_score(&w->name) && token_end_of_list(sign)) {
+        /* One value for each class, term or epoch: none of them is the model's now. */
+        w->has_list |= (w->name.traits & WORD_LOSS) != 0;
         retire_name(w);
     } else if (token_is_sign(sign, "([")) {
         const token *close = w->name.first && !w->linked ? skip_remark(w, sign) : sign;
@@ -130,6 +136,7 @@ static const token *take_sign(walk *w, const token *sign) {
     } else if (!token_is_sign(sign, "#.")) {
         retire_name(w);
         w->has_labels |= token_is_sign(sign, "}") || (w->reported && (*sign->text & 0x80));
+        w->lists_losses &= !token_is_sign(sign, "}]");
         if (token_is_sign(sign, "|;,"))
             w->waiting = (phrase){0};
     }
@@ -196,11 +203,16 @@ static mapped_field *add_other_half(walk *w, int number) {
     return field_map_add_field(w->map, name, strlen(name), w->name.traits, number);
 }
 
-/* "Accuracy of plane: 57%" must not pass for the accuracy of all. */
-static phrase waiting_name(const walk *w) {
-    bool qualified = w->name.first == w->waiting.end + 1 && w->name.end == w->name.first + 1 &&
-                     w->name.traits == WORD_UNKNOWN && !(w->waiting.traits & WORD_LOSS);
-    return qualified ? (phrase){w->waiting.first, w->name.end, w->waiting.traits | WORD_UNKNOWN}
+/* "Accuracy of plane: 57%" must not pass for the accuracy of all, so words that say nothing known
+ * become part of the name. */
+static phrase waiting_name(const walk *w, const token *number) {
+    const token *first = w->waiting.end + 1;
+    const token *end = first;
+    while (end < number && end - first < 4 * LONGEST_NAME && !token_is_sign(end, ":=") &&
+           !token_means(end, WORD_LINK) && (end->kind == TOKEN_SIGN || end->traits == WORD_UNKNOWN))
+        end++;
+    bool qualified = end > first && end + 1 == number && !(w->waiting.traits & WORD_LOSS);
+    return qualified ? (phrase){w->waiting.first, end, w->waiting.traits | WORD_UNKNOWN}
                      : w->waiting;
 }
 
@@ -236,7 +248,7 @@ static mapped_field *add_field(walk *w, const token *number) {
         w->name = w->subject;
     } else if (w->waiting.first && w->linked && !phrase_is_score(&w->name)) {
         take_phase(w, &w->name);
-        w->name = waiting_name(w);
+        w->name = waiting_name(w, number);
     } else if (!w->name.first || (!phrase_is_score(&w->name) && w->bracketed && !w->linked)) {
         take_phase(w, &w->name);
         return NULL;
@@ -271,7 +283,6 @@ static const token *look_ahead(walk *w, const token *number) {
 }
 
 static const token *take_value(walk *w, const token *number) {
-
     /* A traceback shows source code: "loss = 0.5 * (a + b)". */
     if (token_is_sign(number + 1, "*") && number[2].kind != TOKEN_END &&
         !field_map_has_counter(w->map))
@@ -290,6 +301,9 @@ static const token *take_value(walk *w, const token *number) {
         /* A time or a size is no score, whatever its name: "cost 3.2s". */
         field->kind = NAME_OTHER;
         field->validation = false;
+    } else if (w->lists_losses && field->kind == NAME_UNFAMILIAR && !field->whole &&
+               !strstr(field->name, "total")) {
+        field->kind = NAME_PART_LOSS;
     } else if (total && field->whole) {
         field->divisor = total->number;
         field->whole = false;
@@ -347,20 +361,6 @@ static const token *take_number(walk *w, const token *number) {
     return last;
 }
 
-/* "0: " and "[0] " before a line that counts for itself are a launcher's labels. Before another,
- * only the lines that follow can tell. */
-static void take_label(walk *w) {
-    bool bracket = token_is_sign(w->first, "[");
-    const token *number = w->first + bracket;
-    if (bracket && token_is_sign(number + 1, ",") && token_is_sign(number + 4, "<"))
-        number += 2;
-    if (number->kind != TOKEN_WHOLE || !token_is_sign(number + 1, bracket ? "]" : ":") ||
-        token_starts_clock(number) || w->map->roles[ROLE_STEP] == number->number)
-        return;
-    number_role role = field_map_has_counter(w->map) ? ROLE_RANK : ROLE_LABEL;
-    field_map_set_counter(w->map, role, number->number, NO_INDEX);
-}
-
 /* A message lasts to the line's end or, in a report that bars divide, to the next bar. */
 static const token *skip_aside(walk *w, const token *t) {
     bool in_report = field_map_has_counter(w->map) && !(t->traits & WORD_WARNING);
@@ -398,79 +398,12 @@ static void take_tokens(walk *w, int first_number) {
     retire_name(w);
 }
 
-static heading_kind heading_of(const walk *w) {
-    if (w->map->scored || w->words > LONGEST_HEADING)
-        return HEADING_NONE;
-    if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
-        return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
-    if (w->map->field_count || !(w->phase & WORD_PHASE))
-        return HEADING_NONE;
-    return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
-}
-
-/* Settings show by their many None, True and False, which a report has only beside a counter and a
- * plain loss. */
-static bool is_dump(const walk *w) {
-    const field_map *map = w->map;
-    bool has_loss = false;
-    for (size_t i = 0; i < map->field_count; i++)
-        has_loss |= map->fields[i].kind >= NAME_SOME_LOSS && !map->fields[i].whole;
-    return (w->literals >= LITERALS_OF_A_DUMP || w->configures) &&
-           !(has_loss && field_map_has_counter(map));
-}
-
-/* "Step 1/3: prepare the data" is no step of training. */
-static bool is_instruction(const walk *w) {
-    return !w->map->field_count && !w->map->bar && !field_map_has(w->map, ROLE_EPOCH) && !w->done &&
-           !(w->phase & WORD_HELD_OUT) && w->words > w->words_at_counter;
-}
-
-/* Whether the line has a score both as it is and as a record: "best_loss 0.5 loss 2.5". */
-static bool has_score_and_record(const field_map *map) {
-    const mapped_field *end = map->fields + map->field_count;
-    const mapped_field *record = map->fields;
-    while (record < end && !(names_traits(record->name, strlen(record->name)) & WORD_RECORD))
-        record++;
-    for (const mapped_field *field = record; field < end; field++)
-        if (field->kind >= NAME_HIGHER && str_ends_with(record->name, field->name))
-            return true;
-    return false;
-}
-
-/* Why the line gives no scores; VERDICT_NO_SCORE if nothing speaks against them. */
-static line_verdict objection_to(const walk *w) {
-    const field_map *map = w->map;
-    if (map->verdict)
-        return map->verdict;
-    if (map->may_recall ? !field_map_has_counter(map) : w->has_record && !has_score_and_record(map))
-        return VERDICT_LOOKS_BACK;
-    if (w->warned && !field_map_has_counter(map))
-        return VERDICT_MESSAGE;
-    if (is_dump(w))
-        return VERDICT_SETTINGS;
-    return map->repeats_loss && !w->has_labels && !map->bar ? VERDICT_AMBIGUOUS : VERDICT_NO_SCORE;
-}
-
 static void read_tokens(field_map *map, const token *first, const token *end, int first_number) {
     word_traits declared = tokens_declared_phase(first, end);
     walk w = {.map = map, .first = first, .end = end, .phase = declared ? declared : map->phase};
     w.reported = map->field_count > 0;
     take_tokens(&w, first_number);
-    take_label(&w);
-    map->phase = w.phase;
-    map->ends_epoch = w.done && field_map_has(map, ROLE_EPOCH) && !field_map_has(map, ROLE_STEPS) &&
-                      !field_map_has(map, ROLE_BATCH);
-    /* tqdm draws no bar when it does not know the total, and a rule is no bar. */
-    map->bar |= tokens_show_pace(first, end);
-    map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w.scored.first;
-    if (is_instruction(&w))
-        map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;
-    line_verdict objection = objection_to(&w);
-    if (objection)
-        field_map_reject(map, objection);
-    field_map_settle(map);
-    map->heading = heading_of(&w);
-    map->opens_stage = w.staged;
+    whole_line_judge(&w);
 }
 
 void prose_read(field_map *map, const char *tmpl, int passed, int first_number) {

@@ -40,8 +40,11 @@ token_list tokens_of(const char *tmpl, int numbers) {
     memset(block, 0, TOKENS_MARGIN * sizeof *block);
     token *next = block + TOKENS_MARGIN;
     size_t spaces = 0;
+    /* Python 2 prints its arguments as a tuple: ('loss:', 0.3). */
+    bool tuple = str_starts_with(tmpl, "('");
     for (const char *at = tmpl; *at;) {
-        if (*at == ' ' || *at == '\t' || *at == '"' || *at == '\'' || *at == '\\') {
+        if ((tuple && *at == ',' && at[-1] == '\'') || *at == ' ' || *at == '\t' || *at == '"' ||
+            *at == '\'' || *at == '\\') {
             spaces += *at == '\t' ? TAB_SPACES : *at == ' ';
             at++;
             continue;

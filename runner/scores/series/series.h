@@ -25,6 +25,10 @@ typedef struct {
     int64_t rank;
 } series_writer;
 
+static inline bool series_same_writer(series_writer a, series_writer b) {
+    return a.stream == b.stream && a.rank == b.rank;
+}
+
 typedef struct series {
     char name[SCORE_NAME_SIZE];
     name_kind kind;

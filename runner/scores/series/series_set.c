@@ -1,5 +1,7 @@
 #include "scores/series/series_set.h"
 
+#include "scores/series/summary.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -12,8 +14,6 @@ enum {
 };
 /* Only so many series get the larger limit. */
 enum { MOST_LONG_SERIES = 32 };
-/* So many of a line's fields are compared with earlier ones. */
-enum { MOST_RECALLED = 8 };
 
 void series_set_free(series_set *set) {
     for (size_t i = 0; i < set->count; i++) {
@@ -95,19 +95,6 @@ series *series_set_find(series_set *set, const line_entry *entry, mapped_field *
     return found;
 }
 
-static int compare_numbers(double a, double b) {
-    return (a > b) - (a < b);
-}
-
-/* Negative if a is earlier than b; 0 if they are the same or nothing tells. */
-static int compare(const series_set *set, score_position a, score_position b) {
-    int by_step = a.step >= 0 && b.step >= 0 ? (a.step > b.step) - (a.step < b.step) : 0;
-    if (by_step && series_set_steps(set) == STEPS_RUN_ON)
-        return by_step;
-    int by_epoch = compare_numbers(a.epoch, b.epoch);
-    return by_epoch ? by_epoch : by_step;
-}
-
 static bool is_placed(score_position at) {
     return at.step >= 0 || !isnan(at.epoch);
 }
@@ -127,7 +114,7 @@ static void rewind_series(const series_set *set, series *s, score_position to, b
             continue;
         bool before_epochs =
             isnan(at.epoch) && !isnan(to.epoch) && series_set_steps(set) != STEPS_RUN_ON;
-        if (before_epochs || compare(set, at, to) < (inclusive ? 0 : 1))
+        if (before_epochs || series_set_compare(set, at, to) < (inclusive ? 0 : 1))
             break;
         kept = i - 1;
     }
@@ -142,15 +129,11 @@ static void rewind_all(series_set *set, series *cause, score_position to) {
             rewind_series(set, set->series[i], to, false);
 }
 
-static bool same_writer(series_writer a, series_writer b) {
-    return a.stream == b.stream && a.rank == b.rank;
-}
-
 /* A series takes one rank's values, and another's only once that is further on. */
 static bool is_other_ranks_repeat(const series_set *set, const series *s, const line_entry *entry) {
     const score_sample *last = series_last(s);
-    return last && s->attempt == set->attempt && !same_writer(s->writer, entry->writer) &&
-           compare(set, entry->at, last->at) <= 0;
+    return last && s->attempt == set->attempt && !series_same_writer(s->writer, entry->writer) &&
+           series_set_compare(set, entry->at, last->at) <= 0;
 }
 
 static bool redraws(const series_set *set, const series *s, const line_entry *entry) {
@@ -195,7 +178,7 @@ static bool starts_stage(const series_set *set, const series *s, const line_entr
         (isnan(entry->at.epoch) && !field_map_has(entry->line->map, ROLE_STEP)))
         return true;
     return set->at_end && s->total > POINTS_TO_ESTABLISH &&
-           compare(set, entry->at, s->samples[0].at) <= 0;
+           series_set_compare(set, entry->at, s->samples[0].at) <= 0;
 }
 
 static bool outranks(const series *a, const series *b) {
@@ -203,6 +186,12 @@ static bool outranks(const series *a, const series *b) {
         return a->certain;
     if ((a->kind == NAME_LOWER) != (b->kind == NAME_LOWER))
         return b->kind == NAME_LOWER;
+    /* Terms that are listed below each step's loss are not it, however many lines they fill. */
+    bool a_is_term = a->kind == NAME_PART_LOSS && a->origin == ORIGIN_SUMMARY;
+    bool b_is_term = b->kind == NAME_PART_LOSS && b->origin == ORIGIN_SUMMARY;
+    const series *other = a_is_term ? b : a;
+    if (a_is_term != b_is_term && other->kind > NAME_PART_LOSS && other->origin != ORIGIN_SUMMARY)
+        return b_is_term;
     if (a->total != b->total)
         return a->total > b->total;
     return a->kind != b->kind ? a->kind > b->kind : a->origin > b->origin;
@@ -229,11 +218,16 @@ static bool admit_loss(series_set *set, series *s, const line_entry *entry, doub
     else if (!entry->own_step && entry->own_epoch)
         at.step = -1;
     bool next_epoch = s->steps == STEPS_RESTART && at.epoch > last->at.epoch;
-    int order = next_epoch ? 1 : compare(set, at, last->at);
+    int order = next_epoch ? 1 : series_set_compare(set, at, last->at);
     if (order > 0 || (!resumed && isnan(last->at.epoch) && !isnan(at.epoch)))
         return true;
+    /* A step that is always the last of its total counts within a round, not the rounds. */
+    bool step_repeats =
+        entry->line->map->episodic ||
+        (entry->count_complete && series_set_compare(set, at, s->samples[0].at) == 0 &&
+         !entry->line->map->bar);
     if (order == 0 && !resumed)
-        return (!entry->own_step || entry->line->map->episodic) && sum != s->line_sum;
+        return (!entry->own_step || step_repeats) && sum != s->line_sum;
     if (starts_stage(set, s, entry, value))
         set->stage_start = set->serial;
     else
@@ -280,7 +274,7 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
 /* A validation pass may report after every batch; the last report replaces the others. */
 static bool restates(const series_set *set, const series *s, const line_entry *entry) {
     const score_sample *last = last_of_stage(set, s);
-    if (!last || !is_placed(entry->at) || compare(set, entry->at, last->at) != 0)
+    if (!last || !is_placed(entry->at) || series_set_compare(set, entry->at, last->at) != 0)
         return false;
     const score_sample *loss = series_last(set->loss);
     bool trained_since = loss && loss->serial > last->serial && s->attempt == set->attempt;
@@ -311,7 +305,8 @@ static void follow_mean(series_set *set, series *s, const line_entry *entry,
     for (int64_t i = 0; i < count; i++)
         sum += s->window[i];
     const score_sample *before = series_last(s->mean);
-    if (before && compare(set, entry->at, before->at) < 0 && before->serial >= set->stage_start)
+    if (before && series_set_compare(set, entry->at, before->at) < 0 &&
+        before->serial >= set->stage_start)
         rewind_series(set, s->mean, entry->at, true);
     put(set, s->mean, entry, sum / (double)count, s->mean->count && redraws(set, s->mean, entry));
     add_value(result, set, s->mean, sum / (double)count);
@@ -337,70 +332,13 @@ static bool record_other(series_set *set, series *s, const line_entry *entry, do
         return false;
     bool resumed = s->attempt != set->attempt;
     bool leads = !set->loss && (entry->own_step || entry->own_epoch);
-    if (last && (resumed || leads) && compare(set, entry->at, last->at) < 0)
+    if (last && (resumed || leads) && series_set_compare(set, entry->at, last->at) < 0)
         rewind_series(set, s, entry->at, true);
     bool redrawn = redraws(set, s, entry);
     result->redraws |= redrawn && !result->loss;
     result->concludes |= s->validation && entry->count_complete && (!last || last->value != value);
     put(set, s, entry, value, redrawn || restates(set, s, entry));
     return true;
-}
-
-/* The last sample of this stage that is at that position, or NULL. */
-static const score_sample *sample_at(const series_set *set, const series *s, score_position at) {
-    size_t low = 0;
-    for (size_t high = s->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (s->samples[middle].serial < set->stage_start ||
-            compare(set, s->samples[middle].at, at) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const score_sample *found = low ? &s->samples[low - 1] : NULL;
-    return found && found->serial >= set->stage_start && found->at.epoch == at.epoch ? found : NULL;
-}
-
-/* Positive if a score of that name had that value then, as far as it is printed now; negative if
- * it had another; 0 if it had none. */
-static int recall(const series_set *set, const mapped_field *field, const numeral *printed,
-                  score_position at) {
-    double value = numeral_value(printed);
-    double rounding = 0.51 * pow(10, printed->exponent);
-    int answer = 0;
-    for (size_t i = 0; i < set->count && answer <= 0; i++) {
-        const series *s = set->series[i];
-        if (s->validation != field->validation || s->kind < NAME_HIGHER ||
-            !names_likeness(field->name, s->name))
-            continue;
-        const score_sample *then = sample_at(set, s, at);
-        answer = !then ? answer : fabs(then->value - value) <= rounding ? 1 : -1;
-    }
-    return answer;
-}
-
-/* Whether the line goes back to an earlier epoch only to say again what was said of it, as a
- * closing summary does. */
-static bool is_summary(const series_set *set, const line_entry *entry) {
-    const score_sample *last = set->loss ? last_of_stage(set, set->loss) : NULL;
-    if (!last || entry->own_step || set->loss->attempt != set->attempt ||
-        !same_writer(set->loss->writer, entry->writer) ||
-        !(entry->at.epoch < last->at.epoch ||
-          (set->in_summary && entry->at.epoch == last->at.epoch)))
-        return false;
-    const field_map *map = entry->line->map;
-    bool recalled = false;
-    for (size_t i = 0; i < map->field_count && i < MOST_RECALLED; i++) {
-        const mapped_field *field = &map->fields[i];
-        int answer = field->kind < NAME_HIGHER || field->divisor != NO_INDEX
-                         ? 0
-                         : recall(set, field, &entry->line->numbers[field->number],
-                                  (score_position){entry->at.epoch, -1});
-        if (answer < 0)
-            return false;
-        recalled |= answer > 0;
-    }
-    return recalled;
 }
 
 void series_set_append(series_set *set, series *s, const line_entry *entry, double value,
@@ -427,7 +365,7 @@ static bool hides_nan(const field_map *map, const double *values) {
 
 void series_set_record(series_set *set, const line_entry *entry, record_result *result) {
     field_map *map = entry->line->map;
-    result->repeats = set->in_summary = is_summary(set, entry);
+    result->repeats = set->in_summary = summary_repeats(set, entry);
     if (result->repeats)
         return;
     double values[MOST_FIELDS];
@@ -501,5 +439,5 @@ void series_set_forget_steps(series_set *set) {
 
 bool series_set_is_past_loss(const series_set *set, score_position at) {
     const score_sample *last = series_last(set->loss);
-    return !last || compare(set, at, last->at) > 0;
+    return !last || series_set_compare(set, at, last->at) > 0;
 }

@@ -55,6 +55,15 @@ static inline step_numbering series_set_steps(const series_set *set) {
     return set->loss ? set->loss->steps : STEPS_UNKNOWN;
 }
 
+/* Negative if a is earlier than b; 0 if they are the same or nothing tells. */
+static inline int series_set_compare(const series_set *set, score_position a, score_position b) {
+    int by_step = a.step >= 0 && b.step >= 0 ? (a.step > b.step) - (a.step < b.step) : 0;
+    if (by_step && series_set_steps(set) == STEPS_RUN_ON)
+        return by_step;
+    int by_epoch = (a.epoch > b.epoch) - (a.epoch < b.epoch);
+    return by_epoch ? by_epoch : by_step;
+}
+
 void series_set_free(series_set *set);
 /* The result must be empty. */
 void series_set_record(series_set *set, const line_entry *entry, record_result *result);

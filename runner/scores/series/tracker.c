@@ -268,7 +268,8 @@ static bool has_values(const tracker *t, const counters *c, const line_entry *en
     const field_map *map = entry->line->map;
     if (!map->field_count || (map->tentative && !t->format) || (map->bar && c->of[ROLE_BATCH] == 0))
         return false;
-    return map->scored || (t->format && !map->bar && (entry->own_step || entry->own_epoch));
+    return map->scored || (map->tentative && entry->held_out && !map->bar) ||
+           (t->format && !map->bar && (entry->own_step || entry->own_epoch));
 }
 
 static double loss_of(const parsed_line *r) {

@@ -1,0 +1,95 @@
+#include "scores/meaning/whole_line.h"
+
+#include "base/str.h"
+
+#include <string.h>
+
+enum { LONGEST_HEADING = 6, LITERALS_OF_A_DUMP = 3 };
+
+/* "0: " and "[0] " before a line that counts for itself are a launcher's labels. Before another,
+ * only the lines that follow can tell. */
+static void take_label(walk *w) {
+    bool bracket = token_is_sign(w->first, "[");
+    const token *number = w->first + bracket;
+    if (bracket && token_is_sign(number + 1, ",") && token_is_sign(number + 4, "<"))
+        number += 2;
+    if (number->kind != TOKEN_WHOLE || !token_is_sign(number + 1, bracket ? "]" : ":") ||
+        token_starts_clock(number) || w->map->roles[ROLE_STEP] == number->number)
+        return;
+    number_role role = field_map_has_counter(w->map) ? ROLE_RANK : ROLE_LABEL;
+    field_map_set_counter(w->map, role, number->number, NO_INDEX);
+}
+
+static heading_kind heading_of(const walk *w) {
+    if (w->map->scored || w->words > LONGEST_HEADING)
+        return HEADING_NONE;
+    if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
+        return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
+    if (w->map->field_count || !(w->phase & WORD_PHASE))
+        return HEADING_NONE;
+    return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
+}
+
+/* Settings show by their many None, True and False, which a report has only beside a counter and a
+ * plain loss. */
+static bool is_dump(const walk *w) {
+    const field_map *map = w->map;
+    bool has_loss = false;
+    for (size_t i = 0; i < map->field_count; i++)
+        has_loss |= map->fields[i].kind >= NAME_SOME_LOSS && !map->fields[i].whole;
+    return (w->literals >= LITERALS_OF_A_DUMP || w->configures) &&
+           !(has_loss && field_map_has_counter(map));
+}
+
+/* "Step 1/3: prepare the data" is no step of training. */
+static bool is_instruction(const walk *w) {
+    return !w->map->field_count && !w->map->bar && !field_map_has(w->map, ROLE_EPOCH) && !w->done &&
+           !(w->phase & WORD_HELD_OUT) && w->words > w->words_at_counter;
+}
+
+/* Whether the line has a score both as it is and as a record: "best_loss 0.5 loss 2.5". */
+static bool has_score_and_record(const field_map *map) {
+    const mapped_field *end = map->fields + map->field_count;
+    const mapped_field *record = map->fields;
+    while (record < end && !(names_traits(record->name, strlen(record->name)) & WORD_RECORD))
+        record++;
+    for (const mapped_field *field = record; field < end; field++)
+        if (field->kind >= NAME_HIGHER && str_ends_with(record->name, field->name))
+            return true;
+    return false;
+}
+
+/* Why the line gives no scores; VERDICT_NO_SCORE if nothing speaks against them. */
+static line_verdict objection_to(const walk *w) {
+    const field_map *map = w->map;
+    if (map->verdict)
+        return map->verdict;
+    if (map->may_recall ? !field_map_has_counter(map) : w->has_record && !has_score_and_record(map))
+        return VERDICT_LOOKS_BACK;
+    if (w->warned && !field_map_has_counter(map))
+        return VERDICT_MESSAGE;
+    if (w->has_list && !w->reported)
+        return VERDICT_AMBIGUOUS;
+    if (is_dump(w))
+        return VERDICT_SETTINGS;
+    return map->repeats_loss && !w->has_labels && !map->bar ? VERDICT_AMBIGUOUS : VERDICT_NO_SCORE;
+}
+
+void whole_line_judge(walk *w) {
+    field_map *map = w->map;
+    take_label(w);
+    map->phase = w->phase;
+    map->ends_epoch = w->done && field_map_has(map, ROLE_EPOCH) &&
+                      !field_map_has(map, ROLE_STEPS) && !field_map_has(map, ROLE_BATCH);
+    /* tqdm draws no bar when it does not know the total, and a rule is no bar. */
+    map->bar |= tokens_show_pace(w->first, w->end);
+    map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w->scored.first;
+    if (is_instruction(w))
+        map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;
+    line_verdict objection = objection_to(w);
+    if (objection)
+        field_map_reject(map, objection);
+    field_map_settle(map);
+    map->heading = heading_of(w);
+    map->opens_stage = w->staged;
+}
