@@ -6,6 +6,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
 #include "os/spawn.h"
 
@@ -93,12 +94,16 @@ bool relay_run(const char *run_dir, errinfo *err) {
     int64_t starter = r.cursor.owner;
     for (double born = clock_steady();;) {
         clock_sleep(fmin(SHORTEST_NAP + (clock_steady() - born) / 60, RELAY_LONGEST_NAP));
+        uint64_t outages = outage_count();
         run_refresh(&r);
         jobs_refresh(&jobs, run_dir);
+        bool is_removed = file_is_absent(run_dir);
+        if (outage_count() != outages)
+            continue;
         bool recorded = r.state.released || r.cursor.owner > starter;
         if (run_status_has_ended(r.state.status) && !jobs_current(&jobs))
             cluster_cancel_successors(&r);
-        if (!file_exists(run_dir) || run_status_has_ended(r.state.status) ||
+        if (is_removed || run_status_has_ended(r.state.status) ||
             (recorded && is_superseded(&jobs)))
             return true;
         if (needs_supervisor(&r, &jobs, &silence, &queueing))
