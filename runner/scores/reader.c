@@ -238,6 +238,7 @@ static double describe_now(score_reader *reader, score_progress *progress) {
         opt_real loss = tracker_preview(t, &state->tracking, i, &r, &ahead);
         if (loss.known) {
             progress->last_loss = loss;
+            progress->in_bar = true;
             progress->format = progress->format ? progress->format : r.map->format;
             break;
         }
@@ -301,6 +302,7 @@ static void describe_best(const score_reader *reader, score_progress *progress) 
 
 score_progress score_reader_progress(score_reader *reader) {
     score_progress progress = {.format = reader->tracker.format,
+                               .in_bar = reader->holding,
                                .advanced_at = reader->tracker.advanced_at,
                                .ambiguous_lines = reader->ambiguous_lines};
     describe_loss(shown_set(reader), &progress);

@@ -28,6 +28,9 @@ typedef struct {
     opt_real metric_value; /* if this point reports it */
     size_t stream;
     int64_t offset; /* where its line ends, in that stream since the last restart */
+    /* For a point of a score file, which has no place in the log: */
+    opt_real written; /* the Unix time that the file gives it */
+    bool held_back;   /* it came together with others, so its arrival says nothing of its time */
 } score_point;
 
 /* At least so many of the newest values of a series are never thinned. */
@@ -71,6 +74,7 @@ typedef struct {
     opt_int best_step;
     char headline[SCORE_NAME_SIZE]; /* the validation score to show beside the loss, or empty */
     opt_real headline_value;
+    bool in_bar;        /* a progress bar is being drawn, whose point is yet to come */
     int64_t nan_points; /* how many of the latest training losses in a row are not finite */
     double recent[SCORE_RECENT]; /* the loss curve so far, thinned, for a sparkline */
     size_t recent_count;

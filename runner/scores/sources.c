@@ -22,6 +22,7 @@ typedef struct {
     size_t source;
     series *member;
     score_sample sample;
+    opt_real written;
     bool opens_point;
 } queued_value;
 
@@ -129,13 +130,27 @@ static void place_point(const score_sources *sources, score_point *point,
     point->step = counts_otherwise ? (opt_int){0} : score_step(at);
 }
 
+static size_t count_metric_values(const score_sources *sources) {
+    const joined_series *metric = (const joined_series *)sources->metric;
+    size_t counts[JOIN_MOST_SOURCES] = {0};
+    size_t most = 0;
+    for (const queued_value *each = sources->queue;
+         metric && each < sources->queue + sources->queued; each++)
+        if (each->member == metric->members[each->source] && ++counts[each->source] > most)
+            most = counts[each->source];
+    return most;
+}
+
 static void pass_on_queue(score_sources *sources) {
     join_refresh(sources->join);
     follow_join(sources);
     const queued_value *end = sources->queue + sources->queued;
+    bool held_back = count_metric_values(sources) > 1;
     for (const queued_value *value = sources->queue; value < end;) {
         score_point point =
             empty_point(sources, (score_point){.stream = SCORE_FILE_STREAM + value->source});
+        point.written = value->written;
+        point.held_back = held_back;
         do {
             joined_series *score = join_find(sources->join, value->source, value->member);
             if (!score || !may_report(score, value->source) || log_has_given(score, value))
@@ -170,7 +185,8 @@ static void take_point(void *context, const score_point *point) {
     for (size_t i = 0; i < point->value_count; i++) {
         series *member = member_of(from, &point->values[i]);
         score_sample sample = {at, point->values[i].value, member->total - 1, 0};
-        sources->queue[sources->queued++] = (queued_value){from->number, member, sample, i == 0};
+        sources->queue[sources->queued++] =
+            (queued_value){from->number, member, sample, point->written, i == 0};
     }
 }
 

@@ -46,6 +46,8 @@ supervisor_phase supervisor_phase_of(const supervisor *sup);
 const attempt_report *supervisor_report(const supervisor *sup);
 supervisor_reading supervisor_reading_of(const supervisor *sup);
 const score_progress *supervisor_progress(const supervisor *sup);
+/* A value of the metric that a point gave there, or the more exact one of a score file. */
+double supervisor_exact_score(const supervisor *sup, opt_real epoch, opt_int step, double value);
 const supervisor_activity *supervisor_activity_of(const supervisor *sup);
 /* Whether it has begun to stop the running attempt. */
 bool supervisor_is_stopping(const supervisor *sup);

@@ -39,6 +39,10 @@ const score_progress *supervisor_progress(const supervisor *sup) {
     return &sup->progress;
 }
 
+double supervisor_exact_score(const supervisor *sup, opt_real epoch, opt_int step, double value) {
+    return score_sources_exact(feed_sources(sup->feed), epoch, step, value);
+}
+
 const supervisor_activity *supervisor_activity_of(const supervisor *sup) {
     return &sup->activity;
 }

@@ -2,6 +2,7 @@
 
 import os
 import struct
+from time import time as now
 
 FLOAT, DOUBLE, INT32, STRING, INT64 = 1, 2, 3, 7, 9
 
@@ -32,7 +33,7 @@ def header(length):
 
 
 def event(step, content):
-    data = b"\x09" + struct.pack("<d", 1.7e9) + (field(2, step) if step else b"") + content
+    data = b"\x09" + struct.pack("<d", now()) + (field(2, step) if step else b"") + content
     return header(len(data)) + data + checksum(data)
 
 

@@ -138,7 +138,8 @@ double align_exact(const series *merged, const series *from_log, score_position 
     const score_sample *logged = NULL;
     for (const score_sample *each = from_log->samples; each < from_log->samples + from_log->count;
          each++)
-        if (each->value == value && (!logged || distance(each->at, at) <= distance(logged->at, at)))
+        if (each->value == value && distance(each->at, at) < 1 &&
+            (!logged || distance(each->at, at) <= distance(logged->at, at)))
             logged = each;
     for (size_t i = logged ? merged->count : 0; i-- > 0;) {
         const score_sample *own = &merged->samples[i];

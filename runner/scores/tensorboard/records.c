@@ -116,7 +116,7 @@ static bool may_be_scalar(message metadata) {
            (size_of(name) == strlen(scalars) && memcmp(name.at, scalars, strlen(scalars)) == 0);
 }
 
-static void read_value(message entry, int64_t step, const record_visitor *visitor) {
+static void read_value(message entry, event_moment at, const record_visitor *visitor) {
     message tag = {entry.at, entry.at};
     bool is_number = false;
     bool is_scalar = true;
@@ -132,26 +132,28 @@ static void read_value(message entry, int64_t step, const record_visitor *visito
             is_scalar = may_be_scalar(field.bytes);
     }
     if (is_number && is_scalar && size_of(tag))
-        visitor->scalar(visitor->context, step, tag.at, size_of(tag), value);
+        visitor->scalar(visitor->context, at, tag.at, size_of(tag), value);
 }
 
 static void read_event(message event, const record_visitor *visitor) {
-    int64_t step = 0;
+    event_moment at = {0};
     message summary = {event.at, event.at};
     bool restarts = false;
     for (message_field field; next_field(&event, &field);) {
         if (field.number == EVENT_STEP)
-            step = (int64_t)field.varint;
+            at.step = (int64_t)field.varint;
+        else if (field.number == EVENT_TIME)
+            read_raw(field.bytes, TYPE_DOUBLE, &at.time);
         else if (field.number == EVENT_SUMMARY)
             summary = field.bytes;
         else if (field.number == EVENT_SESSION)
             restarts = find_field(field.bytes, SESSION_STATUS).varint == STATUS_START;
     }
     if (restarts)
-        visitor->restart(visitor->context, step);
+        visitor->restart(visitor->context, at.step);
     for (message_field field; next_field(&summary, &field);)
         if (field.number == SUMMARY_VALUE)
-            read_value(field.bytes, step, visitor);
+            read_value(field.bytes, at, visitor);
 }
 
 static void note_damage(record_reader *reader, bool is_damaged) {

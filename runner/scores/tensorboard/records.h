@@ -11,8 +11,13 @@
 enum { RECORDS_LONGEST = 4 << 20 };
 
 typedef struct {
+    int64_t step;
+    double time; /* Unix time; 0 if it has none */
+} event_moment;
+
+typedef struct {
     /* The tag does not end with NUL. */
-    void (*scalar)(void *context, int64_t step, const char *tag, size_t length, double value);
+    void (*scalar)(void *context, event_moment at, const char *tag, size_t length, double value);
     /* The writer declares all earlier records from that step on void. */
     void (*restart)(void *context, int64_t step);
     void *context;

@@ -36,6 +36,7 @@ struct scalar_reader {
     score_position last_epoch; /* the latest value of an "epoch" tag, with its step */
     /* The values of the step that is being read. */
     score_position at;
+    double written;
     struct {
         known_tag *tag;
         double value;
@@ -199,7 +200,8 @@ void scalars_flush(scalar_reader *reader) {
         reader->at.epoch = reader->last_epoch.epoch;
     t->set.serial++;
     reader->result.count = 0;
-    score_point point = {score_epoch(reader->at), score_step(reader->at), .stream = reader->file};
+    score_point point = {score_epoch(reader->at), score_step(reader->at), .stream = reader->file,
+                         .written = {reader->written > 0, reader->written}};
     for (size_t i = 0; i < reader->waiting_count; i++) {
         reader->result.loss = NULL;
         reader->waiting[i].tag->is_waiting = false;
@@ -232,10 +234,10 @@ static void take_epoch(scalar_reader *reader, int64_t step, double epoch) {
     scalars_flush(reader);
 }
 
-static void take_scalar(void *context, int64_t step, const char *text, size_t length,
+static void take_scalar(void *context, event_moment at, const char *text, size_t length,
                         double value) {
     scalar_reader *reader = context;
-    step = step < 0 ? 0 : step < COUNTS_LARGEST ? step : (int64_t)COUNTS_LARGEST;
+    int64_t step = at.step < 0 ? 0 : at.step < COUNTS_LARGEST ? at.step : (int64_t)COUNTS_LARGEST;
     known_tag *tag = find_tag(reader, text, length);
     double epoch = tag->counts_epochs ? (double)step + 1 : NAN;
     if (step != reader->at.step || tag->is_waiting || reader->waiting_count == MOST_FIELDS ||
@@ -246,6 +248,7 @@ static void take_scalar(void *context, int64_t step, const char *text, size_t le
     if (!tag->map.field_count)
         return;
     reader->at = (score_position){epoch, step};
+    reader->written = at.time;
     tag->is_waiting = true;
     reader->waiting[reader->waiting_count].tag = tag;
     reader->waiting[reader->waiting_count++].value = value;
