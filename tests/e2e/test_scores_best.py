@@ -32,6 +32,8 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("loss {} rewards/chosen {}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("loss {} ep_rew_mean {}", FALLS, PEAKS), ("ep_rew_mean", 0.875)),
     (epochs("avg_reward {} eval_return {}", DIPS, PEAKS), ("eval_return", 0.875)),
+    (epochs("loss {} val_bleu-1 {} val_bleu-4 {}", FALLS, PEAKS, DIPS), ("val_bleu_4", 0.625)),
+    ("step 9 loss 0.5\nSample 1, val mIoU 0.75\nOverall val mIoU 0.5\n", ("overall_val_miou", 0.5)),
     (epochs("policy_loss {}", FALLS), None),
     ("".join(f"episode {n} reward {n} loss 0.5\n" for n in range(5)), None),
     ("epoch 1 loss 0.5\nval batch 1/2 loss 0.75\nval batch 2/2 loss 0.25\nepoch 1 cv_loss 0.5\n",

@@ -37,6 +37,9 @@ number_role counter_role_by_name(const walk *w, const token *number) {
     if (role == ROLE_COUNT && token_is_word(last, "steps iters") && last == name->first &&
         w->linked)
         role = ROLE_STEP;
+    if (role == ROLE_COUNT && token_is_word(last, "sample") && token_is_sign(number + 1, ",/") &&
+        !w->reported)
+        role = ROLE_BATCH;
     number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
     if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
         role = counter;

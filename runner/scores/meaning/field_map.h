@@ -54,11 +54,12 @@ typedef struct {
     uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */
     bool bar;
-    bool labelled;    /* words stand before the bar */
-    bool ends_epoch;  /* "Completed epoch 3" */
-    bool opens_stage; /* "Fold 2" */
-    bool may_recall;  /* "[Best]" marks it: it counts only if its position is new */
-    bool episodic;    /* its step counts episodes, each of which may have many reports */
+    bool labelled;       /* words stand before the bar */
+    bool ends_epoch;     /* "Completed epoch 3" */
+    bool opens_stage;    /* "Fold 2" */
+    bool may_recall;     /* "[Best]" marks it: it counts only if its position is new */
+    bool may_be_setting; /* it ends in "epoch: 15", as a list of settings has it too */
+    bool episodic;       /* its step counts episodes, each of which may have many reports */
     bool tentative; /* only unknown names could be scores: after training has begun, and if held out
                      */
     bool repeats_loss; /* a loss's name came twice */

@@ -106,13 +106,15 @@ static inline bool ends_in(const char *text, size_t length, const char *ending) 
            !strncasecmp(text + length - size, ending, size);
 }
 
-/* valloss, trainacc, avgloss. Shorter parts would find "top" in "stop". */
+/* valloss, trainacc, avgloss, testset. Shorter parts would find "top" in "stop". */
 static word_traits look_up_glued(const char *word, size_t length) {
     for (size_t at = SHORTEST_PART; at + SHORTEST_PART <= length; at++) {
         word_traits first = find_entry(word, at)->traits;
         if (!first || (first & ~(word_traits)(WORD_PHASE | WORD_NEUTRAL)))
             continue;
         word_traits second = find_entry(word + at, length - at)->traits;
+        if (length - at == 3 && !memcmp(word + at, "set", 3))
+            return first;
         if (second & WORD_SCORE)
             return first | second;
     }

@@ -13,7 +13,10 @@ enum { LONGEST_NAME = 4 };
 
 static void take_phase(walk *w, const phrase *p) {
     for (const token *t = p->first; t && t < p->end; t++) {
-        if (token_means(t, WORD_PHASE))
+        /* "Test-Set" is as good as "test", but val_interval is not. */
+        bool names_set =
+            (t->traits & WORD_PHASE) && !(t->traits & ~(word_traits)(WORD_PHASE | WORD_FILLER));
+        if (token_means(t, WORD_PHASE) || names_set)
             w->phase = (t->traits & WORD_PHASE) | (w->phase & WORD_SHADOW);
         if (token_means(t, WORD_SHADOW) && !phrase_is_score(p))
             w->phase |= WORD_SHADOW;
@@ -162,6 +165,8 @@ static const token *take_counter(walk *w, number_role role, const token *number)
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);
     w->map->episodic |=
         w->name.first && role == ROLE_STEP && token_is_word(w->name.end - 1, "episode");
+    w->map->may_be_setting = role == ROLE_EPOCH && number + 1 == w->end && w->linked &&
+                             w->name.first && *w->name.first->text == 'e';
     w->words_at_counter = w->words;
     return total ? total : number;
 }
@@ -248,6 +253,7 @@ static mapped_field *add_field(walk *w, const token *number) {
         w->name = w->subject;
     } else if (w->waiting.first && w->linked && !phrase_is_score(&w->name)) {
         take_phase(w, &w->name);
+        w->phase = w->name.traits & WORD_PHASE ? w->name.traits & WORD_PHASE : w->phase;
         w->name = waiting_name(w, number);
     } else if (!w->name.first || (!phrase_is_score(&w->name) && w->bracketed && !w->linked)) {
         take_phase(w, &w->name);

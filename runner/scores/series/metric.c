@@ -51,7 +51,9 @@ static merit merit_of_higher(const series *s) {
         return MERIT_ONE_SIDED;
     if (names_mention(s->name, "map") && names_mention(s->name, "95"))
         return MERIT_COCO_MAP;
-    return names_mention(s->name, "_of_ _for_ class_") ? MERIT_PART_SCORE : MERIT_SCORE;
+    return names_mention(s->name, "_of_ _for_ class_ bleu_1 bleu_2 bleu_3 bleu1 bleu2 bleu3")
+               ? MERIT_PART_SCORE
+               : MERIT_SCORE;
 }
 
 /* A lone val_ctc_loss is all of the loss, but a detector's val_box_loss is not. */

@@ -344,6 +344,9 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (context->style.doubtful && trusted_steps && context->at.step >= 0 &&
         context->loss_template == r->template_hash)
         forget_steps(t, context);
+    if (map->may_be_setting && !t->format && !map->scored && isnan(context->at.epoch) &&
+        c.of[ROLE_EPOCH] > 1)
+        c.of[ROLE_EPOCH] = NAN;
     read_label(t, context, r, &c);
     line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
