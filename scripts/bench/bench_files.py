@@ -11,13 +11,16 @@ from measure import Result, Scratch, median_with_bounds
 
 # Faster than any real loader: it decodes nothing, and all is in the page cache.
 LOADER = """
-import os, time
-names = [f"{os.getcwd()}/data/class{c}/sample_{i}.npy" for c in range(10) for i in range(2000)]
-start = time.process_time()
-for name in names * 3:
-    with open(name, "rb") as file:
-        file.read()
-print(time.process_time() - start)
+import os, statistics, time
+names = [f"{os.getcwd()}/data/class{c}/sample_{i}.npy" for i in range(200) for c in range(10)]
+passes = []
+for _ in range(15):
+    start = time.process_time()
+    for name in names:
+        with open(name, "rb") as file:
+            file.read()
+    passes.append(time.process_time() - start)
+print(statistics.median(passes))
 """
 SAVER = """
 import os, pickle, sys, time, zipfile

@@ -28,6 +28,7 @@ typedef union {
     };
 } account;
 
+#define MIXER 0x9e3779b97f4a7c15U
 enum { ACCOUNTS = 1024, TAG_MASK = (1 << 23) - 1, TIME_MASK = (1 << 24) - 1 };
 
 static _Atomic uint64_t families[ACCOUNTS], files[ACCOUNTS];
@@ -53,7 +54,7 @@ static bool looks_at_clock(allowance limit) {
 }
 
 static budget_answer spend(_Atomic uint64_t *accounts, uint64_t key, allowance limit) {
-    key *= 0x9e3779b97f4a7c15U;
+    key *= MIXER;
     _Atomic uint64_t *slot = &accounts[(key >> 54) % ACCOUNTS];
     account a = {atomic_load_explicit(slot, memory_order_relaxed)};
     uint32_t tag = (uint32_t)(key >> 31) & TAG_MASK;
@@ -78,25 +79,36 @@ static budget_answer spend(_Atomic uint64_t *accounts, uint64_t key, allowance l
     return granted ? BUDGET_GRANTED : BUDGET_LAST;
 }
 
-/* Hexadecimal digits count as numbers: caches name their folders by hashes. */
+#define EACH_BYTE(value) (0x0101010101010101U * (value))
+
+/* Zeroes those of eight characters that may be part of a number. Caches name their folders by
+ * hashes, so the first letters are among them. This is the cost of each of a loader's reads. */
+static uint64_t without_digits(uint64_t text) {
+    uint64_t no_digit = (((text & EACH_BYTE(0x70)) ^ EACH_BYTE('0')) + EACH_BYTE(0x7f));
+    uint64_t no_hex = (((text & EACH_BYTE(0x78)) ^ EACH_BYTE('a' - 1)) + EACH_BYTE(0x7f));
+    return text & (((no_digit & no_hex & EACH_BYTE(0x80)) >> 7) * 0xff);
+}
+
 static uint64_t add_letters(uint64_t hash, const char *from, const char *to) {
-    static const bool is_digit[256] = {
-        ['0'] = 1, ['1'] = 1, ['2'] = 1, ['3'] = 1, ['4'] = 1, ['5'] = 1, ['6'] = 1, ['7'] = 1,
-        ['8'] = 1, ['9'] = 1, ['a'] = 1, ['b'] = 1, ['c'] = 1, ['d'] = 1, ['e'] = 1, ['f'] = 1};
-    for (; from < to; from++)
-        if (!is_digit[(unsigned char)*from])
-            hash = hash * 33 + (unsigned char)*from;
-    return hash;
+    uint64_t text;
+    for (; to - from >= 8; from += 8) {
+        memcpy(&text, from, sizeof text);
+        hash = (hash ^ hash >> 29 ^ without_digits(text)) * MIXER;
+    }
+    for (text = 0; from < to; from++)
+        text = text << 8 | (unsigned char)*from;
+    return (hash ^ hash >> 29 ^ without_digits(text)) * MIXER;
 }
 
 static uint64_t family_of(record_kind kind, const char *path) {
     enum { LONGEST_EXTENSION = 12 };
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    const char *dot = strrchr(name, '.');
-    size_t length = dot && dot > name ? strlen(dot) : 0;
-    uint64_t hash = add_letters(kind, path, name);
-    return length && length <= LONGEST_EXTENSION ? add_letters(hash, dot, dot + length) : hash;
+    const char *end = name + strlen(name);
+    const char *dot = end;
+    while (dot > name && end - dot < LONGEST_EXTENSION && *dot != '.')
+        dot--;
+    return add_letters(add_letters(kind, path, name), dot > name && *dot == '.' ? dot : end, end);
 }
 
 budget_answer budget_ask(record_kind kind, const char *path) {
