@@ -11,7 +11,7 @@ static const struct {
     const char *words;
 } whole_keys[] = {
     {ROLE_MAIN_STEP, " global_step global_steps num_timesteps "},
-    {ROLE_STEP, " step steps iter iters itr iteration iter_num n_iter num_updates update updates "
+    {ROLE_STEP, " step steps iter iters itr iteration iter_num n_iter num_updates "
                 "train_step current_step cur_step current_iter step_num step_count ss_steps "},
     {ROLE_EPOCH, " epoch current_epoch cur_epoch epoch_num epoch_idx ss_epoch "},
     {ROLE_BEST, " best_model_checkpoint best_model_path "},
@@ -21,7 +21,7 @@ static const struct {
     {ROLE_MODULE, " _parameters _metadata "},
     {ROLE_OPTIMIZER, " param_groups exp_avg exp_avg_sq momentum_buffer opt_state "},
     {ROLE_STATE, " base_lrs _last_lr growth_factor log_history random_state torch_manual_seed "
-                 "rng_state rng_states cpu "},
+                 "rng_state rng_states cpu per_device_train_batch_size "},
     {ROLE_MODEL, " state_dict net network module ema generator discriminator actor critic policy "
                  "agent student teacher encoder decoder backbone q_table shadow_params "},
     {ROLE_DATA, " x y data inputs input_ids attention_mask tokens images labels label targets "

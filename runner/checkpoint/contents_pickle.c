@@ -47,7 +47,7 @@ static unsigned class_clues(const char *name) {
         {"sklearn.", CLUE_MODEL},           {"xgboost.", CLUE_MODEL},
         {"lightgbm.", CLUE_MODEL},          {"catboost.", CLUE_MODEL},
         {"VecNormalize", CLUE_STATE},       {"ReplayBuffer", CLUE_STATE},
-        {"TrainingArguments", CLUE_STATE},
+
     };
     for (size_t i = 0; i < COUNT_OF(classes); i++)
         if (strstr(name, classes[i].part))

@@ -1,7 +1,6 @@
 #include "helpers/observer/budget.h"
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -45,21 +44,16 @@ static uint32_t seconds_now(void) {
     return (uint32_t)now.tv_sec & TIME_MASK;
 }
 
-/* A loader's refused reads are spared the clock, but for one in 256. */
-static bool looks_at_clock(allowance limit) {
-    static _Atomic unsigned char turn;
-    unsigned char now = atomic_load_explicit(&turn, memory_order_relaxed);
-    atomic_store_explicit(&turn, (unsigned char)(now + 1), memory_order_relaxed);
-    return limit.burst != for_reads.burst || now == 0;
+static _Atomic uint64_t *find_account(_Atomic uint64_t *accounts, uint64_t key, uint32_t *tag) {
+    key *= MIXER;
+    *tag = (uint32_t)(key >> 31) & TAG_MASK;
+    return &accounts[(key >> 54) % ACCOUNTS];
 }
 
 static budget_answer spend(_Atomic uint64_t *accounts, uint64_t key, allowance limit) {
-    key *= MIXER;
-    _Atomic uint64_t *slot = &accounts[(key >> 54) % ACCOUNTS];
+    uint32_t tag;
+    _Atomic uint64_t *slot = find_account(accounts, key, &tag);
     account a = {atomic_load_explicit(slot, memory_order_relaxed)};
-    uint32_t tag = (uint32_t)(key >> 31) & TAG_MASK;
-    if (a.tag == tag && a.told && a.spent >= limit.burst && !looks_at_clock(limit))
-        return BUDGET_REFUSED;
     uint32_t now = seconds_now();
     if (a.tag != tag)
         a = (account){.tag = tag & TAG_MASK, .since = now & TIME_MASK};
@@ -109,6 +103,17 @@ static uint64_t family_of(record_kind kind, const char *path) {
     while (dot > name && end - dot < LONGEST_EXTENSION && *dot != '.')
         dot--;
     return add_letters(add_letters(kind, path, name), dot > name && *dot == '.' ? dot : end, end);
+}
+
+/* One in 256 is asked about properly, which lets the allowance grow back. */
+bool budget_is_spent(const char *path) {
+    static _Atomic unsigned char turn;
+    unsigned char now = atomic_load_explicit(&turn, memory_order_relaxed);
+    atomic_store_explicit(&turn, (unsigned char)(now + 1), memory_order_relaxed);
+    uint32_t tag;
+    const _Atomic uint64_t *slot = find_account(families, family_of(RECORD_READ, path), &tag);
+    account a = {atomic_load_explicit(slot, memory_order_relaxed)};
+    return now && a.tag == tag && a.told && a.spent >= for_reads.burst;
 }
 
 budget_answer budget_ask(record_kind kind, const char *path) {

@@ -5,6 +5,8 @@
 
 #include "helpers/observer/record.h"
 
+#include <stdbool.h>
+
 typedef enum {
     BUDGET_GRANTED,
     BUDGET_LAST, /* refused, and the record should say so */
@@ -12,5 +14,7 @@ typedef enum {
 } budget_answer;
 
 budget_answer budget_ask(record_kind kind, const char *path);
+/* Whether a read is sure to be refused. It spends nothing and asks the kernel nothing. */
+bool budget_is_spent(const char *path);
 /* Makes the allowances for writes smaller, once the record is large. */
 void budget_tighten(void);

@@ -8,7 +8,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,27 +80,25 @@ static int opened(record_kind kind, const char *path, int flags, int fd) {
 }
 
 /* An allocator may open a file while it starts, and dlsym may allocate. So until the constructor
- * has run, these go straight to the kernel. */
+ * has run, these go straight to the kernel. A loader's reads are passed on as a tail call: the way
+ * back from the kernel costs more than all the rest. */
 #define OPEN_WITH(name, dir, mode, ...)                                                            \
+    if (next.name && notes_ignore(path, flags))                                                    \
+        return next.name(__VA_ARGS__);                                                             \
     record_kind kind = notes_foresee(dir, path, flags);                                            \
     return opened(kind, path, flags,                                                               \
                   next.name ? next.name(__VA_ARGS__)                                               \
                             : (int)syscall(SYS_openat, dir, path, flags, mode))
 
-#define TAKE_MODE                                                                                  \
-    va_list rest;                                                                                  \
-    va_start(rest, flags);                                                                         \
-    mode_t mode =                                                                                  \
-        (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;          \
-    va_end(rest)
-
+/* A variadic function makes no tail call. The mode is in the same register either way, and is
+ * only passed on. */
 #define OPENS(size)                                                                                \
-    EXPORTED int open##size(const char *path, int flags, ...) {                                    \
-        TAKE_MODE;                                                                                 \
+    EXPORTED int observed_open##size(const char *, int, mode_t) __asm__("open" #size);             \
+    int observed_open##size(const char *path, int flags, mode_t mode) {                            \
         OPEN_WITH(open##size, AT_FDCWD, mode, path, flags, mode);                                  \
     }                                                                                              \
-    EXPORTED int openat##size(int dir, const char *path, int flags, ...) {                         \
-        TAKE_MODE;                                                                                 \
+    EXPORTED int observed_openat##size(int, const char *, int, mode_t) __asm__("openat" #size);    \
+    int observed_openat##size(int dir, const char *path, int flags, mode_t mode) {                 \
         OPEN_WITH(openat##size, dir, mode, dir, path, flags, mode);                                \
     }                                                                                              \
     EXPORTED int __open##size##_2(const char *path, int flags) {                                   \

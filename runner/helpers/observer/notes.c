@@ -31,6 +31,7 @@ typedef struct {
 } record_file;
 
 static record_file writes, reads;
+static atomic_bool has_loader;
 static char log_path[STEM_LIMIT + sizeof OBSERVER_LOG];
 static FILE *standard_output;
 
@@ -179,6 +180,11 @@ static void finish(record_file *file, note *n, bool is_whole) {
     append(file, n);
 }
 
+bool notes_ignore(const char *path, int flags) {
+    return (flags & O_ACCMODE) == O_RDONLY &&
+           (!reads.is_open || (has_loader && path && budget_is_spent(path)));
+}
+
 record_kind notes_foresee(int dir, const char *path, int flags) {
     if ((flags & O_ACCMODE) == O_RDONLY)
         return RECORD_READ;
@@ -210,6 +216,8 @@ static SELDOM void write_open(record_file *file, record_kind kind, int fd, budge
 void note_open(record_kind kind, const char *path, int fd) {
     record_file *file = kind == RECORD_READ ? &reads : &writes;
     budget_answer answer = file->is_open ? budget_ask(kind, path) : BUDGET_REFUSED;
+    if (answer == BUDGET_LAST && kind == RECORD_READ)
+        has_loader = true;
     if (answer != BUDGET_REFUSED && !is_dull(kind, path))
         write_open(file, kind, fd, answer);
 }

@@ -13,6 +13,8 @@
 #include <stdbool.h>
 
 void notes_start(void);
+/* Called before an open: whether it is one more of a data loader's, which need no note. */
+bool notes_ignore(const char *path, int flags);
 /* Called before an open: how it will treat the file. */
 record_kind notes_foresee(int dir, const char *path, int flags);
 void note_open(record_kind kind, const char *path, int fd);
