@@ -104,12 +104,13 @@ static void open_source(observation *seen, source *s, const char *log, size_t nu
         .rank = number / 2,
         .is_of_reads = is_of_reads,
     };
-    s->size = file_size(s->path);
-    seen->enabled |= s->size >= 0;
-    if (s->size >= limit) {
+    struct stat info;
+    if (stat(s->path, &info) != 0)
+        return;
+    seen->enabled = true;
+    if (info.st_size >= limit || (info.st_mode & ACCESSPERMS) == RECORD_LOSSY_MODE)
         note_overflow(seen, is_of_reads, NULL);
-        s->size = limit;
-    }
+    s->size = info.st_size < limit ? info.st_size : limit;
     advance(seen, s);
 }
 
@@ -195,8 +196,10 @@ char *observe_explain_gap(const observation *seen) {
     if (!seen->loaded)
         return str_dup("its program did not load the observer, as a static one cannot");
     if (seen->unseen.count)
-        return str_format("%s ran without the observer: it is static, or LD_PRELOAD was replaced",
-                          seen->unseen.items[0]);
+        return str_format(
+            "the observer cannot follow %s (a static or Go program, a container, another "
+            "host, or LD_PRELOAD replaced)",
+            seen->unseen.items[0]);
     if (!seen->overflowed)
         return NULL;
     if (strvec_contains(&seen->crowded, "/"))

@@ -8,7 +8,6 @@
 #include "os/path.h"
 
 #include <fnmatch.h>
-#include <string.h>
 
 /* Seconds by which a file's time may lag behind the clock. */
 enum { TIME_SLACK = 1 };
@@ -55,8 +54,9 @@ static bool was_written(const observed_file *file, const struct stat *info) {
 }
 
 static bool holds_scores(const char *path, const char *pattern) {
-    return (pattern && fnmatch(pattern, path, FNM_PATHNAME) == 0) ||
-           score_file_test(path) >= SCORE_FILE_TABLE;
+    score_file_kind kind = score_file_test(path);
+    return kind == SCORE_FILE_TABLE || kind == SCORE_FILE_EVENTS ||
+           (pattern && fnmatch(pattern, path, FNM_PATHNAME) == 0);
 }
 
 static int by_path(const void *a, const void *b) {

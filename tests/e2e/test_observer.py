@@ -87,12 +87,14 @@ def test_only_what_the_run_wrote_is_listed_with_its_kind(box):
         box.write(name, "the user's")
     shell(box, """
         cat read; mv moved elsewhere; echo 1 >rewritten; echo 2 >>appended; echo 3 >replaced
+        printf 'epoch,loss\\n1,0.5\\n2,0.4\\n3,0.3\\n' >history.csv
         echo "epoch 1 loss 0.5" >scores.txt; echo 4 >../outside
         echo weights >"$RUNNER_CHECKPOINT_DIR/model1.bin"
     """, "score.file=scores.txt", "checkpoint.dir=out", "trainer.setup=touch prepared")
     box.write("another", "the user's").replace(box.dir / "replaced")
     assert written(box) == {"rewritten": "other", "appended": "other", "../outside": "other",
-                            "scores.txt": "scores", "out/model1.bin": "checkpoint"}
+                            "scores.txt": "scores", "history.csv": "scores",
+                            "out/model1.bin": "checkpoint"}
     assert box.json("files")["incomplete"] is None
     assert "checkpoint  8 B" in box.run("files").stdout
 
@@ -115,7 +117,17 @@ def test_the_users_own_preload_stays_first(box, way):
 
 def test_a_script_that_replaces_the_preload_is_named(box):
     shell(box, "LD_PRELOAD=libm.so.6 touch unseen")
-    assert "touch ran without the observer" in box.json("files")["incomplete"]
+    assert "/touch (" in box.json("files")["incomplete"]
+
+
+def test_a_program_that_runs_commands_elsewhere_is_named(box):
+    shell(box, "ssh -V")
+    assert "/ssh (" in box.json("files")["incomplete"]
+
+
+def test_a_record_that_was_lost_is_admitted(box):
+    shell(box, "ulimit -f 8; touch unseen")
+    assert "room" in box.json("files")["incomplete"]
 
 
 def test_it_can_be_turned_off(box):
@@ -124,19 +136,28 @@ def test_it_can_be_turned_off(box):
     assert "trainer.observe" in box.json("files")["incomplete"]
 
 
-@pytest.mark.parametrize("trouble", ["full", "gone", "size limit"])
+@pytest.mark.parametrize("trouble", ["gone", "size limit"])
 def test_a_record_that_cannot_be_written_changes_nothing(box, trouble):
-    record = box.root / "rank.writes"
-    if trouble == "full":
-        record.symlink_to("/dev/full")
     if trouble == "size limit":
-        record.write_text("x" * 100)
+        (box.root / "rank.writes").write_text("x" * 100)
     done = subprocess.run(
         ["sh", "-c", "echo a >one && mv one two && cat two"], cwd=box.dir, capture_output=True,
         env=box.env | {"LD_PRELOAD": str(OBSERVER), "RUNNER_OBSERVER": str(box.root / "rank")},
-        preexec_fn=lambda: trouble == "size limit" and
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
     assert (done.returncode, done.stdout, done.stderr) == (0, b"a\n", b"")
+
+
+def test_a_full_disk_changes_nothing_and_is_marked(box):
+    script = box.write("../full.sh", f"""
+        mkdir ../small; mount -t tmpfs -o size=4k tmpfs ../small; cd ../small
+        : >rank.writes; head -c 4096 /dev/zero >filler; cd ../work
+        LD_PRELOAD={OBSERVER} RUNNER_OBSERVER={box.root}/small/rank \\
+            sh -c 'echo a >one && mv one two && cat two'
+        stat -c '%s %a' ../small/rank.writes
+    """)
+    done = subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-e", script],
+                          cwd=box.dir, env=box.env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "a\n0 700\n", "")
 
 
 def test_a_record_that_was_cut_short_costs_only_itself(box):

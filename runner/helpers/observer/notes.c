@@ -74,17 +74,15 @@ static uint64_t log_length(void) {
 }
 
 /* A write beyond the process's limit on file sizes would kill it. */
-static bool has_room(record_file *file, int fd) {
-    struct stat info;
+static bool has_room(record_file *file, int64_t size) {
     struct rlimit most;
-    if (!look_at(fd, "", AT_EMPTY_PATH, &info) ||
-        syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &most) != 0)
+    if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &most) != 0)
         return false;
-    if (info.st_size >= LARGE_RECORD)
+    if (size >= LARGE_RECORD)
         budget_tighten();
-    if (info.st_size >= file->limit)
+    if (size >= file->limit)
         file->is_open = false;
-    return file->is_open && (rlim_t)info.st_size + (1 << 20) < most.rlim_cur;
+    return file->is_open && (rlim_t)size + (1 << 20) < most.rlim_cur;
 }
 
 static void append(record_file *file, note *n) {
@@ -104,8 +102,10 @@ static void append(record_file *file, note *n) {
     int fd = open_quietly(AT_FDCWD, file->path, O_WRONLY | O_APPEND);
     if (fd < 0)
         return;
-    if (has_room(file, fd))
-        syscall(SYS_writev, fd, parts, 3);
+    struct stat info;
+    if (look_at(fd, "", AT_EMPTY_PATH, &info) && S_ISREG(info.st_mode) &&
+        !(has_room(file, info.st_size) && syscall(SYS_writev, fd, parts, 3) > 0))
+        syscall(SYS_fchmod, fd, RECORD_LOSSY_MODE);
     syscall(SYS_close, fd);
 }
 
@@ -260,31 +260,65 @@ static bool passes_observer_on(char *const *environment) {
     return preloads && names_record;
 }
 
-/* A program that names no loader. */
-static bool is_static(const char *path) {
+typedef union {
     struct {
         Elf64_Ehdr file;
         Elf64_Phdr parts[16];
-    } head = {0};
+    };
+    char bytes[4096];
+} program_head;
+
+static void read_head(const char *path, program_head *head) {
     int fd = open_quietly(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
-        return false;
-    syscall(SYS_read, fd, &head, sizeof head);
+        return;
+    syscall(SYS_read, fd, head, sizeof *head);
     syscall(SYS_close, fd);
+}
+
+/* A program that names no loader. */
+static SELDOM bool is_static(const char *path) {
+    program_head head = {0};
+    read_head(path, &head);
     for (size_t i = 0; i < head.file.e_phnum && i < 16; i++)
         if (head.parts[i].p_type == PT_INTERP)
             return false;
     return memcmp(head.file.e_ident, ELFMAG, SELFMAG) == 0;
 }
 
-/* Python runs ldconfig, which is static, to find a library. */
+static bool is_called(const char *path, const char *const *names) {
+    const char *slash = strrchr(path, '/');
+    for (; *names; names++)
+        if (strcmp(slash ? slash + 1 : path, *names) == 0)
+            return true;
+    return false;
+}
+
+/* Libraries start these by themselves, and they save no model. */
+static const char *const harmless[] = {"ldconfig",  "ldconfig.real", "wandb-core",
+                                       "gpu_stats", "git-lfs",       NULL};
+
 void note_program(const char *path, char *const *environment) {
     int saved = errno;
     struct stat info;
     if (writes.is_open && look_at(AT_FDCWD, path, 0, &info) && S_ISREG(info.st_mode) &&
-        !strstr(path, "/ldconfig") && (!passes_observer_on(environment) || is_static(path)))
+        !is_called(path, harmless) && (!passes_observer_on(environment) || is_static(path)))
         note_name(RECORD_UNSEEN, AT_FDCWD, path);
     errno = saved;
+}
+
+/* Go, in which docker and apptainer are written, asks the kernel directly. The others run commands
+ * elsewhere. */
+static void note_own_program(void) {
+    static const char *const relays[] = {"ssh", "pdsh", "srun", NULL};
+    static const char go_note[] = "\4\0\0\0Go\0";
+    char path[STEM_LIMIT] = "";
+    program_head head = {0};
+    syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
+    read_head(path, &head);
+    if (is_called(path, relays) ||
+        (memmem(head.bytes, sizeof head, go_note, sizeof go_note) && !is_called(path, harmless)))
+        note_name(RECORD_UNSEEN, AT_FDCWD, path);
 }
 
 static void name_file(char *to, const char *stem, const char *ending) {
@@ -311,4 +345,5 @@ void notes_start(void) {
     writes.is_open = reads.is_open = true;
     if (info.st_size == 0)
         append(&writes, &(note){.kind = RECORD_LOADED});
+    note_own_program();
 }

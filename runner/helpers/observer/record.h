@@ -41,4 +41,6 @@ enum {
     /* Nothing is added to a file that has reached its limit. */
     RECORD_WRITES_LIMIT = 128 << 20,
     RECORD_READS_LIMIT = 4 << 20,
+    /* Given to a file that could not take a record: this needs no room on the disk. */
+    RECORD_LOSSY_MODE = 0700,
 };
