@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "os/family.h"
 #include "os/file.h"
+#include "run/containers.h"
 #include "run/outcome.h"
 #include "supervisor/duty.h"
 
@@ -96,7 +97,9 @@ static bool is_busy(hang_watch *w, const supervisor *sup) {
     double now = clock_steady();
     if (w->cpu_read_at > 0 && now - w->cpu_read_at < (now - w->advanced) / 8)
         return w->is_busy;
-    AUTO_PROC_LIST family = family_collect(is_keeper, supervisor_report(sup));
+    AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
+    AUTO_PROC_LIST family =
+        containers_collect_family(&containers, is_keeper, supervisor_report(sup));
     double seconds = 0;
     for (size_t i = 0; i < family.count; i++)
         if (!is_keeper(supervisor_report(sup), &family.items[i]))

@@ -3,6 +3,7 @@
 #include "gpu/mask.h"
 #include "gpu/survey.h"
 #include "os/clock.h"
+#include "run/containers.h"
 #include "supervisor/duty.h"
 
 #include <math.h>
@@ -45,10 +46,14 @@ static gpu_list without(const gpu_list *list, const gpu_list *unwanted) {
 /* Returns whether there is any point in looking again during this attempt. */
 static bool take_in_sample(usage_watch *watch, supervisor *sup) {
     const gpu_snapshot *snapshot = &watch->snapshot;
+    AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
     for (size_t i = 0; i < snapshot->process_count; i++) {
         const gpu_process *process = &snapshot->processes[i];
-        if (!process->graphics &&
-            gpu_process_descends_from(process, supervisor_report(sup)->nodes[0].keeper.pid))
+        bool own = gpu_process_descends_from(process, supervisor_report(sup)->nodes[0].keeper.pid);
+        for (size_t k = 0; k < containers.count; k++)
+            own |= containers.items[k].first.pid &&
+                   gpu_process_descends_from(process, containers.items[k].first.pid);
+        if (own && !process->graphics)
             gpu_list_add(&watch->used, process->device);
     }
     gpu_list given = given_gpus(snapshot, sup);

@@ -4,6 +4,7 @@
 #include "os/proc.h"
 
 #include <stdio.h>
+#include <string.h>
 
 void gpu_snapshot_free(gpu_snapshot *snapshot) {
     free(snapshot->devices);
@@ -90,12 +91,42 @@ short_text gpu_link_name(gpu_link link) {
     return name;
 }
 
+static void copy_between(const buffer *text, const char *before, const char *after,
+                         gpu_process *process) {
+    const char *end = buffer_text(text) + text->length;
+    for (const char *at = buffer_text(text);
+         (at = memmem(at, (size_t)(end - at), before, strlen(before)));) {
+        at += strlen(before);
+        size_t length = strcspn(at, "/\n ");
+        if (length < sizeof process->run && str_starts_with(at + length, after))
+            str_copy(process->run, length + 1, at);
+    }
+}
+
+/* A container descends from its engine. Anyone can see that it has a run's folder mounted. Its
+ * variables are closed to other users, and reading them waits for a process that is stuck. */
+static void find_run(gpu_process *process, char state) {
+    enum { LIMIT = 1 << 20 };
+    AUTO_BUFFER mounts = {0};
+    AUTO_BUFFER variables = {0};
+    proc_read_file(process->pid, "mountinfo", LIMIT, &mounts);
+    copy_between(&mounts, "/runs/", "/attempts/", process);
+    if (!*process->run && state != 'D' &&
+        proc_read_file(process->pid, "environ", LIMIT, &variables) &&
+        memmem(buffer_text(&variables), variables.length,
+               "RUNNER_GPU_UUIDS=", strlen("RUNNER_GPU_UUIDS=")))
+        copy_between(&variables, "RUNNER_RUN_ID=", "", process);
+}
+
 void gpu_process_identify(gpu_process *process) {
     proc_info info;
     process->visible = proc_user(process->pid, &process->user) && proc_inspect(process->pid, &info);
     if (!process->visible)
         return;
     STR_COPY(process->name, info.name);
+    /* Only for one that a driver has listed. */
+    if (process->memory.known)
+        find_run(process, info.state);
     for (size_t i = 0; i < COUNT_OF(process->ancestors) && info.parent > 0; i++) {
         process->ancestors[i] = info.parent;
         if (!proc_inspect(info.parent, &info))

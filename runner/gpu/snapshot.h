@@ -71,6 +71,7 @@ typedef struct {
     bool visible;
     uid_t user;
     char name[16];
+    char run[64];        /* the run whose container it says that it is in, or empty */
     pid_t ancestors[16]; /* its parent first; 0 past the last */
 } gpu_process;
 

@@ -147,6 +147,9 @@ void gpu_meter_open(gpu_meter *meter, const gpu_masks *masks) {
 }
 
 void gpu_meter_add_root(gpu_meter *meter, pid_t pid) {
+    for (size_t i = 0; i < meter->root_count; i++)
+        if (meter->roots[i] == pid)
+            return;
     *ARRAY_ADD(meter->roots, meter->root_count) = pid;
 }
 

@@ -119,11 +119,12 @@ static void stop_leftovers(keeper *k, const proc_list *members, rank_tally tally
 
 /* Returns whether any of the trainer is left. */
 static bool take_turn(keeper *k, int signal_fd) {
+    keeper_tend_containers(k);
     take_orders(k, signal_fd);
     bool has_children = reap(k);
     if (k->options.adopt)
         probe_adopted(k);
-    else if (!has_children)
+    else if (!has_children && !keeper_tend_containers(k))
         return false;
     rank_tally tally = tally_ranks(&k->report);
     if (!tally.all_exited && !tally.one_failed && !k->stopping)
@@ -159,6 +160,7 @@ static void stand_by(keeper *k, int signal_fd) {
         struct pollfd signals = {signal_fd, POLLIN, 0};
         poll(&signals, 1, k->stopping ? STOPPING_POLL_MS : IDLE_POLL_MS);
     }
+    keeper_end_containers(k);
     sampler_finish(&k->sampler_fd);
     double patience = clock_steady() + LAST_WORDS_SECONDS;
     while (reap(k) && clock_steady() < patience)
@@ -200,6 +202,7 @@ static void keeper_free(keeper *k) {
     keeper_leave_ticket(k);
     spec_free(&k->spec);
     journal_close(&k->records);
+    containers_free(&k->containers);
     proc_list_free(&k->helpers);
     proc_list_free(&k->signalled);
     growth_free(&k->growth);

@@ -8,6 +8,7 @@
 #include "os/family.h"
 #include "os/spool.h"
 #include "queue/queue.h"
+#include "run/containers.h"
 #include "run/node.h"
 #include "store/journal.h"
 
@@ -47,6 +48,7 @@ typedef struct {
     journal records;
     node_report report;
     proc_list helpers; /* children that are the keeper's own, not the trainer's */
+    run_containers containers;
     int sampler_fd;
     spool *spools;
     size_t spool_count;
@@ -101,6 +103,15 @@ void keeper_tend_ticket(keeper *k);
 void keeper_leave_ticket(keeper *k);
 /* False while the run is paused, as its GPUs may be another's. Its supervisor thaws it then. */
 bool keeper_may_thaw(const keeper *k);
+
+/* Whether the command involves a container engine. */
+bool keeper_expects_containers(const keeper *k);
+/* Learns of new containers. Returns whether a process of any lives. */
+bool keeper_tend_containers(keeper *k);
+/* Kills those that still run, though this host may not show them. */
+void keeper_end_containers(keeper *k);
+/* Signals one process of the trainer, if need be through its container's engine. */
+bool keeper_signal(const keeper *k, const proc_info *process, int signal_number);
 
 /* Every living process of the trainer. */
 proc_list keeper_members(const keeper *k);

@@ -4,11 +4,13 @@
 #include "energy/meter.h"
 #include "energy/samples.h"
 #include "keeper/gpu_meter.h"
+#include "launch/container.h"
 #include "os/clock.h"
 #include "os/family.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
+#include "run/containers.h"
 #include "run/node.h"
 #include "store/store.h"
 
@@ -31,6 +33,7 @@ typedef struct {
     int keeper_fd;                     /* at its end once the keeper has finished or died */
     proc_ref *ranks;
     size_t rank_count;
+    double containers_due; /* clock_steady */
     gpu_meter gpus;
 } sampler;
 
@@ -67,6 +70,20 @@ static void learn_ranks(sampler *s) {
     }
 }
 
+/* Nor are the processes of containers, which the keepers find a moment after they start. */
+static void learn_containers(sampler *s) {
+    if (!strvec_lookup(&s->spec->env, CONTAINER_VARIABLES))
+        return;
+    AUTO_CONTAINERS containers = {0};
+    for (size_t i = 0; i < s->keeper_count; i++) {
+        AUTO_FREE char *dir = store_node_dir(s->run_dir, s->spec->attempt, s->first_keeper + i);
+        containers_read(dir, &containers);
+    }
+    for (size_t i = 0; i < containers.count; i++)
+        if (containers.items[i].first.pid)
+            gpu_meter_add_root(&s->gpus, containers.items[i].first.pid);
+}
+
 /* Asking the process, not the run's events, also works on other nodes and with no supervisor. */
 static bool is_paused(const sampler *s) {
     proc_info info;
@@ -90,6 +107,10 @@ static void record(sampler *s, const energy_sensors *sensors) {
         struct pollfd keeper = {s->keeper_fd, POLLIN, 0};
         ended = poll(&keeper, 1, clock_poll_timeout(energy_meter_delay(&meter))) > 0;
         learn_ranks(s);
+        if (clock_steady() >= s->containers_due) {
+            s->containers_due = clock_steady() + 1;
+            learn_containers(s);
+        }
         AUTO_ROW row = {0};
         meter_phase phase = ended ? METER_ENDED : is_paused(s) ? METER_PAUSED : METER_RUNNING;
         if (energy_meter_step(&meter, phase, &row))

@@ -18,8 +18,9 @@ static bool is_listed(const proc_list *list, const proc_info *process) {
 static bool is_rank(const keeper *k, const proc_info *process) {
     for (size_t i = 0; i < k->report.rank_count; i++) {
         const proc_ref *rank = &k->report.ranks[i].process;
-        if (!k->report.ranks[i].exited && rank->pid == process->pid &&
-            rank->start == process->start)
+        if (!k->report.ranks[i].exited &&
+            ((rank->pid == process->pid && rank->start == process->start) ||
+             containers_stand_for(&k->containers, process, rank)))
             return true;
     }
     return false;
@@ -35,15 +36,13 @@ static bool founds_the_trainer(const void *context, const proc_info *process) {
 }
 
 proc_list keeper_members(const keeper *k) {
-    return family_collect(founds_the_trainer, k);
+    return containers_collect_family(&k->containers, founds_the_trainer, k);
 }
 
-static int64_t signal_all(const proc_list *list, int signal_number) {
+static int64_t signal_all(const keeper *k, const proc_list *list, int signal_number) {
     int64_t reached = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        proc_ref process = proc_ref_of(&list->items[i]);
-        reached += proc_signal(&process, signal_number);
-    }
+    for (size_t i = 0; i < list->count; i++)
+        reached += keeper_signal(k, &list->items[i], signal_number);
     return reached;
 }
 
@@ -55,7 +54,7 @@ void keeper_send_save(keeper *k, const char *order) {
             targets_for_save(&members, &members.items[i], k->spec.checkpoint_signal, &targets);
     json_t *record = journal_record("signalled");
     jsonx_set_text(record, "order", order);
-    jsonx_set_int(record, "reached", signal_all(&targets, k->spec.checkpoint_signal));
+    jsonx_set_int(record, "reached", signal_all(k, &targets, k->spec.checkpoint_signal));
     keeper_record(k, record, false, NULL);
 }
 
@@ -85,9 +84,9 @@ static void reach_the_frozen(const keeper *k, const proc_list *members) {
             *ARRAY_ADD(doomed.items, doomed.count) = *p;
     }
     if (frozen.count && keeper_may_thaw(k))
-        signal_all(&frozen, SIGCONT);
+        signal_all(k, &frozen, SIGCONT);
     else
-        signal_all(&doomed, SIGKILL);
+        signal_all(k, &doomed, SIGKILL);
 }
 
 /* The ranks come first. Once all that were signalled have gone, it is the turn of whatever they
@@ -111,10 +110,11 @@ static void signal_next_round(keeper *k, const proc_list *members) {
         if (ranks_live ? is_rank(k, member) : !has_parent_among(members, member))
             spared |= targets_for_stop(members, member, sparing_for, &k->signalled);
     }
-    k->linger = spared && sparing_for ? LINGER_SECONDS : 0;
+    /* A container's client has its last output to pass on, and its exit status. */
+    k->linger = (spared || k->containers.count) && sparing_for ? LINGER_SECONDS : 0;
     k->has_signalled = true;
     k->last_seen = clock_steady();
-    signal_all(&k->signalled, k->spec.stop_signal);
+    signal_all(k, &k->signalled, k->spec.stop_signal);
     reach_the_frozen(k, members);
 }
 
@@ -124,5 +124,5 @@ void keeper_press(keeper *k, const proc_list *members) {
     if (!k->killing && clock_steady() >= k->deadline)
         k->killing = !growth_continues(&k->growth, k->spec.checkpoint_dir);
     if (k->killing)
-        signal_all(members, SIGKILL);
+        signal_all(k, members, SIGKILL);
 }

@@ -1,6 +1,7 @@
 /* How a keeper starts its node's ranks. */
 #include "gpu/snapshot.h"
 #include "keeper/keeper.h"
+#include "launch/apptainer.h"
 #include "launch/observer.h"
 #include "launch/setup.h"
 #include "os/file.h"
@@ -71,10 +72,15 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     strvec_assign(&env, KEEPER_MARK, k->dir);
     strvec_assign(&env, "PWD", k->spec.dir);
     observer_apply(&k->spec, log, &env);
+    apptainer_pass_masks(&env);
+    AUTO_STRVEC contained = {0};
+    if (keeper_expects_containers(k))
+        container_wrap(&k->spec.argv, &contained);
+    const strvec *command = contained.count ? &contained : &k->spec.argv;
     if (k->spec.setup)
-        setup_wrap(k->spec.setup, &k->spec.argv, &wrapped);
+        setup_wrap(k->spec.setup, command, &wrapped);
     spawn_options options = {
-        .argv = k->spec.setup ? &wrapped : &k->spec.argv,
+        .argv = k->spec.setup ? &wrapped : command,
         .env = &env,
         .dir = k->spec.dir,
         .output = output,

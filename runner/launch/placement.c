@@ -35,6 +35,13 @@ void placement_assign_mask(const placement_node *node, strvec *env) {
         gpu_mask_assign((gpu_mask){node->vendor, node->mask, node->mixed}, env);
 }
 
+char *placement_uuids(const placement *p) {
+    AUTO_STRVEC uuids = {0};
+    for (size_t i = 0; p->node_count && i < p->nodes[0].gpu_count; i++)
+        strvec_add(&uuids, *p->nodes[0].gpus[i].uuid ? p->nodes[0].gpus[i].uuid : "GPU-granted");
+    return strvec_join(&uuids, ",");
+}
+
 size_t placement_gpu_total(const placement *p) {
     size_t total = 0;
     for (size_t i = 0; i < p->node_count; i++)

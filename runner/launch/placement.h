@@ -37,6 +37,8 @@ void placement_add_unseen_gpus(placement_node *node, size_t count);
 bool placement_gpu_is_seen(const placement_gpu *gpu);
 /* Sets and unsets the variables that show the node's GPUs and no others, if it has a mask. */
 void placement_assign_mask(const placement_node *node, strvec *env);
+/* ${run.gpuUuids}: the first node's, between commas. One that is unknown has a stand-in. */
+NEVER_NULL char *placement_uuids(const placement *p);
 size_t placement_gpu_total(const placement *p);
 json_t *placement_to_json(const placement *p);
 placement placement_from_json(const json_t *nodes);

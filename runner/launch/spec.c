@@ -1,12 +1,14 @@
 #include "launch/spec.h"
 
 #include "base/str.h"
+#include "launch/container.h"
 #include "launch/frameworks.h"
 #include "launch/memcap.h"
 #include "launch/ranks.h"
 #include "os/path.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const char *const launcher_names[] = {"single", "ranks", "mpi"};
 
@@ -57,6 +59,21 @@ static void build_environment(const settings *resolved, const settings_context *
     assign_or_unset(env, "RUNNER_RESUME_FROM", context->checkpoint);
 }
 
+static void note_containers(attempt_spec *spec) {
+    AUTO_FREE char *uuids = placement_uuids(&spec->where);
+    const char *path = strvec_lookup(&spec->env, "PATH");
+    bool involved = container_is_involved(&spec->argv, spec->dir, path ? path : getenv("PATH"));
+    AUTO_STRVEC env = {0};
+    AUTO_STRVEC names = {0};
+    strvec_extend(&env, &spec->env);
+    ranks_environment(spec, 0, 0, &env);
+    for (size_t i = 0; i < env.count; i++)
+        strvec_adopt(&names, str_ndup(env.items[i], strcspn(env.items[i], "=")));
+    AUTO_FREE char *list = strvec_join(&names, " ");
+    assign_or_unset(&spec->env, CONTAINER_VARIABLES, involved ? list : NULL);
+    assign_or_unset(&spec->env, CONTAINER_UUIDS, involved ? uuids : NULL);
+}
+
 bool spec_build(const settings *resolved, const settings_context *context, const placement *where,
                 attempt_spec *spec, errinfo *err) {
     const char *setup = settings_text(resolved, "trainer.setup");
@@ -80,8 +97,11 @@ bool spec_build(const settings *resolved, const settings_context *context, const
     if (!spec->argv.count)
         return error_usage(err, "trainer.command is empty; set it to the program that trains");
     build_environment(resolved, context, spec);
-    return memcap_apply(resolved, context, &spec->where.nodes[0], &spec->env, err) &&
-           ranks_configure(resolved, context, spec, err);
+    if (!memcap_apply(resolved, context, &spec->where.nodes[0], &spec->env, err) ||
+        !ranks_configure(resolved, context, spec, err))
+        return false;
+    note_containers(spec);
+    return true;
 }
 
 void spec_free(attempt_spec *spec) {

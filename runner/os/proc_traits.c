@@ -60,8 +60,10 @@ bool proc_is_shell(pid_t pid) {
     static const char *const shells[] = {"sh",   "bash", "dash", "ash",  "zsh",     "ksh", "ksh93",
                                          "mksh", "csh",  "tcsh", "fish", "busybox", NULL};
     AUTO_FREE char *program = read_proc_link(pid, "exe");
+    /* Of another user's, as in a container of root's, only the name shows. */
+    proc_info info;
     if (!program)
-        return false;
+        return proc_inspect(pid, &info) && str_is_one_of(info.name, shells);
     /* Drops a version, as in "zsh-5.9", and the " (deleted)" of an upgraded program. */
     const char *name = path_name(program);
     AUTO_FREE char *stem = str_ndup(name, strcspn(name, " -"));

@@ -20,7 +20,8 @@ const ticket *grant_owner_of(const gpu_snapshot *snapshot, const ticket_list *ti
         const ticket *t = &tickets->items[i];
         if (!strvec_contains(&t->held, snapshot->devices[process->device].uuid))
             continue;
-        if (gpu_process_descends_from(process, t->pid))
+        if (gpu_process_descends_from(process, t->pid) ||
+            (*process->run && str_equal(process->run, t->run)))
             return t;
         if (t->orphaned && t->user == process->user)
             likely = t;

@@ -4,6 +4,7 @@
 #include "duties/pause/trainer.h"
 #include "duties/pause/yield.h"
 #include "os/clock.h"
+#include "run/containers.h"
 #include "supervisor/duty.h"
 
 enum { MOVE_TIMEOUT = 900, RETRY_YIELD_AFTER = 60, RESTORE_TRIES = 3 };
@@ -149,10 +150,13 @@ static void begin_pause(pause_duty *p, supervisor *sup) {
     p->pause_wanted = false;
     yield_watch_rest(&p->watch, RETRY_YIELD_AFTER);
     supervisor_record(sup, events_pausing(), true);
+    AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
     if (supervisor_report(sup)->node_count > 1)
         stop_instead(p, sup, "it runs on several nodes");
     else if (settings_is(supervisor_resolved(sup), "trainer.launcher", "mpi"))
         stop_instead(p, sup, "MPI ranks can be out of runner's reach");
+    else if (containers.count)
+        stop_instead(p, sup, "its container belongs to the engine");
     else if (should_leave_job(p, sup))
         stop_instead(p, sup, "its job would keep its allocation");
     else if (uses_gpus(sup))

@@ -8,6 +8,7 @@
 #include "os/headroom.h"
 #include "os/targets.h"
 #include "queue/queue.h"
+#include "run/containers.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -32,8 +33,10 @@ static bool founds_the_trainer(const void *context, const proc_info *process) {
 }
 
 proc_list trainer_processes(const supervisor *sup) {
+    AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
     return supervisor_report(sup)->node_count
-               ? family_collect(founds_the_trainer, &supervisor_report(sup)->nodes[0])
+               ? containers_collect_family(&containers, founds_the_trainer,
+                                           &supervisor_report(sup)->nodes[0])
                : (proc_list){0};
 }
 
@@ -44,12 +47,21 @@ bool trainer_includes(const proc_list *processes, pid_t pid) {
     return false;
 }
 
+static bool leads_a_rank(const supervisor *sup, const proc_info *process) {
+    const node_report *node = &supervisor_report(sup)->nodes[0];
+    AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
+    for (size_t i = 0; i < node->rank_count; i++)
+        if (containers_stand_for(&containers, process, &node->ranks[i].process))
+            return true;
+    return is_rank(node, process);
+}
+
 bool trainer_hears_save(const supervisor *sup) {
     int signal_number = (int)settings_integer(supervisor_resolved(sup), "checkpoint.signal").value;
     AUTO_PROC_LIST processes = trainer_processes(sup);
     AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
-        if (is_rank(&supervisor_report(sup)->nodes[0], &processes.items[i]))
+        if (leads_a_rank(sup, &processes.items[i]))
             targets_for_save(&processes, &processes.items[i], signal_number, &targets);
     return targets.count > 0;
 }
@@ -59,7 +71,7 @@ bool trainer_hears_stop(const supervisor *sup) {
     AUTO_PROC_LIST processes = trainer_processes(sup);
     AUTO_PROC_LIST targets = {0};
     for (size_t i = 0; i < processes.count; i++)
-        if (is_rank(&supervisor_report(sup)->nodes[0], &processes.items[i]))
+        if (leads_a_rank(sup, &processes.items[i]))
             targets_for_stop(&processes, &processes.items[i], signal_number, &targets);
     for (size_t i = 0; i < targets.count; i++)
         if (targets_handles(&targets.items[i], signal_number))

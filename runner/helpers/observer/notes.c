@@ -260,6 +260,17 @@ static bool passes_observer_on(char *const *environment) {
     return preloads && names_record;
 }
 
+static bool hides_a_container(const char *path, char *const *environment) {
+    static const char *const engines[] = {"/apptainer", "/singularity", "/docker", "/podman", NULL};
+    const char *name = strrchr(path, '/');
+    bool is_engine = false;
+    for (size_t i = 0; name && engines[i]; i++)
+        is_engine |= strcmp(name, engines[i]) == 0;
+    for (; is_engine && environment && *environment; environment++)
+        is_engine = !starts_with(*environment, OBSERVER_INSIDE "=");
+    return is_engine && !strstr(path, "/" OBSERVER_STAND_INS "/");
+}
+
 typedef union {
     struct {
         Elf64_Ehdr file;
@@ -302,7 +313,9 @@ void note_program(const char *path, char *const *environment) {
     int saved = errno;
     struct stat info;
     if (writes.is_open && look_at(AT_FDCWD, path, 0, &info) && S_ISREG(info.st_mode) &&
-        !is_called(path, harmless) && (!passes_observer_on(environment) || is_static(path)))
+        !is_called(path, harmless) &&
+        (!passes_observer_on(environment) || hides_a_container(path, environment) ||
+         is_static(path)))
         note_name(RECORD_UNSEEN, AT_FDCWD, path);
     errno = saved;
 }

@@ -1,0 +1,177 @@
+#include "launch/apptainer.h"
+
+#include "base/str.h"
+#include "gpu/vendor.h"
+#include "helpers/observer/record.h"
+#include "launch/memcap.h"
+#include "os/path.h"
+#include "os/spawn.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define LIBRARIES_INSIDE "/.runner/"
+
+/* The first start of an image can include converting it. */
+enum { TRIAL_SECONDS = 1800 };
+
+static const char *const prefixes[] = {"APPTAINERENV_", "SINGULARITYENV_"};
+
+/* The engine reads such a value as a shell would between double quotes. */
+static void pass(const char *name, const char *value, bool evaluates, strvec *env) {
+    AUTO_BUFFER escaped = {0};
+    for (const char *c = value; *c; c++) {
+        if (evaluates && strchr("\\$`", *c))
+            buffer_add_char(&escaped, '\\');
+        buffer_add_char(&escaped, *c);
+    }
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        AUTO_FREE char *passed = str_format("%s%s", prefixes[i], name);
+        strvec_assign(env, passed, buffer_text(&escaped));
+    }
+}
+
+void apptainer_pass_masks(strvec *env) {
+    for (gpu_vendor_id id = 0; id < GPU_VENDOR_COUNT; id++)
+        for (const char *const *name = gpu_vendor_of(id)->mask_variables; *name; name++) {
+            const char *value = strvec_lookup(env, *name);
+            AUTO_FREE char *mask =
+                str_dup(value || strvec_contains(env, *name) ? value : getenv(*name));
+            if (mask)
+                pass(*name, mask, true, env);
+        }
+    if (strvec_lookup(env, "CUDA_DEVICE_ORDER"))
+        pass("CUDA_DEVICE_ORDER", "PCI_BUS_ID", true, env);
+}
+
+static void export_all(const strvec *env) {
+    for (size_t i = 0; i < env->count; i++) {
+        AUTO_FREE char *name = str_ndup(env->items[i], strcspn(env->items[i], "="));
+        setenv(name, env->items[i] + strlen(name) + 1, 1);
+    }
+}
+
+static bool is_mpi_variable(const char *name) {
+    return str_starts_with(name, "PMI") || str_starts_with(name, "OMPI_");
+}
+
+void apptainer_pass_variables(bool evaluates) {
+    AUTO_STRVEC names = {0};
+    AUTO_STRVEC env = {0};
+    container_list_variables(&names);
+    for (char **variable = environ; *variable; variable++)
+        if (is_mpi_variable(*variable))
+            strvec_adopt(&names, str_ndup(*variable, strcspn(*variable, "=")));
+    for (size_t i = 0; i < names.count; i++)
+        if (!str_starts_with(names.items[i], "APPTAINER") &&
+            !str_starts_with(names.items[i], "SINGULARITY"))
+            pass(names.items[i], getenv(names.items[i]), evaluates, &env);
+    apptainer_pass_masks(&env);
+    export_all(&env);
+}
+
+static void add_bind(const char *from, const char *to, strvec *words) {
+    strvec_add(words, "--bind");
+    if (to)
+        strvec_addf(words, "%s:%s:ro", from, to);
+    else
+        strvec_add(words, from);
+}
+
+static void bind_library(const char *library, strvec *words, strvec *preloads) {
+    AUTO_FREE char *path = path_bundled(library);
+    if (!path)
+        return;
+    strvec_addf(preloads, LIBRARIES_INSIDE "%s", library);
+    add_bind(path, preloads->items[preloads->count - 1], words);
+}
+
+/* A library that needs a newer C library than the image has would keep the trainer from starting.
+ * The trial needs nothing of the image but its shell. */
+bool apptainer_can_load(const container_command *command, const char *dir, const char *library) {
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_STRVEC preloads = {0};
+    AUTO_SPAWN_RESULT trial = {0};
+    for (size_t i = command->program; i <= command->image; i++) {
+        strvec_add(&argv, i == command->verb ? "exec" : command->argv->items[i]);
+        if (i == command->verb)
+            bind_library(library, &argv, &preloads);
+    }
+    if (!preloads.count)
+        return false;
+    strvec_split(&argv, "/bin/sh -c", " ");
+    strvec_addf(
+        &argv,
+        "while read -r line; do case $line in *%s*) exit 0;; esac; done </proc/self/maps; exit 1",
+        library);
+    pass("LD_PRELOAD", preloads.items[0], false, &env);
+    return spawn_capture(&(spawn_options){.argv = &argv, .env = &env, .dir = dir}, NULL,
+                         TRIAL_SECONDS, &trial, NULL) &&
+           trial.status == 0;
+}
+
+static bool is_preloaded(const char *library) {
+    return getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), library);
+}
+
+static bool cleans_environment(const container_command *command) {
+    return container_has_flag(command, "cleanenv") || container_has_flag(command, "containall") ||
+           container_has_flag(command, "compat");
+}
+
+/* What the trainer would have had preloaded without runner. */
+static void list_users_preloads(const container_command *command, strvec *preloads) {
+    AUTO_STRVEC all = {0};
+    const char *list = getenv("APPTAINERENV_LD_PRELOAD");
+    list = list ? list : getenv("SINGULARITYENV_LD_PRELOAD");
+    list = list || cleans_environment(command) ? list : getenv("LD_PRELOAD");
+    strvec_split(&all, list ? list : "", ": ");
+    for (size_t i = 0; i < all.count; i++)
+        if (!str_starts_with(path_name(all.items[i]), "librunner-"))
+            strvec_add(preloads, all.items[i]);
+}
+
+/* Records with paths that mean other files outside would be worse than none. An observer that is
+ * dropped notes for itself that the trainer went unseen. */
+static void carry_libraries(const container_command *command, bool can_bind, strvec *added,
+                            strvec *warnings) {
+    AUTO_STRVEC preloads = {0};
+    AUTO_STRVEC env = {0};
+    bool had_any = is_preloaded(MEMCAP_LIBRARY) || is_preloaded(OBSERVER_LIBRARY);
+    list_users_preloads(command, &preloads);
+    setenv(OBSERVER_INSIDE, "1", 1);
+    if (is_preloaded(MEMCAP_LIBRARY) && can_bind &&
+        apptainer_can_load(command, NULL, MEMCAP_LIBRARY))
+        bind_library(MEMCAP_LIBRARY, added, &preloads);
+    else if (is_preloaded(MEMCAP_LIBRARY))
+        strvec_add(warnings,
+                   "gpu.memory is not enforced, as this image cannot load " MEMCAP_LIBRARY);
+    container_drop_preload(MEMCAP_LIBRARY);
+    if (is_preloaded(OBSERVER_LIBRARY) && can_bind && !container_moves_paths(command) &&
+        apptainer_can_load(command, NULL, OBSERVER_LIBRARY))
+        bind_library(OBSERVER_LIBRARY, added, &preloads);
+    else
+        container_drop_preload(OBSERVER_LIBRARY);
+    AUTO_FREE char *list = strvec_join(&preloads, ":");
+    if (had_any)
+        pass("LD_PRELOAD", list, false, &env);
+    export_all(&env);
+}
+
+void apptainer_prepare(const container_command *command, strvec *argv, strvec *warnings) {
+    AUTO_STRVEC added = {0};
+    AUTO_STRVEC folders = {0};
+    /* Neither of these can be given a mount point that it lacks. */
+    bool can_bind = !container_has_flag(command, "writable") &&
+                    !str_starts_with(command->argv->items[command->image], "instance://");
+    if (can_bind)
+        container_list_folders(&folders);
+    for (size_t i = 0; i < folders.count; i++)
+        if (!container_mounts_at(command, folders.items[i]))
+            add_bind(folders.items[i], NULL, &added);
+    carry_libraries(command, can_bind, &added, warnings);
+    apptainer_pass_variables(!container_has_flag(command, "no-eval") &&
+                             !container_has_flag(command, "compat"));
+    container_insert(command, &added, argv);
+}

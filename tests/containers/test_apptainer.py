@@ -1,0 +1,102 @@
+"""A real Apptainer, as an ordinary user."""
+
+import os
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from support.harness import wait_for
+from support.images import TRAINER, busybox_root, glibc_root
+
+PREFIX = Path(os.environ.get("RUNNER_TEST_APPTAINER", "/usr"))
+
+
+@pytest.fixture
+def user(host):
+    """An account that exists, as Apptainer insists on."""
+    if not (PREFIX / "bin/apptainer").exists():
+        pytest.skip("needs Apptainer; `make test-containers` installs it")
+    box = host.users[0]
+    box.identity.update(user=65534, group=65534)
+    for folder in (box.root, box.dir, box.home):
+        shutil.chown(folder, 65534, 65534)
+    box.env["PATH"] += f":{PREFIX}/bin"
+    glibc_root(box.dir / "image")
+    return box
+
+
+def contained(script, *options):
+    return ("--", "apptainer", "exec", *(options or ["--containall"]), "-B", "/usr", "image",
+            "sh", "-c", textwrap.dedent(script))
+
+
+def output(box, *words):
+    run = box.detach(*words)
+    box.run("wait", run, expect=None)
+    return box.run("logs", run).stdout
+
+
+def writes_of(box):
+    return b"".join(path.read_bytes() for path in box.store.rglob("*.writes"))
+
+
+def saved(box, run):
+    return sorted(Path(c["path"]).name for c in box.json("checkpoints", run)["checkpoints"])
+
+
+def test_a_contained_trainer_gets_its_mask_saves_and_resumes(user):
+    run = user.detach("checkpoint.signal=USR1", "restart.max=1", *contained(TRAINER))
+    user.wait_log(run, "ready")
+    assert "from step 0, mask=1." in user.run("logs", run).stdout
+    user.run("save", run)
+    assert saved(user, run) == ["step1.ckpt"]
+    user.run("stop", run)
+    last = saved(user, run)[-1]
+    assert last > "step1.ckpt"
+    user.run("resume", "--detach", run)
+    user.wait_log(run, f"from step {last[4]}, mask=1.")
+    user.run("stop", "--now", run)
+    wait_for(lambda: not user.processes("apptainer"))
+
+
+@pytest.mark.parametrize("option", ["--cleanenv", "-C", "--compat"])
+def test_variables_arrive_as_they_were_written(user, option):
+    text = "a \"b\" 'c' $(echo d) `e` \\ $HOME, f"
+    shown = output(user, f"env.NOTE={text}", "trainer.launcher=ranks", *contained(
+        'printf "%s\\n" "$NOTE" "$RANK of $WORLD_SIZE in $RUNNER_RUN_ID"', option))
+    assert f"{text}\n0 of 1 in apptainer-1\n" in shown
+
+
+def test_runners_libraries_load_inside(user):
+    shown = output(user, "gpu.memory=4G", *contained(
+        'echo x >"$RUNNER_CHECKPOINT_DIR/note.txt"; cat /proc/$$/maps; echo cap=$RUNNER_GPU_MEMORY'))
+    assert "librunner-memcap.so" in shown and f"cap={4 << 30}" in shown
+    assert "not enforced" not in shown
+    writes = writes_of(user)
+    assert b"/note.txt" in writes and b"\0U" not in writes
+
+
+def test_an_image_that_cannot_load_the_cap_is_named_before_the_start(user):
+    busybox_root(user.dir / "static")
+    command = ("gpu.memory=4G", "--", "apptainer", "exec", "-C", "static", "sh", "-c", "echo ran")
+    assert "cannot be enforced" in user.run("train", "--dry-run", *command).stderr
+    shown = output(user, *command)
+    assert "gpu.memory is not enforced" in shown and "ran\n" in shown
+
+
+def test_paths_that_differ_inside_are_not_recorded_as_the_hosts(user):
+    output(user, *contained("echo x >/mnt/note.txt", "-C", "-B", f"{user.dir}:/mnt"))
+    writes = writes_of(user)
+    assert (user.dir / "note.txt").exists() and b"note.txt" not in writes and b"\0U" in writes
+
+
+@pytest.mark.parametrize("launcher, observed", [
+    (("sh", "-c", "cd . && singularity exec -C -B /usr image env"), True),
+    (("env", "A=b", "apptainer", "exec", "-C", "-B", "/usr", "image", "env"), True),
+    (("/usr/bin/python3", "-c", "import os; os.system('apptainer exec -C -B /usr image env')"),
+     False)])
+def test_the_mask_arrives_however_the_container_is_started(user, launcher, observed):
+    assert "\nCUDA_VISIBLE_DEVICES=1\n" in "\n" + output(user, "--", *launcher)
+    assert (b"\0U" not in writes_of(user)) == observed
