@@ -23,7 +23,7 @@ Architecture: $architecture
 Maintainer: The runner authors
 Installed-Size: $(du -sk $tree/usr | cut -f1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: openssh-client
+Recommends: curl, openssh-client
 Suggests: dataset-fashion-mnist
 Section: science
 Priority: optional

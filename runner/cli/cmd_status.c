@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/filter.h"
 #include "cli/output.h"
 #include "status/find.h"
 #include "view/gpus.h"
@@ -54,11 +55,18 @@ static int show_one(const cli_args *args) {
 }
 
 static int run_status_command(const cli_args *args) {
-    if (args->words.count)
+    bool filters = filter_is_given(args);
+    if (args->words.count && !filters)
         return show_one(args);
-    AUTO_SUMMARY_LIST runs = status_of_runs(cli_flag(args, "all") ? STATUS_ALL : STATUS_RECENT);
     errinfo err;
-    if (!status_is_complete(&runs, &err))
+    AUTO_STRVEC named = {0};
+    if (args->words.count && !filter_resolve(args, &named, &err))
+        return output_error(&err);
+    AUTO_SUMMARY_LIST runs =
+        args->words.count
+            ? status_of_these(&named)
+            : status_of_runs(cli_flag(args, "all") || filters ? STATUS_ALL : STATUS_RECENT);
+    if (!status_is_complete(&runs, &err) || !filter_apply(args, &runs, &err))
         return output_error(&err);
     if (cli_flag(args, "json"))
         return print_list_json(&runs);
@@ -66,6 +74,8 @@ static int run_status_command(const cli_args *args) {
     AUTO_BUFFER text = {0};
     if (runs.count)
         runs_render_table(&runs, &style, &text);
+    else if (filters)
+        buffer_add_text(&text, "No run matches.\n");
     else
         buffer_add_text(&text, "No runs yet. `runner train CONFIG` starts one.\n");
     buffer_add_char(&text, '\n');
@@ -79,7 +89,9 @@ const cli_command command_status = {
     .usage = "[RUN]",
     .summary = "Show active and recent runs and this host's GPUs, or one run in full",
     .details = "RUN is an id such as sli-3, or a name, which means its newest run.",
-    .options = (const cli_option[]){{"all", 'a', NULL, "Show every run"}, {0}},
+    .options =
+        (const cli_option[]){
+            {"all", 'a', NULL, "Show every run"}, FILTER_TAG_OPTION, FILTER_STATE_OPTION, {0}},
     .max_words = 1,
     .reports = true,
     .run = run_status_command,

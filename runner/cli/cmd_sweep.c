@@ -2,6 +2,7 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/sources.h"
+#include "cli/start.h"
 #include "sweep/create.h"
 #include "view/leaderboard.h"
 #include "view/preview.h"
@@ -30,22 +31,28 @@ static bool build(const settings *s, const sweep_space *space, run_preview *firs
     return run_build(s, err) && sweep_check(s, space, false, first, &repeated, err);
 }
 
-static int run_sweep(const cli_args *args) {
+int start_sweep(const settings *s, const cli_args *args) {
     errinfo err;
-    AUTO_SETTINGS *s = sources_load(args, &err);
     AUTO_SPACE space = {0};
-    if (!s || !sweep_space_read(s, &space, &err))
+    if (!sweep_space_read(s, &space, &err))
         return output_error(&err);
     AUTO_STRVEC warnings = {0};
     AUTO(run_preview_free) run_preview first = {0};
     bool sound = sweep_check(s, &space, true, &first, &warnings, &err);
     output_warnings(&warnings);
     if (sound && cli_flag(args, "dry-run"))
-        return show_plan(&space, &first, args);
+        return run_preview_code(s, &first, &err) ? show_plan(&space, &first, args)
+                                                 : output_error(&err);
     if (!sound || !build(s, &space, &first, &err))
         return output_error(&err);
     AUTO_JSON *extra = json_pack("{ss}", "kind", RUN_KIND_SWEEP);
     return follow_new_run(s, &first, extra, args);
+}
+
+static int run_sweep(const cli_args *args) {
+    errinfo err;
+    AUTO_SETTINGS *s = sources_load(args, &err);
+    return s ? start_sweep(s, args) : output_error(&err);
 }
 
 const cli_command command_sweep = {

@@ -2,6 +2,7 @@
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/sources.h"
+#include "cli/start.h"
 #include "config/keys.h"
 #include "view/preview.h"
 
@@ -37,20 +38,26 @@ static void warn_of_sweep(const settings *s) {
     }
 }
 
+int start_run(const settings *s, const cli_args *args) {
+    errinfo err;
+    AUTO_STRVEC warnings = {0};
+    AUTO(run_preview_free) run_preview preview = {0};
+    bool sound = run_check(s, true, &preview, &warnings, &err);
+    output_warnings(&warnings);
+    if (sound && cli_flag(args, "dry-run"))
+        return run_preview_code(s, &preview, &err) ? show_preview(&preview, args)
+                                                   : output_error(&err);
+    return sound && build(s, &preview, &err) ? follow_new_run(s, &preview, NULL, args)
+                                             : output_error(&err);
+}
+
 static int run_train(const cli_args *args) {
     errinfo err;
     AUTO_SETTINGS *s = sources_load(args, &err);
     if (!s)
         return output_error(&err);
     warn_of_sweep(s);
-    AUTO_STRVEC warnings = {0};
-    AUTO(run_preview_free) run_preview preview = {0};
-    bool sound = run_check(s, true, &preview, &warnings, &err);
-    output_warnings(&warnings);
-    if (sound && cli_flag(args, "dry-run"))
-        return show_preview(&preview, args);
-    return sound && build(s, &preview, &err) ? follow_new_run(s, &preview, NULL, args)
-                                             : output_error(&err);
+    return start_run(s, args);
 }
 
 const cli_command command_train = {

@@ -270,8 +270,12 @@ int follow_new_run(const settings *s, const run_preview *preview, const json_t *
     /* Opened twice, as follow_run must see `r` from before anything has happened to it. */
     AUTO_RUN starting = {0};
     if (run_open(&r, id, &err) && run_open(&starting, id, &err) &&
-        control_supervise(&starting, &err))
+        control_supervise(&starting, &err)) {
+        AUTO_STRVEC warnings = {0};
+        jsonx_get_texts(r.manifest, "warnings", &warnings);
+        output_warnings(&warnings);
         return follow_run(&r, args, signal_fd);
+    }
     store_remove(id, NULL);
     return output_error(&err);
 }

@@ -48,9 +48,11 @@ static bool add_setting(filler *f, draft *d, setting *named, errinfo *err) {
     if (d->open || !named->spec || named->spec->type != KEY_PATH)
         return add_value(f, d, named->value, err);
     setting *folder = model_find(f->s, "trainer.dir");
-    if (!fill_setting(f, folder, err))
+    setting *workspace = named == folder ? NULL : model_find(f->s, "trainer.workspace");
+    if (!fill_setting(f, folder, err) || (workspace && !fill_setting(f, workspace, err)))
         return false;
-    d->open |= folder->state == SETTING_OPEN;
+    d->open |= folder->state == SETTING_OPEN ||
+               (workspace && !f->s->supplied && !str_equal(workspace->value, "project"));
     AUTO_FREE char *path = settings_path(f->s, named->key);
     return add_value(f, d, path ? path : "", err);
 }

@@ -132,6 +132,11 @@ static bool load_file(loader *l, const char *path, errinfo *err) {
         const char *value = line->meant ? line->meant : line->value;
         if (!add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err))
             return false;
+        if (line->meant && properties_is_trainers(line->key) && !str_equal(value, line->value)) {
+            size_t quote = !str_starts_with(line->value, value);
+            AUTO_FREE char *before = str_ndup(line->value, quote);
+            model_surround(l->s, before, line->value + quote + strlen(value));
+        }
     }
     return true;
 }
@@ -261,4 +266,49 @@ bool settings_assign(settings *s, const char *key, const char *value, settings_o
     *s = *changed;
     *changed = old;
     return true;
+}
+
+bool settings_override_all(settings *s, const strvec *assignments, const strvec *command,
+                           strvec *warnings, errinfo *err) {
+    loader l = {.s = s, .warnings = warnings};
+    if (strvec_lookup(assignments, "run.extends"))
+        return error_usage(err, "run.extends cannot change, since no file is read again");
+    if (!load_assignments(&l, assignments, err))
+        return false;
+    model_settle(s);
+    if (!load_command(&l, command, err))
+        return false;
+    model_settle(s);
+    return resolve_check(s, err);
+}
+
+/* The config is the file that was read last. */
+static char *find_config(const settings *s) {
+    const setting *top = NULL;
+    for (const setting *item = s->items; item < s->items + s->count; item++)
+        if (item->layer > LAYER_IMPLIED && item->layer < LAYER_BRANCH &&
+            (!top || item->layer > top->layer))
+            top = item;
+    const char *colon = top ? strrchr(top->origin, ':') : NULL;
+    return colon ? str_ndup(top->origin, (size_t)(colon - top->origin)) : NULL;
+}
+
+settings *settings_reload(const settings *s, errinfo *err) {
+    if (chdir(s->folder) != 0) {
+        (void)error_system(err, "cannot enter %s", s->folder);
+        return NULL;
+    }
+    AUTO_FREE char *config = find_config(s);
+    AUTO_SETTINGS *now = model_new(s->folder);
+    AUTO_STRVEC unwanted = {0};
+    loader l = {.s = now, .warnings = &unwanted, .layer = LAYER_IMPLIED};
+    json_object_update(now->variables, s->variables);
+    bool ok = load_files(&l, &(settings_sources){.config = config}, err);
+    strvec_free(&l.reading);
+    for (const setting *item = s->items; item < s->items + s->count; item++)
+        if (item->layer >= LAYER_OVERRIDE || item->layer == LAYER_IMPLIED)
+            model_add(now, item->key, item->written, item->origin, item->layer);
+    model_add_defaults(now);
+    model_settle(now);
+    return ok && resolve_check(now, err) ? TAKE(now) : NULL;
 }

@@ -17,6 +17,8 @@ settings *model_new(const char *folder) {
 static void setting_free(setting *item) {
     free(item->key);
     free(item->written);
+    free(item->before);
+    free(item->after);
     free(item->origin);
     free(item->value);
 }
@@ -51,6 +53,8 @@ void model_add_copy(settings *s, const setting *item, bool with_value) {
     *copy = *item;
     copy->key = str_dup(item->key);
     copy->written = str_dup(item->written);
+    copy->before = str_dup(item->before);
+    copy->after = str_dup(item->after);
     copy->origin = str_dup(item->origin);
     copy->value = with_value ? str_dup(item->value) : NULL;
     copy->state = with_value ? item->state : SETTING_FRESH;
@@ -66,6 +70,16 @@ void model_add(settings *s, const char *key, const char *written, const char *or
                      .order = s->count,
                      .spec = keys_find(key)};
     *ARRAY_ADD(s->items, s->count) = added;
+}
+
+void model_surround(settings *s, const char *before, const char *after) {
+    str_replace(&s->items[s->count - 1].before, before);
+    str_replace(&s->items[s->count - 1].after, after);
+}
+
+char *model_as_java(const setting *item, const char *value) {
+    return str_format("%s%s%s", item->before ? item->before : "", value,
+                      item->after ? item->after : "");
 }
 
 /* Each key's winner comes first. */

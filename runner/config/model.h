@@ -18,6 +18,9 @@ typedef enum {
 typedef struct {
     char *key;
     char *written;
+    /* The quotes, blanks and note around a trainer's key in a properties file, which only the
+     * trainer's own file gets; else NULL. */
+    char *before, *after;
     char *origin;
     int64_t layer;
     size_t order;         /* of arrival, which settles ties within a layer */
@@ -41,6 +44,10 @@ struct settings {
 NEVER_NULL settings *model_new(const char *folder);
 void model_add(settings *s, const char *key, const char *written, const char *origin,
                int64_t layer);
+/* For the setting that was added last. */
+void model_surround(settings *s, const char *before, const char *after);
+/* A value of the setting with what surrounds it, as Java reads it. */
+NEVER_NULL char *model_as_java(const setting *item, const char *value);
 void model_add_defaults(settings *s);
 /* For building settings from those of settled ones, in their order. */
 void model_add_copy(settings *s, const setting *item, bool with_value);

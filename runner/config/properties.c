@@ -110,6 +110,11 @@ static bool is_variable(const char *key) {
     return str_starts_with(target, KEYS_ENV_PREFIX) && keys_find(target);
 }
 
+bool properties_is_trainers(const char *key) {
+    const char *target = keys_branch_target(key) ? keys_branch_target(key) : key;
+    return !keys_find(target) && !str_starts_with(target, KEYS_VARY_PREFIX);
+}
+
 /* Where the value ends without its last blanks, and without a `# note` after a lone word. In longer
  * text, or as in `try #3`, the sign may well be meant. */
 static const char *end_before_note(const char *text) {
@@ -138,7 +143,7 @@ static void unescape_variable(const char *text, buffer *out) {
 /* NULL where Java's reading holds for runner too. */
 static char *meaning_of(const char *key, const char *text, const char *end) {
     AUTO_BUFFER meant = {0};
-    if (is_variable(key))
+    if (is_variable(key) || properties_is_trainers(key))
         unescape_variable(text, &meant);
     else if (!str_equal(keys_target(key), "score.pattern") || !unescape(text, end, true, &meant))
         return NULL;
@@ -212,9 +217,18 @@ static void write_escaped(buffer *out, const char *text, text_role role) {
     }
 }
 
-void properties_write(buffer *out, const char *key, const char *value) {
+static void write_line(buffer *out, const char *key, const char *value, text_role role) {
     write_escaped(out, key, AS_KEY);
     buffer_add_char(out, '=');
-    write_escaped(out, value, is_variable(key) ? AS_VARIABLE : AS_VALUE);
+    write_escaped(out, value, role);
     buffer_add_char(out, '\n');
+}
+
+void properties_write(buffer *out, const char *key, const char *value) {
+    write_line(out, key, value, is_variable(key) ? AS_VARIABLE : AS_VALUE);
+}
+
+void properties_write_exactly(buffer *out, const char *key, const char *value) {
+    write_line(out, key, value,
+               is_variable(key) || properties_is_trainers(key) ? AS_VARIABLE : AS_VALUE);
 }

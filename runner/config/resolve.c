@@ -21,6 +21,9 @@ static void supply(settings *s, const settings_context *context) {
         {"run.attempt", attempt},
         {"run.gpuCount", gpu_count},
         {"run.checkpoint", context->checkpoint},
+        {"after.best", context->after_best ? context->after_best : "${after.best}"},
+        {"after.checkpoint",
+         context->after_checkpoint ? context->after_checkpoint : "${after.checkpoint}"},
         {"training.sli", context->gpu_count > 1 ? "true" : "false"},
     };
     s->supplied = json_object();
@@ -32,9 +35,11 @@ static void apply_branch(settings *resolved, const settings *s, key_condition co
     for (size_t i = 0; i < s->count; i++) {
         const setting *item = &s->items[i];
         const char *target = str_after(item->key, keys_when_prefixes[condition]);
-        if (target)
-            model_add(resolved, target, item->written, item->origin,
-                      item->layer > LAYER_BRANCH ? item->layer : LAYER_BRANCH);
+        if (!target)
+            continue;
+        model_add(resolved, target, item->written, item->origin,
+                  item->layer > LAYER_BRANCH ? item->layer : LAYER_BRANCH);
+        model_surround(resolved, item->before, item->after);
     }
 }
 
@@ -66,7 +71,8 @@ settings *settings_resolve(const settings *s, const settings_context *context, e
 }
 
 static bool probe(const settings *s, int64_t gpu_count, const char *checkpoint, errinfo *err) {
-    settings_context context = {"run-1", "/run-1", "/run-1/config", 1, gpu_count, checkpoint};
+    settings_context context = {"run-1", "/run-1", "/run-1/config", 1, gpu_count, checkpoint,
+                                NULL,    NULL};
     AUTO_SETTINGS *resolved = resolve(s, &context, FILL_PROBE, err);
     for (size_t i = 0; resolved && i < s->count; i++) {
         const setting *item = &s->items[i];

@@ -167,7 +167,7 @@ void secret_collect(const settings *s, strvec *secrets) {
         settings_entry entry = settings_entry_at(s, i);
         if (!entry.value)
             continue;
-        if (secret_is_name(entry.key))
+        if (secret_is_name(entry.key) || str_equal(entry.key, "run.webhook"))
             remember(secrets, (secret_span){entry.value, strlen(entry.value)});
         remember_inside(secrets, entry.value);
     }

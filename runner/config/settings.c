@@ -2,6 +2,7 @@
 #include "config/model.h"
 
 #include "base/str.h"
+#include "base/workspace.h"
 #include "os/path.h"
 #include "os/signals.h"
 
@@ -13,6 +14,11 @@ static bool is_unset(const setting *item) {
 const char *settings_text(const settings *s, const char *key) {
     const setting *item = model_find(s, key);
     return item && !is_unset(item) ? item->value : NULL;
+}
+
+char *settings_java_text(const settings *s, const char *key) {
+    const char *text = settings_text(s, key);
+    return text ? model_as_java(model_find(s, key), text) : NULL;
 }
 
 bool settings_is(const settings *s, const char *key, const char *value) {
@@ -53,13 +59,22 @@ void settings_list(const settings *s, const char *key, strvec *items) {
         strvec_split(items, text, ",");
 }
 
+char *settings_work_dir(const settings *s) {
+    AUTO_FREE char *dir = path_absolute(settings_text(s, "trainer.dir"), s->folder);
+    AUTO_FREE char *id = jsonx_dup_text(s->supplied, "run.id");
+    if (!id || !settings_is(s, "trainer.workspace", "own"))
+        return TAKE(dir);
+    AUTO_FREE char *real = path_canonical(dir);
+    return str_format("%s/" WORKSPACE_OWN "/%s%s", real, id, real);
+}
+
 char *settings_path(const settings *s, const char *key) {
     const char *path = settings_text(s, key);
     if (!path)
         return NULL;
     if (str_equal(key, "trainer.dir"))
         return path_absolute(path, s->folder);
-    AUTO_FREE char *base = path_absolute(settings_text(s, "trainer.dir"), s->folder);
+    AUTO_FREE char *base = settings_work_dir(s);
     return path_absolute(path, base);
 }
 

@@ -27,8 +27,9 @@ typedef struct {
     const char *run_dir;
     const char *run_config; /* where the resolved settings will be written */
     int64_t attempt;
-    int64_t gpu_count;      /* over all nodes */
-    const char *checkpoint; /* to continue from, or NULL */
+    int64_t gpu_count;                         /* over all nodes */
+    const char *checkpoint;                    /* to continue from, or NULL */
+    const char *after_best, *after_checkpoint; /* of run.after; NULL until that has finished */
 } settings_context;
 
 /* Reads the defaults, the user's and the folder's files and the sources, and remembers the current
@@ -39,6 +40,12 @@ settings *settings_load(const settings_sources *sources, strvec *warnings, errin
  * stored settings were given. On failure nothing changes. */
 bool settings_assign(settings *s, const char *key, const char *value, settings_override layer,
                      errinfo *err);
+/* The same for KEY=VALUE words and the words after "--", as on a command line. After a failure the
+ * settings are only fit to be freed. */
+bool settings_override_all(settings *s, const strvec *assignments, const strvec *command,
+                           strvec *warnings, errinfo *err);
+/* Stored settings with their files read again. It enters the folder that they were loaded in. */
+settings *settings_reload(const settings *s, errinfo *err);
 settings *settings_copy(const settings *s);
 void settings_free(settings **s);
 #define AUTO_SETTINGS AUTO(settings_free) settings
@@ -83,6 +90,8 @@ void settings_list(const settings *s, const char *key, strvec *items);
 
 /* The rest are for resolved settings. */
 
+/* Where relative paths start, for the caller to free: trainer.dir, or the run's own folder. */
+NEVER_NULL char *settings_work_dir(const settings *s);
 /* Absolute, for the caller to free; NULL when unset. */
 char *settings_path(const settings *s, const char *key);
 /* Appends the words of a command-like key: split first, then filled. */
@@ -100,6 +109,9 @@ typedef struct {
     const char *origin; /* "props/sli.conf:4", "command line", "default" */
     bool is_default;
 } settings_entry;
+
+/* A key's value as the trainer's properties file has it, for the caller to free; else NULL. */
+char *settings_java_text(const settings *s, const char *key);
 
 /* Each key's winning value, in key order; borrowed. For settings of either kind. */
 size_t settings_count(const settings *s);

@@ -14,7 +14,8 @@ typedef struct {
     char *value;
     char *origin; /* "props/sli.conf:4" */
     /* Where runner reads a properties file's value otherwise than Java does: score.pattern with
-     * `\d` kept, and env.NAME without quotes, a note or last blanks. Else NULL. */
+     * `\d` kept, and env.NAME and the trainer's keys without quotes, a note or last blanks. Else
+     * NULL. */
     char *meant;
 } source_line;
 

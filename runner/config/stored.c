@@ -15,6 +15,10 @@ json_t *settings_to_json(const settings *s) {
         json_t *entry = json_object();
         jsonx_set_text(entry, "key", item->key);
         jsonx_set_text(entry, "value", item->written);
+        if (item->after) {
+            jsonx_set_text(entry, "before", item->before);
+            jsonx_set_text(entry, "after", item->after);
+        }
         jsonx_set_text(entry, "origin", item->origin);
         jsonx_set_int(entry, "layer", item->layer);
         json_array_append_new(list, entry);
@@ -34,7 +38,10 @@ static bool add_stored(settings *s, const json_t *entry) {
     int64_t layer = jsonx_get_int(entry, "layer").value;
     if (!key || !value || !origin || layer <= LAYER_DEFAULT || layer > MAX_LAYER)
         return false;
+    AUTO_FREE char *before = jsonx_dup_text(entry, "before");
+    AUTO_FREE char *after = jsonx_dup_text(entry, "after");
     model_add(s, key, value, origin, layer);
+    model_surround(s, before, after);
     if (layer >= s->override_layer)
         s->override_layer = layer + 1;
     return true;
@@ -71,8 +78,9 @@ void settings_write_portable(const settings *s, buffer *out) {
             str_equal(item->key, "gpu.count")
                 ? settings_sli_sets_count(s)
                 : !model_is_deferred(item) && !item->spec && !model_trainer_name(s, item);
+        AUTO_FREE char *value = model_as_java(item, item->written);
         if (item->layer > s->personal_layer && item->layer < LAYER_BRANCH && !is_local &&
             !is_beaten)
-            properties_write(out, item->key, item->written);
+            (item->after ? properties_write : properties_write_exactly)(out, item->key, value);
     }
 }

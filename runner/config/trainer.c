@@ -73,10 +73,11 @@ void settings_write_properties(const settings *s, buffer *out) {
         const setting *item = &s->items[i];
         const char *name = model_trainer_name(s, item);
         if (!name || item->state != SETTING_FILLED || !settings_text(s, item->key) ||
-            str_equal(item->key, "run.extends"))
+            str_equal(item->key, "run.extends") || str_equal(item->key, "run.webhook"))
             continue;
         bool is_path = item->spec && item->spec->type == KEY_PATH;
         AUTO_FREE char *path = is_path ? settings_path(s, item->key) : NULL;
-        properties_write(out, name, path ? path : item->value);
+        AUTO_FREE char *value = model_as_java(item, path ? path : item->value);
+        properties_write(out, name, value);
     }
 }

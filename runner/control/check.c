@@ -3,6 +3,7 @@
 #include "catalog/existing.h"
 #include "cluster/allocation.h"
 #include "cluster/batch.h"
+#include "control/code.h"
 #include "control/create.h"
 #include "control/exclusive.h"
 #include "control/provenance.h"
@@ -12,6 +13,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "run/labels.h"
 #include "store/store.h"
 
 #include <string.h>
@@ -20,6 +22,7 @@
 void run_preview_free(run_preview *preview) {
     free(preview->id);
     free(preview->script);
+    run_code_free(&preview->code);
     reserve_answer_free(&preview->gpus);
     spec_free(&preview->spec);
     *preview = (run_preview){0};
@@ -60,15 +63,18 @@ static bool is_interpreter(const char *program) {
            str_is_one_of(path_name(program), names);
 }
 
-static bool check_program(const attempt_spec *spec, errinfo *err) {
+/* What the run's snapshot has may be gone from the project. */
+static bool check_program(const settings *s, const attempt_spec *spec, errinfo *err) {
     AUTO_FREE char *program = spec_find_program(spec);
+    AUTO_FREE char *named = path_absolute(spec->argv.items[0], spec->dir);
     if (!program)
-        return explain_missing_program(spec, err);
+        return (strchr(spec->argv.items[0], '/') && code_has_file(s, spec->dir, named)) ||
+               explain_missing_program(spec, err);
     const char *script = spec->argv.items[1];
     if (!script || !is_interpreter(program) || !provenance_is_script_name(script))
         return true;
     AUTO_FREE char *path = path_absolute(script, spec->dir);
-    return file_exists(path) ||
+    return file_exists(path) || code_has_file(s, spec->dir, path) ||
            error_usage(err, "trainer.command: there is no script %s; paths start at trainer.dir",
                        path);
 }
@@ -89,6 +95,16 @@ static bool check_notify(const settings *resolved, const char *dir, strvec *warn
     if (words.count && !program)
         strvec_addf(warnings, "run.notify: there is no program '%s' here", words.items[0]);
     return true;
+}
+
+/* No message repeats the URL, which is a secret. */
+static bool check_webhook(const settings *resolved, strvec *warnings, errinfo *err) {
+    const char *url = settings_text(resolved, "run.webhook");
+    AUTO_FREE char *curl = url ? path_find_program("curl", getenv("PATH"), NULL) : NULL;
+    if (url && !curl)
+        strvec_add(warnings, "run.webhook needs curl, which is not on the PATH here");
+    return !url || str_starts_with(url, "https://") || str_starts_with(url, "http://") ||
+           error_usage(err, "run.webhook must start with https:// or http://");
 }
 
 /* With checkpoint.existing = resume, even the first attempt continues from a checkpoint. */
@@ -139,8 +155,9 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
         !(preview->script = batch_preview_script(s, resolved, preview->id, warnings, err)))
         return false;
     return (may_appear || spec->setup ||
-            (check_program(spec, err) && mpi_check(spec, preview->script != NULL, err))) &&
+            (check_program(s, spec, err) && mpi_check(spec, preview->script != NULL, err))) &&
            check_scores(resolved, err) && check_notify(resolved, spec->dir, warnings, err) &&
+           check_webhook(resolved, warnings, err) && labels_apply(resolved, NULL, err) &&
            exclusive_check(preview->id, clock_now(), resolved, err) &&
            check_existing(s, resolved, context, preview, err);
 }
@@ -163,6 +180,13 @@ bool run_check(const settings *s, bool before_build, run_preview *preview, strve
     if (check_attempt(s, before_build, preview, warnings, err) && err)
         *err = no_gpus;
     return false;
+}
+
+bool run_preview_code(const settings *s, run_preview *preview, errinfo *err) {
+    if (!settings_flag(s, "code.freeze"))
+        return true;
+    return settings_text(s, CODE_KEY) ? code_load(s, preview->spec.dir, &preview->code, err)
+                                      : code_survey(s, &preview->spec, &preview->code, err);
 }
 
 bool run_check_again(const run *r, const settings *s, strvec *warnings, errinfo *err) {

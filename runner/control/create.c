@@ -2,20 +2,24 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "control/code.h"
 #include "control/provenance.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/path.h"
 #include "os/spawn.h"
+#include "run/labels.h"
 #include "status/status.h"
 #include "store/index.h"
 #include "store/store.h"
+
+#include <string.h>
 
 enum { LEAST_FREE_BYTES = 256 << 10 };
 
 bool run_build(const settings *s, errinfo *err) {
     const char *text = settings_text(s, "trainer.build");
-    if (str_is_empty(text))
+    if (str_is_empty(text) || settings_text(s, CODE_KEY))
         return true;
     AUTO_FREE char *bash = path_find_program("bash", getenv("PATH"), NULL);
     AUTO_STRVEC argv = {0};
@@ -51,16 +55,55 @@ static void rebuild_index(void) {
     }
 }
 
-static json_t *describe(const settings *s, const attempt_spec *spec, const json_t *extra) {
+/* Each trial of a sweep over several folders keeps its own code. */
+static bool has_one_project(const settings *s) {
+    return !settings_text(s, "sweep.vary.trainer.dir") &&
+           !strstr(settings_text(s, "trainer.dir"), "${");
+}
+
+static char *foresee_work_dir(const settings *s, const char *id, const char *dir) {
+    AUTO_FREE char *config_path = NULL;
+    settings_context context = run_context(id, dir, 1, 1, &config_path);
+    AUTO_SETTINGS *resolved = settings_resolve(s, &context, NULL);
+    return settings_work_dir(resolved ? resolved : s);
+}
+
+static bool fill_folder(const settings *given, const attempt_spec *spec, const char *id,
+                        json_t *manifest, errinfo *err) {
+    AUTO_FREE char *dir = store_run_dir(id);
+    AUTO_SETTINGS *s = settings_copy(given);
+    AUTO_STRVEC warnings = {0};
+    bool keeps_code = !json_object_get(manifest, "kind") || has_one_project(s);
+    if ((keeps_code && !code_keep(s, spec, dir, &warnings, err)) || !labels_apply(s, dir, err))
+        return false;
+    AUTO_FREE char *work = foresee_work_dir(s, id, dir);
     proc_ref self = proc_self();
-    json_t *manifest = extra ? json_deep_copy(extra) : json_object();
     jsonx_set_text(manifest, "name", settings_text(s, "run.name"));
     jsonx_set_real(manifest, "created", clock_now());
     jsonx_set_text(manifest, "host", self.host);
     jsonx_set(manifest, "creator", proc_ref_to_json(&self));
-    jsonx_set(manifest, "git", provenance_git(spec->dir));
-    jsonx_set(manifest, "programs", provenance_programs(spec));
+    /* Today's commit says nothing of code that was kept earlier. */
+    if (!json_object_get(manifest, "git"))
+        jsonx_set(manifest, "git",
+                  settings_text(given, CODE_KEY) ? json_null() : provenance_git(spec->dir));
+    jsonx_set_text(manifest, "code", settings_text(s, CODE_KEY));
+    jsonx_set_text(manifest, "workdir", work);
+    jsonx_set(manifest, "warnings", jsonx_texts(&warnings));
     jsonx_set(manifest, "settings", settings_to_json(s));
+    /* While a sweep starts its trials, it stays what a command without RUN means. */
+    bool is_trial = json_object_get(manifest, "sweep");
+    return index_add(INDEX_ACTIVE, id, err) && (is_trial || index_add(INDEX_STARTED, id, err)) &&
+           store_write_manifest(dir, manifest, err);
+}
+
+/* A trial has its sweep's code, and so its commit. */
+static json_t *begin_manifest(const json_t *extra) {
+    json_t *manifest = extra ? json_deep_copy(extra) : json_object();
+    AUTO_FREE char *sweep = jsonx_dup_text(extra, "sweep");
+    AUTO_FREE char *dir = sweep ? store_run_dir(sweep) : NULL;
+    AUTO_JSON *sweeps = dir ? store_read_manifest(dir, NULL) : NULL;
+    if (*jsonx_word(sweeps, "code"))
+        json_object_set(manifest, "git", json_object_get(sweeps, "git"));
     return manifest;
 }
 
@@ -71,7 +114,7 @@ char *run_create(const settings *s, const run_preview *preview, const json_t *ex
         return NULL;
     if (!index_exists())
         rebuild_index();
-    AUTO_JSON *manifest = describe(s, &preview->spec, extra);
+    AUTO_JSON *manifest = begin_manifest(extra);
     AUTO_FREE char *id = store_take_id(settings_text(s, "run.name"), run_id_has_models, s, err);
     if (!id) {
         error_hint(err, "Runs are kept in %s; RUNNER_HOME names another place.", home);
@@ -79,10 +122,7 @@ char *run_create(const settings *s, const run_preview *preview, const json_t *ex
     }
     store_remember_home();
     AUTO_FREE char *dir = store_run_dir(id);
-    /* While a sweep starts its trials, it stays what a command without RUN means. */
-    bool is_trial = json_object_get(manifest, "sweep");
-    if (index_add(INDEX_ACTIVE, id, err) && (is_trial || index_add(INDEX_STARTED, id, err)) &&
-        store_write_manifest(dir, manifest, err))
+    if (fill_folder(s, &preview->spec, id, manifest, err))
         return TAKE(id);
     index_forget(id);
     disk_remove_tree(dir, NULL);

@@ -1,6 +1,7 @@
 /* From settings to a run: check everything that can be checked, then create its folder. */
 #pragma once
 
+#include "control/code.h"
 #include "launch/spec.h"
 #include "reserve/reserve.h"
 #include "run/run.h"
@@ -10,7 +11,8 @@ typedef struct {
     char *id;
     reserve_answer gpus;
     attempt_spec spec;
-    char *script; /* the batch script, or NULL */
+    char *script;  /* the batch script, or NULL */
+    run_code code; /* only after run_preview_code */
 } run_preview;
 
 void run_preview_free(run_preview *preview);
@@ -18,12 +20,15 @@ void run_preview_free(run_preview *preview);
  * program that trainer.build may yet make is not looked for. */
 bool run_check(const settings *s, bool before_build, run_preview *preview, strvec *warnings,
                errinfo *err);
-/* The same checks, but for GPUs, before an ended run is resumed with these settings. */
+/* Adds the code that the run would keep. Writes nothing. */
+bool run_preview_code(const settings *s, run_preview *preview, errinfo *err);
+/* The same checks as run_check, but for GPUs, before an ended run is resumed with these settings.
+ */
 bool run_check_again(const run *r, const settings *s, strvec *warnings, errinfo *err);
 /* A store_id_filter over settings as written: whether that id's own model folder exists. */
 bool run_id_has_models(const void *written, const char *id);
-/* Runs trainer.build, if set, with its output on stderr. */
+/* Runs trainer.build, if set, with its output on stderr; not for code that was kept earlier. */
 bool run_build(const settings *s, errinfo *err);
-/* Creates a queued run and returns its id; control_supervise starts it. The members of `extra`,
- * which may be NULL, are added to the manifest. On failure no run is left. */
+/* Creates a queued run, with its code kept, and returns its id; control_supervise starts it. The
+ * members of `extra`, which may be NULL, are added to the manifest. On failure no run is left. */
 char *run_create(const settings *s, const run_preview *preview, const json_t *extra, errinfo *err);

@@ -45,7 +45,11 @@ static const char script[] =
     "  runner_fail 127 \"${runner_argv[0]} is not on the PATH that trainer.setup left\"\n"
     "[ -z \"$" SETUP_LATE_PRELOAD "\" ] ||\n"
     "  export LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}$" SETUP_LATE_PRELOAD "\"\n"
-    "unset " SETUP_LATE_PRELOAD "\n"
+    "[ -z \"$" SETUP_LATE_PYTHONPATH "\" ] ||\n"
+    "  export PYTHONPATH=\"$" SETUP_LATE_PYTHONPATH "${PYTHONPATH:+:$PYTHONPATH}\"\n"
+    "unset " SETUP_LATE_PRELOAD " " SETUP_LATE_PYTHONPATH "\n"
+    "[ -z \"$RUNNER_NODE_DIR\" ] ||\n"
+    "  (umask 077; printf %s \"$PATH\" >|\"$RUNNER_NODE_DIR/" SETUP_PATH_REPORT "\") 2>/dev/null\n"
     "exec -- \"${runner_argv[@]}\"\n";
 
 _Static_assert(LAUNCH_SETUP_FAILED == 125 && LAUNCH_NOT_FOUND == 127, "the script's statuses");

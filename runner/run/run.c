@@ -98,7 +98,7 @@ settings_context run_context(const char *id, const char *dir, int64_t attempt, i
                              char **config_path) {
     AUTO_FREE char *attempt_dir = store_attempt_dir(dir, attempt);
     *config_path = path_join(attempt_dir, "config.properties");
-    return (settings_context){id, dir, *config_path, attempt, gpu_count, NULL};
+    return (settings_context){id, dir, *config_path, attempt, gpu_count, NULL, NULL, NULL};
 }
 
 settings *run_resolved_settings(const run *r, errinfo *err) {

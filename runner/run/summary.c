@@ -5,6 +5,7 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "run/labels.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -68,6 +69,8 @@ static const field fields[] = {
     FIELD(started, REAL),
     FIELD(ended, REAL),
     FIELD(updated, REAL),
+    FIELD(code, TEXT),
+    FIELD(workdir, TEXT),
     FIELD(supervisor, TEXT),
 };
 
@@ -248,5 +251,9 @@ json_t *summary_to_json(const run_summary *s) {
     jsonx_set(object, "ended", jsonx_real(s->ended));
     jsonx_set_text(object, "sweep", s->sweep);
     jsonx_set_text(object, "dir", dir);
+    jsonx_set_text(object, "code", s->code);
+    jsonx_set_text(object, "workdir", s->workdir);
+    AUTO_LABELS labels = labels_read(dir);
+    labels_add_to_json(&labels, object);
     return object;
 }

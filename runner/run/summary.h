@@ -47,6 +47,8 @@ typedef struct {
     opt_int peak_gpu_bytes;
     opt_real created, started, ended;
     opt_real updated; /* the supervisor's heartbeat */
+    char *code;       /* the digest of its snapshot */
+    char *workdir;    /* where its relative paths start */
     char *supervisor; /* JSON text of its proc_ref, while the run is active */
 } run_summary;
 

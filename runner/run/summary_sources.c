@@ -3,10 +3,22 @@
 #include "run/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void take_text(char **slot, const json_t *object, const char *key) {
     free(*slot);
     *slot = jsonx_dup_text(object, key);
+}
+
+/* `resume` may have named another snapshot since the run was made. */
+static void take_code(run_summary *s, const run *r) {
+    const char *code = jsonx_word(r->manifest, "code");
+    for (size_t i = 0; i < r->state.assignments.count; i++) {
+        const char *later = str_after(r->state.assignments.items[i], "code.snapshot=");
+        code = later ? later : code;
+    }
+    free(s->code);
+    s->code = *code ? str_ndup(code, strcspn(code, ":")) : NULL;
 }
 
 void summary_take_state(run_summary *s, const run *r) {
@@ -16,6 +28,8 @@ void summary_take_state(run_summary *s, const run *r) {
     take_text(&s->name, r->manifest, "name");
     take_text(&s->kind, r->manifest, "kind");
     take_text(&s->sweep, r->manifest, "sweep");
+    take_text(&s->workdir, r->manifest, "workdir");
+    take_code(s, r);
     take_text(&s->host, r->manifest, "host");
     if (state->where.node_count)
         str_replace(&s->host, state->where.nodes[0].host);

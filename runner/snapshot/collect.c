@@ -30,7 +30,7 @@ static bool list(const char *dir, strvec *names, errinfo *err) {
 /* One whose manifest is not there yet has not looked at the packs either. */
 static bool need_snapshot(const char *sum, json_t *needed, errinfo *err) {
     AUTO_FREE char *name = str_format("%s.manifest", sum);
-    AUTO_SNAPSHOT s = {0};
+    AUTO_CODE_SNAPSHOT s = {0};
     errinfo trouble;
     if (json_is_true(json_object_get(needed, name)))
         return true;

@@ -31,7 +31,7 @@ typedef struct {
     size_t count;
 } snapshot;
 
-#define AUTO_SNAPSHOT AUTO(snapshot_free) snapshot
+#define AUTO_CODE_SNAPSHOT AUTO(snapshot_free) snapshot
 
 void snapshot_free(snapshot *s);
 /* For whoever adds entries; everything else expects them in order. */

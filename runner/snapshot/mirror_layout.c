@@ -110,7 +110,9 @@ static bool was_written_by_a_run(const layout *l, const char *path) {
 
 static bool bring_loose_file(layout *l, const char *path, const struct stat *info, errinfo *err) {
     bool is_weights = kind_of_file(path) == KIND_WEIGHTS;
-    if (is_weights && !is_named(l, path, false) && was_written_by_a_run(l, path))
+    AUTO_FREE char *folder = path_parent(path);
+    if (is_weights && !is_named(l, path, false) &&
+        (was_written_by_a_run(l, path) || was_written_by_a_run(l, folder)))
         return true;
     bool fits = is_weights
                     ? l->weights_copied + info->st_size <= MOST_WEIGHTS_COPIED

@@ -37,7 +37,7 @@ static void list_stored(strvec *dated) {
 }
 
 static void search(supply *from, const char *sum) {
-    AUTO_SNAPSHOT other = {0};
+    AUTO_CODE_SNAPSHOT other = {0};
     if (!snapshot_load(sum, &other, NULL))
         return;
     AUTO_PACKS packs = packs_of(&other);

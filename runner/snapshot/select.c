@@ -23,7 +23,7 @@ static const char ignored[] = "ignored by git";
 typedef struct folder folder;
 struct folder {
     char *path; /* below the root, with a last slash; "" for the root */
-    const folder *parent;
+    folder *parent;
     folder *checkout;     /* the top of the git checkout that it is in, or NULL */
     folder_kind kind;     /* FOLDER_DATA and FOLDER_OUTPUT pass down to the folders inside */
     const char *left_out; /* why, if it is entered only for tracked, named or included files */
@@ -130,6 +130,15 @@ static const char *name_of_data(const folder *f) {
     return f->kind == FOLDER_DATA ? "data" : "output";
 }
 
+/* Once, by the topmost folder. */
+static void omit_data(walk *w, folder *f) {
+    while (holds_data(f->parent))
+        f = f->parent;
+    if (!f->told)
+        omit(w, f->path, "", name_of_data(f));
+    f->told = true;
+}
+
 /* Configs count at the top of data/ and models/, as in models/yolov5s.yaml. */
 static const char *judge_among_data(const walk *w, const folder *in, file_kind kind) {
     bool at_top = in->kind != FOLDER_OUTPUT && !holds_data(in->parent);
@@ -234,7 +243,7 @@ static void enqueue(walk *w, const folder *f, bool is_near) {
     *copy = *f;
 }
 
-static const char *take_folder(walk *w, const folder *in) {
+static const char *take_folder(walk *w, folder *in) {
     const char *path = relative(w);
     folder f = {.parent = in, .checkout = in->checkout, .kind = kind_of_folder(path)};
     if (f.kind == FOLDER_LITTER || str_equal(w->path.data, w->store))
@@ -325,9 +334,7 @@ static void take_names(walk *w, folder *f, int dir_fd, const listing *l) {
         buffer_add_text(&w->path, name);
         const char *why = is_folder ? take_folder(w, f) : take_file(w, f, dir_fd, name);
         if (why && holds_data(f) && str_equal(why, name_of_data(f))) {
-            if (!f->told)
-                omit(w, f->path, "", why);
-            f->told = true;
+            omit_data(w, f);
         } else if (why) {
             omit(w, relative(w), is_folder ? "/" : "", why);
         }
@@ -348,7 +355,6 @@ static void search_folder(walk *w, folder *f) {
     list_folder(dir, is_data ? SELECT_CROWD : SELECT_MAX_FOLDER_NAMES, &l);
     w->names += l.count;
     w->data_names += is_data && !l.has_source ? l.count : 0;
-    f->told = f->parent && f->parent->told && holds_data(f->parent);
     if (l.is_package && holds_data(f) && f->kind != FOLDER_OUTPUT)
         f->kind = FOLDER_CODE;
     else if (f->parent && l.files > SELECT_CROWD && !l.has_source && !holds_data(f))
@@ -416,7 +422,7 @@ void select_files(const select_rules *rules, select_visitor visit, void *context
     for (folder *f; (f = next_folder(&w));) {
         bool is_spent = w.names > SELECT_MAX_NAMES || clock_steady() > deadline;
         if (holds_data(f) && !f->included && (is_spent || w.data_names > SELECT_MAX_DATA_NAMES))
-            omit(&w, f->path, "", holds_data(f->parent) ? unremarkable : name_of_data(f));
+            omit_data(&w, f);
         else if (is_spent)
             omit(&w, f->path, "", over_limit(&w));
         else

@@ -170,7 +170,7 @@ static bool read_stored(void *reader, const snapshot_entry *entry, buffer *conte
 }
 
 bool snapshot_hold(const char *sum, const char *run_dir, errinfo *err) {
-    AUTO_SNAPSHOT s = {0};
+    AUTO_CODE_SNAPSHOT s = {0};
     if (!snapshot_load(sum, &s, err))
         return false;
     AUTO_SNAPSHOT_READER *reader = snapshot_reader_new(&s);

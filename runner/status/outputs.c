@@ -22,14 +22,11 @@ static void list_runs(recent_outputs *outputs) {
     outputs->is_listed = true;
 }
 
-static void observe_run(const char *id, observation *seen) {
-    AUTO_RUN r = {0};
-    if (!run_open(&r, id, NULL))
-        return;
-    for (size_t i = 0; i < r.state.attempt_count; i++) {
+void outputs_observe(const run *r, observation *seen) {
+    for (size_t i = 0; i < r->state.attempt_count; i++) {
         AUTO_STRVEC logs = {0};
-        run_list_logs(&r, r.state.attempts[i].number, &logs);
-        observe_refresh(seen, r.state.attempts[i].number, &logs);
+        run_list_logs(r, r->state.attempts[i].number, &logs);
+        observe_refresh(seen, r->state.attempts[i].number, &logs);
     }
 }
 
@@ -47,8 +44,9 @@ bool recent_outputs_have(void *context, const char *path) {
         if (s->kind || changed < s->created.value - CLOCK_SLACK ||
             (s->ended.known && changed > s->ended.value))
             continue;
-        if (!seen->attempt)
-            observe_run(s->id, seen);
+        AUTO_RUN r = {0};
+        if (!seen->attempt && run_open(&r, s->id, NULL))
+            outputs_observe(&r, seen);
         const observed_file *file = observe_find(seen, path);
         if (file ? file->origin != OBSERVED_MOVED : observe_made_folder(seen, path))
             return true;

@@ -4,6 +4,9 @@
 #include "observe/observe.h"
 #include "status/status.h"
 
+/* Reads what was observed of all a run's attempts. */
+void outputs_observe(const run *r, observation *seen);
+
 /* {0} has read nothing yet; runs are read when they are first needed. */
 typedef struct {
     bool is_listed;

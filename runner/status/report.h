@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/catalog.h"
+#include "status/comparison.h"
 #include "status/energy.h"
 #include "status/status.h"
 
@@ -10,8 +11,7 @@ enum { REPORT_MAX_RUNS = 2000, REPORT_MAX_DETAILED = 20 };
 typedef struct {
     run run; /* without a state if its folder cannot be read */
     run_summary summary;
-    json_t *values; /* of its settings, by key; NULL if they cannot be read */
-    strvec given;   /* the keys that someone set */
+    run_traits traits; /* with "code", the start of its digest */
     /* The rest is empty unless it is detailed. */
     bool detailed;
     size_t colour;

@@ -26,8 +26,12 @@ typedef struct {
     /* In PHASE_PREPARE, in the table's order, on every turn until it returns true. It may call
      * supervisor_resume_from or supervisor_end. */
     bool (*prepare)(void *self, supervisor *sup);
+    /* May change the attempt before it is stored. False, with the error, fails the run. */
+    bool (*amend)(void *self, supervisor *sup, attempt_spec *spec, errinfo *err);
     /* The last word before the keepers start. False, with the error, fails the run. */
     bool (*launch)(void *self, supervisor *sup, const settings *resolved, errinfo *err);
+    /* No process of the attempt is left, and its scores are about to be read for the last time. */
+    void (*exited)(void *self, supervisor *sup);
     /* In PHASE_SETTLE, after `exited` is recorded and the log is read, until it returns true. */
     bool (*settle)(void *self, supervisor *sup);
     /* Adds to the summary that is about to be written. */

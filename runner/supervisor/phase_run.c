@@ -49,6 +49,9 @@ void phase_run(supervisor *sup) {
         return;
     }
     stopping_forget(sup);
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->exited)
+            sup->duties[i]->exited(sup->duty_data[i], sup);
     if (feed_read(sup->feed, &sup->run, 1) || !supervisor_is_sure(sup))
         return;
     feed_finish(sup->feed, &sup->run);

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "config/keys.h"
 #include "config/properties.h"
+#include "config/secret.h"
 #include "text/display.h"
 
 #include <string.h>
@@ -23,6 +24,12 @@ static size_t widen(size_t columns, const char *text, size_t most) {
     return width > columns && width <= most ? width : columns;
 }
 
+/* People paste this view into bug reports. */
+static char *shown_value(const settings *s, const char *key) {
+    bool is_hidden = settings_text(s, key) && str_equal(keys_target(key), "run.webhook");
+    return is_hidden ? str_dup(SECRET_MASK) : settings_java_text(s, key);
+}
+
 void config_view_settings(buffer *out, const view_style *style, const settings *s) {
     size_t key_columns = 0;
     size_t value_columns = 0;
@@ -39,7 +46,8 @@ void config_view_settings(buffer *out, const view_style *style, const settings *
         settings_entry entry = settings_entry_at(s, i);
         tone how = entry.is_default ? TONE_DIM : TONE_PLAIN;
         add_padded(out, style, how, entry.key, key_columns);
-        add_padded(out, style, how, entry.value, value_columns);
+        AUTO_FREE char *value = shown_value(s, entry.key);
+        add_padded(out, style, how, value ? value : "", value_columns);
         style_add(out, style, TONE_DIM, entry.origin);
         buffer_add_char(out, '\n');
     }
@@ -50,7 +58,8 @@ json_t *config_view_settings_json(const settings *s) {
     for (size_t i = 0; i < settings_count(s); i++) {
         settings_entry entry = settings_entry_at(s, i);
         json_t *one = json_object();
-        jsonx_set_text(one, "value", settings_text(s, entry.key));
+        AUTO_FREE char *value = shown_value(s, entry.key);
+        jsonx_set_text(one, "value", value);
         jsonx_set_text(one, "origin", entry.origin);
         jsonx_set(one, "default", json_boolean(entry.is_default));
         jsonx_set(all, entry.key, one);

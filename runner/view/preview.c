@@ -1,5 +1,6 @@
 #include "view/preview.h"
 
+#include "base/units.h"
 #include "text/display.h"
 #include "text/quote.h"
 
@@ -43,6 +44,42 @@ static void list_environment(const run_preview *preview, strvec *assignments) {
     strvec_sort_natural(assignments);
 }
 
+static void describe_code(const run_code *code, strvec *lines) {
+    enum { OMISSIONS_SHOWN = 20 };
+    const select_report *report = &code->report;
+    int64_t bytes = 0;
+    for (size_t i = 0; i < code->files.count; i++)
+        bytes += code->files.entries[i].size;
+    if (code->digest)
+        strvec_addf(lines, "%.7s: %zu file%s, %s, of %s", code->digest, code->files.count,
+                    code->files.count == 1 ? "" : "s", units_bytes(bytes).text, code->root);
+    if (report->warning)
+        strvec_add(lines, report->warning);
+    size_t shown =
+        report->omitted_count < OMISSIONS_SHOWN ? report->omitted_count : OMISSIONS_SHOWN;
+    for (size_t i = 0; i < shown; i++)
+        strvec_addf(lines, "left out: %s (%s)", report->omitted[i].path, report->omitted[i].why);
+    if (report->omitted_count > shown)
+        strvec_addf(lines, "and %zu more, which --json lists",
+                    report->omitted_count + report->more_omitted - shown);
+}
+
+static json_t *code_to_json(const run_code *code) {
+    if (!code->digest)
+        return json_null();
+    json_t *files = json_array();
+    json_t *left_out = json_array();
+    for (size_t i = 0; i < code->files.count; i++)
+        json_array_append_new(files, jsonx_text(code->files.entries[i].path));
+    for (size_t i = 0; i < code->report.omitted_count; i++)
+        json_array_append_new(left_out,
+                              json_pack("{soss}", "path", jsonx_text(code->report.omitted[i].path),
+                                        "why", code->report.omitted[i].why));
+    return json_pack("{sssosososo}", "digest", code->digest, "root", jsonx_text(code->root),
+                     "files", files, "left_out", left_out, "warning",
+                     jsonx_text(code->report.warning));
+}
+
 void preview_render(const run_preview *preview, const view_style *style, buffer *out) {
     const attempt_spec *spec = &preview->spec;
     AUTO_STRVEC gpus = {0};
@@ -50,6 +87,8 @@ void preview_render(const run_preview *preview, const view_style *style, buffer 
     AUTO_STRVEC setup = {0};
     AUTO_STRVEC command = {0};
     AUTO_BUFFER words = {0};
+    AUTO_STRVEC code = {0};
+    describe_code(&preview->code, &code);
     describe_gpus(preview, &gpus);
     list_environment(preview, &env);
     strvec_split(&setup, spec->setup ? spec->setup : "", "\n");
@@ -59,6 +98,7 @@ void preview_render(const run_preview *preview, const view_style *style, buffer 
     add_section(out, style, "GPUs", &gpus);
     add_section(out, style, "Environment", &env);
     add_section(out, style, "Memory limits", &spec->notes);
+    add_section(out, style, "Code", &code);
     add_section(out, style, "Set-up", &setup);
     add_section(out, style, "Command", &command);
     if (preview->script) {
@@ -86,6 +126,7 @@ json_t *preview_to_json(const run_preview *preview) {
     jsonx_set(object, "argv", jsonx_texts(&spec->argv));
     jsonx_set(object, "env", env);
     jsonx_set_text(object, "script", preview->script);
+    jsonx_set(object, "code", code_to_json(&preview->code));
     jsonx_set_text(object, "dir", spec->dir);
     jsonx_set(object, "batch_size", jsonx_int(spec->batch_size));
     jsonx_set(object, "would_wait", json_boolean(preview->gpus.verdict == RESERVE_WAITING));

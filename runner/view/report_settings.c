@@ -2,7 +2,6 @@
 #include "view/report.h"
 
 #include "base/str.h"
-#include "config/secret.h"
 #include "sweep/importance.h"
 #include "view/html.h"
 #include "view/leaderboard.h"
@@ -13,7 +12,7 @@ enum { MOST_RUN_COLUMNS = 6 };
 static bool differs(const report *gathered, const char *key) {
     const json_t *first = NULL;
     for (size_t i = 0; i < gathered->count; i++) {
-        const json_t *values = gathered->runs[i].values;
+        const json_t *values = gathered->runs[i].traits.values;
         first = first ? first : values;
         if (values && !str_equal(json_string_value(json_object_get(values, key)),
                                  json_string_value(json_object_get(first, key))))
@@ -26,7 +25,7 @@ static bool differs(const report *gathered, const char *key) {
 static void list_keys(const report *gathered, strvec *keys) {
     AUTO_JSON *seen = json_object();
     for (size_t i = 0; i < gathered->count; i++) {
-        const strvec *given = &gathered->runs[i].given;
+        const strvec *given = &gathered->runs[i].traits.given;
         for (size_t k = 0; k < given->count; k++) {
             if (!json_object_get(seen, given->items[k]))
                 strvec_add(keys, given->items[k]);
@@ -38,9 +37,7 @@ static void list_keys(const report *gathered, strvec *keys) {
 
 static void add_value(buffer *out, const report *gathered, const report_run *entry,
                       const char *key) {
-    AUTO_FREE char *value = jsonx_dup_text(entry->values, key);
-    AUTO_FREE char *shown =
-        secret_hide_setting(&(settings_entry){.key = key, .value = value}, &gathered->secrets);
+    AUTO_FREE char *shown = traits_show(&entry->traits, key, &gathered->secrets);
     html_element(out, "td", "text", shown);
 }
 
@@ -74,7 +71,7 @@ static void render_by_run(buffer *out, const report *gathered, const strvec *key
 
 static void render_common(buffer *out, const report *gathered, const strvec *keys) {
     const report_run *entry = gathered->runs;
-    while (!entry->values)
+    while (!entry->traits.values)
         entry++;
     buffer_addf(out, "<details id=\"common\"%s>", gathered->count == 1 ? " open" : "");
     html_elementf(out, "summary", NULL,
@@ -97,7 +94,8 @@ static opt_real importance_in(const report *gathered, const char *key) {
     size_t count = 0;
     for (size_t i = 0; i < gathered->count; i++) {
         const run_summary *s = &gathered->runs[i].summary;
-        const char *value = json_string_value(json_object_get(gathered->runs[i].values, key));
+        const char *value =
+            json_string_value(json_object_get(gathered->runs[i].traits.values, key));
         if (value && s->best.known && isfinite(s->best.value) && str_equal(s->sweep, winner->sweep))
             samples[count++] = (importance_sample){value, s->best.value};
     }
@@ -122,7 +120,12 @@ void report_render_settings(buffer *out, const report *gathered) {
     AUTO_STRVEC common = {0};
     list_keys(gathered, &keys);
     for (size_t k = 0; k < keys.count; k++)
-        strvec_add(differs(gathered, keys.items[k]) ? &different : &common, keys.items[k]);
+        if (!differs(gathered, keys.items[k]))
+            strvec_add(&common, keys.items[k]);
+    AUTO_FREE const run_traits **all = mem_alloc(gathered->count, sizeof(run_traits *));
+    for (size_t i = 0; i < gathered->count; i++)
+        all[i] = &gathered->runs[i].traits;
+    traits_list_differences(all, gathered->count, &different);
     if (different.count) {
         buffer_add_text(out, "<section id=\"different\"><h2>Settings that differ</h2>\n");
         render_importance(out, gathered, &different);

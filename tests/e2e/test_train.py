@@ -153,17 +153,6 @@ def test_a_run_records_its_origin_privately(box):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 
-def test_a_script_edited_while_queued_is_warned_about(box):
-    gpus = Gpus(box, 1)
-    gpus.occupy(0)
-    run = box.detach("--", *python_trainer(box, "print(1)"))
-    assert box.status(run)["state"] == "queued"
-    python_trainer(box, "print(2)")
-    gpus.vacate(0)
-    box.run("wait", run)
-    assert "train.py has changed since the run was queued" in box.run("status", run).stdout
-
-
 def test_setup_has_the_login_functions_and_finds_the_program_afterwards(box):
     box.write("tools/learn", '#!/bin/sh\necho "$FLAVOUR [$CUDA_VISIBLE_DEVICES] $1"\n', True)
     (box.home / ".profile").write_text("module() { PATH=$PWD/$2:$PATH; }\nexec false\n")

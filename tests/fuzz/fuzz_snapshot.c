@@ -9,7 +9,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_BUFFER manifest = {0};
     AUTO_BUFFER again = {0};
-    AUTO_SNAPSHOT s = {0};
+    AUTO_CODE_SNAPSHOT s = {0};
     buffer_add_text(&manifest, "runner-snapshot 1\n");
     buffer_add_repeated(&manifest, "a", size ? 64 : 0);
     buffer_add(&manifest, data, size);

@@ -11,7 +11,7 @@
 /* Records end with "|". */
 static bool parses(const char *records) {
     AUTO_FREE char *text = str_format("runner-snapshot 1\n%s", records);
-    AUTO_SNAPSHOT s = {0};
+    AUTO_CODE_SNAPSHOT s = {0};
     size_t length = strlen(text);
     for (char *bar = text; (bar = memchr(bar, '|', length - (size_t)(bar - text)));)
         *bar = '\0';
@@ -67,7 +67,7 @@ static size_t count_lacking(const snapshot *s) {
 }
 
 static void assert_first_file(const char *sum, const char *expected) {
-    AUTO_SNAPSHOT s = {0};
+    AUTO_CODE_SNAPSHOT s = {0};
     AUTO_BUFFER content = {0};
     assert_true(snapshot_load(sum, &s, NULL));
     AUTO_SNAPSHOT_READER *reader = snapshot_reader_new(&s);
@@ -80,8 +80,8 @@ static void assert_first_file(const char *sum, const char *expected) {
 
 TEST(only_what_is_lacking_has_to_arrive) {
     use_home("receiver");
-    AUTO_SNAPSHOT before = project("one");
-    AUTO_SNAPSHOT after = project("two");
+    AUTO_CODE_SNAPSHOT before = project("one");
+    AUTO_CODE_SNAPSHOT after = project("two");
     digest_text sum;
     assert_false(snapshot_accept_object(before.entries[0].digest.hex, "other", 5, NULL));
     send_files(&before, 0, 200, "one");
@@ -98,7 +98,7 @@ TEST(only_what_is_lacking_has_to_arrive) {
 
 TEST(a_hold_made_while_its_files_are_in_the_trash_keeps_them) {
     use_home("state");
-    AUTO_SNAPSHOT s = project("one");
+    AUTO_CODE_SNAPSHOT s = project("one");
     digest_text sum;
     send_files(&s, 0, 500, "one");
     assert_true(snapshot_assemble(&s, &sum, NULL));

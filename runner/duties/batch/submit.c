@@ -123,7 +123,8 @@ static bool place(void *self, supervisor *sup) {
     if (!clear_ended(sup, jobs) || (!jobs_current(jobs) && !submit_jobs(sup, jobs)))
         return true;
     if (!jobs_current(jobs) || settings_can_resume(supervisor_settings(sup)) ||
-        settings_is_given(supervisor_settings(sup), "run.notify"))
+        settings_is_given(supervisor_settings(sup), "run.notify") ||
+        settings_is_given(supervisor_settings(sup), "run.webhook"))
         keep_relay(sup, jobs);
     supervisor_wait_for(sup, "in the scheduler's queue");
     supervisor_leave(sup);

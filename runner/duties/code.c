@@ -1,0 +1,345 @@
+/* Has each attempt run its snapshot: in the project while that still holds the same code, and
+ * otherwise, or with trainer.workspace = own, in a mirror. */
+#include "control/code.h"
+#include "base/str.h"
+#include "base/units.h"
+#include "base/workspace.h"
+#include "launch/setup.h"
+#include "os/clock.h"
+#include "os/disk.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/worker.h"
+#include "snapshot/kinds.h"
+#include "snapshot/take.h"
+#include "status/outputs.h"
+#include "store/store.h"
+#include "supervisor/duty.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+/* About as long as a trainer takes to read its code. */
+enum { STARTUP_SECONDS = 20 };
+/* Syncing takes at most this long at a time, and about a fiftieth of all the time. */
+static const double SYNC_STEP = 0.03, SYNC_REST = 50;
+
+typedef struct {
+    const supervisor *sup;
+    worker work;
+    mirror mirror; /* of the attempt; no prefix if it has none */
+    mirror_sync *sync;
+    double next_sync;  /* clock_steady */
+    double live_since; /* Unix time at which the project was found unchanged, or 0 */
+    bool is_handing_back;
+} code_duty;
+
+static const char *run_dir(const code_duty *d) {
+    return supervisor_run(d->sup)->dir;
+}
+
+static void forget_mirror(code_duty *d) {
+    mirror_sync_free(&d->sync);
+    mirror_free(&d->mirror);
+}
+
+static bool take_up_mirror(code_duty *d, errinfo *err) {
+    forget_mirror(d);
+    if (!code_has_mirror(run_dir(d)))
+        return true;
+    if (!code_read_mirror(run_dir(d), &d->mirror, err))
+        return false;
+    d->sync = d->mirror.own || !d->mirror.ready ? NULL : mirror_sync_new(&d->mirror);
+    return true;
+}
+
+static void *open_duty(supervisor *sup) {
+    code_duty *d = mem_alloc(1, sizeof *d);
+    d->sup = sup;
+    take_up_mirror(d, NULL);
+    return d;
+}
+
+/* A worker's answer is {"warnings": [...]}, with "note" or "error" if there is one. */
+static json_t *answer_of(bool ok, const errinfo *err, const strvec *warnings, const char *note) {
+    json_t *answer = json_object();
+    jsonx_set(answer, "warnings", jsonx_texts(warnings));
+    jsonx_set_text(answer, "note", note);
+    jsonx_set_text(answer, "error", ok ? NULL : err->text);
+    jsonx_set(answer, "disk_full", json_boolean(!ok && err->system == ENOSPC));
+    return answer;
+}
+
+static void pass_on(supervisor *sup, const json_t *answer) {
+    AUTO_STRVEC warnings = {0};
+    AUTO_FREE char *note = jsonx_dup_text(answer, "note");
+    jsonx_get_texts(answer, "warnings", &warnings);
+    if (note)
+        supervisor_note(sup, NOTE_INFO, "%s", note);
+    for (size_t i = 0; i < warnings.count; i++)
+        supervisor_note(sup, NOTE_WARNING, "%s", warnings.items[i]);
+}
+
+/* Sorts the files that differ from the snapshot into edits and what runs wrote. */
+static void find_edits(const run_code *code, recent_outputs *outputs, strvec *edits, mirror *m) {
+    AUTO_STRVEC changed = {0};
+    snapshot_list_changed(&code->files, code->root, &changed);
+    for (size_t i = 0; i < changed.count; i++) {
+        AUTO_FREE char *path = path_join(code->root, changed.items[i]);
+        bool is_output =
+            !m->own && kind_of_file(path) != KIND_SOURCE && recent_outputs_have(outputs, path);
+        strvec_add(is_output ? &m->outputs : edits, changed.items[i]);
+    }
+    for (size_t i = 0; !m->own && i < code->files.count; i++) {
+        const char *path = code->files.entries[i].path;
+        if (kind_is_data(kind_of_file(path)) && !strvec_contains(edits, path))
+            strvec_add(&m->outputs, path);
+    }
+}
+
+/* Beside the project's files it shares their disk, so that outputs move by a rename. */
+static char *choose_prefix(const code_duty *d, const mirror *m) {
+    AUTO_FREE char *own_dir = path_canonical(run_dir(d));
+    const char *base = m->own || access(m->work, W_OK) == 0 ? m->work : own_dir;
+    return str_format("%s/%s/%s", base, m->own ? WORKSPACE_OWN : WORKSPACE_FROZEN,
+                      supervisor_run(d->sup)->id);
+}
+
+typedef struct {
+    recent_outputs recent;
+    char *checkpoint_dir; /* in the project, of one that lies in the run's own folder */
+} known_outputs;
+
+static void known_outputs_free(known_outputs *known) {
+    recent_outputs_free(&known->recent);
+    free(known->checkpoint_dir);
+}
+
+static bool is_output(void *context, const char *path) {
+    known_outputs *known = context;
+    return str_equal(path, known->checkpoint_dir) || recent_outputs_have(&known->recent, path);
+}
+
+static bool lay_out(const code_duty *d, mirror *m, const strvec *edits, known_outputs *known,
+                    strvec *warnings, errinfo *err) {
+    const settings *resolved = supervisor_resolved(d->sup);
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC named = {0};
+    AUTO_FREE char *saves = settings_path(resolved, "checkpoint.dir");
+    settings_trainer_argv(resolved, &argv, NULL);
+    code_list_named(&argv, m->work, &named);
+    m->prefix = choose_prefix(d, m);
+    AUTO_FREE char *work = mirror_place(m, m->work);
+    if (!mirror_begin(m, err) || !code_record_mirror(run_dir(d), m, err))
+        return false;
+    if (path_below(saves, work) && !strstr(saves, "/..")) {
+        known->checkpoint_dir = str_dup(saves + strlen(m->prefix));
+        if (!disk_make_dirs(saves, DISK_SHARED_DIR, err))
+            return false;
+    }
+    m->ready = mirror_lay_out(m, &(mirror_plan){edits, &named, is_output, known}, warnings, err);
+    return m->ready && code_record_mirror(run_dir(d), m, err);
+}
+
+static bool make_folder(const code_duty *d, char **note, strvec *warnings, errinfo *err) {
+    const settings *resolved = supervisor_resolved(d->sup);
+    AUTO_FREE char *dir = settings_path(resolved, "trainer.dir");
+    AUTO_RUN_CODE code = {0};
+    AUTO_STRVEC edits = {0};
+    AUTO(known_outputs_free) known_outputs known = {0};
+    AUTO_MIRROR m = {.own = settings_is(resolved, "trainer.workspace", "own")};
+    if (!code_hand_back(run_dir(d), NULL, warnings, err))
+        return false;
+    /* It may only be unmounted, and is not to be made anew. */
+    if (!file_is_dir(dir))
+        return true;
+    if (!code_load(resolved, dir, &code, err))
+        return error_hint(err, "`runner resume %s` runs the code as it is now.",
+                          supervisor_run(d->sup)->id);
+    find_edits(&code, &known.recent, &edits, &m);
+    if (!edits.count && !m.own)
+        return true;
+    AUTO_FREE char *names = code_name_files(&edits);
+    *note =
+        edits.count ? str_format("runs its own code, not the later changes to %s", names) : NULL;
+    m.root = TAKE(code.root);
+    m.work = TAKE(code.work);
+    m.digest = TAKE(code.digest);
+    m.code = code.files;
+    code.files = (snapshot){0};
+    return lay_out(d, &m, &edits, &known, warnings, err) ||
+           error_wrap(err, "cannot lay out the run's code");
+}
+
+static json_t *prepare_in_worker(void *self) {
+    AUTO_STRVEC warnings = {0};
+    AUTO_FREE char *note = NULL;
+    errinfo err;
+    bool ok = make_folder(self, &note, &warnings, &err);
+    return answer_of(ok, &err, &warnings, note);
+}
+
+static json_t *hand_back_in_worker(void *self) {
+    const code_duty *d = self;
+    AUTO_STRVEC warnings = {0};
+    errinfo err;
+    if (!code_hand_back(run_dir(d), d->sync, &warnings, &err))
+        strvec_add(&warnings, err.text);
+    return answer_of(true, NULL, &warnings, NULL);
+}
+
+/* An attempt that runs in the project reads its code only after it has started. */
+static json_t *find_early_edits(void *self) {
+    const code_duty *d = self;
+    AUTO_FREE char *dir = settings_path(supervisor_resolved(d->sup), "trainer.dir");
+    AUTO_RUN_CODE code = {0};
+    AUTO_STRVEC changed = {0};
+    AUTO_STRVEC edits = {0};
+    AUTO_STRVEC warnings = {0};
+    if (code_load(supervisor_resolved(d->sup), dir, &code, NULL))
+        snapshot_list_changed(&code.files, code.root, &changed);
+    for (size_t i = 0; i < changed.count; i++)
+        if (kind_of_file(changed.items[i]) == KIND_SOURCE)
+            strvec_add(&edits, changed.items[i]);
+    AUTO_FREE char *names = code_name_files(&edits);
+    if (edits.count)
+        strvec_addf(&warnings,
+                    "%s changed within %s of the trainer's start in the project, so it may have "
+                    "read either version",
+                    names, units_duration(ceil(clock_now() - d->live_since)).text);
+    return answer_of(true, NULL, &warnings, NULL);
+}
+
+static bool prepare(void *self, supervisor *sup) {
+    code_duty *d = self;
+    const settings *resolved = supervisor_resolved(sup);
+    AUTO_JSON *answer = NULL;
+    errinfo err = {.text = "the process that lays out the run's code was killed"};
+    if (!settings_text(resolved, CODE_KEY) && !settings_is(resolved, "trainer.workspace", "own") &&
+        !code_has_mirror(run_dir(d)))
+        return true;
+    if (worker_is_busy(&d->work) ? !worker_collect(&d->work, &answer)
+                                 : worker_start(&d->work, prepare_in_worker, d, &err))
+        return false;
+    pass_on(sup, answer);
+    AUTO_FREE char *error = jsonx_dup_text(answer, "error");
+    if (!answer || error || !take_up_mirror(d, &err))
+        supervisor_end(sup, RUN_FAILED, jsonx_get_flag(answer, "disk_full") ? "disk_full" : NULL,
+                       error ? error : err.text);
+    d->live_since = d->mirror.prefix ? 0 : clock_now();
+    return true;
+}
+
+static bool amend(void *self, supervisor *sup, attempt_spec *spec, errinfo *err) {
+    const code_duty *d = self;
+    (void)sup;
+    if (!d->mirror.prefix)
+        return true;
+    AUTO_FREE char *attempt_dir = store_attempt_dir(run_dir(d), spec->attempt);
+    AUTO_FREE char *hook = path_join(attempt_dir, "python");
+    AUTO_FREE char *work = mirror_place(&d->mirror, d->mirror.work);
+    str_replace(&spec->dir, work);
+    mirror_redirect(&d->mirror, &spec->argv, &spec->env);
+    mirror_redirect_shell(&d->mirror, &spec->setup);
+    const char *given = strvec_lookup(&spec->env, "PYTHONPATH");
+    const char *before = given ? given : getenv("PYTHONPATH");
+    AUTO_FREE char *search =
+        str_is_empty(before) ? str_dup(hook) : str_format("%s:%s", hook, before);
+    if (spec->setup)
+        strvec_assign(&spec->env, SETUP_LATE_PYTHONPATH, hook);
+    else
+        strvec_assign(&spec->env, "PYTHONPATH", search);
+    return mirror_write_python_hook(&d->mirror, hook, err);
+}
+
+static void sync_fully(void *self, supervisor *sup) {
+    const code_duty *d = self;
+    (void)sup;
+    /* The first only finishes the round that is under way. */
+    for (int round = 0; d->sync && round < 2; round++)
+        mirror_sync_step(d->sync, 1);
+}
+
+/* By now checkpoint.dir and trainer.configFile are in the project, and need their links. */
+static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
+    (void)resolved, (void)err;
+    sync_fully(self, sup);
+    return true;
+}
+
+static void check_early_edits(code_duty *d) {
+    worker_start(&d->work, find_early_edits, d, NULL);
+    d->live_since = 0;
+}
+
+static void tick(void *self, supervisor *sup) {
+    code_duty *d = self;
+    AUTO_JSON *answer = NULL;
+    if (supervisor_phase_of(sup) != PHASE_RUN)
+        return;
+    if (d->live_since && clock_now() - d->live_since > STARTUP_SECONDS)
+        check_early_edits(d);
+    if (worker_collect(&d->work, &answer))
+        pass_on(sup, answer);
+    double began = clock_steady();
+    if (!d->sync || began < d->next_sync)
+        return;
+    double spent = clock_cpu();
+    mirror_sync_step(d->sync, SYNC_STEP);
+    d->next_sync = began + fmax(SYNC_REST * (clock_cpu() - spent), 3 * (clock_steady() - began));
+}
+
+static bool settle(void *self, supervisor *sup) {
+    code_duty *d = self;
+    AUTO_JSON *answer = NULL;
+    if (d->live_since)
+        check_early_edits(d);
+    else if (d->mirror.prefix && !d->is_handing_back)
+        worker_start(&d->work, hand_back_in_worker, d, NULL);
+    d->is_handing_back = true;
+    if (worker_is_busy(&d->work) && !worker_collect(&d->work, &answer))
+        return false;
+    pass_on(sup, answer);
+    d->is_handing_back = false;
+    forget_mirror(d);
+    return true;
+}
+
+static void summarise(void *self, const supervisor *sup, run_summary *summary) {
+    (void)self;
+    free(summary->workdir);
+    summary->workdir = settings_work_dir(supervisor_resolved(sup));
+}
+
+/* For a run that ends without settling, as when it is stopped while its code is laid out. */
+static void end(void *self, supervisor *sup) {
+    code_duty *d = self;
+    worker_cancel(&d->work);
+    d->live_since = 0;
+    d->is_handing_back = false;
+    if (!code_has_mirror(run_dir(d)))
+        return;
+    AUTO_JSON *answer = hand_back_in_worker(d);
+    pass_on(sup, answer);
+    forget_mirror(d);
+}
+
+static void close_duty(void *self, supervisor *sup) {
+    code_duty *d = self;
+    (void)sup;
+    worker_cancel(&d->work);
+    forget_mirror(d);
+    free(d);
+}
+
+const duty duty_code = {.open = open_duty,
+                        .tick = tick,
+                        .prepare = prepare,
+                        .amend = amend,
+                        .launch = launch,
+                        .exited = sync_fully,
+                        .settle = settle,
+                        .summarise = summarise,
+                        .end = end,
+                        .close = close_duty};

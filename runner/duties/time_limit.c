@@ -1,0 +1,54 @@
+/* run.timeLimit: saves and stops once the attempts since the run was made, or last resumed, have
+ * trained for that long. Time in a queue or a pause does not count. */
+#include "base/units.h"
+#include "os/clock.h"
+#include "supervisor/duty.h"
+
+#include <math.h>
+
+typedef struct {
+    owner_cursor cursor;
+    double trained;   /* seconds, before the present stretch */
+    opt_real since;   /* Unix time at which that began */
+    double next_look; /* clock_steady */
+} stopwatch;
+
+static void *open_duty(supervisor *sup) {
+    (void)sup;
+    return mem_alloc(1, sizeof(stopwatch));
+}
+
+static void take_event(void *self, const json_t *event) {
+    stopwatch *watch = self;
+    event_kind kind = events_kind(event);
+    double time = jsonx_get_real(event, "t").value;
+    if (kind == EVENT_RESUMED) {
+        watch->trained = 0;
+        watch->since = (opt_real){0};
+    } else if ((kind == EVENT_ATTEMPT || kind == EVENT_UNPAUSED) && !watch->since.known) {
+        watch->since = known_real(time);
+    } else if ((kind == EVENT_PAUSED || kind == EVENT_EXITED) && watch->since.known) {
+        watch->trained += fmax(0, time - watch->since.value);
+        watch->since = (opt_real){0};
+    }
+}
+
+static void tick(void *self, supervisor *sup) {
+    stopwatch *watch = self;
+    opt_real limit = settings_real(supervisor_resolved(sup), "run.timeLimit");
+    if (!limit.known || supervisor_phase_of(sup) != PHASE_RUN || supervisor_is_stopping(sup) ||
+        supervisor_state(sup)->status != RUN_RUNNING || clock_steady() < watch->next_look)
+        return;
+    if (!owner_read(supervisor_run(sup)->dir, "events", &watch->cursor, take_event, watch))
+        return;
+    double left =
+        limit.value - watch->trained - (watch->since.known ? clock_now() - watch->since.value : 0);
+    watch->next_look = clock_steady() + fmin(left, 1);
+    if (left > 0)
+        return;
+    AUTO_FREE char *text =
+        str_format("stopped at its run.timeLimit of %s", units_duration(limit.value).text);
+    supervisor_stop(sup, STOP_ASKED, text);
+}
+
+const duty duty_time_limit = {.open = open_duty, .tick = tick, .close = duty_free};

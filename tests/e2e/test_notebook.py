@@ -1,0 +1,114 @@
+"""rerun, diff, compare and tag; time limits and webhooks."""
+
+import http.server
+import json
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from support.harness import wait_for
+
+CPU = "gpu.count=0"
+PYTHON = sys.executable
+TRAIN = """
+    import sys, model
+    print("epoch 1 val_loss", model.SCALE * float(sys.argv[sys.argv.index("--lr") + 1]))
+"""
+
+
+def train(box, lr, *more, python=PYTHON, settings=()):
+    return box.json("train", CPU, *settings, "--", python, "train.py", "--lr", lr, *more)["runs"][0]
+
+
+@pytest.fixture
+def project(box):
+    box.write("train.py", TRAIN)
+    box.write("model.py", "SCALE = 2\n")
+    return box
+
+
+def test_diff_of_one_run_reads_its_config_again(box):
+    command = "gpu.count = 0\ntrainer.command = echo --lr ${lr} ${run.id}\n"
+    box.write("job.conf", command + "lr = 1\nb = 1")
+    box.run("train", "job.conf", "b=2")
+    box.write("job.conf", command + "lr = 3\nb = 5")
+    assert box.json("diff", "job-1", cwd=box.home)["settings"] == {"lr": ["1", "3"]}
+
+
+def test_a_time_limit_saves_and_stops_and_counts_across_restarts(box):
+    box.write("train.sh", r"""
+        trap 'printf "\002\0\0\0\0\0\0\0{}" > "$RUNNER_CHECKPOINT_DIR/model1.safetensors"' USR1
+        [ -e crashed ] || { touch crashed; sleep 1; exit 1; }
+        while :; do sleep 0.02; done
+    """)
+    run = box.json("train", CPU, "run.timeLimit=2s", "checkpoint.signal=USR1", "restart.max=1",
+                   "--", "sh", "train.sh", expect=3)["runs"][0]
+    assert "run.timeLimit" in run["reason"] and Path(run["checkpoint"]).exists()
+    events = [json.loads(line[9:]) for line in (Path(run["dir"]) / "events.1").open()]
+    times = {kind: [e["t"] for e in events if e["e"] == kind]
+             for kind in ("attempt", "exited", "stopping")}
+    first = times["exited"][0] - times["attempt"][0]
+    assert first + times["stopping"][0] - times["attempt"][1] >= 2
+    assert box.json("resume", "run.timeLimit=1s", expect=3)["runs"][0]["attempt"] == 3
+
+
+class Hook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.posts.append((self.path, self.headers["Content-Type"], body))
+        self.send_response(self.server.answer)
+        self.end_headers()
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.fixture
+def hook(box):
+    box.env["no_proxy"] = "127.0.0.1"
+    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
+        server.posts, server.answer = [], 204
+        server.url = f"http://127.0.0.1:{server.server_port}/services/T0/s3cr3t?a=[1]"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_webhook_gets_a_readable_message(box, hook):
+    box.run("train", CPU, f"run.webhook={hook.url}", "--", "sh", "-c",
+            "echo epoch 1 val_loss 0.25; exit 4", expect=1)
+    path, kind, body = wait_for(lambda: hook.posts)[0]
+    assert (path, kind) == ("/services/T0/s3cr3t?a=[1]", "application/json")
+    assert body["text"] == body["content"] and body["allowed_mentions"] == {"parse": []}
+    assert body["text"].startswith("sh-1 failed after") and "val_loss 0.25" in body["text"]
+
+
+def test_a_failing_webhook_harms_nothing_and_its_url_stays_secret(box, hook):
+    hook.answer = 404
+    box.detach(CPU, f"run.webhook={hook.url}", "restart.max=1", "--", "sh", "-c",
+               'cat "$RUNNER_CONFIG"; [ -e once ] || { touch once; exit 1; }\n'
+               'until [ -e go ]; do sleep 0.02; done')
+    wait_for(lambda: "HTTP status 404" in box.run("status", "sh-1").stdout)
+    box.write("go", "")
+    box.run("wait", "sh-1")
+    box.run("train", CPU, "--", "true")
+    for command in (["status", "sh-1"], ["status", "--json", "sh-1"], ["logs", "sh-1"],
+                    ["report", "sh-1", "-o", "-"], ["compare"], ["diff", "sh-1", "true-1"],
+                    ["config", f"run.webhook={hook.url}"]):
+        assert "s3cr3t" not in box.run(*command).stdout, command
+    refused = box.run("train", "run.webhook=s3cr3t", CPU, "--", "true", expect=2)
+    assert "s3cr3t" not in refused.stderr
+
+
+def test_a_trainers_key_loses_blanks_and_quotes_but_not_in_its_file(box):
+    box.write("job.conf", 'gpu.count = 0\nlr = 0.001  \nout = "my runs"\nlist = "a", "b"\n'
+                          'kept = \\"x\\"\nwhen.single.note = \'b\' # why\n'
+                          'trainer.forward = --{key}={value}\n'
+                          'trainer.command = sh show.sh ${lr} ${out}\n')
+    box.write("show.sh", 'printf "<%s>" "$@"; cat "$RUNNER_CONFIG"')
+    box.run("train", "job.conf")
+    shown = box.run("logs").stdout
+    assert shown.startswith('<0.001><my runs><--kept="x"><--list="a", "b"><--note=b>')
+    assert {"lr=0.001  ", 'out="my runs"', "note='b' # why"} <= set(shown.splitlines())
