@@ -13,8 +13,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+static bool may(const char *operation, const char *path) {
+    return outage_allows_changes() && fault_step(operation, path);
+}
+
 int disk_open(const char *path, int flags, mode_t mode, errinfo *err) {
-    int fd = fault_step("open", path) ? open(path, flags | O_CLOEXEC, mode) : -1;
+    int fd = may("open", path) ? open(path, flags | O_CLOEXEC, mode) : -1;
     if (fd < 0)
         outage_error(err, path, "cannot write %s", path);
     return fd;
@@ -26,7 +30,7 @@ bool disk_touch(const char *path, errinfo *err) {
 }
 
 bool disk_write(int fd, const char *path, const void *bytes, size_t count, errinfo *err) {
-    if (!fault_step("write", path) || !file_write_all(fd, bytes, count))
+    if (!may("write", path) || !file_write_all(fd, bytes, count))
         return outage_error(err, path, "cannot write %s", path);
     return true;
 }
@@ -35,7 +39,7 @@ bool disk_write_at(int fd, const char *path, const void *bytes, size_t count, in
                    errinfo *err) {
     for (size_t done = 0; done < count;) {
         ssize_t written = -1;
-        if (fault_step("write", path))
+        if (may("write", path))
             written = pwrite(fd, (const char *)bytes + done, count - done, offset + (off_t)done);
         if (written < 0 && errno != EINTR)
             return outage_error(err, path, "cannot write %s", path);
@@ -45,14 +49,14 @@ bool disk_write_at(int fd, const char *path, const void *bytes, size_t count, in
 }
 
 bool disk_truncate(int fd, const char *path, int64_t size, errinfo *err) {
-    if (!fault_step("truncate", path) || ftruncate(fd, size) != 0)
+    if (!may("truncate", path) || ftruncate(fd, size) != 0)
         return outage_error(err, path, "cannot resize %s", path);
     return true;
 }
 
 bool disk_sync(int fd, const char *path, errinfo *err) {
     /* EINVAL: the file system has nothing to sync, as with folders on some network mounts. */
-    if (!fault_step("sync", path) || (fsync(fd) != 0 && errno != EINVAL))
+    if (!may("sync", path) || (fsync(fd) != 0 && errno != EINVAL))
         return outage_error(err, path, "cannot save %s", path);
     return true;
 }
@@ -93,7 +97,7 @@ bool disk_draft_write(disk_draft *draft, const void *bytes, size_t count, errinf
 }
 
 static bool move_into_place(const char *from, const char *to, errinfo *err) {
-    if (!fault_step("rename", to) || rename(from, to) != 0)
+    if (!may("rename", to) || rename(from, to) != 0)
         return outage_error(err, to, "cannot move %s to %s", from, to);
     return true;
 }
@@ -105,7 +109,7 @@ static bool is_one_file(const char *one, const char *other) {
 }
 
 bool disk_link(const char *from, const char *to, errinfo *err) {
-    if (fault_step("link", to) && link(from, to) == 0)
+    if (may("link", to) && link(from, to) == 0)
         return true;
     int refusal = errno;
     /* Over NFS a link that was made can be reported as failed. */
@@ -150,7 +154,7 @@ bool disk_write_file(const char *path, const void *bytes, size_t count, mode_t m
 }
 
 bool disk_make_dir(const char *path, mode_t mode, errinfo *err) {
-    if (!fault_step("mkdir", path) || mkdir(path, mode) != 0)
+    if (!may("mkdir", path) || mkdir(path, mode) != 0)
         return outage_error(err, path, "cannot create the folder %s", path);
     return true;
 }
@@ -173,13 +177,13 @@ bool disk_rename(const char *from, const char *to, errinfo *err) {
 }
 
 bool disk_symlink(const char *target, const char *path, errinfo *err) {
-    if (!fault_step("symlink", path) || symlink(target, path) != 0)
+    if (!may("symlink", path) || symlink(target, path) != 0)
         return outage_error(err, path, "cannot create the link %s", path);
     return true;
 }
 
 bool disk_remove(const char *path, errinfo *err) {
-    if (fault_step("remove", path) && remove(path) == 0)
+    if (may("remove", path) && remove(path) == 0)
         return true;
     outage_note(path);
     return errno == ENOENT || error_system(err, "cannot remove %s", path);

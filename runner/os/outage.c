@@ -21,7 +21,9 @@ static struct {
     size_t guard_count;
     uint64_t count;
     int last_error;
-    int table_fd; /* tells of changes to the mounts */
+    bool halts;
+    uint64_t halts_after; /* a count */
+    int table_fd;         /* tells of changes to the mounts */
     pid_t table_owner;
 } known;
 
@@ -174,4 +176,16 @@ int outage_last_error(void) {
 
 void outage_make_good(uint64_t count) {
     known.count = count;
+}
+
+void outage_halt_changes(void) {
+    known.halts = true;
+    known.halts_after = known.count;
+}
+
+bool outage_allows_changes(void) {
+    if (!known.halts || known.count == known.halts_after)
+        return true;
+    errno = known.last_error;
+    return false;
 }

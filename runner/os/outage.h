@@ -26,6 +26,11 @@ uint64_t outage_count(void);
 int outage_last_error(void);
 /* Puts the count back to what it was, for calls that have succeeded on another try. */
 void outage_make_good(uint64_t count);
+/* For a worker: once a call has failed by an outage, every change to disk fails too, so that none
+ * rests on a file that only seemed to be missing. */
+void outage_halt_changes(void);
+/* For os/disk.h. False with errno set. */
+bool outage_allows_changes(void);
 
 /* The volume that holds a canonical path now; NULL without /proc. */
 char *outage_volume_at(const char *path);

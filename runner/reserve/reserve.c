@@ -22,6 +22,9 @@ enum {
     SECONDS_A_TICKET_BEHIND = 3,
 };
 
+/* A dead holder's lock goes a moment after the news of it. */
+static const double SETTLING_SECONDS = 0.05;
+
 struct reservation {
     gpu_need need;
     ticket ticket;
@@ -36,11 +39,12 @@ struct reservation {
     gpu_survey survey;
     gpu_snapshot snapshot;
     int bad_surveys, bad_claims;
+    double deferral; /* seconds from a change to its reading, so that the next in line is first */
     double reread_after;              /* seconds */
     char herald[TICKET_NAME_SIZE];    /* empty at the front of the queue */
     char preceding[TICKET_NAME_SIZE]; /* may be empty */
     bool hopeful;                     /* only processes outside the queue can be in its way */
-    double changed_at, read_at, surveyed_at, refreshed_at; /* clock_steady */
+    double changed_at, noticed_at, read_at, surveyed_at, refreshed_at; /* clock_steady */
 };
 
 void reserve_answer_free(reserve_answer *answer) {
@@ -238,6 +242,9 @@ static void note_place(reservation *r, const grant_world *world, const grant *de
     r->hopeful = decided->chosen.count > 0;
     STR_COPY(r->herald, decided->herald && !r->hopeful ? decided->herald->name : NULL);
     STR_COPY(r->preceding, decided->preceding ? decided->preceding->name : NULL);
+    size_t rounds =
+        r->hopeful || !r->ticket.allowed.count ? 0 : decided->ahead / r->ticket.allowed.count;
+    r->deferral = fmin((double)rounds * SETTLING_SECONDS, 3 * SETTLING_SECONDS);
     double tickets = (double)world->tickets->count;
     if (r->herald[0])
         r->reread_after = tickets * SECONDS_A_TICKET_BEHIND;
@@ -309,16 +316,28 @@ static bool has_stopped_waiting(const reservation *r, const char *name) {
     return *name && !queue_still_waits(r->entry, name);
 }
 
-/* At the front, every change wakes it. A dead holder's lock goes a moment after the news of it,
- * hence the second look. Further back it looks at two tickets only, which leaves the processor to
- * those whose turn it is. */
+static bool has_news(const reservation *r) {
+    return r->read_at - r->changed_at < SETTLING_SECONDS;
+}
+
+/* At the front, every change wakes it, and it reads until that has settled. Further back it looks
+ * at two tickets only, which leaves the processor to those whose turn it is. */
 static bool needs_reading(reservation *r, double now) {
-    if (r->herald[0])
+    if (r->herald[0]) {
         queue_stop_watching(r->entry);
-    if (r->herald[0] ? has_stopped_waiting(r, r->herald) : queue_has_changed(r->entry))
-        r->changed_at = now;
-    return r->changed_at == now || (!r->herald[0] && r->read_at - r->changed_at < 0.05) ||
-           now - r->read_at >= r->reread_after || has_stopped_waiting(r, r->preceding);
+        if (has_stopped_waiting(r, r->herald)) {
+            r->changed_at = now;
+            return true;
+        }
+    } else {
+        if (!has_news(r))
+            r->noticed_at = now;
+        if (queue_has_changed(r->entry))
+            r->changed_at = now;
+        if (has_news(r))
+            return now >= fmax(r->noticed_at, r->read_at) + r->deferral;
+    }
+    return now - r->read_at >= r->reread_after || has_stopped_waiting(r, r->preceding);
 }
 
 static void keep_waiting(reservation *r) {
@@ -383,7 +402,9 @@ double reserve_delay(const reservation *r) {
         return 0.1;
     if (r->herald[0])
         return RESERVE_LONGEST_DELAY;
-    return reserve_wake_fd(r) >= 0 && r->read_at - r->changed_at >= 0.05 ? 1 : 0.1;
+    if (reserve_wake_fd(r) < 0)
+        return 0.1;
+    return has_news(r) ? SETTLING_SECONDS : 1;
 }
 
 int reserve_wake_fd(const reservation *r) {

@@ -19,6 +19,8 @@ static const char *const kind_names[] = {
     [EVENT_REPLY] = "reply",
     [EVENT_ENDED] = "ended",
     [EVENT_RELEASED] = "released",
+    [EVENT_VOLUME] = "volume",
+    [EVENT_OUTAGE] = "outage",
     [EVENT_DAMAGE] = "damage",
     [EVENT_FOLDER] = "folder",
     [EVENT_CHOSEN] = "chosen",
@@ -93,6 +95,17 @@ json_t *events_released(void) {
     return begin(EVENT_RELEASED);
 }
 
+json_t *events_volume(const char *dir, const char *volume, const char *host) {
+    json_t *event = about(EVENT_VOLUME, "dir", dir);
+    jsonx_set_text(event, "volume", volume);
+    jsonx_set_text(event, "host", host);
+    return event;
+}
+
+json_t *events_outage(const char *text) {
+    return about(EVENT_OUTAGE, "text", text);
+}
+
 json_t *events_waiting(const char *why) {
     return about(EVENT_WAITING, "why", why);
 }
@@ -127,6 +140,8 @@ json_t *events_exited(const attempt_exit *how) {
         jsonx_set_real(event, "t", how->time.value);
     jsonx_set(event, "code", jsonx_int(how->code));
     jsonx_set_int(event, "signal", how->signal);
+    if (how->clock_step != 0)
+        jsonx_set_real(event, "clock_step", how->clock_step);
     jsonx_set_text(event, "cause", how->cause);
     jsonx_set_text(event, "evidence", how->evidence);
     set_flag(event, "unstarted", how->unstarted);

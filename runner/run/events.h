@@ -28,6 +28,8 @@ typedef enum {
     EVENT_REPLY,
     EVENT_ENDED,
     EVENT_RELEASED,
+    EVENT_VOLUME,
+    EVENT_OUTAGE,
     EVENT_DAMAGE, /* made up by store/journal.h for a line that it cannot read */
     EVENT_FOLDER,
     EVENT_CHOSEN,
@@ -59,6 +61,11 @@ json_t *events_ended(run_status status, const char *failure, const char *reason)
 /* The owner has written its last. */
 json_t *events_released(void);
 
+/* A folder that the run needs lies on that volume of that host, as os/volume.h names them. */
+json_t *events_volume(const char *dir, const char *volume, const char *host);
+/* One of the run's folders was away until now. The text becomes a note. */
+json_t *events_outage(const char *text);
+
 /* Attempts. */
 
 json_t *events_waiting(const char *why);
@@ -74,6 +81,7 @@ typedef struct {
     opt_real time; /* now, if unknown */
     opt_int code;
     int signal;
+    double clock_step; /* as from attempt_clock_step */
     const char *cause, *evidence;
     bool unstarted, unfinished; /* as in run_attempt */
     bool ordered;               /* its keeper was told to stop it */

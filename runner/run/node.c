@@ -1,14 +1,19 @@
 #include "run/node.h"
 
 #include "base/str.h"
+#include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "store/owner.h"
 #include "store/store.h"
 
+#include <math.h>
 #include <signal.h>
 #include <string.h>
+
+/* Seconds. Less may be the time that it takes to start all ranks. */
+enum { LEAST_CLOCK_STEP = 5 };
 
 static void note_ranks(node_report *node, const json_t *ranks) {
     for (size_t i = node->rank_count; i < json_array_size(ranks); i++)
@@ -34,6 +39,7 @@ void node_report_apply(void *report, const json_t *record) {
     if (str_equal(kind, "keeper")) {
         node->keeper = proc_ref_from_json(json_object_get(record, "process"));
     } else if (str_equal(kind, "started")) {
+        node->started = jsonx_get_real(record, "t").value;
         note_ranks(node, json_object_get(record, "ranks"));
     } else if (str_equal(kind, "signalled")) {
         STR_COPY(node->save_order, jsonx_word(record, "order"));
@@ -150,18 +156,17 @@ const rank_report *attempt_verdict(const attempt_report *report, rank_position *
     return verdict;
 }
 
-opt_real attempt_seconds(const attempt_report *report) {
-    opt_real longest = {0};
-    for (const node_report *node = report->nodes; node < report->nodes + report->node_count;
-         node++) {
-        for (const rank_report *rank = node->ranks; rank < node->ranks + node->rank_count; rank++) {
-            bool runs_here = !rank->exited && proc_probe(&rank->process) == PROC_ALIVE;
-            opt_real seconds = runs_here ? known_real(proc_ref_age(&rank->process)) : rank->seconds;
-            if (seconds.known && seconds.value >= longest.value)
-                longest = seconds;
-        }
-    }
-    return longest;
+double attempt_clock_step(const attempt_report *report) {
+    if (!report->node_count || !report->nodes[0].rank_count)
+        return 0;
+    const rank_report *rank = &report->nodes[0].ranks[0];
+    double began = report->nodes[0].started;
+    if (rank->seconds.known)
+        began = rank->time - rank->seconds.value;
+    else if (!rank->exited && proc_probe(&rank->process) == PROC_ALIVE)
+        began = clock_now() - proc_ref_age(&rank->process);
+    double step = began - report->nodes[0].started;
+    return fabs(step) < LEAST_CLOCK_STEP ? 0 : step;
 }
 
 static char *ticket_path(const char *run_dir, int64_t attempt) {

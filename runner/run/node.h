@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     int64_t keepers; /* how many there have been */
     proc_ref keeper; /* the latest */
+    double started;  /* Unix time */
     rank_report *ranks;
     size_t rank_count;
     bool ordered;         /* it was told to stop the trainer */
@@ -62,8 +63,9 @@ typedef struct {
  * the first. NULL if none has started. `position` may be NULL. */
 const rank_report *attempt_verdict(const attempt_report *report, rank_position *position);
 
-/* How long the trainer ran, or has run so far on this host, whatever was done to the clock. */
-opt_real attempt_seconds(const attempt_report *report);
+/* By how many seconds the clock was set forward while the trainer ran, or so far if it runs on this
+ * host. A difference of Unix times across the attempt is too long by that much. */
+double attempt_clock_step(const attempt_report *report);
 
 /* The name of the attempt's ticket in the first node's GPU queue, for its keeper; NULL for none. */
 bool attempt_store_ticket(const char *run_dir, int64_t attempt, const char *name, errinfo *err);

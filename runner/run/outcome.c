@@ -185,6 +185,7 @@ json_t *outcome_event(const run *r, const attempt_report *report, const outcome_
     how.ordered = report->nodes[at.node].ordered;
     how.code = rank->exit_code;
     how.signal = rank->signal;
+    how.clock_step = attempt_clock_step(report);
     how.time = (opt_real){rank->exit_code.known, rank->time};
     stop_motive motive = run_state_last_attempt(&r->state)->motive;
     if (motive == STOP_STALL || motive == STOP_TRAINED) {

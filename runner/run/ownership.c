@@ -59,7 +59,7 @@ static void catch_up(ownership *o) {
                                       units_duration(o->back_at - o->away_since).text, o->why_away);
     mem_release(&o->why_away);
     if (!o->run->state.released)
-        ownership_record(o, events_note(NOTE_WARNING, text), false);
+        ownership_record(o, events_outage(text), false);
     if (run_status_has_ended(o->run->state.status))
         index_remove(INDEX_ACTIVE, o->run->id);
 }

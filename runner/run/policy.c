@@ -167,6 +167,14 @@ static policy_decision finished(const run_state *state, const run_attempt *attem
     return decision;
 }
 
+/* The files that it missed, or could not write, are back. */
+static bool died_of_outage(const run_attempt *attempt) {
+    const failure_cause *cause = cause_of(attempt);
+    bool failed = attempt->unstarted || (attempt->exit_code.known && !attempt_succeeded(attempt));
+    return failed && attempt_met_outage(attempt) &&
+           (!cause || cause->remedy == REMEDY_RESTART || cause->remedy == REMEDY_NONE);
+}
+
 policy_decision policy_decide(const run_state *state, const policy_rules *rules) {
     const run_attempt *attempt = run_state_last_attempt(state);
     if (attempt->motive == STOP_ASKED || outside_stop_signal(attempt))
@@ -180,6 +188,9 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
         return ending(RUN_FINISHED, attempt, NULL);
     if (attempt->motive == STOP_STALL && !hung_after_error(attempt))
         return after_stall(state, attempt);
+    if (died_of_outage(attempt) && (attempt->unstarted || rules->max_restarts > 0))
+        return worded((policy_decision){.action = POLICY_RESTART}, attempt,
+                      ", when a folder was away; restarting");
     if (attempt->unstarted)
         return ending(RUN_FAILED, attempt, attempt->cause);
     if (attempt_succeeded(attempt))

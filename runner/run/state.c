@@ -86,6 +86,36 @@ static void close_pause(run_state *state, const json_t *event) {
         open_pause(state)->to = time_of(event);
 }
 
+static void forget_volumes(run_state *state) {
+    for (size_t i = 0; i < state->volume_count; i++) {
+        free(state->volumes[i].dir);
+        free(state->volumes[i].volume);
+        free(state->volumes[i].host);
+    }
+    mem_release(&state->volumes);
+    state->volume_count = 0;
+}
+
+static void on_volume(run_state *state, const json_t *event) {
+    AUTO_FREE char *dir = jsonx_dup_text(event, "dir");
+    if (!dir)
+        return;
+    size_t at = 0;
+    while (at < state->volume_count && !str_equal(state->volumes[at].dir, dir))
+        at++;
+    if (at == state->volume_count)
+        ARRAY_ADD(state->volumes, state->volume_count)->dir = str_dup(dir);
+    take_text(&state->volumes[at].volume, event, "volume");
+    take_text(&state->volumes[at].host, event, "host");
+}
+
+static void on_outage(run_state *state, const json_t *event) {
+    run_attempt *attempt = last_attempt(state);
+    if (attempt && !attempt->decided)
+        attempt->outage = known_real(time_of(event));
+    add_note(state, event, NOTE_WARNING, jsonx_dup_text(event, "text"));
+}
+
 static void on_resumed(run_state *state, const json_t *event) {
     size_t first = state->assignments.count;
     jsonx_get_texts(event, "assignments", &state->assignments);
@@ -96,6 +126,9 @@ static void on_resumed(run_state *state, const json_t *event) {
         drop_key(&state->changes, assignment);
         if (str_starts_with(assignment, "gpu.count") || str_starts_with(assignment, "training.sli"))
             state->gpu_count.known = false;
+        if (str_starts_with(assignment, "checkpoint.dir=") ||
+            str_starts_with(assignment, "trainer.dir="))
+            forget_volumes(state);
     }
     state->status = RUN_QUEUED;
     state->ended = (opt_real){0};
@@ -161,6 +194,7 @@ static void on_exited(run_state *state, const json_t *event) {
     attempt->ended = known_real(time_of(event));
     attempt->exit_code = jsonx_get_int(event, "code");
     attempt->signal = (int)jsonx_get_int(event, "signal").value;
+    attempt->clock_step = jsonx_get_real(event, "clock_step").value;
     attempt->unstarted = jsonx_get_flag(event, "unstarted");
     attempt->unfinished = jsonx_get_flag(event, "unfinished");
     take_text(&attempt->cause, event, "cause");
@@ -180,8 +214,8 @@ static void on_decided(run_state *state, const json_t *event) {
     bool restart = str_equal(action, "restart");
     state->rollbacks += str_equal(action, "roll_back");
     state->stalls += restart && attempt->motive == STOP_STALL;
-    state->restarts +=
-        restart && attempt->motive != STOP_STALL && attempt->motive != STOP_JOB_ENDING;
+    state->restarts += restart && attempt->motive != STOP_STALL &&
+                       attempt->motive != STOP_JOB_ENDING && !attempt_met_outage(attempt);
     AUTO_STRVEC changes = {0};
     jsonx_get_texts(event, "changes", &changes);
     for (size_t i = 0; i < changes.count; i++)
@@ -250,7 +284,8 @@ void run_state_apply(run_state *state, const json_t *event) {
         [EVENT_ATTEMPT] = on_attempt, [EVENT_STOPPING] = on_stopping, [EVENT_EXITED] = on_exited,
         [EVENT_DECIDED] = on_decided, [EVENT_LATEST] = on_latest,     [EVENT_PAUSING] = on_pausing,
         [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused, [EVENT_NOTE] = on_note,
-        [EVENT_DAMAGE] = on_damage,   [EVENT_ENDED] = on_ended,
+        [EVENT_DAMAGE] = on_damage,   [EVENT_ENDED] = on_ended,       [EVENT_VOLUME] = on_volume,
+        [EVENT_OUTAGE] = on_outage,
     };
     event_kind kind = events_kind(event);
     state->released = kind == EVENT_RELEASED;
@@ -272,6 +307,7 @@ void run_state_free(run_state *state) {
         free_attempt(&state->attempts[i]);
     for (size_t i = 0; i < state->note_count; i++)
         free(state->notes[i].text);
+    forget_volumes(state);
     free(state->attempts);
     free(state->notes);
     free(state->pauses);

@@ -10,7 +10,9 @@
 typedef struct {
     int64_t number;
     double started;
-    opt_real ended; /* unknown while it runs */
+    opt_real ended;    /* unknown while it runs */
+    double clock_step; /* how far the clock was set forward meanwhile; known at its end */
+    opt_real outage;   /* when the last one ended that came before what follows it was decided */
     placement where;
     char *checkpoint; /* what it continued from, or NULL */
     opt_int batch_size;
@@ -32,6 +34,10 @@ typedef struct {
     note_level level;
     char *text;
 } run_note;
+
+typedef struct {
+    char *dir, *volume, *host;
+} run_volume;
 
 typedef enum { PAUSE_NONE, PAUSE_BEGUN, PAUSE_DONE } pause_progress;
 
@@ -69,6 +75,8 @@ typedef struct {
     pause_state pause;
     time_span *pauses; /* all so far */
     size_t pause_count;
+    run_volume *volumes; /* forgotten when `resume` names a folder */
+    size_t volume_count;
     run_note *notes; /* the latest few hundred */
     size_t note_count;
     int64_t notes_dropped;
@@ -78,6 +86,12 @@ typedef struct {
 /* Status 0 is no success if the log shows a failure, or a signal that cut the training short. */
 static inline bool attempt_succeeded(const run_attempt *attempt) {
     return run_exit_is_success(attempt->exit_code) && !attempt->cause && !attempt->signal;
+}
+
+/* Whether it ended during an outage or just after, and so perhaps of it. */
+static inline bool attempt_met_outage(const run_attempt *attempt) {
+    const double seconds_to_die = 10;
+    return attempt->outage.known && attempt->outage.value > attempt->ended.value - seconds_to_die;
 }
 
 void run_state_apply(run_state *state, const json_t *event);

@@ -44,6 +44,9 @@ void summary_take_state(run_summary *s, const run *r) {
     s->checkpoint_written = state->checkpoint_written;
     s->created = jsonx_get_real(r->manifest, "created");
     s->started = last ? known_real(state->attempts[0].started) : (opt_real){0};
+    /* As the clock would have told it since it was set, so that the time taken comes out right. */
+    for (size_t i = 0; i < state->attempt_count; i++)
+        s->started.value += state->attempts[i].clock_step;
     s->ended = state->ended;
     if (state->status != RUN_RUNNING)
         s->eta = (opt_real){0};

@@ -96,26 +96,41 @@ static double last_sign_of_life(const reckoning *k, size_t index) {
     return last;
 }
 
+/* An attempt's time as the clock would have gone on to tell it, had it not been set. */
+typedef struct {
+    double from, to, clock_step;
+    bool succeeded;
+} attempt_span;
+
 /* The keepers know better than the events: a supervisor may record an end days later. */
-static double end_of_attempt(const reckoning *k, size_t index, bool *succeeded) {
+static attempt_span span_of_attempt(const reckoning *k, size_t index) {
     const run_attempt *attempt = &k->r->state.attempts[index];
     AUTO_REPORT report = {0};
     attempt_report_refresh(&report, k->r->dir, attempt);
-    *succeeded = false;
-    if (!attempt->ended.known && attempt_life(&report) == PROC_ALIVE)
-        return clock_now();
-    double end = last_sign_of_life(k, index);
+    attempt_span life = {.from = attempt->started,
+                         .to = last_sign_of_life(k, index),
+                         .clock_step = attempt_clock_step(&report)};
     const rank_report *verdict = attempt_verdict(&report, NULL);
-    if (!verdict || !verdict->exited || !verdict->exit_code.known)
-        return end;
-    *succeeded = verdict->exit_code.value == 0 && attempt->motive == STOP_NONE;
-    return fmax(end, verdict->time);
+    if (!attempt->ended.known && attempt_life(&report) == PROC_ALIVE) {
+        life.to = clock_now();
+    } else if (verdict && verdict->exited && verdict->exit_code.known) {
+        life.succeeded = verdict->exit_code.value == 0 && attempt->motive == STOP_NONE;
+        life.to = life.clock_step == 0 ? fmax(life.to, verdict->time) : verdict->time;
+    } else if (life.clock_step != 0) {
+        life.to = report.nodes[0].ranks[0].time;
+    }
+    life.to -= life.clock_step;
+    return life;
+}
+
+static double within(const attempt_span *life, double time) {
+    bool is_after_step = life->clock_step > 0 ? time > life->to : time < life->from;
+    return fmin(fmax(time - (is_after_step ? life->clock_step : 0), life->from), life->to);
 }
 
 /* Lines for the attempt's epochs. The outer ones are open-ended, so that every sample is in one
  * whatever the nodes' clocks say. Unless `sampled`, `life` gives their seconds. */
-static void add_epochs(reckoning *k, size_t index, const time_span *life, bool sampled,
-                       bool succeeded) {
+static void add_epochs(reckoning *k, size_t index, const attempt_span *life, bool sampled) {
     int64_t number = k->r->state.attempts[index].number;
     energy_bill *bill = &k->energy->bill;
     size_t first = bill->epoch_count;
@@ -129,24 +144,25 @@ static void add_epochs(reckoning *k, size_t index, const time_span *life, bool s
             (energy_epoch){.attempt = number, .epoch = span->epoch};
     }
     size_t count = bill->epoch_count - first;
-    if (!count || (!succeeded && life->to - ends[count - 1] > instant_seconds))
+    if (!count || (!life->succeeded && life->to - within(life, ends[count - 1]) > instant_seconds))
         ARRAY_ADD(bill->epochs, bill->epoch_count)->attempt = number;
-    double from = -INFINITY;
+    double from = -INFINITY, since = life->from;
     for (size_t i = first; i < bill->epoch_count; i++) {
         double to = i + 1 < bill->epoch_count ? fmax(ends[i - first], from) : INFINITY;
         energy_figure *figure = &bill->epochs[i].figure;
         *figure = energy_attempt_between(&k->energy->attempts[index], from, to);
+        double until =
+            i + 1 < bill->epoch_count ? fmax(within(life, ends[i - first]), since) : life->to;
         if (!sampled)
-            figure->seconds =
-                unpaused_seconds(&k->r->state, fmax(from, life->from), fmin(to, life->to));
+            figure->seconds = unpaused_seconds(&k->r->state, since, until);
+        since = until;
         from = to;
     }
 }
 
 static void add_attempt(reckoning *k, size_t index, bool has_epochs) {
     energy_bill *bill = &k->energy->bill;
-    bool succeeded = false;
-    time_span life = {k->r->state.attempts[index].started, end_of_attempt(k, index, &succeeded)};
+    attempt_span life = span_of_attempt(k, index);
     double seconds = unpaused_seconds(&k->r->state, life.from, life.to);
     energy_figure figure = energy_bill_add_attempt(bill, &k->energy->attempts[index]);
     bool sampled = figure.seconds > 0 && seconds - figure.seconds < slack_seconds;
@@ -154,7 +170,7 @@ static void add_attempt(reckoning *k, size_t index, bool has_epochs) {
         figure.seconds = seconds;
     energy_figure_extend(&bill->total, &figure);
     if (has_epochs)
-        add_epochs(k, index, &life, sampled, succeeded);
+        add_epochs(k, index, &life, sampled);
 }
 
 /* A trainer can also find a checkpoint by itself, which only its log shows. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "history/feed.h"
+#include "os/worker.h"
 #include "run/ownership.h"
 #include "supervisor/duty.h"
 
@@ -14,6 +15,18 @@ typedef struct {
     int replacements;     /* since the last outage */
     double replace_after; /* clock_steady */
 } keeper_child;
+
+/* Times are clock_steady. */
+typedef struct {
+    worker check;
+    double began, due;
+    supervisor_phase checked_in;
+    bool confirmed;   /* all were there in this phase */
+    bool is_given_up; /* the user has asked for a stop */
+    char *why_away;   /* NULL while none is */
+    double away_since;
+    bool has_called;
+} volume_watch;
 
 /* supervisor/supervisor.h explains the fields that duties can read. */
 struct supervisor {
@@ -36,6 +49,8 @@ struct supervisor {
     bool placed;
     char *placement_remark; /* why it got these GPUs, until the attempt has said so */
     char *resume_from;
+
+    volume_watch volumes;
 
     attempt_report report;
     keeper_child *keepers; /* by node of the latest attempt */
@@ -72,6 +87,13 @@ bool supervisor_is_written_off(supervisor *sup);
 /* Whether no call has failed by an outage in this turn. If one has, what was read may be wrong, and
  * a step that cannot be taken back is left to the next turn. */
 bool supervisor_is_sure(supervisor *sup);
+
+/* Records the volumes of checkpoint.dir and trainer.dir, unless they are known. */
+void volumes_record(supervisor *sup);
+/* For every turn. False while the phase has to wait for them. */
+bool volumes_tend(supervisor *sup);
+void volumes_summarise(const supervisor *sup, run_summary *summary);
+void volumes_forget(supervisor *sup);
 
 /* Starts a keeper for one node of the latest attempt. */
 bool keepers_start(supervisor *sup, size_t node, bool adopt, errinfo *err);

@@ -124,6 +124,7 @@ static bool launch(supervisor *sup, errinfo *err) {
         return error_fail(err, "a folder was away");
     settings_free(&sup->resolved);
     sup->resolved = TAKE(resolved);
+    volumes_record(sup);
     announce(sup, &spec);
     begin_attempt(sup, &spec);
     return true;

@@ -52,6 +52,7 @@ const run_summary *supervisor_summarise(supervisor *sup) {
     for (size_t i = 0; sup->duties[i]; i++)
         if (sup->duties[i]->summarise)
             sup->duties[i]->summarise(sup->duty_data[i], sup, s);
+    volumes_summarise(sup, s);
     return s;
 }
 

@@ -95,6 +95,7 @@ void stopping_forget(supervisor *sup) {
 }
 
 void supervisor_stop(supervisor *sup, stop_motive motive, const char *text) {
+    sup->volumes.is_given_up |= motive == STOP_ASKED;
     if (sup->phase == PHASE_PLACE || sup->phase == PHASE_PREPARE) {
         if (motive == STOP_ASKED)
             supervisor_end(sup, RUN_STOPPED, NULL, text);

@@ -71,7 +71,7 @@ static void take_turn(supervisor *sup) {
     requests_serve(sup);
     if (sup->phase != PHASE_DONE)
         read_output(sup);
-    if (sup->phase != PHASE_DONE)
+    if (sup->phase != PHASE_DONE && volumes_tend(sup))
         steps[sup->phase](sup);
     for (size_t i = 0; sup->duties[i] && sup->phase != PHASE_DONE; i++)
         if (sup->duties[i]->tick)
@@ -126,6 +126,8 @@ static void take_over(supervisor *sup) {
     else if (last && !last->decided)
         sup->phase = last->ended.known ? PHASE_SETTLE : PHASE_RUN;
     adopt_ticket(sup);
+    if (!last && sup->phase == PHASE_PLACE)
+        volumes_record(sup);
     /* What they replay may have been cut short. */
     for (open_duties(sup); !supervisor_is_sure(sup); open_duties(sup)) {
         close_duties(sup);
@@ -161,6 +163,7 @@ static void step_aside(supervisor *sup) {
 
 static void supervisor_free(supervisor *sup) {
     stopping_forget(sup);
+    volumes_forget(sup);
     feed_close(&sup->feed);
     attempt_report_free(&sup->report);
     settings_free(&sup->settings);

@@ -66,6 +66,12 @@ const run_summary *supervisor_last_summary(const supervisor *sup);
 void supervisor_saw_activity(supervisor *sup, bool saving);
 /* A good checkpoint has appeared, written at that Unix time. */
 void supervisor_saw_checkpoint(supervisor *sup, const char *path, double written);
+/* The run needs that folder, so it is waited for whenever its volume is away. */
+void supervisor_rely_on(supervisor *sup, const char *dir);
+/* Whether a worker's result, from run_volumes_visit, can be acted on. If not, the work is to be
+ * done again in a moment; `prepare` and `settle` hooks rest while a folder is away. `doubts`
+ * starts as 0, and counts for one kind of work. */
+bool supervisor_accepts(supervisor *sup, const json_t *result, int *doubts);
 /* In a `prepare` hook: what the next attempt continues from, or NULL. */
 void supervisor_resume_from(supervisor *sup, const char *path);
 /* For a paused run: queues for the GPUs that it had, with a new ticket if its own is gone. */

@@ -86,7 +86,8 @@ static void add_attempt(table *rows, const run_attempt *attempt, bool alive) {
     table_cell(rows, units_moment(attempt->started).text);
     double end = attempt->ended.known ? attempt->ended.value : clock_now();
     bool timed = attempt->ended.known ? attempt->exit_code.known : alive;
-    table_cell(rows, timed ? units_duration(end - attempt->started).text : NULL);
+    table_cell(rows,
+               timed ? units_duration(end - attempt->started - attempt->clock_step).text : NULL);
     describe_placement(&attempt->where, &text);
     table_cell(rows, text.data);
     table_cell_int(rows, attempt->batch_size);

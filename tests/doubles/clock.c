@@ -1,5 +1,6 @@
 /* Preloaded, lets a test reach a long time limit at once: the steady clock is ahead by as many
- * seconds as the file CLOCK_DOUBLE has bytes, and poll's time-outs go by that clock. */
+ * seconds as the file CLOCK_DOUBLE has bytes, and poll's time-outs go by that clock. The time of
+ * day is set by as many seconds as the symbolic link CLOCK_DOUBLE_STEP says. */
 #include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -15,6 +16,10 @@ int clock_gettime(clockid_t which, struct timespec *now) {
     int result = (int)syscall(SYS_clock_gettime, which, now);
     if (which == CLOCK_MONOTONIC && path && stat(path, &ahead) == 0)
         now->tv_sec += ahead.st_size;
+    char step[32] = {0};
+    const char *link = getenv("CLOCK_DOUBLE_STEP");
+    if (which == CLOCK_REALTIME && link && readlink(link, step, sizeof step - 1) > 0)
+        now->tv_sec += strtol(step, NULL, 10);
     return result;
 }
 

@@ -1,0 +1,161 @@
+"""A checkpoint folder gives errors, hangs, goes stale or is unmounted, and comes back."""
+
+import json
+import shutil
+import time
+import zlib
+
+import pytest
+
+from support.file_server import KINDS
+from support.harness import is_alive, wait_for
+from support.trainers import CPU, python_trainer
+
+# Saves one model for each file "save-N" that appears, and dies of any error, as trainers do.
+TRAINER = """
+    import zipfile
+    out = Path(sys.argv[1]) if sys.argv[1] != "-" else out
+    start = os.environ.get("RUNNER_RESUME_FROM", "")
+    with open("starts", "a") as starts:
+        print(Path(start).name or "afresh", file=starts)
+    epoch = int(Path(start).stem[5:]) if start else 0
+    while not Path("end").exists():
+        if Path("die").exists():
+            Path("die").unlink()
+            sys.exit(1)
+        if Path(f"save-{epoch + 1}").exists():
+            epoch += 1
+            print(f"epoch {epoch} loss {1 / epoch}")
+            with zipfile.ZipFile(out / f"model{epoch}.zip", "w") as model:
+                model.writestr("weights", str(epoch))
+        time.sleep(0.02)
+"""
+
+
+class Saver:
+    """With `named` false, only the trainer's command knows where it saves."""
+
+    def __init__(self, box, server, *settings, named=True):
+        self.box = box
+        self.disk = server.disk / "out"
+        (server.path / "out").mkdir()
+        command = [*python_trainer(box, TRAINER), "-" if named else server.path / "out"]
+        where = [f"checkpoint.dir={server.path}/out"] * named
+        self.id = box.detach(CPU, "restart.max=1", *where, *settings, "--", *command)
+        self.save(1)
+        self.save(2)
+
+    def save(self, epoch):
+        self.box.write(f"save-{epoch}", "")
+        self.await_field("checkpoint", f"model{epoch}.zip")
+
+    def await_field(self, field, text):
+        wait_for(lambda: text in (self.box.status(self.id)[field] or ""), what=text)
+
+    def die(self):
+        pid = self.box.status(self.id)["pid"]
+        self.box.write("die", "")
+        wait_for(lambda: not is_alive(pid))
+
+    def starts(self, count):
+        path = self.box.dir / "starts"
+        wait_for(lambda: len(path.read_text().split()) >= count)
+        return path.read_text().split()
+
+    def listed(self):
+        return [(entry["name"], entry["health"])
+                for entry in self.box.json("checkpoints", self.id)["checkpoints"]]
+
+
+@pytest.mark.parametrize("kind, named", [*((kind, True) for kind in KINDS), ("unmount", False)])
+def test_a_restart_waits_and_goes_on_from_the_last_checkpoint(box, server, kind, named):
+    run = Saver(box, server, named=named)
+    with server.away(kind):
+        run.die()
+        run.await_field("reason", "waiting: ")
+        assert run.starts(1) == ["afresh"]
+        assert box.status(run.id)["checkpoint"].endswith("model2.zip")
+        assert kind != "unmount" or not list(server.path.iterdir())
+    assert run.starts(2) == ["afresh", "model2.zip"]
+    assert run.listed() == [("model1.zip", "good"), ("model2.zip", "good")]
+
+
+@pytest.mark.parametrize("kind", ["errors", "unmount"])
+def test_a_trainer_that_dies_of_it_is_restarted_and_that_is_not_counted(box, server, kind):
+    run = Saver(box, server)
+    run.save(3)
+    for attempt in (1, 2):
+        pid = wait_for(lambda: box.status(run.id)["pid"])
+        with server.away(kind):
+            box.write("save-4", "")
+            wait_for(lambda: not is_alive(pid))
+            (box.dir / "save-4").unlink()
+            run.await_field("reason", "waiting: ")
+        assert run.starts(attempt + 1)[-1] == "model3.zip"
+    assert box.status(run.id)["state"] == "running"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_living_trainer_is_left_alone_and_nothing_is_forgotten(box, server, kind):
+    run = Saver(box, server, "restart.stall=4s", "checkpoint.keep=2")
+    with server.away(kind):
+        run.await_field("reason", "waiting: ")
+        time.sleep(4)  # As long as restart.stall.
+        assert run.listed() == [("model1.zip", "good"), ("model2.zip", "good")]
+    run.save(3)
+    wait_for(lambda: run.listed() == [("model2.zip", "good"), ("model3.zip", "good")])
+    assert box.status(run.id)["attempt"] == 1
+
+
+def test_a_stale_listing_hides_no_checkpoint_from_a_restart(box, server):
+    run = Saver(box, server, "trainer.observe=false")
+    with server.away("stale listings"):
+        server.set(listed_until=1)
+        run.die()
+        assert run.starts(2) == ["afresh", "model2.zip"]
+        assert len(run.listed()) == 2
+
+
+def test_commands_do_not_take_an_ended_runs_checkpoints_for_gone(box, server):
+    run = Saver(box, server)
+    box.run("stop", run.id)
+    with server.away("unmount"):
+        shown = box.run("checkpoints", run.id, expect=None)
+        assert "not mounted" in shown.stderr
+        assert "not mounted" in box.run("rm", "--checkpoints", run.id, expect=1).stderr
+        box.run("resume", "--detach", run.id)
+        run.await_field("reason", "not mounted")
+    assert run.starts(2) == ["afresh", "model2.zip"]
+
+
+def test_a_run_whose_disk_is_gone_for_good_can_be_stopped_and_sent_elsewhere(box, server):
+    run = Saver(box, server)
+    server.unmount()
+    run.die()
+    run.await_field("reason", "gone for good")
+    box.run("stop", run.id)
+    box.run("resume", "--detach", run.id, "checkpoint.dir=elsewhere")
+    assert run.starts(2) == ["afresh", "afresh"]
+
+
+def test_a_folder_that_was_moved_to_another_disk_is_not_waited_for(box, server):
+    run = Saver(box, server)
+    box.run("stop", run.id)
+    server.unmount()
+    shutil.copytree(run.disk, server.path / "out")
+    box.run("resume", "--detach", run.id)
+    assert run.starts(2) == ["afresh", "model2.zip"]
+
+
+def test_a_host_that_has_the_folder_without_that_mount_does_not_wait(box, server):
+    (server.path / "out").mkdir()
+    box.run("train", CPU, f"checkpoint.dir={server.path}/out", "--", "true")
+    wait_for(lambda: not box.processes())
+    server.unmount()
+    journal = box.store / "runs/true-1/events.1"
+    events = [json.loads(line[9:]) for line in journal.read_text().splitlines()]
+    lines = [json.dumps(event | {"host": "login"} if event["e"] == "volume" else event)
+             for event in events]
+    assert '"login"' in "".join(lines)
+    journal.write_text("".join(f"{zlib.crc32(line.encode()):08x} {line}\n" for line in lines))
+    box.run("resume", "true-1", timeout=60)
