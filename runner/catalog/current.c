@@ -1,10 +1,10 @@
+/* A survey for commands that report on a run which has no supervisor. */
 #include "catalog/survey.h"
 #include "os/clock.h"
 
 #define LOOK_SECONDS 0.5
 
 bool catalog_read_current(run *r, catalog *c, errinfo *err) {
-    const run_attempt *open = run_state_open_attempt(&r->state);
     catalog_read(r, c);
     if (c->folders.count == 0 ||
         (!run_status_has_ended(r->state.status) && run_owner_life(r, NULL, NULL) != PROC_GONE))
@@ -12,12 +12,22 @@ bool catalog_read_current(run *r, catalog *c, errinfo *err) {
     AUTO_SETTINGS *resolved = run_resolved_settings(r, err);
     if (!resolved)
         return false;
+    const run_attempt *last = run_state_last_attempt(&r->state);
     AUTO_REPORT report = {0};
-    survey_request asked = {
-        r, resolved, SURVEY_LATER, &report, .watched_since = clock_now(), .surveyed = clock_now()};
-    if (open) {
-        attempt_report_refresh(&report, r->dir, open);
-        asked.moment = attempt_life(&report) == PROC_GONE ? SURVEY_AT_END : SURVEY_DURING;
+    AUTO_OBSERVATION seen = {0};
+    survey_request asked = {r,
+                            resolved,
+                            SURVEY_LATER,
+                            &report,
+                            &seen,
+                            .thorough = true,
+                            .watched_since = clock_now(),
+                            .surveyed = clock_now()};
+    if (last && !last->decided) {
+        attempt_report_refresh(&report, r->dir, last);
+        bool is_over = last->ended.known || attempt_life(&report) == PROC_GONE;
+        asked.moment = is_over ? SURVEY_AT_END : SURVEY_DURING;
+        catalog_observe(r, last->number, &seen);
     }
     asked.deadline = clock_steady() + LOOK_SECONDS;
     AUTO_JSON *result = ckpt_survey(&asked, c);

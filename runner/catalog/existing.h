@@ -1,13 +1,30 @@
 /* What a checkpoint folder holds before a run uses it. */
 #pragma once
 
-#include "checkpoint/scan.h"
-#include "config/settings.h"
+#include "catalog/scope.h"
 
-/* Scans checkpoint.dir by checkpoint.pattern, leaving out the folders of runs other than `run_id`,
- * which may be NULL. */
-bool ckpt_scan_folder(const settings *resolved, const char *run_id, checkpoint_listing *listing,
-                      errinfo *err);
+typedef struct {
+    char *name; /* below checkpoint.dir */
+    checkpoint_shape shape;
+    checkpoint_kind kind;
+    checkpoint_part part;
+    opt_int epoch, step; /* inside it */
+    /* Something shows that a training saved it, and that it is no model to start from. */
+    bool is_earlier_save;
+} existing_checkpoint;
+
+typedef struct {
+    existing_checkpoint *items; /* the least far first */
+    size_t count;
+    size_t models; /* how many of them are no optimizer's file */
+} existing_list;
+
+#define AUTO_EXISTING AUTO(existing_free) existing_list
+
+/* Those of a listing that are checkpoints. */
+existing_list existing_among(const catalog_scope *scope, const checkpoint_listing *listing);
+void existing_free(existing_list *list);
+
 /* Says that `count` checkpoints are in the way, and what can be done. Returns false. */
 bool ckpt_refuse_existing(const char *dir, size_t count, const char *newest, errinfo *err);
 /* For a new run: fails if there are checkpoints and checkpoint.existing is `fail`. Where it is

@@ -5,7 +5,7 @@
 static const catalog_entry *newest_save(const catalog *c) {
     const catalog_entry *newest = NULL;
     for (const catalog_entry *each = c->entries; each < c->entries + c->count; each++)
-        if (each->attempt > 0 && each->place == PLACE_ORIGINAL &&
+        if (each->attempt > 0 && each->kind != KIND_NONE && each->place == PLACE_ORIGINAL &&
             (!newest || each->shape.modified >= newest->shape.modified))
             newest = each;
     return newest;

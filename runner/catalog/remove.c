@@ -1,5 +1,6 @@
+#include "catalog/remove.h"
+
 #include "base/str.h"
-#include "catalog/catalog.h"
 #include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "os/disk.h"
@@ -15,15 +16,6 @@ static void remove_empty_folders(const char *path, const char *top) {
     remove_empty_folders(parent, top);
 }
 
-bool catalog_is_at(const catalog *c, const catalog_entry *entry, catalog_place place) {
-    AUTO_FREE char *path = catalog_path_at(c, entry, place);
-    struct stat info;
-    if (place != PLACE_PACKED)
-        return checkpoint_is_unchanged(path, entry->shape.stamp);
-    /* Compressing keeps the time. */
-    return lstat(path, &info) == 0 && file_modified(&info) == entry->shape.modified;
-}
-
 bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *err) {
     AUTO_FREE char *copy = catalog_copy_path(c, entry);
     AUTO_FREE char *holder = path_parent(copy);
@@ -33,8 +25,12 @@ bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *
     return true;
 }
 
+static bool is_there(const catalog *c, const catalog_entry *entry) {
+    return entry->place != PLACE_GONE && catalog_is_at(c, entry, entry->place);
+}
+
 bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *err) {
-    if (entry->attempt == 0 || entry->place == PLACE_GONE || !catalog_is_at(c, entry, entry->place))
+    if (!catalog_may_change(entry) || !is_there(c, entry))
         return true;
     AUTO_FREE char *path = catalog_path_at(c, entry, entry->place);
     AUTO_FREE char *parent = path_parent(path);
@@ -62,26 +58,78 @@ static void remove_unfinished_copies(const char *dir, const char *run_id) {
 }
 
 void catalog_remove_drafts(const catalog *c) {
+    AUTO_JSON *dirs = json_object();
     for (size_t i = 0; i < c->folders.count; i++)
-        remove_unfinished_copies(c->folders.items[i], c->run_id);
+        json_object_set_new_nocheck(dirs, c->folders.items[i], json_true());
     for (size_t i = 0; i < c->count; i++) {
         AUTO_FREE char *packed = catalog_path_at(c, &c->entries[i], PLACE_PACKED);
         AUTO_FREE char *draft = checkpoint_draft_path(packed);
-        if (c->entries[i].attempt > 0 && file_exists(draft))
+        json_object_set_new_nocheck(dirs, c->entries[i].dir, json_true());
+        if (catalog_may_change(&c->entries[i]) && file_exists(draft))
             disk_remove(draft, NULL);
     }
+    for (void *at = json_object_iter(dirs); at; at = json_object_iter_next(dirs, at))
+        remove_unfinished_copies(json_object_iter_key(at), c->run_id);
 }
 
-bool catalog_remove_own(const run *r, errinfo *err) {
+void removal_add(removal *list, const char *path, int64_t bytes) {
+    *ARRAY_ADD(list->files, list->count) = (removed_file){str_dup(path), bytes};
+}
+
+void removal_free(removal *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->files[i].path);
+    free(list->files);
+    strvec_free(&list->spared);
+    *list = (removal){0};
+}
+
+static const char *why_it_stays(const catalog *c, const catalog_entry *entry) {
+    if (!is_there(c, entry))
+        return "it has changed since the run wrote it";
+    if (entry->attempt == 0)
+        return "the run did not write it";
+    return entry->kind == KIND_GUESSED ? "it may be no checkpoint"
+                                       : "nothing proves that the run wrote all of it";
+}
+
+/* The copy of another's checkpoint that the trainer wrote over is all that is left of it. */
+static bool is_last_of_another(const catalog_entry *entry) {
+    return entry->attempt == 0 && entry->place == PLACE_GONE && entry->kind != KIND_NONE;
+}
+
+static void list_entry(const catalog *c, const catalog_entry *entry, removal *list) {
+    AUTO_FREE char *path = catalog_location(c, entry);
+    AUTO_FREE char *copy = catalog_copy_path(c, entry);
+    AUTO_FREE char *shown = path_for_display(path);
+    if (is_last_of_another(entry)) {
+        strvec_addf(&list->spared, "%s stays: the run did not write it", shown);
+        return;
+    }
+    if (checkpoint_exists(copy))
+        removal_add(list, copy, entry->shape.size);
+    if (catalog_may_change(entry) && is_there(c, entry))
+        removal_add(list, path, entry->place == PLACE_PACKED ? file_size(path) : entry->shape.size);
+    else if (entry->kind != KIND_NONE && entry->place != PLACE_GONE && checkpoint_exists(path))
+        strvec_addf(&list->spared, "%s stays: %s", shown, why_it_stays(c, entry));
+}
+
+bool catalog_remove_own(const run *r, bool dry_run, removal *list, errinfo *err) {
     AUTO_CATALOG c;
     catalog_read(r, &c);
+    for (size_t i = 0; i < c.count; i++)
+        list_entry(&c, &c.entries[i], list);
+    if (dry_run)
+        return true;
     catalog_remove_drafts(&c);
     for (size_t i = 0; i < c.count; i++) {
         const catalog_entry *entry = &c.entries[i];
         AUTO_FREE char *path = catalog_path_at(&c, entry, entry->place);
+        if (is_last_of_another(entry))
+            continue;
         if (!catalog_remove_file(&c, entry, err) || !catalog_remove_copy(&c, entry, err))
             return false;
-        if (entry->attempt > 0)
+        if (catalog_may_change(entry))
             remove_empty_folders(path, entry->dir);
     }
     /* A folder named after the run is its own; any other is the user's. */

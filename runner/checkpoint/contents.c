@@ -136,12 +136,12 @@ static checkpoint_contents inspect_member(const checkpoint_files *files, size_t 
 static void merge(checkpoint_contents *whole, const checkpoint_contents *part) {
     whole->kind = part->kind > whole->kind ? part->kind : whole->kind;
     whole->has_optimizer |= part->has_optimizer;
+    if (!whole->best[0])
+        STR_COPY(whole->best, part->best);
     if (part->kind < CONTENT_ARRAYS)
         return;
     whole->step = whole->step.known ? whole->step : part->step;
     whole->epoch = whole->epoch.known ? whole->epoch : part->epoch;
-    if (!whole->best[0])
-        STR_COPY(whole->best, part->best);
 }
 
 /* Layouts in which no single file looks like a model. */

@@ -2,11 +2,11 @@
 
 #include "base/buffer.h"
 #include "base/str.h"
+#include "checkpoint/name_tokens.h"
 #include "os/path.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <math.h>
+#include <inttypes.h>
 #include <string.h>
 
 static const char *const model_extensions[] = {
@@ -22,113 +22,32 @@ static const char *const save_words[] = {"ckpt",  "checkpoint", "chkpt",   "chk"
                                          "model", "snapshot",   "weights", "save",
                                          "state", "net",        NULL};
 static const char *const epoch_words[] = {"epoch", "epochs", "ep", NULL};
-static const char *const step_words[] = {"step", "steps",      "iter", "iteration",
-                                         "it",   "globalstep", NULL};
+static const char *const step_words[] = {"step",    "steps",      "iter",  "iteration",
+                                         "it",      "globalstep", "iters", "update",
+                                         "updates", "timesteps",  NULL};
 static const char *const recent_words[] = {"last", "latest", "global", NULL};
 static const char *const export_words[] = {"best", "final", "ema", "adapter", NULL};
 /* Saved beside a model, and of no use without it. */
-static const char *const companion_words[] = {
-    "optimizer", "optim",  "scheduler", "scaler",   "rng",           "args", "tokenizer",
-    "vocab",     "spiece", "hparams",   "tfevents", "sentencepiece", NULL};
+static const char *const state_words[] = {"optimizer",    "optimiser", "optim",  "opt",
+                                          "scheduler",    "sched",     "scaler", "rng",
+                                          "vecnormalize", "replay",    NULL};
+/* Neither a model nor needed with each of its saves. */
+static const char *const setup_words[] = {"args",    "tokenizer", "vocab",         "spiece",
+                                          "hparams", "tfevents",  "sentencepiece", NULL};
+/* A second model, which a trainer finds by the name of the first. */
+static const char *const second_words[] = {"ema", "d",      "disc",   "discriminator", "dis",
+                                           "do",  "critic", "target", "teacher",       NULL};
+static const char *const rank_words[] = {"rank", "shard", "worker", "proc", "tp", "pp", NULL};
+/* These number whole trainings, of which one run may do several. */
+static const char *const variant_words[] = {"fold", "seed", "trial", "split", "cv", "task", NULL};
+static const char *const measure_words[] = {"v", "acc", "top", "loss", "lr", "bs", "f", NULL};
 static const char *const unfinished_extensions[] = {"tmp",        "temp", "part", "partial", "swp",
                                                     "incomplete", "lock", "new",  NULL};
-
-enum { MAX_TOKENS = 48, MAX_DIGITS = 18 };
-
-typedef enum { TOKEN_WORD, TOKEN_WHOLE, TOKEN_FRACTION } token_kind;
-
-typedef struct {
-    token_kind kind;
-    char word[16]; /* in lower case */
-    int64_t value;
-} token;
-
-/* The last part of a name: the words and numbers of its stem, and its extension. */
-typedef struct {
-    token tokens[MAX_TOKENS];
-    size_t count;
-    char extension[16];
-} parsed_name;
-
-static size_t digits_at(const char *text) {
-    return strspn(text, "0123456789");
-}
-
-/* The length of "0.52" if the text starts with such a number, else 0. */
-static size_t fraction_at(const char *text) {
-    size_t whole = digits_at(text);
-    size_t decimals = whole && text[whole] == '.' ? digits_at(text + whole + 1) : 0;
-    return decimals ? whole + 1 + decimals : 0;
-}
-
-static void copy_lower(char *to, size_t size, const char *text, size_t length) {
-    size_t count = length < size ? length : size - 1;
-    for (size_t i = 0; i < count; i++)
-        to[i] = char_lower(text[i]);
-    to[count] = '\0';
-}
-
-static size_t read_token(const char *text, token *t) {
-    size_t length = fraction_at(text);
-    *t = (token){.kind = TOKEN_FRACTION};
-    if (length)
-        return length;
-    if ((length = digits_at(text))) {
-        t->kind = TOKEN_WHOLE;
-        for (size_t i = 0; i < length && i < MAX_DIGITS; i++)
-            t->value = t->value * 10 + (text[i] - '0');
-        return length;
-    }
-    while (char_is_letter(text[length]))
-        length++;
-    t->kind = TOKEN_WORD;
-    copy_lower(t->word, sizeof t->word, text, length);
-    return length;
-}
-
-static bool cut_suffix(char *text, const char *suffix) {
-    bool found = str_ends_with(text, suffix);
-    if (found)
-        text[strlen(text) - strlen(suffix)] = '\0';
-    return found;
-}
-
-/* "model.ckpt-100" and "loss0.5" have none. */
-static void cut_extension(char *stem, char *extension, size_t size) {
-    cut_suffix(stem, ".gz");
-    if (str_ends_with(stem, ".pth.tar") || str_ends_with(stem, ".pt.tar"))
-        cut_suffix(stem, ".tar");
-    char *dot = strrchr(stem, '.');
-    *extension = '\0';
-    if (dot && char_is_letter(dot[1]) && !strpbrk(dot, "-_=")) {
-        copy_lower(extension, size, dot + 1, strlen(dot + 1));
-        *dot = '\0';
-    }
-}
-
-static void parse(const char *name, parsed_name *parsed) {
-    char stem[NAME_MAX + 1];
-    STR_COPY(stem, path_name(name));
-    cut_extension(stem, parsed->extension, sizeof parsed->extension);
-    parsed->count = 0;
-    for (const char *at = stem; *at && parsed->count < MAX_TOKENS;)
-        if (char_is_digit(*at) || char_is_letter(*at))
-            at += read_token(at, &parsed->tokens[parsed->count++]);
-        else
-            at++;
-}
-
-static bool has_word(const parsed_name *parsed, const char *const *words) {
-    for (size_t i = 0; i < parsed->count; i++)
-        if (str_is_one_of(parsed->tokens[i].word, words))
-            return true;
-    return false;
-}
 
 /* Whether it has nothing but numbers and words about saving: "checkpoint-500", "best_model". */
 static bool is_all_about_saving(const parsed_name *parsed) {
     for (size_t i = 0; i < parsed->count; i++) {
-        const token *t = &parsed->tokens[i];
+        const name_token *t = &parsed->tokens[i];
         if (t->kind == TOKEN_WORD && !str_is_one_of(t->word, save_words) &&
             !str_is_one_of(t->word, epoch_words) && !str_is_one_of(t->word, step_words) &&
             !str_is_one_of(t->word, recent_words) && !str_is_one_of(t->word, export_words))
@@ -137,31 +56,100 @@ static bool is_all_about_saving(const parsed_name *parsed) {
     return parsed->count > 0;
 }
 
+enum { RANKS_PER_AXIS = 4096 };
+
+typedef enum { NUMBER_PLAIN, NUMBER_RANK, NUMBER_TOTAL, NUMBER_VARIANT, NUMBER_MEASURE } number_use;
+
+/* What the whole number at that index stands for, by the words beside it. */
+static number_use use_of(const parsed_name *parsed, size_t index) {
+    const char *before = index ? parsed->tokens[index - 1].word : "";
+    const char *after = index + 2 < parsed->count ? parsed->tokens[index + 1].word : "";
+    bool counted = str_is_one_of(before, epoch_words) || str_is_one_of(before, step_words);
+    if (str_equal(before, "of"))
+        return NUMBER_TOTAL;
+    if (str_is_one_of(before, rank_words) || (str_equal(after, "of") && !counted))
+        return NUMBER_RANK;
+    if (str_is_one_of(before, variant_words))
+        return NUMBER_VARIANT;
+    return str_is_one_of(before, measure_words) ? NUMBER_MEASURE : NUMBER_PLAIN;
+}
+
+static void take_plain_number(const parsed_name *parsed, size_t index, checkpoint_numbers *found) {
+    const char *label = index ? parsed->tokens[index - 1].word : "";
+    opt_int number = known_int(parsed->tokens[index].value);
+    /* "model_500_steps" */
+    if (index + 2 == parsed->count &&
+        str_is_one_of(parsed->tokens[index + 1].word, WORDS("steps", "iters", "epochs")))
+        label = parsed->tokens[index + 1].word;
+    found->number = found->counts ? found->number : number;
+    if (str_is_one_of(label, epoch_words))
+        found->epoch = number;
+    else if (str_is_one_of(label, step_words))
+        found->step = number;
+    else if (parsed->count > 1 && !str_is_one_of(label, save_words))
+        return;
+    found->counts = true;
+}
+
 static checkpoint_numbers numbers_of(const parsed_name *parsed) {
     checkpoint_numbers found = {0};
     for (size_t i = 0; i < parsed->count; i++) {
+        int64_t value = parsed->tokens[i].value;
         if (parsed->tokens[i].kind != TOKEN_WHOLE)
             continue;
-        const char *label = i ? parsed->tokens[i - 1].word : "";
-        opt_int number = known_int(parsed->tokens[i].value);
-        found.number = found.counts ? found.number : number;
-        if (str_is_one_of(label, epoch_words))
-            found.epoch = number;
-        else if (str_is_one_of(label, step_words))
-            found.step = number;
-        else if (parsed->count > 1 && !str_is_one_of(label, save_words))
-            continue;
-        found.counts = true;
+        number_use use = use_of(parsed, i);
+        if (use == NUMBER_PLAIN)
+            take_plain_number(parsed, i, &found);
+        else if (use == NUMBER_RANK && value < INT32_MAX && found.rank.value < INT32_MAX)
+            found.rank = known_int(found.rank.value * RANKS_PER_AXIS + value);
+        else if (use == NUMBER_TOTAL && found.rank.known)
+            found.ranks = known_int(value);
+        else if (use == NUMBER_VARIANT)
+            found.variant = known_int(value);
     }
     if (found.step.known || found.epoch.known)
         found.number = found.step.known ? found.step : found.epoch;
     return found;
 }
 
+/* Of a folder such as "rank_3". */
+static opt_int rank_of_folder(const char *folder) {
+    parsed_name parsed;
+    name_parse(folder, &parsed);
+    return parsed.count == 2 ? numbers_of(&parsed).rank : (opt_int){0};
+}
+
 checkpoint_numbers checkpoint_name_numbers(const char *name) {
     parsed_name parsed;
-    parse(name, &parsed);
-    return numbers_of(&parsed);
+    name_parse(name, &parsed);
+    checkpoint_numbers found = numbers_of(&parsed);
+    AUTO_FREE char *folder = path_parent(name);
+    found.rank = found.rank.known ? found.rank : rank_of_folder(folder);
+    return found;
+}
+
+/* "opt_125m" is a model, and "model_and_optimizer" holds one. */
+static checkpoint_part part_of(const parsed_name *parsed) {
+    for (size_t i = 0; i + 2 < parsed->count; i++)
+        if (str_equal(parsed->tokens[i].word, "opt") &&
+            str_is_one_of(parsed->tokens[i + 2].word, WORDS("m", "b")))
+            return PART_MODEL;
+    if (name_has_word(parsed, state_words) && !name_has_word(parsed, WORDS("and", "with")))
+        return PART_STATE;
+    /* "unet3d" is no discriminator. */
+    for (size_t i = 0; i < parsed->count; i++) {
+        const name_token *t = &parsed->tokens[i];
+        bool is_unit = i && t[-1].kind != TOKEN_WORD && t[-1].start + t[-1].length == t->start;
+        if (str_is_one_of(t->word, second_words) && !is_unit)
+            return PART_SECOND;
+    }
+    return PART_MODEL;
+}
+
+checkpoint_part checkpoint_name_part(const char *name) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    return part_of(&parsed);
 }
 
 bool checkpoint_name_is_temporary(const char *name) {
@@ -169,7 +157,7 @@ bool checkpoint_name_is_temporary(const char *name) {
     if (*last == '.' || str_ends_with(last, "~"))
         return true;
     parsed_name parsed;
-    parse(name, &parsed);
+    name_parse(name, &parsed);
     /* "temp0.7" is more often a temperature than a temporary. */
     for (size_t i = 0; i < parsed.count; i++) {
         bool valued = i + 1 < parsed.count && parsed.tokens[i + 1].kind != TOKEN_WORD;
@@ -177,35 +165,34 @@ bool checkpoint_name_is_temporary(const char *name) {
             return true;
     }
     return str_starts_with(last, "tmp") || str_is_one_of(parsed.extension, unfinished_extensions) ||
-           has_word(&parsed, (const char *const[]){"tmp", "incomplete", "partial", NULL});
+           name_has_word(&parsed, WORDS("tmp", "incomplete", "partial"));
 }
 
 static bool matches_pattern(const char *name, const char *pattern) {
     AUTO_FREE char *glob = str_dup(str_starts_with(pattern, "./") ? pattern + 2 : pattern);
-    cut_suffix(glob, "/");
+    name_cut_suffix(glob, "/");
     const char *anywhere = str_after(glob, "**/");
     const char *wanted = anywhere && !strchr(anywhere, '/') ? anywhere : glob;
     AUTO_FREE char *subject = str_dup(strchr(wanted, '/') ? name : path_name(name));
     int flags = strstr(wanted, "**") ? 0 : FNM_PATHNAME;
     return fnmatch(wanted, subject, flags) == 0 ||
-           (cut_suffix(subject, ".gz") && fnmatch(wanted, subject, flags) == 0);
+           (name_cut_suffix(subject, ".gz") && fnmatch(wanted, subject, flags) == 0);
 }
 
 static checkpoint_name_kind classify_folder(const parsed_name *parsed) {
     checkpoint_numbers numbers = numbers_of(parsed);
-    bool marked = has_word(parsed, recent_words) || has_word(parsed, export_words);
+    bool marked = name_has_word(parsed, recent_words) || name_has_word(parsed, export_words);
     if (str_is_one_of(parsed->extension, model_extensions) ||
         (is_all_about_saving(parsed) && (numbers.counts || marked)))
         return NAME_CHECKPOINT;
-    return numbers.counts && has_word(parsed, (const char *const[]){"checkpoint", "ckpt", NULL})
-               ? NAME_CHECKPOINT
-               : NAME_OTHER;
+    return numbers.counts && name_has_word(parsed, WORDS("checkpoint", "ckpt")) ? NAME_CHECKPOINT
+                                                                                : NAME_OTHER;
 }
 
 static checkpoint_name_kind classify_file(const char *name, const parsed_name *parsed) {
-    bool names_a_model =
-        has_word(parsed, (const char *const[]){"checkpoint", "ckpt", "model", NULL});
-    if (has_word(parsed, companion_words) && !names_a_model)
+    if (part_of(parsed) == PART_STATE ||
+        (name_has_word(parsed, setup_words) &&
+         !name_has_word(parsed, WORDS("checkpoint", "ckpt", "model"))))
         return NAME_OTHER;
     if (str_is_one_of(parsed->extension, model_extensions))
         return NAME_CHECKPOINT;
@@ -213,10 +200,10 @@ static checkpoint_name_kind classify_file(const char *name, const parsed_name *p
     if (str_equal(path_name(name), "checkpoint") || !is_all_about_saving(parsed) ||
         !str_is_one_of(parsed->extension, plain_extensions))
         return NAME_OTHER;
-    bool is_text = str_is_one_of(parsed->extension, (const char *const[]){"json", "txt", NULL});
+    bool is_text = str_is_one_of(parsed->extension, WORDS("json", "txt"));
     checkpoint_numbers numbers = numbers_of(parsed);
     bool counted = numbers.epoch.known || numbers.step.known;
-    return has_word(parsed, save_words) || (counted && !is_text) ? NAME_POSSIBLE : NAME_OTHER;
+    return name_has_word(parsed, save_words) || (counted && !is_text) ? NAME_POSSIBLE : NAME_OTHER;
 }
 
 checkpoint_name_kind checkpoint_name_classify(const char *name, bool is_folder,
@@ -226,7 +213,7 @@ checkpoint_name_kind checkpoint_name_classify(const char *name, bool is_folder,
     if (!str_is_empty(pattern))
         return matches_pattern(name, pattern) ? NAME_CHECKPOINT : NAME_OTHER;
     parsed_name parsed;
-    parse(name, &parsed);
+    name_parse(name, &parsed);
     return is_folder ? classify_folder(&parsed) : classify_file(name, &parsed);
 }
 
@@ -248,88 +235,91 @@ bool checkpoint_name_is_log(const char *name) {
 bool checkpoint_name_is_export(const char *name) {
     static const char *const weights_only[] = {"model.safetensors", "pytorch_model.bin", NULL};
     parsed_name parsed;
-    parse(name, &parsed);
-    return has_word(&parsed, export_words) || str_is_one_of(path_name(name), weights_only) ||
+    name_parse(name, &parsed);
+    return name_has_word(&parsed, export_words) || str_is_one_of(path_name(name), weights_only) ||
            strstr(path_name(name), "-of-0") || str_equal(parsed.extension, "onnx") ||
            str_equal(parsed.extension, "gguf");
 }
 
-char *checkpoint_name_series(const char *name) {
+bool checkpoint_name_is_best(const char *name) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    AUTO_FREE char *folder = path_parent(name);
+    return name_has_word(&parsed, WORDS("best", "bestmodel")) ||
+           str_is_one_of(path_name(folder), WORDS("best", "best_model", "best_checkpoint"));
+}
+
+bool checkpoint_name_is_of_model(const char *name) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    return str_is_one_of(parsed.extension, model_extensions);
+}
+
+bool checkpoint_name_tells_of_training(const char *name) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    return numbers_of(&parsed).counts ||
+           name_has_word(&parsed, WORDS("ckpt", "checkpoint", "chkpt", "snapshot", "last", "latest",
+                                        "best", "final"));
+}
+
+bool checkpoint_name_tells_of_model(const char *name) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    return name_has_word(&parsed, save_words) || strstr(parsed.extension, "model") ||
+           name_has_word(&parsed, WORDS("agent", "policy", "actor", "network", "params",
+                                        "generator", "classifier", "encoder", "decoder"));
+}
+
+static char *series_of(const char *name, bool keeps_ranks) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
     buffer series = {0};
     const char *last = path_name(name);
-    size_t length = strlen(last) - (str_ends_with(last, ".gz") ? strlen(".gz") : 0);
+    size_t done = 0;
     buffer_add(&series, name, (size_t)(last - name));
-    for (size_t i = 0; i < length;) {
-        size_t version = str_starts_with(last + i, "-v") ? digits_at(last + i + 2) : 0;
-        size_t number = fraction_at(last + i) ? fraction_at(last + i) : digits_at(last + i);
-        if (version && last[i + 2 + version] == '.') { /* Lightning's way out of a clash */
-            i += 2 + version;
-        } else if (number) {
-            buffer_add_char(&series, '#');
-            i += number;
-        } else {
-            buffer_add_char(&series, last[i++]);
-        }
+    for (size_t i = 0; i < parsed.count; i++) {
+        const name_token *t = &parsed.tokens[i];
+        number_use use = t->kind == TOKEN_WHOLE ? use_of(&parsed, i) : NUMBER_PLAIN;
+        if (t->kind == TOKEN_WORD || use == NUMBER_VARIANT || (use == NUMBER_RANK && keeps_ranks))
+            continue;
+        /* "-v1" is Lightning's way out of a clash. */
+        bool clash = t->start >= done + 2 && str_starts_with(last + t->start - 2, "-v") &&
+                     last[t->start + t->length] == '.';
+        buffer_add(&series, last + done, t->start - done - (clash ? 2 : 0));
+        buffer_add_text(&series, clash ? "" : "#");
+        done = t->start + t->length;
     }
-    return buffer_take(&series);
+    buffer_add_text(&series, last + done);
+    char *text = buffer_take(&series);
+    name_cut_suffix(text, ".gz");
+    return text;
 }
 
-enum { KEY_NUMBERS = 8 };
+char *checkpoint_name_series(const char *name) {
+    return series_of(name, true);
+}
 
-typedef struct {
-    checkpoint_rank item;
-    char *series;
-    int64_t numbers[KEY_NUMBERS]; /* the most significant first */
-    double time;                  /* never before that of one earlier in its series */
-    size_t position;
-} sort_key;
+/* The folder, or its parent if each rank has one. */
+static char *shared_folder(const char *name) {
+    AUTO_FREE char *folder = path_parent(name);
+    return rank_of_folder(folder).known ? path_parent(folder) : TAKE(folder);
+}
 
-static sort_key key_of(const checkpoint_rank *item) {
+char *checkpoint_name_of_all_ranks(const char *name) {
+    AUTO_FREE char *folder = shared_folder(name);
+    AUTO_FREE char *series = series_of(path_name(name), false);
+    return path_join(folder, series);
+}
+
+char *checkpoint_name_line(const char *name) {
     parsed_name parsed;
-    parse(item->name, &parsed);
-    checkpoint_numbers labelled = numbers_of(&parsed);
-    sort_key key = {.item = *item,
-                    .series = checkpoint_name_series(item->name),
-                    .numbers = {labelled.epoch.value, labelled.step.value}};
-    for (size_t i = 0, used = 2; i < parsed.count && used < KEY_NUMBERS; i++)
-        if (parsed.tokens[i].kind == TOKEN_WHOLE)
-            key.numbers[used++] = parsed.tokens[i].value;
-    return key;
-}
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-static int by_series(const void *left, const void *right) {
-    const sort_key *a = left, *b = right;
-    int order = strcmp(a->series, b->series);
-    for (size_t i = 0; !order && i < KEY_NUMBERS; i++)
-        order = COMPARE(a->numbers[i], b->numbers[i]);
-    order = order ? order : COMPARE(a->item.modified, b->item.modified);
-    return order ? order : COMPARE(a->item.index, b->item.index);
-}
-
-static int by_time(const void *left, const void *right) {
-    const sort_key *a = left, *b = right;
-    int order = COMPARE(a->time, b->time);
-    return order ? order : COMPARE(a->position, b->position);
-}
-
-void checkpoint_sort(checkpoint_rank *items, size_t count) {
-    if (count < 2)
-        return;
-    AUTO_FREE sort_key *keys = mem_alloc(count, sizeof *keys);
-    for (size_t i = 0; i < count; i++)
-        keys[i] = key_of(&items[i]);
-    qsort(keys, count, sizeof *keys, by_series);
-    for (size_t i = 0; i < count; i++) {
-        bool follows = i > 0 && str_equal(keys[i].series, keys[i - 1].series);
-        keys[i].time =
-            follows ? fmax(keys[i].item.modified, keys[i - 1].time) : keys[i].item.modified;
-        keys[i].position = i;
-    }
-    qsort(keys, count, sizeof *keys, by_time);
-    for (size_t i = 0; i < count; i++) {
-        items[i] = keys[i].item;
-        free(keys[i].series);
-    }
+    name_parse(name, &parsed);
+    checkpoint_numbers numbers = numbers_of(&parsed);
+    AUTO_FREE char *folder = shared_folder(name);
+    const char *mark = name_has_word(&parsed, WORDS("best"))             ? "best"
+                       : name_has_word(&parsed, WORDS("last", "latest")) ? "last"
+                       : name_has_word(&parsed, WORDS("final"))          ? "final"
+                                                                         : "";
+    return str_format("%s/%s %" PRId64, folder, mark, numbers.variant.value);
 }

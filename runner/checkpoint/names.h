@@ -28,24 +28,41 @@ typedef struct {
     opt_int step;   /* labelled as one: "step_400", "iter400" */
     opt_int number; /* the step, else the epoch, else a counter, else the last number */
     bool counts;    /* the number is plainly a counter, as in "model19" but not in "resnet50" */
+    /* "rank3", "2-of-8", or its folder's. Ranks on several axes make one number, above 4095. */
+    opt_int rank, ranks;
+    opt_int variant; /* a fold or a seed */
 } checkpoint_numbers;
 
 checkpoint_numbers checkpoint_name_numbers(const char *name);
+
+/* What a file is within its save. A resume is handed the earliest of these. */
+typedef enum {
+    PART_MODEL,
+    PART_SECOND, /* a discriminator, a critic, an average of the weights */
+    PART_STATE,  /* an optimizer and the like; NAME_OTHER by itself */
+} checkpoint_part;
+
+checkpoint_part checkpoint_name_part(const char *name);
 /* Whether it looks like a by-product ("best.pt", a final "model.safetensors"), which is resumed
  * from only if there is nothing else. */
 bool checkpoint_name_is_export(const char *name);
+/* Whether the trainer calls it its best. */
+bool checkpoint_name_is_best(const char *name);
 /* Whether it looks like a log, which stays open and growing beside the checkpoints. */
 bool checkpoint_name_is_log(const char *name);
+/* Whether its extension is one that models have. */
+bool checkpoint_name_is_of_model(const char *name);
+/* "epoch_3", "ckpt", "last": what a downloaded model is seldom called. */
+bool checkpoint_name_tells_of_training(const char *name);
+/* "model", "weights", "agent". */
+bool checkpoint_name_tells_of_model(const char *name);
 
-/* What the names of one sequence of saves share: "model#.bin". For the caller to free. */
+/* These three are for the caller to free. */
+
+/* What the names of one sequence of files share: "model#.bin". Each rank and fold has its own. */
 NEVER_NULL char *checkpoint_name_series(const char *name);
-
-typedef struct {
-    const char *name;
-    double modified;
-    size_t index; /* the caller's own */
-} checkpoint_rank;
-
-/* Oldest first. Within a series the numbers decide, so model9 comes before model19 whatever their
- * times; between series, and between equal numbers, the time does. */
-void checkpoint_sort(checkpoint_rank *items, size_t count);
+/* What the series of all ranks share. */
+NEVER_NULL char *checkpoint_name_of_all_ranks(const char *name);
+/* What series share whose files may make up saves together: their folder, their fold, and a mark
+ * such as "best". */
+NEVER_NULL char *checkpoint_name_line(const char *name);

@@ -40,10 +40,11 @@ typedef struct {
 } checkpoint_found;
 
 typedef struct {
-    checkpoint_found *items; /* oldest first, as checkpoint_sort orders them */
+    checkpoint_found *items; /* what may be one by its name, in no order */
     size_t count;
     strvec folders; /* the paths of those searched */
     strvec links;   /* the names of symbolic links, such as last.ckpt: these are no checkpoints */
+    strvec data_folders; /* the paths of subfolders with a thousand files and no checkpoint */
 } checkpoint_listing;
 
 #define AUTO_LISTING AUTO(checkpoint_listing_free) checkpoint_listing
@@ -55,7 +56,7 @@ typedef struct {
     const void *context;
 } scan_options;
 
-/* Searches a folder, which need not exist, and its subfolders. */
+/* Searches a folder, which need not exist, and its subfolders, except Python's environments. */
 bool checkpoint_scan(const char *dir, const scan_options *options, checkpoint_listing *listing,
                      errinfo *err);
 void checkpoint_listing_free(checkpoint_listing *listing);

@@ -1,31 +1,86 @@
 #include "checkpoint/timeline.h"
 
+#include "base/memory.h"
+
 #include <math.h>
-
-static const timeline_report *report_at(const timeline *line, size_t index) {
-    return &line->reports[index % TIMELINE_LENGTH];
-}
-
-static size_t first_index(const timeline *line) {
-    return line->count > TIMELINE_LENGTH ? line->count - TIMELINE_LENGTH : 0;
-}
+#include <string.h>
 
 const timeline_report *timeline_last(const timeline *line) {
-    return line->count ? report_at(line, line->count - 1) : NULL;
+    return line->count ? &line->reports[line->count - 1] : NULL;
+}
+
+opt_int timeline_epoch_of(const checkpoint_scores *scores) {
+    bool sane = scores->epoch.known && fabs(scores->epoch.value) < INT32_MAX;
+    return sane ? known_int((int64_t)ceil(scores->epoch.value)) : (opt_int){0};
+}
+
+static bool is_landmark(const timeline *line, size_t index) {
+    const timeline_report *report = &line->reports[index];
+    return (line->validates && report->scores.score.known) ||
+           timeline_epoch_of(&report->scores).value != timeline_epoch_of(&report[1].scores).value;
+}
+
+static void thin(timeline *line) {
+    size_t half = line->count / 2, kept = 0;
+    for (size_t i = 0; i < half; i++) {
+        if (i == 0 || is_landmark(line, i))
+            line->reports[kept++] = line->reports[i];
+        else
+            line->reports[kept - 1].before_gap = true;
+    }
+    size_t dropped = kept > half * 3 / 4 ? half / 4 : 0;
+    line->truncated |= dropped > 0;
+    memmove(line->reports, line->reports + dropped, (kept - dropped) * sizeof *line->reports);
+    kept -= dropped;
+    memmove(line->reports + kept, line->reports + half,
+            (line->count - half) * sizeof *line->reports);
+    line->count = kept + line->count - half;
+}
+
+/* Only training counts: a validation score may come late, and another stream may lag. */
+static void follow_training(timeline *line, timeline_report *report) {
+    const timeline_report *before = timeline_last(line);
+    while (before > line->reports && !before->trains)
+        before--;
+    if (!before->trains || before->stream != report->stream)
+        return;
+    const checkpoint_scores *now = &report->scores, *then = &before->scores;
+    bool steps_back = now->step.known && now->step.value < then->step.value;
+    bool epochs_back = now->epoch.known && now->epoch.value < then->epoch.value;
+    report->fold += now->epoch.known ? epochs_back : steps_back;
+    line->steps_restart |= steps_back && now->epoch.known && !epochs_back;
 }
 
 void timeline_add(timeline *line, timeline_report report) {
     checkpoint_scores *now = &report.scores;
+    opt_int epoch = timeline_epoch_of(now);
+    report.trains = now->loss.known;
     if (line->count) {
-        const checkpoint_scores *before = &timeline_last(line)->scores;
-        now->epoch = now->epoch.known ? now->epoch : before->epoch;
-        now->step = now->step.known ? now->step : before->step;
-        now->loss = now->loss.known ? now->loss : before->loss;
-        now->score = now->score.known ? now->score : before->score;
-    } else {
-        line->reports = mem_resize(line->reports, TIMELINE_LENGTH, sizeof *line->reports);
+        const timeline_report *before = timeline_last(line);
+        now->epoch = now->epoch.known ? now->epoch : before->scores.epoch;
+        now->step = now->step.known ? now->step : before->scores.step;
+        now->loss = now->loss.known ? now->loss : before->scores.loss;
+        report.fold = before->fold;
+        if (report.trains)
+            follow_training(line, &report);
     }
-    line->reports[line->count++ % TIMELINE_LENGTH] = report;
+    if (report.trains && !line->first.trains)
+        line->first = report;
+    if (epoch.known && !line->first_epoch.known)
+        line->first_epoch = epoch;
+    if (epoch.known && (!line->lowest_epoch.known || epoch.value < line->lowest_epoch.value))
+        line->lowest_epoch = epoch;
+    if (line->count == TIMELINE_LENGTH)
+        thin(line);
+    if (!line->reports)
+        line->reports = mem_resize(NULL, TIMELINE_LENGTH, sizeof *line->reports);
+    line->reports[line->count++] = report;
+    line->added++;
+}
+
+void timeline_restart(timeline *line) {
+    *line =
+        (timeline){line->reports, .validates = line->validates, .lowest_epoch = line->lowest_epoch};
 }
 
 void timeline_free(timeline *line) {
@@ -34,51 +89,24 @@ void timeline_free(timeline *line) {
 }
 
 void timeline_forget_scores(timeline *line) {
-    for (size_t i = first_index(line); i < line->count; i++)
-        line->reports[i % TIMELINE_LENGTH].scores.score = (opt_real){0};
+    for (size_t i = 0; i < line->count; i++)
+        line->reports[i].scores.score = (opt_real){0};
 }
 
-bool timeline_reaches(const timeline *line, double time) {
-    return first_index(line) == 0 || report_at(line, first_index(line))->latest < time;
-}
-
-static bool is_named(const checkpoint_scores *scores, const checkpoint_numbers *name) {
-    if (!name->number.known)
-        return false;
-    if (name->step.known || !name->epoch.known) {
-        if (scores->step.known && scores->step.value == name->number.value)
-            return true;
-        if (name->step.known && !name->epoch.known)
-            return false;
+opt_int timeline_place(const timeline *line, const timeline_moment *moment) {
+    bool compared = line->count == 0;
+    for (size_t i = line->count; i > 0; i--) {
+        const timeline_report *report = &line->reports[i - 1];
+        bool by_offset =
+            moment->offset.known && report->offset.known && report->stream == moment->stream;
+        if (!by_offset && !moment->time.known)
+            continue;
+        compared = true;
+        /* A bar that may be from after the save would hide the lines that are from before. */
+        if (by_offset            ? report->offset.value <= moment->offset.value
+            : report->unfinished ? report->latest < moment->time.value
+                                 : report->earliest < moment->time.value + FILE_TIME_LAG)
+            return known_int((int64_t)i);
     }
-    int64_t epoch = name->epoch.known ? name->epoch.value : name->number.value;
-    return scores->epoch.known && ceil(scores->epoch.value) == (double)epoch;
-}
-
-checkpoint_scores timeline_scores_at(const timeline *line, double written,
-                                     const checkpoint_numbers *name) {
-    size_t start = line->count;
-    while (start > first_index(line) && report_at(line, --start)->latest >= written)
-        continue;
-    const timeline_report *by_time = NULL, *by_name = NULL;
-    for (size_t i = start; i < line->count; i++) {
-        const timeline_report *report = report_at(line, i);
-        bool may_precede = report->earliest < written + FILE_TIME_LAG;
-        if (report->earliest > written + TIMELINE_LOOKAHEAD)
-            break;
-        if (may_precede)
-            by_time = report;
-        /* Keras, for one, saves first and prints the epoch's validation afterwards. */
-        if (is_named(&report->scores, name) && (may_precede || !by_name || report->validates))
-            by_name = report;
-    }
-    const timeline_report *found = by_name ? by_name : by_time;
-    return found ? found->scores : (checkpoint_scores){0};
-}
-
-checkpoint_scores timeline_scores_named(const timeline *line, const checkpoint_numbers *name) {
-    for (size_t i = line->count; i > first_index(line); i--)
-        if (is_named(&report_at(line, i - 1)->scores, name))
-            return report_at(line, i - 1)->scores;
-    return (checkpoint_scores){0};
+    return (opt_int){compared && !line->truncated, 0};
 }

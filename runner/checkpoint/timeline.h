@@ -1,8 +1,10 @@
-/* A run's latest reports with their times, to tell what the scores were when a checkpoint was
- * written. Its memory is bounded. */
+/* What one attempt's trainer has reported, in order, and where a save stands among that. Its memory
+ * is bounded: of older reports it keeps those that validate and those that end an epoch. */
 #pragma once
 
-#include "checkpoint/names.h"
+#include "base/number.h"
+
+#include <stddef.h>
 
 typedef struct {
     opt_real epoch;
@@ -14,33 +16,54 @@ typedef struct {
 typedef struct {
     /* The log is read now and then, so all that is known is that it was written between these. */
     double earliest, latest;
-    bool validates;           /* it reports a validation score */
-    checkpoint_scores scores; /* what it leaves out is carried over from before */
+    size_t stream;   /* a rank's log, or a file of scores */
+    opt_int offset;  /* where its line ends in that stream */
+    bool unfinished; /* a progress bar that is still being drawn */
+    /* timeline_add carries the epoch, step and loss over from before, but never the score. */
+    checkpoint_scores scores;
+
+    /* Set by timeline_add. */
+    bool trains;     /* the loss is its own */
+    bool before_gap; /* reports after it have been dropped */
+    int64_t fold;    /* how often the epochs had begun again */
 } timeline_report;
 
-enum { TIMELINE_LENGTH = 2048 };
-/* How long after saving a trainer may still report the scores of what it saved, in seconds. */
-#define TIMELINE_LOOKAHEAD 1.0
+enum { TIMELINE_LENGTH = 4096 };
 /* A file's time is that of the kernel's last tick, up to this long ago. */
 #define FILE_TIME_LAG 0.01
 
 /* {0} is empty. */
 typedef struct {
-    timeline_report *reports; /* a ring */
-    size_t count;             /* of all ever added */
+    timeline_report *reports;
+    size_t count;
+    int64_t added;         /* how many there have been */
+    timeline_report first; /* the first with a loss, if `first.trains` */
+    opt_int first_epoch;
+    bool steps_restart; /* in each epoch */
+    bool truncated;     /* the oldest have been dropped */
+
+    /* These outlast an attempt. */
+    bool validates;       /* the metric is a validation score; for the caller to set */
+    opt_int lowest_epoch; /* 0 or 1, as a rule */
 } timeline;
 
 void timeline_add(timeline *line, timeline_report report);
+/* For the next attempt. */
+void timeline_restart(timeline *line);
 void timeline_free(timeline *line);
 /* For when "best" starts to go by another metric. */
 void timeline_forget_scores(timeline *line);
-/* Whether it still has every report since that time. */
-bool timeline_reaches(const timeline *line, double time);
 /* NULL if there is none. */
 const timeline_report *timeline_last(const timeline *line);
-/* The scores at the time `written`. Where the times leave doubt, a report of the epoch or step in
- * the checkpoint's name wins. */
-checkpoint_scores timeline_scores_at(const timeline *line, double written,
-                                     const checkpoint_numbers *name);
-/* For a checkpoint whose time says nothing: the last report that its name refers to, if any. */
-checkpoint_scores timeline_scores_named(const timeline *line, const checkpoint_numbers *name);
+/* The whole epoch that a report lies in. */
+opt_int timeline_epoch_of(const checkpoint_scores *scores);
+
+/* When a save began. */
+typedef struct {
+    opt_real time; /* unknown if the reports' times are not those of their writing */
+    size_t stream;
+    opt_int offset; /* that log's length */
+} timeline_moment;
+
+/* How many of the reports came before it. Unknown if that cannot be told. */
+opt_int timeline_place(const timeline *line, const timeline_moment *moment);

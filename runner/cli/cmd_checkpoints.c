@@ -11,9 +11,18 @@ static void explain_absence(const run *r, const catalog *found) {
         return;
     }
     AUTO_FREE char *folder = path_for_display(found->folders.items[found->folders.count - 1]);
-    output_notice("%s has no checkpoints in %s\n  If the trainer saves elsewhere, set "
-                  "checkpoint.dir; if under unusual names, checkpoint.pattern.",
-                  r->id, folder);
+    AUTO_OBSERVATION seen = {0};
+    catalog_observe(r, run_state_last_attempt(&r->state)->number, &seen);
+    AUTO_FREE char *gap = observe_explain_gap(&seen);
+    if (gap)
+        output_notice(
+            "%s has no checkpoints in %s, and others cannot be seen: %s\n  If the trainer saves "
+            "elsewhere, set checkpoint.dir; if under unusual names, checkpoint.pattern.",
+            r->id, folder, gap);
+    else
+        output_notice("%s has no checkpoints in %s or elsewhere\n  `runner files %s` lists what it "
+                      "wrote, and checkpoint.pattern can say which of that are checkpoints.",
+                      r->id, folder, r->id);
 }
 
 static int run_checkpoints(const cli_args *args) {
@@ -28,7 +37,7 @@ static int run_checkpoints(const cli_args *args) {
         AUTO_JSON *report = checkpoints_to_json(&found);
         return output_json(report);
     }
-    if (found.count == 0) {
+    if (catalog_count_listed(&found) == 0) {
         explain_absence(&r, &found);
         return EXIT_OK;
     }

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "control/control.h"
 #include "control/create.h"
+#include "control/resumable.h"
 #include "control/write_off.h"
 #include "os/file.h"
 #include "status/find.h"
@@ -25,7 +26,9 @@ static bool check_resumable(run *r, const strvec *assignments, errinfo *err) {
     if (run_is_sweep(r))
         return sweep_check_changes(assignments, err);
     AUTO_STRVEC warnings = {0};
-    bool sound = !run_status_has_ended(summary.status) || run_check_again(r, s, &warnings, err);
+    bool sound =
+        !run_status_has_ended(summary.status) ||
+        (run_check_again(r, s, &warnings, err) && run_check_way_to_resume(r, s, assignments, err));
     output_warnings(&warnings);
     return sound;
 }

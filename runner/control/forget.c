@@ -1,6 +1,5 @@
 #include "control/forget.h"
 
-#include "catalog/catalog.h"
 #include "control/config_file.h"
 #include "control/write_off.h"
 #include "os/clock.h"
@@ -15,9 +14,23 @@ static bool is_let_go(run *r) {
     return run_owner_life(r, NULL, NULL) != PROC_ALIVE;
 }
 
+static bool remove_folder(const char *id, forget_options options, errinfo *err) {
+    AUTO_FREE char *dir = store_run_dir(id);
+    AUTO_TREE tree = {0};
+    if (options.removed) {
+        checkpoint_tree_read(dir, &tree, NULL);
+        removal_add(options.removed, dir, tree.shape.size);
+    }
+    if (!options.dry_run && !store_remove(id, err))
+        return false;
+    if (options.ids)
+        strvec_add(options.ids, id);
+    return true;
+}
+
 bool run_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    if (!run_write_off_if_silent(id, options.force, err))
+    if (!options.dry_run && !run_write_off_if_silent(id, options.force, err))
         return false;
     if (!status_of_run(id, &summary))
         return true;
@@ -30,12 +43,17 @@ bool run_forget(const char *id, forget_options options, strvec *warnings, errinf
                           run_status_name(summary.status), id);
     AUTO_RUN r = {0};
     if (!run_open(&r, id, err))
-        return options.force && store_remove(id, err);
+        return options.force && remove_folder(id, options, err);
     if (!is_let_go(&r))
         return error_fail(err, "%s has a supervisor again; see `runner status %s`", id, id);
     AUTO_SETTINGS *resolved = run_resolved_settings(&r, NULL);
     /* A run that recorded its ending has put the file back, and another may have it by now. */
-    if (resolved && !r.state.ended.known && !config_file_restore(&r, resolved, warnings, err))
+    if (resolved && !r.state.ended.known && !options.dry_run &&
+        !config_file_restore(&r, resolved, warnings, err))
         return false;
-    return (!options.checkpoints || catalog_remove_own(&r, err)) && store_remove(id, err);
+    AUTO_REMOVAL unwanted = {0};
+    return (!options.checkpoints ||
+            catalog_remove_own(&r, options.dry_run, options.removed ? options.removed : &unwanted,
+                               err)) &&
+           remove_folder(id, options, err);
 }

@@ -1,6 +1,7 @@
 /* Checkpoints in a plain folder, on a host that need not have runner. */
 #include "base/str.h"
 #include "checkpoint/names.h"
+#include "checkpoint/order.h"
 #include "checkpoint/scan.h"
 #include "os/path.h"
 #include "pull/candidate.h"
@@ -80,8 +81,8 @@ static void candidate_latest(const walk *w, candidate_list *list) {
     for (int kind = NAME_CHECKPOINT; kind >= NAME_POSSIBLE && count == 0; kind--)
         for (size_t i = 0; i < w->all.count; i++)
             if ((int)kind_of(&w->all.items[i]) == kind)
-                ranks[count++] =
-                    (checkpoint_rank){w->all.items[i].name, w->all.items[i].info.modified, i};
+                ranks[count++] = (checkpoint_rank){w->all.items[i].name,
+                                                   w->all.items[i].info.modified, .index = i};
     checkpoint_sort(ranks, count);
     while (count)
         add_offer(w, &w->all.items[ranks[--count].index], list);

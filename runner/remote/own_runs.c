@@ -41,19 +41,25 @@ static void candidate_entry(candidate_list *list, const catalog *c, const catalo
     item->version = str_format("%" PRId64, entry->shape.stamp);
     item->packed = entry->place == PLACE_PACKED;
     bool changed = entry->place == PLACE_ORIGINAL && !catalog_is_at(c, entry, PLACE_ORIGINAL);
-    /* A live trainer may write a name again. Once it has ended, a change is damage. */
+    /* A live trainer may write a name again. Once it has ended, a change is damage or another run's
+     * file, which no digest of this run's matches. */
     if (changed && !ended)
         return;
     item->finished = !changed && catalog_is_usable(entry);
-    item->sha256 = *entry->sha256.hex ? str_dup(entry->sha256.hex) : NULL;
+    item->sha256 = *entry->sha256.hex ? str_dup(entry->sha256.hex)
+                   : changed          ? str_format("%064d", 0)
+                                      : NULL;
 }
 
 static const catalog_entry *find_named(search *s, const catalog *c) {
     const catalog_entry *found = NULL;
     for (size_t i = 0; i < c->count; i++) {
         const catalog_entry *entry = &c->entries[i];
+        if (entry->kind == KIND_NONE)
+            continue;
         strvec_add(&s->names, entry->name);
-        if (!candidate_name_matches(entry->name, s->query->name))
+        bool is_elsewhere = !strvec_contains(&c->folders, entry->dir);
+        if (!candidate_name_matches(is_elsewhere ? entry->path : entry->name, s->query->name))
             continue;
         AUTO_FREE char *path = catalog_location(c, entry);
         if (checkpoint_exists(path) &&
@@ -93,17 +99,18 @@ static void search_named(search *s, const catalog *c, bool ended) {
 }
 
 static void search_latest(search *s, const catalog *c, bool ended) {
-    const catalog_entry *latest = catalog_latest(c);
+    const catalog_entry *latest = catalog_latest_own(c);
     if (!latest)
         return;
     candidate_entry(s->list, c, latest, ended);
     AUTO_JSON *offered = json_object();
-    json_object_set_new_nocheck(offered, latest->name, json_true());
+    json_object_set_new_nocheck(offered, latest->path, json_true());
     for (size_t i = c->count; i-- > 0;) {
         const catalog_entry *entry = &c->entries[i];
-        if (!catalog_is_usable(entry) || json_object_get(offered, entry->name))
+        if (!catalog_is_usable(entry) || entry->attempt == 0 ||
+            json_object_get(offered, entry->path))
             continue;
-        json_object_set_new_nocheck(offered, entry->name, json_true());
+        json_object_set_new_nocheck(offered, entry->path, json_true());
         candidate_entry(s->list, c, entry, ended);
     }
 }
@@ -153,6 +160,10 @@ static bool choose_runs(const candidate_query *query, summary_list *runs, char *
     return true;
 }
 
+static const char *family_of(const run_summary *summary) {
+    return summary->sweep ? summary->sweep : summary->id;
+}
+
 static void explain(const search *s, const summary_list *runs) {
     const candidate_query *query = s->query;
     candidate_list *list = s->list;
@@ -167,14 +178,12 @@ static void explain(const search *s, const summary_list *runs) {
         list->empty = candidate_explain_miss(query->name, place, &s->names);
     else if (!list->count)
         list->empty = str_format(
-            "there is no %s in %s",
-            query->want == WANT_BEST ? "checkpoint with a score" : "good checkpoint", place);
+            "there is no %s in %s%s",
+            query->want == WANT_BEST ? "checkpoint with a score" : "good checkpoint",
+            list->run ? list->run : family_of(&runs->items[0]),
+            list->run || runs->count == 1 ? "" : ", the newest run\n  --run picks another.");
     else if (query->want == WANT_NAMED)
         list->note = candidate_explain_choice(query->name, &s->places, "--run picks another");
-    else if (!list->run && !runs->items[0].sweep && !runs->items[0].kind &&
-             !str_equal(list->items[0].run, runs->items[0].id))
-        list->note = str_format("Taking it from %s, since %s has none.", list->items[0].run,
-                                runs->items[0].id);
 }
 
 bool candidates_in_runs(const candidate_query *query, candidate_list *list, errinfo *err) {
@@ -184,7 +193,10 @@ bool candidates_in_runs(const candidate_query *query, candidate_list *list, erri
     AUTO(search_free) search s = {.query = query, .list = list};
     size_t further = query->want == WANT_NAMED ? RUNS_AFTER_A_MATCH : 0;
     for (size_t i = 0; i < runs.count && (!list->count || further-- > 0); i++)
-        search_run(&s, &runs.items[i], runs.count > 1);
+        /* An earlier run's model must not pass for the newest run's. */
+        if (query->want == WANT_NAMED ||
+            str_equal(family_of(&runs.items[i]), family_of(&runs.items[0])))
+            search_run(&s, &runs.items[i], runs.count > 1);
     list->ended = true;
     for (size_t i = 0; i < runs.count; i++)
         list->ended = list->ended && run_status_has_ended(runs.items[i].status);

@@ -24,6 +24,7 @@ static const char *const kind_names[] = {
     [EVENT_DAMAGE] = "damage",
     [EVENT_FOLDER] = "folder",
     [EVENT_CHOSEN] = "chosen",
+    [EVENT_CONTINUED] = "continued",
     [EVENT_CHECKPOINT] = "checkpoint",
     [EVENT_LATEST] = "latest",
     [EVENT_JOB_INTENDED] = "job_intended",
@@ -121,6 +122,7 @@ json_t *events_attempt(int64_t number, const char *checkpoint, opt_int batch_siz
     json_t *event = begin(EVENT_ATTEMPT);
     jsonx_set_int(event, "number", number);
     jsonx_set_text(event, "checkpoint", checkpoint);
+    set_flag(event, "unproved", checkpoint != NULL);
     jsonx_set(event, "batch_size", jsonx_int(batch_size));
     if (mpi_ranks)
         jsonx_set_int(event, "mpi_ranks", (int64_t)mpi_ranks);
@@ -181,6 +183,10 @@ json_t *events_chosen(int64_t serial) {
     json_t *event = begin(EVENT_CHOSEN);
     jsonx_set_int(event, "serial", serial);
     return event;
+}
+
+json_t *events_continued(const char *checkpoint) {
+    return about(EVENT_CONTINUED, "checkpoint", checkpoint);
 }
 
 json_t *events_checkpoint(int64_t serial) {

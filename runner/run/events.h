@@ -33,6 +33,7 @@ typedef enum {
     EVENT_DAMAGE, /* made up by store/journal.h for a line that it cannot read */
     EVENT_FOLDER,
     EVENT_CHOSEN,
+    EVENT_CONTINUED,
     EVENT_CHECKPOINT,
     EVENT_LATEST,
     EVENT_JOB_INTENDED,
@@ -102,8 +103,10 @@ json_t *events_unpaused(void);
 
 /* checkpoint.existing has been dealt with there. */
 json_t *events_folder(const char *dir);
-/* The next attempt continues from that entry. */
+/* The next attempt is given that entry. */
 json_t *events_chosen(int64_t serial);
+/* The latest attempt has been seen to go on from that checkpoint; NULL if it has not. */
+json_t *events_continued(const char *checkpoint);
 /* Replaces the entry of that serial; catalog_entry_event adds the entry's other fields. */
 json_t *events_checkpoint(int64_t serial);
 /* The newest good checkpoint and the best. If the first went further than any before it, the

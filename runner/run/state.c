@@ -163,17 +163,29 @@ static void on_unpaused(run_state *state, const json_t *event) {
 }
 
 static void on_attempt(run_state *state, const json_t *event) {
+    bool unproved = jsonx_get_flag(event, "unproved");
     *ARRAY_ADD(state->attempts, state->attempt_count) = (run_attempt){
         .number = jsonx_get_int(event, "number").value,
         .started = time_of(event),
         .where = placement_copy(&state->where),
         .checkpoint = jsonx_dup_text(event, "checkpoint"),
+        /* Release 0.1.0 took a resume on trust. */
+        .resumed_from = unproved ? NULL : jsonx_dup_text(event, "checkpoint"),
+        .resume_unproved = unproved,
         .batch_size = jsonx_get_int(event, "batch_size"),
         .mpi_ranks = (size_t)jsonx_get_int(event, "mpi_ranks").value,
     };
     state->back_off = (time_span){0};
     state->requeue = false;
     on_unpaused(state, event);
+}
+
+static void on_continued(run_state *state, const json_t *event) {
+    run_attempt *attempt = last_attempt(state);
+    if (!attempt)
+        return;
+    take_text(&attempt->resumed_from, event, "checkpoint");
+    attempt->resume_unproved = false;
 }
 
 static void on_stopping(run_state *state, const json_t *event) {
@@ -280,11 +292,14 @@ static void on_ended(run_state *state, const json_t *event) {
 
 void run_state_apply(run_state *state, const json_t *event) {
     static void (*const handlers[])(run_state *, const json_t *) = {
-        [EVENT_RESUMED] = on_resumed, [EVENT_WAITING] = on_waiting,   [EVENT_PLACED] = on_placed,
-        [EVENT_ATTEMPT] = on_attempt, [EVENT_STOPPING] = on_stopping, [EVENT_EXITED] = on_exited,
-        [EVENT_DECIDED] = on_decided, [EVENT_LATEST] = on_latest,     [EVENT_PAUSING] = on_pausing,
-        [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused, [EVENT_NOTE] = on_note,
-        [EVENT_DAMAGE] = on_damage,   [EVENT_ENDED] = on_ended,       [EVENT_VOLUME] = on_volume,
+        [EVENT_RESUMED] = on_resumed, [EVENT_CONTINUED] = on_continued,
+        [EVENT_WAITING] = on_waiting, [EVENT_PLACED] = on_placed,
+        [EVENT_ATTEMPT] = on_attempt, [EVENT_STOPPING] = on_stopping,
+        [EVENT_EXITED] = on_exited,   [EVENT_DECIDED] = on_decided,
+        [EVENT_LATEST] = on_latest,   [EVENT_PAUSING] = on_pausing,
+        [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused,
+        [EVENT_NOTE] = on_note,       [EVENT_DAMAGE] = on_damage,
+        [EVENT_ENDED] = on_ended,     [EVENT_VOLUME] = on_volume,
         [EVENT_OUTAGE] = on_outage,
     };
     event_kind kind = events_kind(event);
@@ -296,6 +311,7 @@ void run_state_apply(run_state *state, const json_t *event) {
 static void free_attempt(run_attempt *attempt) {
     placement_free(&attempt->where);
     free(attempt->checkpoint);
+    free(attempt->resumed_from);
     free(attempt->motive_text);
     free(attempt->cause);
     free(attempt->evidence);

@@ -14,7 +14,9 @@ typedef struct {
     double clock_step; /* how far the clock was set forward meanwhile; known at its end */
     opt_real outage;   /* when the last one ended that came before what follows it was decided */
     placement where;
-    char *checkpoint; /* what it continued from, or NULL */
+    char *checkpoint;     /* what it was given to continue from, or NULL */
+    char *resumed_from;   /* what it was seen to continue from, or NULL */
+    bool resume_unproved; /* that has yet to show */
     opt_int batch_size;
     size_t mpi_ranks; /* on each node; 0 without MPI */
     stop_motive motive;

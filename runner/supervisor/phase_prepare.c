@@ -66,9 +66,12 @@ static void announce(supervisor *sup, const attempt_spec *spec) {
                         spec->batch_size.value);
     else if (remark)
         supervisor_note(sup, NOTE_INFO, "%s", remark);
-    if (spec->attempt > 1 || sup->resume_from)
-        supervisor_note(sup, NOTE_INFO, "attempt %" PRId64 " starts from %s", spec->attempt,
-                        sup->resume_from ? path_name(sup->resume_from) : "the beginning");
+    if (sup->resume_from)
+        supervisor_note(sup, NOTE_INFO, "attempt %" PRId64 " is given %s", spec->attempt,
+                        path_name(sup->resume_from));
+    else if (spec->attempt > 1)
+        supervisor_note(sup, NOTE_INFO, "attempt %" PRId64 " starts from the beginning",
+                        spec->attempt);
 }
 
 /* Once the attempt is recorded it has to be seen through, so later trouble is no error here. */

@@ -127,7 +127,8 @@ static void render_attempts(buffer *out, const report *gathered, const run_state
         html_element(out, "td", NULL, units_moment(attempt->started).text);
         html_element(out, "td", NULL,
                      attempt->where.node_count ? attempt->where.nodes->host : NULL);
-        html_element(out, "td", NULL, attempt->checkpoint ? path_name(attempt->checkpoint) : NULL);
+        html_element(out, "td", NULL,
+                     attempt->resumed_from ? path_name(attempt->resumed_from) : NULL);
         add_count(out, attempt->batch_size);
         add_count(out, attempt->exit_code);
         add_quoted(out, gathered, "td", "text", buffer_text(&ending));

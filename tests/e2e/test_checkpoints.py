@@ -38,7 +38,7 @@ def test_catalogue_is_in_numeric_order_with_the_scores_of_the_time(box):
     assert run.status()["best"]["checkpoint"] == str(run.dir / "model10.bin")
     rows = [line.split() for line in box.run("checkpoints").stdout.splitlines()]
     assert rows[0] == "CHECKPOINT EPOCH STEP LOSS VAL_LOSS SIZE AGE HEALTH NOTE".split()
-    assert rows[2][:2] + rows[2][-2:] == ["model10.bin", "10", "good", "best"]
+    assert rows[2][:2] + rows[2][-4:] == "model10.bin 10 good best by val_loss".split()
 
 
 def test_scores_printed_after_the_save_still_belong_to_it(box):
@@ -56,7 +56,8 @@ def test_pattern_and_subfolders(box):
 
 def test_subfolders_past_the_limit_are_not_searched(box):
     deepest = "/".join("d" * 16)
-    run = Scripted(box, f"mkdir -p {deepest}/d; save {deepest}/model1.bin; save {deepest}/d/x.pt")
+    run = Scripted(box, f"mkdir -p {deepest}/d; save {deepest}/model1.bin; save {deepest}/d/x.pt",
+                   trainer_observe="false")
     run.train()
     assert run.health() == [(f"{deepest}/model1.bin", "good")]
 
@@ -104,7 +105,7 @@ def test_keep_counts_the_files_of_one_save_once_and_removes_folders(box):
 
 def test_nothing_is_pruned_for_a_broken_successor(box):
     run = Scripted(box, "save model1.bin; tear model2.bin; tear model3.bin", checkpoint_keep=1)
-    run.train()
+    run.train(expect=1)
     assert run.files() == ["model1.bin", "model2.bin", "model3.bin"]
 
 
@@ -160,7 +161,8 @@ def test_existing_checkpoints_stop_a_new_run_unless_it_is_told_what_to_do(box):
     run.train("checkpoint.existing=resume")
     run.train("checkpoint.existing=archive")
     assert run.starts() == ["model19.bin=old 19", "scratch"]
-    assert run.files() == ["notes.txt"] and run.aside() == ["model20.bin"]
+    assert run.files() == ["notes.txt"] and run.aside() == []
+    assert (run.dir / ".runner/before-job-2/model20.bin").exists()
     assert content(run.dir / ".runner/before-job-2/model9.bin") == "old 9"
 
 

@@ -67,7 +67,9 @@ def test_a_name_means_the_newest_run_that_has_it(place):
     assert "--force" in place.run("pull", "model2.bin", "--run", "job-1", expect=1).stderr
     assert content(place.pull("model2.bin", "--run", "job-1", "--force")) == "job-1 2"
     assert content(place.pull("model3.bin")) == "job-1 3"
-    assert "since job-3 has none" in place.run("pull", "--latest", "last.bin").stderr
+    for choice in ("--latest", "--best"):
+        assert "in job-3, the newest run" in place.run("pull", choice, "last.bin", expect=1).stderr
+    place.run("rm", "job-3")
     assert "names: model1.bin" in place.run("pull", "mode1.bin", expect=1).stderr
     assert "--latest --run job-1" in place.run("pull", "job-1", expect=1).stderr
     assert "--run job-1" in place.run("pull", "--best", "job-1", expect=2).stderr

@@ -31,7 +31,7 @@ def train_and_die(box, frameworks, example, after):
 
 def test_plain_pytorch(box, frameworks):
     said, good = train_and_die(box, frameworks, "pytorch", "epoch_2.pt")
-    assert "moved epoch_3.pt aside" in said and "starts from epoch_2.pt" in said
+    assert "moved epoch_3.pt aside" in said and "resumed from epoch_2.pt" in said
     assert (good["epoch_5.pt"]["epoch"], good["epoch_5.pt"]["format"]) == (5, "pytorch")
     train(box, frameworks, "pytorch")
     assert box.status("pytorch-2")["loss"] == box.status("pytorch-1")["loss"]
@@ -39,7 +39,7 @@ def test_plain_pytorch(box, frameworks):
 
 def test_lightning(box, frameworks):
     said, good = train_and_die(box, frameworks, "lightning", "epoch=1-*")
-    assert "starts from epoch=1-step=20.ckpt" in said
+    assert "resumed from epoch=1-step=20.ckpt" in said
     assert list(good) == [f"epoch={e}-step={10 * e + 10}.ckpt" for e in range(5)]
     assert [entry["epoch"] for entry in good.values()] == [0, 1, 2, 3, 4]
     assert "Restored all states" in box.run("logs").stdout
@@ -47,7 +47,7 @@ def test_lightning(box, frameworks):
 
 def test_hugging_face(box, frameworks):
     said, good = train_and_die(box, frameworks, "huggingface", "checkpoint-20/trainer_state.json")
-    assert "moved checkpoint-30 aside" in said and "starts from checkpoint-20" in said
+    assert "moved checkpoint-30 aside" in said and "resumed from checkpoint-20" in said
     assert list(good) == [f"checkpoint-{step}" for step in range(10, 60, 10)]
     assert {entry["format"] for entry in good.values()} == {"huggingface"}
     assert len({entry["loss"] for entry in good.values()}) == 5
@@ -55,6 +55,6 @@ def test_hugging_face(box, frameworks):
 
 def test_a_trainer_that_loads_the_highest_number_itself(box, frameworks):
     said, good = train_and_die(box, frameworks, "fixed-paths", "model2.bin")
-    assert "moved model3.bin aside" in said and "starts from model2.bin" in said
+    assert "moved model3.bin aside" in said and "resumed from model2.bin" in said
     assert box.run("logs").stdout.count("Completed epoch 2") == 2
     assert Path(good["model4.bin"]["path"]) == box.dir / "models/continuous/model4.bin"

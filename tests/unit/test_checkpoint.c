@@ -1,7 +1,8 @@
 #include "base/str.h"
 #include "checkpoint/digest.h"
 #include "checkpoint/judge.h"
-#include "checkpoint/timeline.h"
+#include "checkpoint/names.h"
+#include "checkpoint/order.h"
 #include "os/file.h"
 #include "unit.h"
 
@@ -218,7 +219,7 @@ static void assert_numbers_decide(const char *list) {
     checkpoint_rank ranks[8];
     strvec_split(&names, list, " ");
     for (size_t i = 0; i < names.count; i++)
-        ranks[names.count - 1 - i] = (checkpoint_rank){names.items[i], 100 - (double)i, i};
+        ranks[names.count - 1 - i] = (checkpoint_rank){names.items[i], 100 - (double)i, .index = i};
     checkpoint_sort(ranks, names.count);
     for (size_t i = 0; i < names.count; i++)
         assert_string_equal(ranks[i].name, names.items[i]);
@@ -228,7 +229,8 @@ TEST(order) {
     assert_numbers_decide("model2.bin model9.bin.gz model19.bin model100.bin");
     assert_numbers_decide("loss=0.9-epoch=2.ckpt loss=0.5-epoch=9-v1.ckpt loss=0.7-epoch=10.ckpt");
     assert_numbers_decide("resnet50_9_acc80.pt resnet50_10_acc70.pt");
-    checkpoint_rank mixed[] = {{"model9.bin", 3, 0}, {"last.ckpt", 2, 1}, {"model1.bin", 1, 2}};
+    checkpoint_rank mixed[] = {
+        {"model9.bin", 3, .index = 0}, {"last.ckpt", 2, .index = 1}, {"model1.bin", 1, .index = 2}};
     checkpoint_sort(mixed, 3);
     assert_string_equal(mixed[1].name, "last.ckpt");
     assert_true(checkpoint_name_numbers("model19.bin").counts);
@@ -290,33 +292,6 @@ TEST(a_first_folder_may_be_between_two_of_its_files) {
     assert_int_equal(FIRST_FOLDER(WRITER_KILLED, .outlived = true), HEALTH_GOOD);
 }
 
-static void report(timeline *line, double earliest, double latest, double epoch) {
-    timeline_add(line, (timeline_report){earliest, latest, .scores.epoch = known_real(epoch)});
-}
-
-static double epoch_at(const timeline *line, double written, const char *name) {
-    checkpoint_numbers numbers = checkpoint_name_numbers(name);
-    return timeline_scores_at(line, written, &numbers).epoch.value;
-}
-
-TEST(scores_go_by_time_and_where_that_is_unclear_by_name) {
-    timeline line = {0};
-    report(&line, 9, 10, 1);
-    report(&line, 19, 20, 2);
-    report(&line, 19, 20, 3);
-    report(&line, 29, 30, 4);
-    assert_true(epoch_at(&line, 15, "ckpt.pt") == 1);
-    assert_true(epoch_at(&line, 15, "model2.bin") == 1);
-    assert_true(epoch_at(&line, 19.5, "model2.bin") == 2);
-    assert_true(epoch_at(&line, 28.5, "model4.bin") == 4);
-    assert_true(epoch_at(&line, 35, "model1.bin") == 4);
-    for (int i = 0; i < TIMELINE_LENGTH; i++)
-        report(&line, 40, 41, 5);
-    assert_false(timeline_reaches(&line, 35));
-    assert_false(timeline_scores_at(&line, 35, &(checkpoint_numbers){0}).epoch.known);
-    timeline_free(&line);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whole_files_pass_and_every_shorter_one_fails),
@@ -332,7 +307,6 @@ int main(void) {
         cmocka_unit_test(digests),
         cmocka_unit_test(an_unknown_format_is_judged_by_its_circumstances),
         cmocka_unit_test(a_first_folder_may_be_between_two_of_its_files),
-        cmocka_unit_test(scores_go_by_time_and_where_that_is_unclear_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,18 +1,24 @@
 /* The supervisor's checkpoint duty, shared by its files:
  *
- *   hooks.c        the hooks, and when to look at the folder
- *   refresh.c      a worker that compares the folder with the catalogue
- *   record.c       turning what it found into events, with scores
- *   maintenance.c  a worker that hashes, copies, prunes and compresses
- *   resume.c       choosing what to continue from
- *   stage.c        a worker that readies the folder for that
- *   space.c        warnings about a disk that fills up
+ *   hooks.c         the hooks
+ *   refresh.c       when to look at the disk, in a worker that compares it with the catalogue
+ *   record.c        turning what that found into events
+ *   scores.c        giving each checkpoint the scores of its own step or epoch
+ *   plan.c          what to hash, copy, prune and compress
+ *   maintenance.c   a worker that does so
+ *   resume.c        choosing what to continue from
+ *   stage.c         a worker that readies the folder for that
+ *   archive.c       a worker for checkpoint.existing = archive
+ *   continuation.c  whether the trainer did continue
+ *   space.c         the room that the trainer needs, and warnings about a disk that fills up
  *
  * Workers only change the disk. Where a checkpoint is, the catalogue learns from the next survey,
  * so a kill at any moment cannot leave the two apart. */
 #pragma once
 
 #include "catalog/catalog.h"
+#include "checkpoint/pointer.h"
+#include "observe/observe.h"
 #include "os/watch.h"
 #include "os/worker.h"
 #include "supervisor/supervisor.h"
@@ -26,6 +32,7 @@
 
 typedef struct {
     opt_int free_bytes; /* where the checkpoints go */
+    bool over_quota;    /* a copy has met a limit that free_bytes does not show */
     bool warned_of_checkpoints, warned_of_log, warned_of_copies;
     int64_t log_attempt, log_offset;
     double log_sampled; /* clock_steady */
@@ -42,26 +49,43 @@ typedef struct {
     char metric[SCORE_NAME_SIZE];
     bool saw_finite_loss; /* in that attempt */
     bool loss_is_nan;
-    bool score_links_pending;
-    opt_real shown_loss; /* in `progress`, on the turn before */
+    opt_real shown_loss;  /* in `progress`, on the turn before */
+    json_t *series_index; /* by the entries' series: the index in `series` */
+    save_series *series;  /* of that attempt */
+    size_t series_count;
+    bool has_open_links;
+    bool has_new_saves;        /* since the links were last worked out, */
+    int64_t linked_report;     /* and how many reports there were then */
+    double links_allowed;      /* clock_steady */
+    timeline_report run_start; /* the first report with a loss, of any attempt */
+
+    observation seen;
+    strvec logs;         /* of the attempt that is observed */
+    json_t *touched;     /* keys: the paths that no finished survey has looked at yet */
+    json_t *in_survey;   /* those of them that the running one is looking at */
+    size_t reads_judged; /* by continuation.c */
+    bool warned_of_proof;
 
     folder_watch watch;
+    strvec data_folders; /* in checkpoint.dir, which are not searched while the trainer runs */
     worker survey;
     int survey_failures; /* in a row */
     bool may_need_maintenance;
     bool hurried;       /* a user is waiting for a stop */
-    bool stale;         /* the folder may have changed since the last survey began */
-    bool moved;         /* chores have changed it, so the catalogue is no ground for more */
+    bool stale;         /* the disk may have changed since the last survey began */
+    bool moved;         /* tasks have changed it, so the catalogue is no ground for more */
+    bool thorough;      /* the last survey to begin looks at every entry and pointer */
     char *survey_error; /* of the last one, or NULL */
 
-    double survey_began;   /* clock_steady */
-    double survey_allowed; /* clock_steady; keeps a huge folder from being scanned without rest */
-    double survey_due;     /* clock_steady */
-    double surveyed;       /* Unix time at which the last finished survey began */
-    strvec linked;         /* the names that links in the folder point to */
-    int64_t growing;       /* a stamp of all that is being written; 0 if nothing is */
+    double survey_began;     /* clock_steady */
+    double survey_allowed;   /* clock_steady; keeps their cost in proportion to the time */
+    double survey_due;       /* clock_steady */
+    double thorough_allowed; /* clock_steady */
+    double surveyed;         /* Unix time at which the last finished survey began */
+    int64_t growing;         /* a stamp of all that is being written; 0 if nothing is */
 
     worker maintenance;
+    double replan_at; /* clock_steady; when the plan will differ though nothing happens; or 0 */
 
     worker staging;
     int64_t staged_serial; /* 0 for a start from scratch */
@@ -73,6 +97,8 @@ typedef struct {
 } ckpt_duty;
 
 /* refresh.c */
+/* Reads what the observer has added. */
+void ckpt_observe(ckpt_duty *d);
 void ckpt_survey_start(ckpt_duty *d);
 void ckpt_survey_collect(ckpt_duty *d);
 /* True once a survey that began after `stale` was set has been recorded. */
@@ -83,24 +109,32 @@ bool ckpt_refresh(ckpt_duty *d);
 bool ckpt_trainer_finished(const ckpt_duty *d);
 /* Applies an event to the catalogue and records it; ownership passes. */
 void ckpt_record(ckpt_duty *d, json_t *event);
-void ckpt_record_point(ckpt_duty *d, const score_point *point);
-/* A progress bar is no point until it is over, but a checkpoint may be written in its middle. */
-void ckpt_record_bar(ckpt_duty *d);
 void ckpt_record_entry(ckpt_duty *d, const catalog_entry *entry);
+/* For every part of its save that has the health that it has. */
 void ckpt_record_health(ckpt_duty *d, const catalog_entry *entry, checkpoint_health health,
                         const char *reason);
 void ckpt_record_survey(ckpt_duty *d, const json_t *entries);
-/* Settles the scores of checkpoints whose time has come, or with `all` of every one. */
-void ckpt_record_score_links(ckpt_duty *d, bool all);
 /* Records a `latest` event if the newest good checkpoint or the best has changed. */
 void ckpt_record_latest(ckpt_duty *d);
+
+/* scores.c */
+void ckpt_take_point(ckpt_duty *d, const score_point *point);
+/* A progress bar is no point until it is over, but a checkpoint may be written in its middle. */
+void ckpt_take_bar(ckpt_duty *d);
+/* Works out the scores that are still open; for good if the attempt is `over`. */
+void ckpt_link_scores(ckpt_duty *d, bool over);
+void ckpt_forget_series(ckpt_duty *d);
+
+/* plan.c */
+/* In the order in which they are done: first what protects, then what frees room. */
+typedef enum { TASK_DROP_COPY, TASK_COPY, TASK_PRUNE, TASK_HASH, TASK_PACK, TASK_NONE } ckpt_task;
+/* One for each entry, for the caller to free. */
+NEVER_NULL ckpt_task *ckpt_plan(ckpt_duty *d);
 
 /* maintenance.c */
 /* False if there is nothing to do. */
 bool ckpt_maintenance_start(ckpt_duty *d);
 void ckpt_maintenance_collect(ckpt_duty *d);
-/* Whether the file that a trainer resumes from might be written over. */
-bool ckpt_may_overwrite(const ckpt_duty *d, const catalog_entry *entry);
 /* In a worker. Fails with ENOSPC, without trying, if the copy would leave too little room. */
 bool ckpt_make_copy(const ckpt_duty *d, const catalog_entry *entry, digest_text *sum, errinfo *err);
 
@@ -109,11 +143,31 @@ bool ckpt_prepare(ckpt_duty *d);
 /* For the run's end: takes back rejections that did not help. */
 void ckpt_reinstate(ckpt_duty *d);
 
-/* stage.c. The result has `notes`, and `sha256`, `damaged` or `error`. */
+/* stage.c. The result has `notes`; and `error`, the serial that is `damaged`, or else the `path` to
+ * hand over with the `sums` that were read, as objects of `serial` and `sha256`. */
 json_t *ckpt_stage_work(void *duty);
-/* Moves all that the folder holds out of the way, with a result of the same form. */
+/* Has the run's pointers that name `from` name the like part of `to`'s save. */
+void ckpt_redirect(const ckpt_duty *d, const checkpoint_pointers *pointers,
+                   const catalog_entry *from, const catalog_entry *to, strvec *notes);
+/* Those beside it and in checkpoint.dir. */
+checkpoint_pointers ckpt_pointers_near(const ckpt_duty *d, const char *path);
+
+/* archive.c. The result has `notes`, and perhaps `error`. */
 json_t *ckpt_archive_work(void *duty);
+
+/* continuation.c */
+/* Records whether the running attempt went on from a checkpoint, once that shows or it is `over`.
+ */
+void ckpt_judge_continuation(ckpt_duty *d, bool over);
+/* Whether that is yet to show. */
+bool ckpt_continuation_is_open(const ckpt_duty *d);
+/* Ends the run, with the cure, if its trainer has failed because checkpoint.dir was there. */
+bool ckpt_fail_if_folder_refused(ckpt_duty *d);
 
 /* space.c */
 void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes);
 void ckpt_space_warn_of_copy(ckpt_duty *d, const char *why);
+/* Whether a copy of that size leaves the trainer room for its saves, twice over. */
+bool ckpt_space_allows(const ckpt_duty *d, int64_t free_bytes, int64_t size);
+/* Whether the room left is so little that copies have to go. */
+bool ckpt_space_is_short(const ckpt_duty *d);

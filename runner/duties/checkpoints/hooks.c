@@ -1,3 +1,4 @@
+/* The checkpoint duty's hooks. */
 #include "base/str.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
@@ -11,7 +12,10 @@ static void *open_duty(supervisor *sup) {
     d->sup = sup;
     d->phase = PHASE_DONE;
     d->opened = clock_now();
-    d->may_need_maintenance = true;
+    d->may_need_maintenance = d->has_open_links = d->has_new_saves = true;
+    d->touched = json_object();
+    d->in_survey = json_object();
+    d->series_index = json_object();
     catalog_read(supervisor_run(sup), &d->catalog);
     return d;
 }
@@ -29,7 +33,13 @@ static void close_duty(void *self, supervisor *sup) {
     watch_close(&d->watch);
     catalog_free(&d->catalog);
     timeline_free(&d->reports);
-    strvec_free(&d->linked);
+    ckpt_forget_series(d);
+    json_decref(d->series_index);
+    observe_free(&d->seen);
+    strvec_free(&d->logs);
+    json_decref(d->touched);
+    json_decref(d->in_survey);
+    strvec_free(&d->data_folders);
     free(d->survey_error);
     free(d->dir);
     free(d);
@@ -49,6 +59,7 @@ static ckpt_duty *in_phase(void *self) {
     d->survey_due = d->survey_allowed = d->phase_began + PAUSE_RESTLESS;
     worker_cancel(&d->survey);
     worker_cancel(&d->staging);
+    ckpt_observe(d);
     free(d->dir);
     d->dir = settings_path(supervisor_resolved(d->sup), "checkpoint.dir");
     return d;
@@ -57,7 +68,9 @@ static ckpt_duty *in_phase(void *self) {
 static void follow_trainer(ckpt_duty *d) {
     ckpt_survey_collect(d);
     ckpt_maintenance_collect(d);
-    ckpt_record_score_links(d, false);
+    ckpt_observe(d);
+    ckpt_link_scores(d, false);
+    ckpt_judge_continuation(d, false);
     d->stale |= watch_fired(&d->watch);
     if (worker_is_busy(&d->survey))
         return;
@@ -74,14 +87,14 @@ static void follow_trainer(ckpt_duty *d) {
 
 static void tick(void *self, supervisor *sup) {
     ckpt_duty *d = in_phase(self);
-    ckpt_record_bar(d);
+    ckpt_take_bar(d);
     if (supervisor_phase_of(sup) == PHASE_RUN)
         follow_trainer(d);
 }
 
 static void take_point(void *self, supervisor *sup, const score_point *point) {
     (void)sup;
-    ckpt_record_point(self, point);
+    ckpt_take_point(self, point);
 }
 
 static bool prepare(void *self, supervisor *sup) {
@@ -89,14 +102,17 @@ static bool prepare(void *self, supervisor *sup) {
     return ckpt_prepare(in_phase(self));
 }
 
-/* After a finish every chore is seen through. Otherwise the slow ones are left to the next attempt,
+/* After a finish every task is seen through. Otherwise the slow ones are left to the next attempt,
  * for nothing depends on them. */
 static bool settle(void *self, supervisor *sup) {
     ckpt_duty *d = in_phase(self);
     ckpt_maintenance_collect(d);
     if (!ckpt_refresh(d))
         return false;
-    ckpt_record_score_links(d, true);
+    ckpt_link_scores(d, true);
+    ckpt_judge_continuation(d, true);
+    if (ckpt_fail_if_folder_refused(d))
+        return false;
     double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
     if ((ckpt_trainer_finished(d) && !d->hurried) || left > 0) {
         supervisor_wake_in(sup, left > 0 ? left : PAUSE_QUIET);

@@ -1,41 +1,9 @@
+/* Turns what surveys found into events. */
 #include "base/str.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 
 #include <math.h>
-
-void ckpt_record_point(ckpt_duty *d, const score_point *point) {
-    int64_t attempt = supervisor_reading_of(d->sup).attempt;
-    if (attempt != d->reports_attempt) {
-        d->reports.count = 0;
-        d->reports_attempt = attempt;
-        d->saw_finite_loss = false;
-    }
-    if (!str_equal(point->metric, d->metric)) {
-        STR_COPY(d->metric, point->metric);
-        timeline_forget_scores(&d->reports);
-    }
-    timeline_report report = {
-        supervisor_reading_of(d->sup).read_until, clock_now(),
-        .scores = {point->epoch, point->step, point->loss, point->metric_value}};
-    for (size_t i = 0; i < point->value_count; i++)
-        report.validates |= point->values[i].validation;
-    timeline_add(&d->reports, report);
-    bool is_finite = isfinite(point->loss.value);
-    d->saw_finite_loss |= point->loss.known && is_finite;
-    d->may_need_maintenance |= point->loss.known && !is_finite && !d->loss_is_nan;
-    d->loss_is_nan = point->loss.known ? !is_finite : d->loss_is_nan;
-}
-
-void ckpt_record_bar(ckpt_duty *d) {
-    const score_progress *now = supervisor_progress(d->sup);
-    const timeline_report *last = timeline_last(&d->reports);
-    if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
-        !(last && opt_real_equal(now->last_loss, last->scores.loss)))
-        ckpt_record_point(
-            d, &(score_point){now->epoch, now->step, now->last_loss, .metric = d->metric});
-    d->shown_loss = now->last_loss;
-}
 
 void ckpt_record(ckpt_duty *d, json_t *event) {
     catalog_apply(&d->catalog, event);
@@ -49,105 +17,64 @@ void ckpt_record_entry(ckpt_duty *d, const catalog_entry *entry) {
 
 void ckpt_record_health(ckpt_duty *d, const catalog_entry *entry, checkpoint_health health,
                         const char *reason) {
-    AUTO_FREE char *text = str_dup(reason);
-    catalog_entry changed = *entry;
-    changed.health = health;
-    changed.reason = text;
-    ckpt_record_entry(d, &changed);
+    checkpoint_health former = entry->health;
+    for (catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, entry, part));) {
+        if (part->health != former)
+            continue;
+        part->health = health;
+        str_replace(&part->reason, reason);
+        ckpt_record_entry(d, part);
+    }
 }
 
-static checkpoint_scores scores_of(const ckpt_duty *d, const catalog_entry *entry, double written) {
-    checkpoint_numbers name = checkpoint_name_numbers(entry->name);
-    if (entry->attempt != d->reports_attempt || d->reports.count == 0)
-        return (checkpoint_scores){0};
-    if (written >= d->opened)
-        return timeline_scores_at(&d->reports, written, &name);
-    /* Nobody saw it written. It may be from after a NaN, unless its name shows otherwise. */
-    checkpoint_scores named = timeline_scores_named(&d->reports, &name);
-    if (!named.loss.known && d->loss_is_nan)
-        named.loss = known_real(NAN);
-    return named;
-}
-
-static void tie(ckpt_duty *d, catalog_entry *entry, double written) {
-    entry->scores = scores_of(d, entry, written);
-    str_replace(&entry->metric, entry->scores.score.known ? d->metric : NULL);
-    entry->maximise = supervisor_progress(d->sup)->maximise;
-}
-
-/* A file's time comes from its server's clock; it appeared between two surveys by this one. */
-static double time_written(const ckpt_duty *d, const catalog_entry *entry, bool seen_before) {
-    double modified = fmin(entry->shape.modified, clock_now());
-    return seen_before || modified > d->surveyed - TIMELINE_LOOKAHEAD ? modified : d->surveyed;
+/* What the supervisor has learnt of it while the survey ran. */
+static void keep_learnt(catalog_entry *fresh, const catalog_entry *known) {
+    fresh->sha256 = known->sha256;
+    fresh->link = known->link;
+    fresh->scores = known->scores;
+    str_replace(&fresh->metric, known->metric);
+    fresh->maximise = known->maximise;
+    fresh->metric_given = known->metric_given;
+    fresh->spared = known->spared;
 }
 
 static void record_change(ckpt_duty *d, const json_t *change) {
     catalog_entry fresh = catalog_entry_parse(change);
     const catalog_entry *known = catalog_find(&d->catalog, fresh.serial);
-    double written = 0;
-    if (known && known->health != HEALTH_WRITING && known->shape.stamp == fresh.shape.stamp &&
-        known->health == fresh.health) {
-        /* It has only moved, and what was learnt of it during the survey must stay. */
-        catalog_entry moved = *known;
-        moved.dir = fresh.dir;
-        moved.place = fresh.place;
-        moved.copied = fresh.copied;
-        ckpt_record_entry(d, &moved);
-    } else {
-        if (fresh.health != HEALTH_WRITING && fresh.attempt > 0) {
-            written = time_written(d, &fresh, known != NULL);
-            tie(d, &fresh, written);
-            supervisor_saw_activity(d->sup, false);
-        }
-        if (fresh.health == HEALTH_GOOD && fresh.attempt > 0) {
-            AUTO_FREE char *path = catalog_path_at(&d->catalog, &fresh, PLACE_ORIGINAL);
-            supervisor_saw_checkpoint(d->sup, path, written);
-        }
-        ckpt_record_entry(d, &fresh);
-    }
+    bool is_new = fresh.attempt > 0 && fresh.kind != KIND_NONE && fresh.health != HEALTH_WRITING &&
+                  (!known || known->health == HEALTH_WRITING);
+    if (known && known->shape.stamp == fresh.shape.stamp)
+        keep_learnt(&fresh, known);
+    ckpt_record_entry(d, &fresh);
     catalog_entry *stored = catalog_find(&d->catalog, fresh.serial);
-    if (stored && written > 0) {
-        stored->tie_at = written;
-        d->score_links_pending = true;
-    }
     catalog_entry_free(&fresh);
+    if (!stored || !is_new)
+        return;
+    stored->memo.good_since = clock_now();
+    d->has_open_links = d->has_new_saves = true;
+    supervisor_saw_activity(d->sup, false);
+}
+
+/* Tells `runner save` of the model of the newest save, once all its parts are there. */
+static void announce(ckpt_duty *d, double since) {
+    const catalog *c = &d->catalog;
+    for (size_t i = c->count; i > 0; i--) {
+        const catalog_entry *entry = &c->entries[i - 1];
+        if (entry->memo.good_since < since || !catalog_is_usable(entry))
+            continue;
+        double written = entry->touched > 0 ? entry->touched : entry->began.time.value;
+        supervisor_saw_checkpoint(d->sup, catalog_model_of(c, entry)->path,
+                                  fmax(written, fmin(entry->shape.modified, clock_now())));
+        return;
+    }
 }
 
 void ckpt_record_survey(ckpt_duty *d, const json_t *entries) {
+    double began = clock_now();
     for (size_t i = 0; i < json_array_size(entries); i++)
         record_change(d, json_array_get(entries, i));
-    if (json_array_size(entries)) {
-        catalog_sort(&d->catalog);
-        ckpt_record_latest(d);
-    }
-}
-
-void ckpt_record_score_links(ckpt_duty *d, bool all) {
-    bool settled_any = false;
-    if (!d->score_links_pending)
-        return;
-    d->score_links_pending = false;
-    for (size_t i = 0; i < d->catalog.count; i++) {
-        catalog_entry *entry = &d->catalog.entries[i];
-        if (entry->tie_at == 0)
-            continue;
-        if (!all && supervisor_reading_of(d->sup).read_until < entry->tie_at + TIMELINE_LOOKAHEAD) {
-            d->score_links_pending = true;
-            continue;
-        }
-        AUTO_JSON *before = catalog_entry_event(entry);
-        /* A flood of reports may have pushed those of its time out. */
-        if (timeline_reaches(&d->reports, entry->tie_at))
-            tie(d, entry, entry->tie_at);
-        entry->tie_at = 0;
-        AUTO_JSON *after = catalog_entry_event(entry);
-        json_object_set(before, "t", json_object_get(after, "t"));
-        if (!json_equal(before, after))
-            ckpt_record_entry(d, entry);
-        settled_any = d->may_need_maintenance = true;
-    }
-    if (settled_any)
-        ckpt_record_latest(d);
+    catalog_sort(&d->catalog);
+    announce(d, began);
 }
 
 /* The log is believed before a name, whose number may only count saves or tell the time. */
@@ -169,7 +96,7 @@ static bool goes_further(const catalog *c, const checkpoint_scores *now, opt_int
 
 static void add_progress(json_t *event, const catalog *c, const catalog_entry *latest) {
     const checkpoint_scores *now = &latest->scores;
-    opt_int number = checkpoint_name_numbers(latest->name).number;
+    opt_int number = latest->numbers.number;
     if (catalog_has_diverged(latest) || !goes_further(c, now, number))
         return;
     jsonx_set(event, "further", json_true());

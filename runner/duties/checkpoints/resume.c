@@ -1,3 +1,4 @@
+/* Chooses what the next attempt continues from. */
 #include "base/str.h"
 #include "catalog/existing.h"
 #include "checkpoint/move.h"
@@ -16,7 +17,8 @@ static const char *const after_nan = "it was written after the loss stopped bein
 
 static bool wrote_checkpoint(const ckpt_duty *d, const run_attempt *attempt) {
     for (size_t i = 0; i < d->catalog.count; i++)
-        if (d->catalog.entries[i].attempt == attempt->number)
+        if (d->catalog.entries[i].attempt == attempt->number &&
+            d->catalog.entries[i].kind != KIND_NONE)
             return true;
     return false;
 }
@@ -52,11 +54,17 @@ static void reject_diverged(ckpt_duty *d) {
         return;
     for (size_t i = d->catalog.count; i > 0; i--) {
         const catalog_entry *entry = &d->catalog.entries[i - 1];
-        if (entry == latest && !catalog_has_diverged(entry))
+        if (catalog_same_save(entry, latest) && !catalog_has_diverged(latest))
             break;
         if (catalog_is_usable(entry) && catalog_has_diverged(entry))
             ckpt_record_health(d, entry, HEALTH_REJECTED, after_nan);
     }
+}
+
+static void suppose(const catalog *c, const catalog_entry *member, checkpoint_health former,
+                    checkpoint_health health) {
+    for (catalog_entry *part = NULL; (part = catalog_next_part(c, member, part));)
+        part->health = part->health == former ? health : part->health;
 }
 
 static void fall_back(ckpt_duty *d) {
@@ -66,10 +74,10 @@ static void fall_back(ckpt_duty *d) {
     /* After a user's `resume` the counters are 0: whatever was wrong may have been mended. */
     if (!why || !latest || state->restarts + state->rollbacks == 0)
         return;
-    catalog_entry *blamed = catalog_find(&d->catalog, latest->serial);
-    blamed->health = HEALTH_REJECTED;
+    const catalog_entry *blamed = latest;
+    suppose(&d->catalog, blamed, HEALTH_GOOD, HEALTH_REJECTED);
     const catalog_entry *earlier = catalog_latest(&d->catalog);
-    blamed->health = HEALTH_GOOD;
+    suppose(&d->catalog, blamed, HEALTH_REJECTED, HEALTH_GOOD);
     if (!earlier || catalog_has_diverged(earlier) || blamed->serial != d->catalog.resumed_serial)
         return;
     supervisor_note(d->sup, NOTE_ATTENTION, "falling back from %s to %s%s: %s", blamed->name,
@@ -78,28 +86,33 @@ static void fall_back(ckpt_duty *d) {
     ckpt_record_health(d, blamed, HEALTH_REJECTED, why);
 }
 
-void ckpt_reinstate(ckpt_duty *d) {
-    const catalog *c = &d->catalog;
-    int64_t newest_good = 0;
-    if (!complaint(d))
-        return;
-    for (size_t i = 0; i < c->count; i++)
-        if (catalog_is_usable(&c->entries[i]) && !catalog_has_diverged(&c->entries[i]) &&
-            c->entries[i].serial > newest_good)
-            newest_good = c->entries[i].serial;
-    for (size_t i = 0; i < c->count; i++) {
-        catalog_entry *entry = &c->entries[i];
-        if (entry->health != HEALTH_REJECTED || catalog_has_diverged(entry) ||
-            entry->serial < newest_good)
-            continue;
-        AUTO_FREE char *aside = catalog_path_at(c, entry, PLACE_ASIDE);
-        AUTO_FREE char *original = catalog_path_at(c, entry, PLACE_ORIGINAL);
-        if (entry->place == PLACE_ASIDE && checkpoint_move(aside, original, NULL))
-            entry->place = PLACE_ORIGINAL;
+static void put_back(ckpt_duty *d, catalog_entry *entry) {
+    AUTO_FREE char *aside = catalog_path_at(&d->catalog, entry, PLACE_ASIDE);
+    if (entry->place == PLACE_ASIDE && checkpoint_move(aside, entry->path, NULL))
+        entry->place = PLACE_ORIGINAL;
+    if (catalog_is_listed(entry))
         supervisor_note(d->sup, NOTE_INFO, "%s is good again, as an earlier one fared no better",
                         entry->name);
-        ckpt_record_health(d, entry, HEALTH_GOOD, NULL);
-    }
+    entry->health = HEALTH_GOOD;
+    str_replace(&entry->reason, NULL);
+    ckpt_record_entry(d, entry);
+}
+
+void ckpt_reinstate(ckpt_duty *d) {
+    const catalog *c = &d->catalog;
+    const catalog_entry *fallen_to = complaint(d) ? catalog_latest(c) : NULL;
+    if (!fallen_to)
+        return;
+    for (catalog_entry *entry = catalog_find(c, fallen_to->serial); entry < c->entries + c->count;
+         entry++)
+        if (entry->health == HEALTH_REJECTED && !catalog_has_diverged(entry))
+            put_back(d, entry);
+    const catalog_entry *latest = catalog_latest(c);
+    AUTO_POINTERS pointers = ckpt_pointers_near(d, fallen_to->path);
+    AUTO_STRVEC notes = {0};
+    for (const catalog_entry *part = NULL; latest != fallen_to && latest->place == PLACE_ORIGINAL &&
+                                           (part = catalog_next_part(c, fallen_to, part));)
+        ckpt_redirect(d, &pointers, part, latest, &notes);
     ckpt_record_latest(d);
 }
 
@@ -150,8 +163,9 @@ static bool accept_folder(ckpt_duty *d) {
         fail(d, d->survey_error);
         return false;
     }
-    if (c->count && existing_is(d, "fail")) {
-        ckpt_refuse_existing(d->dir, c->count, c->entries[c->count - 1].name, &refusal);
+    if (catalog_count_listed(c) && existing_is(d, "fail")) {
+        ckpt_refuse_existing(d->dir, catalog_count_listed(c), c->entries[c->count - 1].name,
+                             &refusal);
         fail(d, refusal.text);
         return false;
     }
@@ -163,6 +177,7 @@ static bool accept_folder(ckpt_duty *d) {
 static void choose(ckpt_duty *d) {
     const catalog_entry *chosen = catalog_latest(&d->catalog);
     d->staged_serial = chosen ? chosen->serial : 0;
+    supervisor_resume_from(d->sup, NULL);
     if (d->catalog.count)
         start_job(d, ckpt_stage_work, STAGE_STAGING);
     else
@@ -170,30 +185,41 @@ static void choose(ckpt_duty *d) {
 }
 
 static void take_staging(ckpt_duty *d, const json_t *result) {
-    catalog_entry *chosen = catalog_find(&d->catalog, d->staged_serial);
-    d->stage = STAGE_LAST_LOOK;
-    if (chosen && jsonx_get_flag(result, "damaged")) {
-        ckpt_record_health(d, chosen, HEALTH_BROKEN,
-                           "its content has changed since it was written");
-        d->stage = STAGE_CHOOSE;
-    } else if (chosen && !chosen->sha256.hex[0]) {
-        STR_COPY(chosen->sha256.hex, jsonx_word(result, "sha256"));
-        ckpt_record_entry(d, chosen);
+    catalog_entry *damaged = catalog_find(&d->catalog, jsonx_get_int(result, "damaged").value);
+    const json_t *sums = json_object_get(result, "sums");
+    AUTO_FREE char *path = jsonx_dup_text(result, "path");
+    d->stage = damaged ? STAGE_CHOOSE : STAGE_LAST_LOOK;
+    supervisor_resume_from(d->sup, path);
+    for (size_t i = 0; i < json_array_size(sums); i++) {
+        const json_t *sum = json_array_get(sums, i);
+        catalog_entry *entry = catalog_find(&d->catalog, jsonx_get_int(sum, "serial").value);
+        if (!entry || entry->sha256.hex[0])
+            continue;
+        STR_COPY(entry->sha256.hex, jsonx_word(sum, "sha256"));
+        ckpt_record_entry(d, entry);
     }
+    if (!damaged)
+        return;
+    AUTO_FREE char *others = str_format("%s, of the same save, has changed", damaged->name);
+    ckpt_record_health(d, damaged, HEALTH_SUSPECT, others);
+    damaged->health = HEALTH_BROKEN;
+    str_replace(&damaged->reason, "its content has changed since it was written");
+    ckpt_record_entry(d, damaged);
 }
 
 static void hand_over(ckpt_duty *d) {
     const catalog_entry *chosen = catalog_find(&d->catalog, d->staged_serial);
-    AUTO_FREE char *path = chosen ? catalog_path_at(&d->catalog, chosen, PLACE_ORIGINAL) : NULL;
-    supervisor_resume_from(d->sup, path);
     ckpt_record_latest(d);
     if (chosen) {
         ckpt_record(d, events_chosen(chosen->serial));
-    } else if (d->catalog.count) {
+    } else if (catalog_count_listed(&d->catalog)) {
         supervisor_note(d->sup, NOTE_WARNING, "no checkpoint is good, so training starts afresh");
-    } else if (d->catalog.last_serial) {
+    } else if (d->catalog.has_furthest) {
+        const char *folder = settings_is_given(supervisor_resolved(d->sup), "checkpoint.dir")
+                                 ? d->dir
+                                 : "its place any more";
         supervisor_note(d->sup, NOTE_WARNING,
-                        "none of its checkpoints is in %s, so training starts afresh", d->dir);
+                        "none of its checkpoints is in %s, so training starts afresh", folder);
     }
 }
 

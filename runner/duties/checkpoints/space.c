@@ -1,11 +1,11 @@
-/* Each warning is given once by a supervisor. */
+/* The room that the trainer needs. Each warning is given once by a supervisor. */
 #include "base/units.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 
 #define LOG_SAMPLE_SECONDS 2.0
 #define SOON_SECONDS 3600.0
-enum { FEW_SAVES = 10, PILE = 3 };
+enum { FEW_SAVES = 10, PILE = 3, SPARE_BYTES = 1 << 20 };
 
 static bool before_the_end(const ckpt_duty *d, double seconds) {
     opt_real eta = supervisor_progress(d->sup)->eta;
@@ -22,6 +22,30 @@ static opt_real piling_interval(const ckpt_duty *d) {
     if (rotates || !last->numbered || first->attempt != last->attempt || last->attempt == 0)
         return (opt_real){0};
     return known_real((last->shape.modified - first->shape.modified) / (PILE - 1));
+}
+
+/* What the trainer writes between one save and the next: the latest save, and every name that it
+ * writes again, each perhaps beside its earlier version. */
+static int64_t bytes_per_save(const catalog *c) {
+    const catalog_entry *latest = catalog_latest(c);
+    int64_t bytes = 0;
+    for (const catalog_entry *e = c->entries; e < c->entries + c->count; e++)
+        if (e->kind != KIND_NONE &&
+            (catalog_same_save(e, latest) ||
+             (e->place == PLACE_ORIGINAL && !e->numbered && e->attempt > 0)))
+            bytes += e->shape.size;
+    return bytes;
+}
+
+bool ckpt_space_allows(const ckpt_duty *d, int64_t free_bytes, int64_t size) {
+    return !d->space.over_quota &&
+           (free_bytes < 0 || (free_bytes - size - SPARE_BYTES) / 2 >= bytes_per_save(&d->catalog));
+}
+
+bool ckpt_space_is_short(const ckpt_duty *d) {
+    opt_int room = d->space.free_bytes;
+    return d->space.over_quota ||
+           (room.known && (room.value - SPARE_BYTES) / 3 * 2 < bytes_per_save(&d->catalog));
 }
 
 static void review_checkpoints(ckpt_duty *d, int64_t room) {
@@ -69,6 +93,7 @@ static void review_log(ckpt_duty *d, int64_t room) {
 
 void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes) {
     d->space.free_bytes = free_bytes;
+    d->may_need_maintenance |= ckpt_space_is_short(d);
     if (supervisor_phase_of(d->sup) != PHASE_RUN)
         return;
     if (free_bytes.known && !d->space.warned_of_checkpoints)

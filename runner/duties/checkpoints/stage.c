@@ -1,7 +1,7 @@
-/* Runs in a job: puts the chosen checkpoint where the trainer wrote it, proves that it is still
- * what it was, and clears away whatever a trainer might take instead. */
+/* Runs in a worker: puts the chosen save where the trainer wrote it, proves that it is still what
+ * it was, and clears away whatever of the run's own a trainer might take instead. */
 #include "base/str.h"
-#include "catalog/existing.h"
+#include "catalog/remove.h"
 #include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "duties/checkpoints/ckpt.h"
@@ -9,48 +9,120 @@
 #include "os/file.h"
 #include "os/path.h"
 
-#include <inttypes.h>
+/* How much is copied, beside the chosen and the best, before a trainer is known to resume. */
+enum { PRECAUTION_BYTES = 256 << 20, PRECAUTION_COUNT = 100 };
 
 typedef struct {
     const ckpt_duty *d;
     const catalog *catalog;
     const catalog_entry *chosen; /* may be NULL */
-    char *path;                  /* the chosen one's own */
-    digest_text sum;
+    char *path;                  /* to hand over */
+    json_t *sums;
     strvec notes;
-    strvec moved; /* canonical paths that were cleared */
-    bool damaged;
+    int64_t damaged; /* a serial */
     errinfo trouble;
 } staging;
 
-/* TensorFlow's list goes along where it would be left naming what is gone. */
-static bool move(const char *from, const char *to, bool with_list, errinfo *err) {
-    return checkpoint_move(from, to, err) && (!with_list || checkpoint_list_fetch(to, from, err));
+checkpoint_pointers ckpt_pointers_near(const ckpt_duty *d, const char *path) {
+    checkpoint_pointers found = {0};
+    AUTO_FREE char *folder = path_parent(path);
+    checkpoint_pointers_find(folder, true, &found);
+    if (!str_equal(folder, d->dir) && path_below(folder, d->dir))
+        checkpoint_pointers_find(d->dir, true, &found);
+    return found;
+}
+
+static char *place_of(const char *path) {
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *real = path_canonical(folder);
+    return path_join(real, path_name(path));
+}
+
+/* Where the observer saw the checkpoint written, it saw the trainer's pointers too. */
+static bool is_own_pointer(const ckpt_duty *d, const checkpoint_pointer *pointer,
+                           const catalog_entry *named) {
+    AUTO_FREE char *place = place_of(pointer->path);
+    return observe_find(&d->seen, place) ||
+           (named->proof == PROOF_FOLDER &&
+            (pointer->target || checkpoint_pointer_is_named(place)));
+}
+
+void ckpt_redirect(const ckpt_duty *d, const checkpoint_pointers *pointers,
+                   const catalog_entry *from, const catalog_entry *to, strvec *notes) {
+    const catalog_entry *like = to;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, to, part));)
+        like = str_equal(part->series, from->series) ? part : like;
+    AUTO_FREE char *old_place = place_of(from->path);
+    AUTO_FREE char *new_place = place_of(like->path);
+    for (size_t i = 0; !str_equal(old_place, new_place) && i < pointers->count; i++) {
+        const checkpoint_pointer *pointer = &pointers->items[i];
+        errinfo trouble = {.text = "this run did not write it"};
+        if (!checkpoint_pointer_names(pointer, old_place))
+            continue;
+        if (is_own_pointer(d, pointer, from) &&
+            checkpoint_pointer_redirect(pointer, old_place, new_place, &trouble))
+            strvec_addf(notes, "pointed %s at %s", path_name(pointer->path), like->name);
+        else
+            strvec_addf(notes, "%s still names %s: %s", path_name(pointer->path), from->name,
+                        trouble.text);
+    }
+}
+
+/* With nothing to point at, a pointer goes along, or the trainer would fail to start afresh. */
+static void take_pointers_along(staging *s, const checkpoint_pointers *pointers,
+                                const catalog_entry *entry, const char *aside) {
+    AUTO_FREE char *place = place_of(entry->path);
+    for (size_t i = 0; i < pointers->count; i++) {
+        const checkpoint_pointer *pointer = &pointers->items[i];
+        AUTO_FREE char *to = str_format("%s.%.40s", aside, path_name(pointer->path));
+        if (checkpoint_pointer_names(pointer, place) && is_own_pointer(s->d, pointer, entry) &&
+            disk_rename(pointer->path, to, NULL))
+            strvec_addf(&s->notes, "moved %s aside with it", path_name(pointer->path));
+    }
 }
 
 static bool move_aside(staging *s, const catalog_entry *entry, const char *why) {
-    AUTO_FREE char *from = catalog_path_at(s->catalog, entry, PLACE_ORIGINAL);
     AUTO_FREE char *to = catalog_path_at(s->catalog, entry, PLACE_ASIDE);
     AUTO_FREE char *shown = path_for_display(to);
     if (!catalog_is_at(s->catalog, entry, PLACE_ORIGINAL))
         return true;
-    strvec_adopt(&s->moved, path_canonical(from));
-    if (!move(from, to, !s->chosen, &s->trouble))
+    if (!catalog_may_change(entry)) {
+        strvec_addf(&s->notes, "left %s in place, as it is not proved to be this run's, though %s",
+                    entry->name, why);
+        return true;
+    }
+    AUTO_POINTERS pointers = ckpt_pointers_near(s->d, entry->path);
+    /* The pointers go first, so that a kill between the two leaves none that leads nowhere. */
+    AUTO_STRVEC mended = {0};
+    if (s->chosen)
+        ckpt_redirect(s->d, &pointers, entry, s->chosen, &mended);
+    if (!checkpoint_move(entry->path, to, &s->trouble) ||
+        (!s->chosen && !checkpoint_list_fetch(to, entry->path, &s->trouble)))
         return false;
     strvec_addf(&s->notes, "moved %s aside to %s: %s", entry->name, shown, why);
+    strvec_extend(&s->notes, &mended);
+    if (!s->chosen)
+        take_pointers_along(s, &pointers, entry, to);
     return true;
+}
+
+static bool occupies(const staging *s, const catalog_entry *entry) {
+    for (const catalog_entry *part = NULL;
+         s->chosen && (part = catalog_next_part(s->catalog, s->chosen, part));)
+        if (part != entry && part->place != PLACE_ORIGINAL && str_equal(part->path, entry->path))
+            return true;
+    return false;
 }
 
 static bool clear_the_way(staging *s) {
     bool newer = true;
     for (size_t i = s->catalog->count; i > 0; i--) {
         const catalog_entry *entry = &s->catalog->entries[i - 1];
-        bool is_chosen = entry->serial == s->d->staged_serial;
-        newer &= !is_chosen;
-        bool occupies = s->chosen && !is_chosen && str_equal(entry->name, s->chosen->name);
-        bool misleads = entry->health != HEALTH_GOOD && (newer || !entry->numbered);
-        if (entry->place == PLACE_ORIGINAL && str_equal(entry->dir, s->d->dir) &&
-            (occupies || misleads) &&
+        newer &= !catalog_same_save(entry, s->chosen);
+        if (entry->place != PLACE_ORIGINAL || entry->kind == KIND_NONE ||
+            (!newer && entry->numbered))
+            continue;
+        if ((entry->health != HEALTH_GOOD || occupies(s, entry)) &&
             !move_aside(s, entry,
                         entry->reason ? entry->reason : "another version takes its place"))
             return false;
@@ -58,125 +130,126 @@ static bool clear_the_way(staging *s) {
     return true;
 }
 
-static bool sum_is_right(staging *s) {
-    s->damaged = s->chosen->sha256.hex[0] && !str_equal(s->sum.hex, s->chosen->sha256.hex);
+static bool sum_is_right(staging *s, const catalog_entry *entry, const digest_text *sum) {
+    s->damaged =
+        entry->sha256.hex[0] && !str_equal(sum->hex, entry->sha256.hex) ? entry->serial : 0;
+    if (!s->damaged)
+        json_array_append_new(
+            s->sums, json_pack("{sI ss}", "serial", (json_int_t)entry->serial, "sha256", sum->hex));
     return !s->damaged;
 }
 
-static bool restore(staging *s, const char *from, checkpoint_copy_mode mode) {
-    if (!checkpoint_copy(from, s->path, mode, &s->sum, &s->trouble)) {
-        s->damaged = s->trouble.system == EBADMSG;
+static bool prove(staging *s, const catalog_entry *entry, const char *path) {
+    digest_text sum;
+    return checkpoint_hash(path, &sum, &s->trouble) && sum_is_right(s, entry, &sum);
+}
+
+/* Another's file has taken its name, so the trainer is given runner's copy where that lies. */
+static bool use_copy(staging *s, const catalog_entry *entry, const char *copy) {
+    strvec_addf(&s->notes,
+                "%s is no longer the file that this run wrote, so it stays, and the trainer is "
+                "given runner's copy",
+                entry->name);
+    if (entry == s->chosen)
+        str_replace(&s->path, copy);
+    return prove(s, entry, copy);
+}
+
+static bool restore(staging *s, const catalog_entry *entry, const char *from,
+                    checkpoint_copy_mode mode) {
+    digest_text sum;
+    if (mode == COPY_PLAIN && checkpoint_exists(entry->path))
+        return use_copy(s, entry, from);
+    if (!checkpoint_copy(from, entry->path, mode, &sum, &s->trouble)) {
+        s->damaged = s->trouble.system == EBADMSG ? entry->serial : 0;
         return false;
     }
-    if (!sum_is_right(s)) {
-        checkpoint_remove(s->path, NULL);
+    if (!sum_is_right(s, entry, &sum)) {
+        checkpoint_remove(entry->path, NULL);
         return false;
     }
     if (mode == COPY_PLAIN)
-        strvec_addf(&s->notes, "restored %s from runner's copy", s->chosen->name);
+        strvec_addf(&s->notes, "restored %s from runner's copy", entry->name);
     return mode == COPY_PLAIN || disk_remove(from, &s->trouble);
 }
 
+/* A trainer that finds its checkpoint itself tends to repeat that epoch and save it again, and one
+ * that has never been seen to resume may start afresh. */
+static bool may_be_overwritten(const staging *s, const catalog_entry *entry) {
+    return !entry->numbered || !s->catalog->has_resumed ||
+           !settings_is_given(supervisor_resolved(s->d->sup), "trainer.resumeArgs");
+}
+
 /* One reading serves both the proof and, where the trainer may write over it, the copy. */
-static bool prove_in_place(staging *s) {
-    const catalog_entry *chosen = s->chosen;
-    if (!chosen->copied && ckpt_may_overwrite(s->d, chosen)) {
-        if (ckpt_make_copy(s->d, chosen, &s->sum, &s->trouble))
-            return sum_is_right(s);
-        strvec_addf(&s->notes, "%s is not protected against being overwritten: %s", chosen->name,
+static bool prove_in_place(staging *s, const catalog_entry *entry) {
+    digest_text sum;
+    if (!entry->copied && may_be_overwritten(s, entry)) {
+        if (ckpt_make_copy(s->d, entry, &sum, &s->trouble))
+            return sum_is_right(s, entry, &sum);
+        strvec_addf(&s->notes, "%s is not protected against being overwritten: %s", entry->name,
                     s->trouble.text);
     }
-    return checkpoint_hash(s->path, &s->sum, &s->trouble) && sum_is_right(s);
+    return prove(s, entry, entry->path);
 }
 
-static bool put_in_place(staging *s) {
-    const catalog_entry *chosen = s->chosen;
-    AUTO_FREE char *location = catalog_location(s->catalog, chosen);
-    AUTO_FREE char *copy = catalog_copy_path(s->catalog, chosen);
-    if (chosen->place == PLACE_PACKED || chosen->place == PLACE_GONE)
-        return restore(s, location, chosen->place == PLACE_PACKED ? COPY_UNPACK : COPY_PLAIN);
-    if (chosen->place == PLACE_ASIDE && !checkpoint_move(location, s->path, &s->trouble))
+static bool put_in_place(staging *s, const catalog_entry *entry) {
+    AUTO_FREE char *location = catalog_location(s->catalog, entry);
+    AUTO_FREE char *copy = catalog_copy_path(s->catalog, entry);
+    if (entry->place == PLACE_PACKED || entry->place == PLACE_GONE)
+        return restore(s, entry, location, entry->place == PLACE_PACKED ? COPY_UNPACK : COPY_PLAIN);
+    if (entry->place == PLACE_ASIDE && !checkpoint_move(location, entry->path, &s->trouble))
         return false;
-    if (prove_in_place(s))
+    if (prove_in_place(s, entry))
         return true;
-    return s->damaged && chosen->copied &&
-           move_aside(s, chosen, "its content has changed since it was written") &&
-           restore(s, copy, COPY_PLAIN);
+    return s->damaged && entry->copied &&
+           move_aside(s, entry, "its content has changed since it was written") &&
+           restore(s, entry, copy, COPY_PLAIN);
 }
 
-/* A link such as last.ckpt follows the choice. */
-static void mend_links(staging *s, const strvec *links, const strvec *targets) {
-    for (size_t i = 0; s->chosen && i < links->count; i++) {
-        AUTO_FREE char *link = path_join(s->d->dir, links->items[i]);
-        AUTO_FREE char *parent = path_parent(link);
-        const char *nearby = path_below(s->path, parent);
-        if (strvec_contains(&s->moved, targets->items[i]) && file_size(link) < 0 &&
-            disk_remove(link, NULL) && disk_symlink(nearby ? nearby : s->path, link, NULL))
-            strvec_addf(&s->notes, "pointed %s at %s", links->items[i], s->chosen->name);
-    }
-}
-
-static bool mend_list(staging *s) {
+static bool put_save_in_place(staging *s) {
     bool changed = false;
-    if (!checkpoint_list_point_at(s->path, &changed, &s->trouble))
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(s->catalog, s->chosen, part));)
+        if (part->health == HEALTH_GOOD && !put_in_place(s, part))
+            return false;
+    if (catalog_may_change(s->chosen) &&
+        !checkpoint_list_point_at(s->chosen->path, &changed, &s->trouble))
         return false;
     if (changed)
         strvec_addf(&s->notes, "pointed TensorFlow's file \"checkpoint\" at %s", s->chosen->name);
     return true;
 }
 
-static json_t *result_of(const staging *s, bool ok) {
-    json_t *result = json_object();
-    jsonx_set(result, "notes", jsonx_texts(&s->notes));
-    if (ok)
-        jsonx_set_text(result, "sha256", s->sum.hex);
-    else if (s->damaged)
-        jsonx_set(result, "damaged", json_true());
-    else
-        jsonx_set_text(result, "error", s->trouble.text);
-    return result;
+/* A trainer that starts afresh writes over the oldest first, perhaps before its log gives it away.
+ */
+static void take_precautions(const staging *s) {
+    const catalog_entry *best = catalog_best(s->catalog);
+    int64_t bytes = 0, count = 0;
+    for (size_t i = 0; !s->catalog->has_resumed && i < s->catalog->count; i++) {
+        const catalog_entry *entry = &s->catalog->entries[i];
+        if (entry->health != HEALTH_GOOD || entry->kind == KIND_NONE ||
+            entry->place != PLACE_ORIGINAL || entry->copied || catalog_same_save(entry, s->chosen))
+            continue;
+        bytes += entry->shape.size;
+        if (catalog_same_save(entry, best) ||
+            (bytes <= PRECAUTION_BYTES && ++count <= PRECAUTION_COUNT))
+            ckpt_make_copy(s->d, entry, &(digest_text){0}, NULL);
+    }
 }
 
 json_t *ckpt_stage_work(void *duty) {
     const ckpt_duty *d = duty;
-    staging s = {d, &d->catalog, catalog_find(&d->catalog, d->staged_serial), .path = NULL};
-    AUTO_FREE char *path = s.chosen ? catalog_path_at(s.catalog, s.chosen, PLACE_ORIGINAL) : NULL;
-    s.path = path;
-    AUTO_LISTING found = {0};
-    AUTO_STRVEC targets = {0};
-    ckpt_scan_folder(supervisor_resolved(d->sup), supervisor_run(d->sup)->id, &found, NULL);
-    for (size_t i = 0; i < found.links.count; i++) {
-        AUTO_FREE char *link = path_join(d->dir, found.links.items[i]);
-        strvec_adopt(&targets, path_canonical(link));
-    }
+    staging s = {d, &d->catalog, catalog_find(&d->catalog, d->staged_serial), .sums = json_array()};
+    s.path = s.chosen ? str_dup(s.chosen->path) : NULL;
     catalog_remove_drafts(s.catalog);
-    bool ok = clear_the_way(&s) && (!s.chosen || (put_in_place(&s) && mend_list(&s)));
-    mend_links(&s, &found.links, &targets);
-    return result_of(&s, ok);
-}
-
-json_t *ckpt_archive_work(void *duty) {
-    const ckpt_duty *d = duty;
-    staging s = {.d = d};
-    AUTO_LISTING found = {0};
-    AUTO_FREE char *archive =
-        str_format("%s/.runner/before-%s", d->dir, supervisor_run(d->sup)->id);
-    AUTO_FREE char *shown = path_for_display(archive);
-    AUTO_STRVEC names = {0};
-    bool ok = ckpt_scan_folder(supervisor_resolved(d->sup), supervisor_run(d->sup)->id, &found,
-                               &s.trouble);
-    for (size_t i = 0; i < found.links.count; i++)
-        if (checkpoint_name_classify(found.links.items[i], false, NULL) == NAME_CHECKPOINT)
-            strvec_add(&names, found.links.items[i]);
-    for (size_t i = 0; i < found.count; i++)
-        strvec_add(&names, found.items[i].name);
-    for (size_t i = 0; ok && found.count && i < names.count; i++) {
-        AUTO_FREE char *from = path_join(d->dir, names.items[i]);
-        AUTO_FREE char *to = path_join(archive, names.items[i]);
-        ok = move(from, to, true, &s.trouble);
-    }
-    if (ok && found.count)
-        strvec_addf(&s.notes, "archived %zu earlier checkpoint%s in %s", found.count,
-                    found.count == 1 ? "" : "s", shown);
-    return result_of(&s, ok);
+    bool ok = clear_the_way(&s) && (!s.chosen || put_save_in_place(&s));
+    if (ok && s.chosen)
+        take_precautions(&s);
+    json_t *result = json_pack("{so so}", "notes", jsonx_texts(&s.notes), "sums", s.sums);
+    if (ok)
+        jsonx_set_text(result, "path", s.path);
+    else if (s.damaged)
+        jsonx_set_int(result, "damaged", s.damaged);
+    else
+        jsonx_set_text(result, "error", s.trouble.text);
+    return result;
 }

@@ -1,0 +1,216 @@
+/* What to hash, copy, prune and compress. The entries are gone through from the newest to the
+ * oldest, since each is safe to thin out only by what has come after it. */
+#include "base/str.h"
+#include "duties/checkpoints/ckpt.h"
+#include "os/clock.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Seconds in which a trainer may still report that what it saved had a NaN. */
+#define NAN_PATIENCE 1.0
+
+/* Of the good entries of one series that have been passed so far. */
+typedef struct {
+    int64_t saves;
+    int64_t versions; /* of a name that is written again: how many are safe to fall back on */
+    bool is_in_place; /* that name is on disk */
+    bool has_safe;    /* one is verified, read whole and synced, and known to be or not to be from
+                         after a NaN */
+    bool has_healthy; /* such a one is from before any NaN */
+    const catalog_entry *namer; /* the newest that names a best */
+} series_tally;
+
+typedef struct {
+    ckpt_duty *d;
+    const catalog_entry *latest, *best, *best_scored;
+    opt_int keep;
+    bool compress;
+    bool finished;
+    bool guards;   /* the trainer's own rotation may remove the last healthy one */
+    bool is_short; /* of room */
+    bool may_restart_afresh;
+    int64_t attempt;
+    json_t *tally_index;
+    series_tally *tallies;
+    size_t tally_count;
+    const catalog_entry
+        *unproved; /* one that would be thinned out if it were known to be the run's */
+} plan;
+
+static series_tally *tally_of(plan *p, const catalog_entry *e) {
+    const json_t *index = json_object_get(p->tally_index, e->series);
+    if (index)
+        return &p->tallies[json_integer_value(index)];
+    json_object_set_new_nocheck(p->tally_index, e->series,
+                                json_integer((json_int_t)p->tally_count));
+    return ARRAY_ADD(p->tallies, p->tally_count);
+}
+
+static bool is_safe(plan *p, const catalog_entry *e) {
+    double wait = e->link == LINK_OPEN ? e->memo.good_since + NAN_PATIENCE - clock_now() : 0;
+    if (wait > 0)
+        p->d->replan_at = clock_steady() + wait;
+    return e->sha256.hex[0] && wait <= 0;
+}
+
+static bool is_prized(const plan *p, const catalog_entry *e) {
+    return catalog_same_save(e, p->latest) || catalog_same_save(e, p->best);
+}
+
+static bool wants_copy(const plan *p, const catalog_entry *e) {
+    if (p->finished || p->is_short || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
+        return false;
+    bool is_earlier = e->attempt < p->attempt;
+    return (!e->numbered && e->attempt > 0) || e->spared ||
+           (p->guards && catalog_same_save(e, p->latest)) ||
+           (e->copied && is_earlier && (p->may_restart_afresh || is_prized(p, e)));
+}
+
+/* For an entry of which the copy is all that is left. The version before the newest is what a
+ * failed load falls back on, and one whose score is open may yet be the best. */
+static bool keeps_sole_copy(const plan *p, const series_tally *tally, const catalog_entry *e) {
+    if (e->spared || catalog_same_save(e, p->latest) ||
+        (p->may_restart_afresh && e->attempt < p->attempt))
+        return true;
+    if (p->is_short || catalog_has_diverged(e))
+        return false;
+    int64_t wanted = e->is_export ? 1 : e->link == LINK_OPEN && !e->is_called_best ? 3 : 2;
+    return catalog_same_save(e, p->best) || (p->guards && !tally->has_healthy) ||
+           (tally->is_in_place && !p->finished && tally->versions < wanted);
+}
+
+/* What checkpoint.keep and checkpoint.compress ask for. */
+static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_entry *e) {
+    bool is_covered = catalog_has_diverged(e) ? tally->has_safe : tally->has_healthy;
+    bool is_surplus = p->keep.known && tally->saves >= p->keep.value;
+    if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
+        e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
+        (e->is_export && e->part == PART_MODEL) || e->link != LINK_TOLD || e->spared || e->pinned ||
+        is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
+        (tally->namer && catalog_names_as_best(tally->namer, e)) ||
+        (p->may_restart_afresh && e->attempt < p->attempt))
+        return TASK_NONE;
+    if (!catalog_may_change(e)) {
+        p->unproved = e->attempt > 0 ? e : p->unproved;
+        return TASK_NONE;
+    }
+    if (is_surplus)
+        return TASK_PRUNE;
+    bool packs = e->place == PLACE_ORIGINAL && !e->shape.is_folder && e->shape.members == 1 &&
+                 !str_ends_with(e->name, ".gz");
+    return packs ? TASK_PACK : TASK_NONE;
+}
+
+static void count_in(plan *p, series_tally *tally, const catalog_entry *e) {
+    tally->saves += e->place == PLACE_ORIGINAL || e->place == PLACE_PACKED;
+    tally->namer = tally->namer || !e->names_best ? tally->namer : e;
+    if (!is_safe(p, e))
+        return;
+    tally->has_safe = true;
+    tally->has_healthy |= !catalog_has_diverged(e);
+    tally->versions += !catalog_has_diverged(e);
+}
+
+static ckpt_task task_of(plan *p, const catalog_entry *e) {
+    if (e->kind == KIND_NONE)
+        return e->copied ? TASK_DROP_COPY : TASK_NONE;
+    series_tally *tally = tally_of(p, e);
+    tally->is_in_place |= e->place == PLACE_ORIGINAL && !e->numbered;
+    if (e->health != HEALTH_GOOD)
+        return e->copied && e->place != PLACE_GONE ? TASK_DROP_COPY : TASK_NONE;
+    ckpt_task thinning = thinning_of(p, tally, e);
+    /* A newer one may yet turn out to be from after a NaN. */
+    bool is_last_resort =
+        p->guards && !p->is_short && !tally->has_healthy && !catalog_has_diverged(e);
+    bool keeps_copy =
+        e->place == PLACE_GONE ? keeps_sole_copy(p, tally, e) : wants_copy(p, e) || is_last_resort;
+    count_in(p, tally, e);
+    if (e->copied && !keeps_copy)
+        return TASK_DROP_COPY;
+    if (!e->copied && !e->memo.copy_refused && wants_copy(p, e))
+        return TASK_COPY;
+    if (thinning != TASK_PRUNE && !e->sha256.hex[0] && e->place == PLACE_ORIGINAL && e->attempt > 0)
+        return TASK_HASH;
+    return thinning;
+}
+
+/* A save is pruned whole or not at all. */
+static void hold_saves_together(const catalog *c, ckpt_task *tasks, ckpt_task thinning) {
+    AUTO_JSON *staying = json_object();
+    char key[24];
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < c->count; i++) {
+            const catalog_entry *e = &c->entries[i];
+            bool is_whole =
+                e->place == PLACE_ORIGINAL || (e->place == PLACE_PACKED && thinning == TASK_PRUNE);
+            snprintf(key, sizeof key, "%" PRId64, e->save);
+            if (pass == 0 && e->kind != KIND_NONE && is_whole && tasks[i] != thinning &&
+                (thinning == TASK_PRUNE || e->pinned))
+                json_object_set_new_nocheck(staying, key, json_true());
+            if (pass == 1 && tasks[i] == thinning && json_object_get(staying, key))
+                tasks[i] = TASK_NONE;
+        }
+    }
+}
+
+/* A copy begun at the first NaN can come too late. So where a NaN is to be acted on, and
+ * checkpoints have been seen to go without checkpoint.keep, each is copied beforehand. */
+static bool fears_rotation(const ckpt_duty *d) {
+    const settings *resolved = supervisor_resolved(d->sup);
+    return d->loss_is_nan || (!settings_is(resolved, "restart.onNan", "warn") &&
+                              !settings_integer(resolved, "checkpoint.keep").known &&
+                              d->catalog.last_serial > (int64_t)d->catalog.count);
+}
+
+static void warn_of_unproved(ckpt_duty *d, const catalog_entry *entry) {
+    AUTO_FREE char *gap = entry->touched == 0 ? observe_explain_gap(&d->seen) : NULL;
+    d->warned_of_proof = true;
+    if (entry->kind == KIND_GUESSED)
+        supervisor_note(d->sup, NOTE_WARNING,
+                        "%s and its like are left alone, as they may be no checkpoints; "
+                        "checkpoint.pattern can say that they are",
+                        entry->name);
+    else
+        supervisor_note(d->sup, NOTE_WARNING,
+                        "%s is left alone, as nothing proves that this run wrote all of it%s%s%s",
+                        entry->name, gap ? ": " : "", gap ? gap : "",
+                        entry->touched == 0 ? "; a checkpoint.dir with ${run.id} in it would" : "");
+}
+
+ckpt_task *ckpt_plan(ckpt_duty *d) {
+    const catalog *c = &d->catalog;
+    const settings *resolved = supervisor_resolved(d->sup);
+    const run_attempt *attempt = run_state_last_attempt(supervisor_state(d->sup));
+    ckpt_task *tasks = mem_alloc(c->count + 1, sizeof *tasks);
+    AUTO_JSON *tally_index = json_object();
+    plan p = {d,
+              catalog_latest(c),
+              catalog_best(c),
+              catalog_best_scored(c),
+              settings_integer(resolved, "checkpoint.keep"),
+              settings_flag(resolved, "checkpoint.compress"),
+              .finished = ckpt_trainer_finished(d),
+              .guards = d->phase == PHASE_RUN && fears_rotation(d),
+              .is_short = ckpt_space_is_short(d),
+              .may_restart_afresh = ckpt_continuation_is_open(d),
+              .attempt = attempt ? attempt->number : 0,
+              .tally_index = tally_index};
+    double now = clock_steady();
+    for (size_t i = c->count; i > 0; i--) {
+        const catalog_entry *entry = &c->entries[i - 1];
+        ckpt_task wanted = task_of(&p, entry);
+        tasks[i - 1] = now < entry->memo.rest_until ? TASK_NONE : wanted;
+        if (p.is_short && !p.finished && !entry->numbered && entry->attempt > 0 &&
+            entry == p.latest)
+            ckpt_space_warn_of_copy(d, "a copy of the checkpoint would fill the disk");
+    }
+    if (p.keep.known)
+        hold_saves_together(c, tasks, TASK_PRUNE);
+    if (p.compress)
+        hold_saves_together(c, tasks, TASK_PACK);
+    if (p.unproved && !d->warned_of_proof)
+        warn_of_unproved(d, p.unproved);
+    free(p.tallies);
+    return tasks;
+}

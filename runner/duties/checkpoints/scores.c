@@ -1,0 +1,218 @@
+/* Keeps the trainer's reports, and gives each checkpoint the scores that are about it. */
+#include "base/str.h"
+#include "catalog/scope.h"
+#include "duties/checkpoints/ckpt.h"
+#include "os/clock.h"
+#include "os/writers.h"
+
+#include <math.h>
+
+/* Seconds of rest for each score that is open, so that many of them cost little. */
+#define REST_PER_LINK 0.005
+
+void ckpt_forget_series(ckpt_duty *d) {
+    json_object_clear(d->series_index);
+    mem_release(&d->series);
+    d->series_count = 0;
+}
+
+static void change_metric(ckpt_duty *d, const char *metric, int64_t attempt) {
+    STR_COPY(d->metric, metric);
+    timeline_forget_scores(&d->reports);
+    for (size_t i = 0; i < d->catalog.count; i++) {
+        catalog_entry *entry = &d->catalog.entries[i];
+        if (entry->attempt == attempt && entry->memo.ordinal.known && entry->link == LINK_TOLD)
+            entry->link = LINK_OPEN;
+    }
+    d->has_open_links = true;
+}
+
+static void add_report(ckpt_duty *d, timeline_report report) {
+    supervisor_reading reading = supervisor_reading_of(d->sup);
+    if (reading.attempt != d->reports_attempt) {
+        timeline_restart(&d->reports);
+        d->reports_attempt = reading.attempt;
+        d->saw_finite_loss = false;
+    }
+    report.earliest = reading.read_until;
+    report.latest = clock_now();
+    timeline_add(&d->reports, report);
+    d->run_start = d->run_start.trains ? d->run_start : d->reports.first;
+    opt_real loss = report.scores.loss;
+    bool is_finite = isfinite(loss.value);
+    d->saw_finite_loss |= loss.known && is_finite;
+    d->may_need_maintenance |= loss.known && !is_finite && !d->loss_is_nan;
+    d->loss_is_nan = loss.known ? !is_finite : d->loss_is_nan;
+}
+
+void ckpt_take_point(ckpt_duty *d, const score_point *point) {
+    if (!str_equal(point->metric, d->metric)) {
+        change_metric(d, point->metric, supervisor_reading_of(d->sup).attempt);
+        d->reports.validates = false;
+    }
+    for (size_t i = 0; i < point->value_count; i++)
+        d->reports.validates |= point->values[i].validation && point->metric_value.known;
+    add_report(d, (timeline_report){
+                      .stream = point->stream,
+                      .offset = known_int(point->offset),
+                      .scores = {point->epoch, point->step, point->loss, point->metric_value}});
+}
+
+void ckpt_take_bar(ckpt_duty *d) {
+    const score_progress *now = supervisor_progress(d->sup);
+    const timeline_report *last = timeline_last(&d->reports);
+    opt_real score = str_equal(d->metric, "loss") ? now->last_loss : (opt_real){0};
+    if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
+        !(last && opt_real_equal(now->last_loss, last->scores.loss)))
+        add_report(d, (timeline_report){.unfinished = true,
+                                        .scores = {now->epoch, now->step, now->last_loss, score}});
+    d->shown_loss = now->last_loss;
+}
+
+static save_series *series_of(ckpt_duty *d, const catalog_entry *entry) {
+    AUTO_FREE char *key = str_format("%lld %s", (long long)entry->attempt, entry->series);
+    if (!json_object_get(d->series_index, key)) {
+        json_object_set_new_nocheck(d->series_index, key,
+                                    json_integer((json_int_t)d->series_count));
+        (void)ARRAY_ADD(d->series, d->series_count);
+    }
+    return &d->series[json_integer_value(json_object_get(d->series_index, key))];
+}
+
+static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
+    const checkpoint_numbers *name = &entry->numbers;
+    bool is_labelled = name->epoch.known || name->step.known;
+    save_facts facts = {entry->began, name->epoch.known ? name->epoch : entry->epoch,
+                        name->step.known ? name->step : entry->step,
+                        .ordinal = entry->memo.ordinal.value};
+    if (!is_labelled && !facts.epoch.known && !facts.step.known)
+        facts.number = name->number;
+    /* What an earlier supervisor's trainer printed was all read just now. */
+    if (facts.began.time.value < d->opened)
+        facts.began.time = (opt_real){0};
+    return facts;
+}
+
+/* What it has loaded since it last trained may be all that it saved: the best weights, again. */
+static const catalog_entry *loaded_before(const ckpt_duty *d, const catalog_entry *entry,
+                                          const save_facts *facts) {
+    const catalog *c = &d->catalog;
+    const timeline *line = &d->reports;
+    opt_int place = timeline_place(line, &facts->began);
+    size_t trained = (size_t)place.value;
+    while (trained > 0 && !line->reports[trained - 1].trains)
+        trained--;
+    if (!trained || entry->numbered || entry->touched == 0 ||
+        !line->reports[trained - 1].offset.known)
+        return NULL;
+    AUTO_SCOPE scope = scope_of(supervisor_resolved(d->sup), c->run_id);
+    for (size_t i = c->count; i > 0; i--) {
+        const catalog_entry *source = &c->entries[i - 1];
+        if (source == entry || source->began.time.value >= entry->began.time.value ||
+            !(str_equal(source->path, entry->path) ||
+              (source->is_called_best && !entry->is_called_best && entry->is_export)))
+            continue;
+        AUTO_FREE char *real = scope_real(&scope, source->path);
+        const observed_read *read = observe_find_read(&d->seen, entry->attempt, real);
+        if (read && read->last.log_length >= line->reports[trained - 1].offset.value &&
+            read->last.time > source->touched && read->last.time <= entry->touched &&
+            source->began.offset.value < entry->began.offset.value)
+            return source;
+    }
+    return NULL;
+}
+
+/* With no report yet, a trainer may be silent, or behind a wrapper that holds its output back. */
+static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry) {
+    int64_t printed = supervisor_reading_of(d->sup).offset;
+    if (ckpt_space_is_short(d) || printed > entry->began.offset.value)
+        return false;
+    /* C's own buffer counts towards the length that the observer saw. */
+    if (entry->touched == 0 || printed < entry->began.offset.value)
+        return true;
+    for (size_t i = d->seen.file_count; i > 0; i--)
+        if (d->seen.files[i - 1].touched.time == entry->touched)
+            return writers_print_to_pipe((pid_t)d->seen.files[i - 1].touched.pid);
+    return false;
+}
+
+static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
+    static const timeline silence = {0};
+    const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
+    const save_series *series = series_of(d, entry);
+    save_facts facts = facts_of(d, entry);
+    const catalog_entry *source = line->count ? loaded_before(d, entry, &facts) : NULL;
+    if (source)
+        return (score_link){source->link, source->scores};
+    score_link link = score_link_find(line, series, &facts, over);
+    if (link.state == LINK_OPEN && line->count == 0 && series->count - facts.ordinal > 2 &&
+        !may_report_late(d, entry))
+        link.state = LINK_TOLD;
+    return link;
+}
+
+static bool same_scores(const checkpoint_scores *a, const checkpoint_scores *b) {
+    return opt_real_equal(a->epoch, b->epoch) && a->step.known == b->step.known &&
+           a->step.value == b->step.value && opt_real_equal(a->loss, b->loss) &&
+           opt_real_equal(a->score, b->score);
+}
+
+static bool apply_link(ckpt_duty *d, catalog_entry *entry, score_link link) {
+    const char *metric = link.scores.score.known ? d->metric : NULL;
+    if (link.state == entry->link && same_scores(&link.scores, &entry->scores) &&
+        str_equal(metric, entry->metric))
+        return false;
+    entry->link = link.state;
+    entry->scores = link.scores;
+    str_replace(&entry->metric, metric);
+    entry->maximise = supervisor_progress(d->sup)->maximise;
+    entry->metric_given = settings_is_given(supervisor_resolved(d->sup), "score.metric");
+    ckpt_record_entry(d, entry);
+    return true;
+}
+
+static bool awaits_link(const catalog_entry *entry) {
+    return entry->link == LINK_OPEN && entry->kind != KIND_NONE && entry->health != HEALTH_WRITING;
+}
+
+static void enter_new_saves(ckpt_duty *d) {
+    static const timeline silence = {0};
+    for (size_t i = 0; i < d->catalog.count; i++) {
+        catalog_entry *entry = &d->catalog.entries[i];
+        if (!awaits_link(entry) || entry->memo.ordinal.known)
+            continue;
+        save_facts facts = facts_of(d, entry);
+        save_series_add(series_of(d, entry),
+                        entry->attempt == d->reports_attempt ? &d->reports : &silence, &facts);
+        entry->memo.ordinal = known_int(facts.ordinal);
+    }
+}
+
+void ckpt_link_scores(ckpt_duty *d, bool over) {
+    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
+    bool has_news = d->has_new_saves || d->reports.added != d->linked_report;
+    if (!d->has_open_links || !last || supervisor_reading_of(d->sup).behind ||
+        (!over && (!has_news || clock_steady() < d->links_allowed)))
+        return;
+    enter_new_saves(d);
+    size_t open = 0;
+    bool changed = false;
+    for (size_t i = 0; i < d->catalog.count; i++) {
+        catalog_entry *entry = &d->catalog.entries[i];
+        if (!awaits_link(entry))
+            continue;
+        bool is_past = entry->attempt != last->number || last->decided;
+        if (is_past && entry->attempt != d->reports_attempt)
+            changed |= apply_link(d, entry, (score_link){LINK_UNTOLD, entry->scores});
+        else
+            changed |= apply_link(d, entry, link_of(d, entry, over || is_past));
+        open += entry->link == LINK_OPEN;
+    }
+    d->has_open_links = open > 0;
+    d->has_new_saves = false;
+    d->linked_report = d->reports.added;
+    d->links_allowed = clock_steady() + (double)open * REST_PER_LINK +
+                       (double)d->catalog.count * REST_PER_LINK / 20;
+    if (changed)
+        ckpt_record_latest(d);
+}
