@@ -88,11 +88,14 @@ bool supervisor_is_written_off(supervisor *sup);
  * a step that cannot be taken back is left to the next turn. */
 bool supervisor_is_sure(supervisor *sup);
 
+static inline bool is_between_attempts(const supervisor *sup) {
+    return sup->phase == PHASE_PREPARE || sup->phase == PHASE_SETTLE;
+}
+
 /* Records the volumes of checkpoint.dir and trainer.dir, unless they are known. */
 void volumes_record(supervisor *sup);
 /* For every turn. False while the phase has to wait for them. */
 bool volumes_tend(supervisor *sup);
-void volumes_summarise(const supervisor *sup, run_summary *summary);
 void volumes_forget(supervisor *sup);
 
 /* Starts a keeper for one node of the latest attempt. */

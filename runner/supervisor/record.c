@@ -39,6 +39,16 @@ void supervisor_wait_for(supervisor *sup, const char *why) {
         supervisor_record(sup, events_waiting(why), false);
 }
 
+static void summarise_outage(const supervisor *sup, run_summary *summary) {
+    if (!sup->volumes.why_away || run_status_has_ended(summary->status))
+        return;
+    free(summary->reason);
+    const char *cure = "; if it is gone for good, stop the run and resume it with a checkpoint.dir";
+    summary->reason =
+        str_format("waiting: %s%s", sup->volumes.why_away, is_between_attempts(sup) ? cure : "");
+    summary->eta = (opt_real){0};
+}
+
 const run_summary *supervisor_summarise(supervisor *sup) {
     run_summary *s = &sup->folder.summary;
     summary_take_state(s, &sup->run);
@@ -52,7 +62,7 @@ const run_summary *supervisor_summarise(supervisor *sup) {
     for (size_t i = 0; sup->duties[i]; i++)
         if (sup->duties[i]->summarise)
             sup->duties[i]->summarise(sup->duty_data[i], sup, s);
-    volumes_summarise(sup, s);
+    summarise_outage(sup, s);
     return s;
 }
 

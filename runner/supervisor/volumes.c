@@ -82,10 +82,6 @@ bool supervisor_accepts(supervisor *sup, const json_t *result, int *doubts) {
     return false;
 }
 
-static bool is_between_attempts(const supervisor *sup) {
-    return sup->phase == PHASE_PREPARE || sup->phase == PHASE_SETTLE;
-}
-
 static json_t *check_work(void *context) {
     const supervisor *sup = context;
     json_t *result = json_pack("{s{}}", "moved");
@@ -165,16 +161,6 @@ bool volumes_tend(supervisor *sup) {
         call_if_long(sup);
     }
     return w->confirmed || !must_wait(sup);
-}
-
-void volumes_summarise(const supervisor *sup, run_summary *summary) {
-    if (!sup->volumes.why_away || run_status_has_ended(summary->status))
-        return;
-    free(summary->reason);
-    const char *cure = "; if it is gone for good, stop the run and resume it with a checkpoint.dir";
-    summary->reason =
-        str_format("waiting: %s%s", sup->volumes.why_away, is_between_attempts(sup) ? cure : "");
-    summary->eta = (opt_real){0};
 }
 
 void volumes_forget(supervisor *sup) {
