@@ -11,7 +11,7 @@ base
 os text
 observe
 config store gpu queue scores checkpoint energy sched ssh
-failure launch snapshot
+failure launch snapshot profile
 run reserve
 history catalog cluster keeper
 status

@@ -22,8 +22,22 @@ typedef struct {
     opt_int celsius;
 } gpu_sample;
 
+/* What a card has been doing. The first five are percentages, as profile/activity.h has them. */
+typedef struct {
+    opt_real busy, sm, tensor, fp32, bandwidth;
+    opt_real clock_mhz;
+    opt_int slowed; /* by heat or the power brake */
+} gpu_activity;
+
+/* The driver's own readings of one card, kept from call to call. Starts as {0}. */
+typedef struct {
+    void *earlier, *later;
+} gpu_counters;
+
 /* `fields` are the GPU_SAMPLE_* wanted, as each costs up to a few milliseconds. The rest stay
  * unknown, and so does whatever the driver, the card or a MIG instance does not report. */
 gpu_sample gpu_sample_read(const gpu_device *device, unsigned fields);
+/* Since the last call with these counters, where the card has any; else just now. */
+gpu_activity gpu_sample_activity(const gpu_device *card, gpu_counters *counters);
 /* Lists up to `limit` processes that compute on it, and returns how many. */
 size_t gpu_sample_processes(const gpu_device *device, gpu_process *found, size_t limit);

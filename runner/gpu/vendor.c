@@ -35,6 +35,7 @@ static const gpu_vendor vendors[GPU_VENDOR_COUNT] = {
             .read_card = nvidia_read_card,
             .read_links = nvidia_read_links,
             .sample = nvidia_sample,
+            .activity = nvidia_activity,
             .processes = nvidia_processes,
             .visible = nvidia_visible,
             .mask_for = nvidia_mask_for,

@@ -34,7 +34,7 @@ typedef struct {
     const char *cures[GPU_HANGING + 1]; /* by health */
     const char *peer_cause, *peer_cure; /* NULL where gpu/peer.c can infer better ones */
 
-    /* The next five may load a library for good, and a sick card can block them for ever: they are
+    /* The next six may load a library for good, and a sick card can block them for ever: they are
      * for child processes only. */
 
     /* Comes before the next two, in the same process. `asks` are GPU_ASK_*. */
@@ -44,8 +44,10 @@ typedef struct {
     void (*read_card)(gpu_sheet *sheet, gpu_device *card, unsigned number);
     /* Reads links, bus ids and nearest CPUs. Its cards' indices begin at `first`. */
     void (*read_links)(gpu_sheet *sheet, unsigned first);
-    /* As gpu_sample_read. These two open the driver if need be. */
+    /* As gpu_sample_read. These three open the driver if need be. */
     gpu_sample (*sample)(const gpu_device *device, unsigned fields);
+    /* Sets what it knows beyond the plain utilisation. May be NULL. */
+    void (*activity)(const gpu_device *card, gpu_counters *counters, gpu_activity *activity);
     /* Lists up to `limit` processes on the device, each once, with pid and memory. */
     size_t (*processes)(const gpu_device *device, gpu_process *found, size_t limit);
 

@@ -15,8 +15,9 @@ struct metered_gpu {
     const gpu_device *card;   /* has the sensors */
     const gpu_device *device; /* the card, or the program's first instance or partition of it */
     bool is_part;             /* the program has only some of the card */
-    size_t strangers;         /* processes on it that the program's tree did not show last time */
-    size_t excused;           /* how many of those may be the program's under another number */
+    bool is_shared;
+    size_t strangers; /* processes on it that the program's tree did not show last time */
+    size_t excused;   /* how many of those may be the program's under another number */
 };
 
 static bool is_own(const gpu_meter *meter, const gpu_process *process) {
@@ -59,6 +60,7 @@ static void read_company(const gpu_meter *meter, metered_gpu *gpu, energy_readin
         gpu->excused = count_own_driver_users(meter, gpu->device);
     bool company = strangers > gpu->excused;
     reading->shared = gpu->is_part || (company && gpu->strangers > gpu->excused);
+    gpu->is_shared = reading->shared;
     gpu->strangers = strangers;
     if (company)
         reading->memory_bytes = own_bytes;
@@ -151,6 +153,11 @@ void gpu_meter_add_root(gpu_meter *meter, pid_t pid) {
         if (meter->roots[i] == pid)
             return;
     *ARRAY_ADD(meter->roots, meter->root_count) = pid;
+}
+
+const gpu_device *gpu_meter_card(const gpu_meter *meter, size_t position, bool *is_shared) {
+    *is_shared = meter->gpus[position].is_shared;
+    return meter->gpus[position].card;
 }
 
 void gpu_meter_free(gpu_meter *meter) {

@@ -22,6 +22,8 @@ typedef struct {
  * move. */
 void gpu_meter_open(gpu_meter *meter, const gpu_masks *masks);
 void gpu_meter_add_root(gpu_meter *meter, pid_t pid);
+/* The card of one of the scope's GPUs, and whether others used it at the last thorough reading. */
+const gpu_device *gpu_meter_card(const gpu_meter *meter, size_t position, bool *is_shared);
 void gpu_meter_free(gpu_meter *meter);
 /* The same scope without GPUs, which costs nothing to make. */
 energy_scope gpu_meter_bare_scope(void);

@@ -3,7 +3,7 @@
 #include "base/str.h"
 #include "energy/meter.h"
 #include "energy/samples.h"
-#include "keeper/gpu_meter.h"
+#include "keeper/activity_meter.h"
 #include "launch/container.h"
 #include "os/clock.h"
 #include "os/family.h"
@@ -15,19 +15,20 @@
 #include "store/store.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static const char file_prefix[] = "samples.";
+static const char samples_prefix[] = "samples.", activity_prefix[] = "activity.";
 static const double last_reading_seconds = 3;
 
 typedef struct {
     const attempt_spec *spec;
     const placement_node *node;
     const char *run_dir;
-    const char *path;
+    const char *path, *activity_path;
     size_t first_keeper, keeper_count; /* the node's */
     size_t keepers_read;               /* those whose ranks are known */
     int keeper_fd;                     /* at its end once the keeper has finished or died */
@@ -37,20 +38,29 @@ typedef struct {
     gpu_meter gpus;
 } sampler;
 
-void sampler_list(const char *run_dir, const run_attempt *attempt, strvec *paths) {
-    for (size_t node = 0; node < attempt->where.node_count; node++) {
-        AUTO_FREE char *dir =
-            store_node_dir(run_dir, attempt->number, node * attempt_keepers_per_node(attempt));
-        AUTO_STRVEC names = {0};
-        file_list(dir, &names, NULL);
-        strvec_sort_natural(&names);
-        for (size_t i = 0; i < names.count; i++) {
-            const char *suffix = str_after(names.items[i], file_prefix);
-            int64_t keeper = 0;
-            if (suffix && number_parse_int(suffix, &keeper))
-                strvec_adopt(paths, path_join(dir, names.items[i]));
-        }
+static void list_numbered(const char *run_dir, const run_attempt *attempt, size_t node,
+                          const char *prefix, strvec *paths) {
+    AUTO_FREE char *dir =
+        store_node_dir(run_dir, attempt->number, node * attempt_keepers_per_node(attempt));
+    AUTO_STRVEC names = {0};
+    file_list(dir, &names, NULL);
+    strvec_sort_natural(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *suffix = str_after(names.items[i], prefix);
+        int64_t keeper = 0;
+        if (suffix && number_parse_int(suffix, &keeper))
+            strvec_adopt(paths, path_join(dir, names.items[i]));
     }
+}
+
+void sampler_list(const char *run_dir, const run_attempt *attempt, strvec *paths) {
+    for (size_t node = 0; node < attempt->where.node_count; node++)
+        list_numbered(run_dir, attempt, node, samples_prefix, paths);
+}
+
+void sampler_list_activity(const char *run_dir, const run_attempt *attempt, size_t node,
+                           strvec *paths) {
+    list_numbered(run_dir, attempt, node, activity_prefix, paths);
 }
 
 /* The ranks of other keepers, and those that this one took over, are not its descendants. */
@@ -103,9 +113,12 @@ static void record(sampler *s, const energy_sensors *sensors) {
         return;
     /* What a full disk refuses, the writer tries again with each row. */
     samples_create(&writer, s->path, &meter.layout, NULL);
+    activity_meter activity;
+    activity_meter_start(&activity, &s->gpus, s->activity_path);
     for (bool ended = !will_stay; !ended;) {
         struct pollfd keeper = {s->keeper_fd, POLLIN, 0};
-        ended = poll(&keeper, 1, clock_poll_timeout(energy_meter_delay(&meter))) > 0;
+        double delay = fmin(energy_meter_delay(&meter), activity_meter_delay(&activity));
+        ended = poll(&keeper, 1, clock_poll_timeout(delay)) > 0;
         learn_ranks(s);
         if (clock_steady() >= s->containers_due) {
             s->containers_due = clock_steady() + 1;
@@ -115,6 +128,7 @@ static void record(sampler *s, const energy_sensors *sensors) {
         meter_phase phase = ended ? METER_ENDED : is_paused(s) ? METER_PAUSED : METER_RUNNING;
         if (energy_meter_step(&meter, phase, &row))
             samples_append(&writer, &row, NULL);
+        activity_meter_step(&activity, phase == METER_PAUSED, ended);
     }
 }
 
@@ -152,9 +166,9 @@ static bool settle_without_sampler(const sampler *s) {
     return true;
 }
 
-static char *unused_path(const char *dir, int64_t number) {
+static char *unused_path(const char *dir, const char *prefix, int64_t number) {
     for (;; number++) {
-        AUTO_FREE char *path = str_format("%s/%s%" PRId64, dir, file_prefix, number);
+        AUTO_FREE char *path = str_format("%s/%s%" PRId64, dir, prefix, number);
         if (!file_exists(path))
             return TAKE(path);
     }
@@ -163,11 +177,13 @@ static char *unused_path(const char *dir, int64_t number) {
 int sampler_start(const attempt_spec *spec, const char *run_dir, size_t index, int64_t m) {
     size_t per_node = spec->ranks_per_node / spec_ranks_per_keeper(spec);
     AUTO_FREE char *dir = store_node_dir(run_dir, spec->attempt, index);
-    AUTO_FREE char *path = unused_path(dir, m);
+    AUTO_FREE char *path = unused_path(dir, samples_prefix, m);
+    AUTO_FREE char *activity_path = unused_path(dir, activity_prefix, m);
     sampler s = {.spec = spec,
                  .node = &spec->where.nodes[index / per_node],
                  .run_dir = run_dir,
                  .path = path,
+                 .activity_path = activity_path,
                  .first_keeper = index,
                  .keeper_count = per_node};
     int ends[2];

@@ -1,5 +1,5 @@
-/* Measures one node of an attempt, into attempts/N/node-K/samples.M. The sampler is a process of
- * its own, because a sick GPU can block it, and it ends with its keeper. */
+/* Measures one node of an attempt, into attempts/N/node-K/samples.M and activity.M. The sampler is
+ * a process of its own, because a sick GPU can block it, and it ends with its keeper. */
 #pragma once
 
 #include "launch/spec.h"
@@ -18,3 +18,6 @@ void sampler_finish(int *fd);
 
 /* Appends the sample files of an attempt, node by node and oldest first. */
 void sampler_list(const char *run_dir, const run_attempt *attempt, strvec *paths);
+/* The same for one node's activity (profile/activity.h). */
+void sampler_list_activity(const char *run_dir, const run_attempt *attempt, size_t node,
+                           strvec *paths);

@@ -63,9 +63,12 @@ static void translate_cache_limits(const settings *resolved, strvec *env, strvec
 }
 
 /* JAX and TensorFlow claim most of a GPU at the start unless they are told otherwise. */
-static void translate_slice(int64_t bytes, bool enforced, strvec *env, strvec *notes) {
+static void allocate_on_demand(strvec *env) {
     offer(env, "XLA_PYTHON_CLIENT_PREALLOCATE", "false");
     offer(env, "TF_FORCE_GPU_ALLOW_GROWTH", "true");
+}
+
+static void translate_slice(int64_t bytes, bool enforced, strvec *env, strvec *notes) {
     if (enforced)
         offer_bytes(env, "CUPY_GPU_MEMORY_LIMIT", bytes);
     strvec_addf(notes, "gpu.memory (%s): JAX and TensorFlow take memory only as they need it. %s",
@@ -78,6 +81,8 @@ void frameworks_translate(const settings *resolved, const placement_node *node, 
                           strvec *notes) {
     translate_cache_limits(resolved, env, notes);
     opt_int slice = settings_integer(resolved, "gpu.memory");
+    if ((slice.known || settings_is(resolved, "gpu.memory", "auto")) && node->gpu_count > 0)
+        allocate_on_demand(env);
     if (slice.known && node->gpu_count > 0)
         translate_slice(slice.value, memcap_is_wanted(resolved, node), env, notes);
     if (node->gpu_count == 1)

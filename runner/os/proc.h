@@ -33,6 +33,7 @@ typedef struct {
     uint64_t ignored;
     int64_t threads;
     int64_t resident_bytes;
+    double cpu_seconds; /* to a clock tick */
     char name[16];
 } proc_info;
 

@@ -36,6 +36,7 @@ void ticket_format(const ticket *t, buffer *out) {
     jsonx_set(object, "ordered", json_boolean(t->ordered));
     jsonx_set(object, "needs_peers", json_boolean(t->needs_peers));
     jsonx_set_int(object, "slice", t->slice);
+    jsonx_set(object, "spreads", json_boolean(t->spreads));
     jsonx_set(object, "held", jsonx_texts(&t->held));
     jsonx_set(object, "yields", json_boolean(t->yields));
     jsonx_set(object, "yielded", json_boolean(t->yielded));
@@ -76,6 +77,7 @@ bool ticket_parse(const char *text, size_t length, ticket *t) {
     t->ordered = jsonx_get_flag(object, "ordered");
     t->needs_peers = jsonx_get_flag(object, "needs_peers");
     t->slice = bounded(jsonx_get_int(object, "slice").value, most_bytes);
+    t->spreads = jsonx_get_flag(object, "spreads");
     jsonx_get_texts(object, "held", &t->held);
     t->yields = jsonx_get_flag(object, "yields");
     t->yielded = jsonx_get_flag(object, "yielded");

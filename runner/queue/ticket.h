@@ -27,6 +27,7 @@ typedef struct {
     bool ordered;                          /* `allowed` is in order of preference */
     bool needs_peers;
     int64_t slice;       /* bytes of each GPU; 0 for all of it */
+    bool spreads;        /* its slice goes to the emptiest GPU */
     strvec held;         /* UUIDs; empty until it is granted */
     bool yields;         /* it pauses for others, */
     bool yielded;        /* and is waiting because it did */

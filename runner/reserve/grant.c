@@ -106,6 +106,19 @@ bool grant_has_room(const grant_world *world, const grant *result, size_t positi
                waiter->slice;
 }
 
+static gpu_list emptiest_of(const grant *result, const gpu_list *pool) {
+    gpu_list emptiest = {0};
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < pool->count; i++) {
+        int64_t promised = result->seats[pool->at[i]].promised;
+        if (promised < least)
+            emptiest.count = 0, least = promised;
+        if (promised == least)
+            gpu_list_add(&emptiest, pool->at[i]);
+    }
+    return emptiest;
+}
+
 /* `wary` leaves out the cards that are suspect. */
 static bool choose_count(const grant_world *world, const grant *result, const ticket *waiter,
                          const gpu_list *roomy, size_t count, bool wary, gpu_list *chosen) {
@@ -119,6 +132,9 @@ static bool choose_count(const grant_world *world, const grant *result, const ti
             gpu_list_add(&shared, roomy->at[i]);
     }
     gpu_wish wish = {count, waiter->needs_peers, waiter->ordered};
+    gpu_list emptiest = waiter->spreads ? emptiest_of(result, &pool) : (gpu_list){0};
+    if (emptiest.count && gpu_choose(world->snapshot, &emptiest, wish, chosen))
+        return true;
     /* Slices are packed together, which leaves whole cards for the runs that need one. */
     bool pack = count == 1 && !wish.keeps_order && shared.count;
     return gpu_choose(world->snapshot, pack ? &shared : &pool, wish, chosen);

@@ -370,6 +370,10 @@ reservation *reserve_join(const settings *s, const char *run_id, opt_int count) 
     return r;
 }
 
+void reserve_spread(reservation *r) {
+    r->ticket.spreads = true;
+}
+
 reservation *reserve_adopt(const settings *s, const char *run_id, const char *name) {
     reservation *r = new_reservation(s, run_id, (opt_int){0});
     ticket found = {0};
@@ -428,6 +432,12 @@ void reserve_tend(reservation *r) {
     /* Not at once, which would delay the trainer's start. */
     if (r->verdict == RESERVE_GRANTED && clock_steady() - r->read_at > 0.5)
         queue_stop_watching(r->entry);
+}
+
+void reserve_narrow(reservation *r, int64_t slice) {
+    r->ticket.slice = r->need.slice = slice;
+    if (r->entry)
+        queue_rewrite(r->entry, &r->ticket, NULL);
 }
 
 const ticket *reserve_own_ticket(const reservation *r) {

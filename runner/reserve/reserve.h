@@ -25,6 +25,8 @@ bool reserve_preview(const settings *s, reserve_answer *answer, errinfo *err);
 
 /* Joins the queue. `count`, when known, replaces gpu.count: restarts keep theirs. */
 NEVER_NULL reservation *reserve_join(const settings *s, const char *run_id, opt_int count);
+/* Before the first poll: its slice goes to the emptiest GPU, and not beside other slices. */
+void reserve_spread(reservation *r);
 /* Takes over the granted ticket that a dead supervisor left with its keeper or trainer. NULL if
  * that ticket is gone. */
 reservation *reserve_adopt(const settings *s, const char *run_id, const char *name);
@@ -45,6 +47,8 @@ const char *reserve_ticket(const reservation *r);
 void reserve_release(reservation **r);
 /* Keeps the ticket from being cleaned away. Call it on every turn while the GPUs are held. */
 void reserve_tend(reservation *r);
+/* Keeps only a slice of the GPUs that it holds. */
+void reserve_narrow(reservation *r, int64_t slice);
 /* What it asks for or holds; NULL for a run without GPUs. */
 const ticket *reserve_own_ticket(const reservation *r);
 

@@ -21,6 +21,7 @@ static const char *const kind_names[] = {
     [EVENT_RELEASED] = "released",
     [EVENT_VOLUME] = "volume",
     [EVENT_OUTAGE] = "outage",
+    [EVENT_SIZED] = "sized",
     [EVENT_DAMAGE] = "damage",
     [EVENT_FOLDER] = "folder",
     [EVENT_CHOSEN] = "chosen",
@@ -105,6 +106,12 @@ json_t *events_volume(const char *dir, const char *volume, const char *host) {
 
 json_t *events_outage(const char *text) {
     return about(EVENT_OUTAGE, "text", text);
+}
+
+json_t *events_sized(int64_t slice) {
+    json_t *event = begin(EVENT_SIZED);
+    jsonx_set_int(event, "slice", slice);
+    return event;
 }
 
 json_t *events_waiting(const char *why) {

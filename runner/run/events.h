@@ -16,6 +16,7 @@ typedef enum {
     EVENT_RESUMED,
     EVENT_WAITING,
     EVENT_PLACED,
+    EVENT_SIZED,
     EVENT_ATTEMPT,
     EVENT_STOPPING,
     EVENT_EXITED,
@@ -71,6 +72,8 @@ json_t *events_outage(const char *text);
 
 json_t *events_waiting(const char *why);
 json_t *events_placed(const placement *nodes, const char *ticket);
+/* gpu.memory = auto has come to that many bytes of each GPU, or 0 for all of it. */
+json_t *events_sized(int64_t slice);
 /* Synced before its keeper starts. `mpi_ranks` is for each node, and 0 without MPI. */
 json_t *events_attempt(int64_t number, const char *checkpoint, opt_int batch_size,
                        size_t mpi_ranks);

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "failure/diagnose.h"
 #include "os/signals.h"
+#include "run/slice.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -29,7 +30,7 @@ policy_rules policy_rules_of(const settings *written, const settings *resolved) 
 }
 
 const char *policy_action_name(policy_action action) {
-    static const char *const names[] = {"end", "restart", "shrink", "roll_back"};
+    static const char *const names[] = {"end", "restart", "shrink", "roll_back", "grow"};
     return names[action];
 }
 
@@ -145,6 +146,13 @@ static policy_decision after_oom(const run_attempt *attempt, const policy_rules 
                       : ", which only RUNNER_BATCH_SIZE and RUNNER_CONFIG tell the trainer");
 }
 
+static policy_decision after_outgrowing(const run_state *state, const run_attempt *attempt) {
+    policy_decision grow = {.action = POLICY_GROW, .slice = slice_grown(state)};
+    return worded(grow, attempt, " in a slice of %s; starting again with %s",
+                  units_bytes(state->measured_slice.value).text,
+                  grow.slice ? units_bytes(grow.slice).text : "a whole GPU");
+}
+
 static policy_decision after_crash(const run_state *state, const run_attempt *attempt,
                                    const policy_rules *rules) {
     if (state->restarts >= rules->max_restarts)
@@ -201,7 +209,8 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
     const failure_cause *cause = cause_of(attempt);
     switch (cause ? cause->remedy : REMEDY_RESTART) {
     case REMEDY_SMALLER_BATCH:
-        return after_oom(attempt, rules);
+        return state->measured_slice.value > 0 ? after_outgrowing(state, attempt)
+                                               : after_oom(attempt, rules);
     case REMEDY_NONE:
         return ending(RUN_FAILED, attempt, attempt->cause);
     case REMEDY_ROLL_BACK:

@@ -4,7 +4,13 @@
 #include "config/settings.h"
 #include "run/state.h"
 
-typedef enum { POLICY_END, POLICY_RESTART, POLICY_SHRINK, POLICY_ROLL_BACK } policy_action;
+typedef enum {
+    POLICY_END,
+    POLICY_RESTART,
+    POLICY_SHRINK,
+    POLICY_ROLL_BACK,
+    POLICY_GROW
+} policy_action;
 
 typedef struct {
     int64_t max_restarts;
@@ -21,6 +27,7 @@ typedef struct {
     const char *failure;              /* borrowed from the state, or static */
     double delay;                     /* before the next attempt */
     opt_int batch_size, accumulation; /* for POLICY_SHRINK */
+    int64_t slice;                    /* for POLICY_GROW */
     char text[600];
 } policy_decision;
 

@@ -126,6 +126,8 @@ static void on_resumed(run_state *state, const json_t *event) {
         drop_key(&state->changes, assignment);
         if (str_starts_with(assignment, "gpu.count") || str_starts_with(assignment, "training.sli"))
             state->gpu_count.known = false;
+        if (str_starts_with(assignment, "gpu.memory="))
+            state->measured_slice = (opt_int){0};
         if (str_starts_with(assignment, "checkpoint.dir=") ||
             str_starts_with(assignment, "trainer.dir="))
             forget_volumes(state);
@@ -144,6 +146,13 @@ static void on_waiting(run_state *state, const json_t *event) {
     if (state->status != RUN_PAUSED)
         state->status = RUN_QUEUED;
     take_text(&state->reason, event, "why");
+}
+
+static void on_sized(run_state *state, const json_t *event) {
+    state->measured_slice = jsonx_get_int(event, "slice");
+    drop_key(&state->changes, "gpu.memory=");
+    if (state->measured_slice.value > 0)
+        strvec_addf(&state->changes, "gpu.memory=%" PRId64, state->measured_slice.value);
 }
 
 static void on_placed(run_state *state, const json_t *event) {
@@ -300,7 +309,7 @@ void run_state_apply(run_state *state, const json_t *event) {
         [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused,
         [EVENT_NOTE] = on_note,       [EVENT_DAMAGE] = on_damage,
         [EVENT_ENDED] = on_ended,     [EVENT_VOLUME] = on_volume,
-        [EVENT_OUTAGE] = on_outage,
+        [EVENT_OUTAGE] = on_outage,   [EVENT_SIZED] = on_sized,
     };
     event_kind kind = events_kind(event);
     state->released = kind == EVENT_RELEASED;

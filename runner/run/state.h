@@ -62,11 +62,12 @@ typedef struct {
     opt_real ended;
     run_attempt *attempts;
     size_t attempt_count;
-    placement where;    /* the latest placement; no nodes before the first */
-    char *ticket;       /* its place in the GPU queue */
-    opt_int gpu_count;  /* per node, fixed by the first placement */
-    strvec assignments; /* KEY=VALUE from `resume` */
-    strvec changes;     /* KEY=VALUE from recoveries */
+    placement where;        /* the latest placement; no nodes before the first */
+    char *ticket;           /* its place in the GPU queue */
+    opt_int gpu_count;      /* per node, fixed by the first placement */
+    opt_int measured_slice; /* for gpu.memory = auto; 0 for whole GPUs */
+    strvec assignments;     /* KEY=VALUE from `resume` */
+    strvec changes;         /* KEY=VALUE from recoveries */
     char *checkpoint;
     opt_real checkpoint_written;
     char *best_checkpoint;

@@ -4,6 +4,7 @@
 #include "cluster/cluster.h"
 #include "launch/setup.h"
 #include "run/outcome.h"
+#include "status/profile.h"
 #include "text/display.h"
 
 enum { LAST_WORDS_BYTES = 4096, LAST_WORDS_LINES = 5 };
@@ -35,6 +36,7 @@ run_details run_details_read(const run_summary *s, const run *r) {
     if (!s->joules.known && run_status_has_ended(s->status))
         details.joules = cluster_energy(r);
     run_details_last_words(s, r, &details.last_words);
+    details.profile = run_profile_read(s, r);
     return details;
 }
 
@@ -42,4 +44,5 @@ void run_details_free(run_details *details) {
     spec_free(&details->spec);
     nccl_free(&details->nccl);
     strvec_free(&details->last_words);
+    profile_free(&details->profile);
 }

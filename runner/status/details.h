@@ -2,6 +2,7 @@
 #pragma once
 
 #include "history/nccl_log.h"
+#include "profile/profile.h"
 #include "run/summary.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     nccl_summary nccl;
     opt_real joules; /* for an ended run that no sensor measured, Slurm's figure */
     strvec last_words;
+    run_profile profile;
 } run_details;
 
 #define AUTO_DETAILS AUTO(run_details_free) run_details

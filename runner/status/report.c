@@ -42,6 +42,7 @@ static void add_details(report *gathered, report_run *entry) {
     if (!run_scores_read(&entry->scores, &entry->run, &err))
         strvec_addf(&gathered->warnings, "%s: %s", entry->run.id, err.text);
     entry->history = run_scores_history(&entry->scores);
+    entry->profile = run_profile_read(&entry->summary, &entry->run);
     entry->energy = run_energy_read(&entry->run);
     run_energy_reckon(&entry->energy, &entry->run, &entry->scores);
     strvec_extend(&gathered->warnings, &entry->energy.warnings);
@@ -71,6 +72,7 @@ void report_free(report *gathered) {
     for (size_t i = 0; i < gathered->count; i++) {
         report_run *entry = &gathered->runs[i];
         catalog_free(&entry->checkpoints);
+        profile_free(&entry->profile);
         run_energy_free(&entry->energy);
         score_history_free(&entry->history);
         run_scores_free(&entry->scores);

@@ -4,6 +4,7 @@
 #include "catalog/catalog.h"
 #include "status/comparison.h"
 #include "status/energy.h"
+#include "status/profile.h"
 #include "status/status.h"
 
 enum { REPORT_MAX_RUNS = 2000, REPORT_MAX_DETAILED = 20 };
@@ -18,6 +19,7 @@ typedef struct {
     run_scores scores;
     score_history history;
     run_energy energy;
+    run_profile profile;
     catalog checkpoints;
 } report_run;
 

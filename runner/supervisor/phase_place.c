@@ -3,8 +3,11 @@
 #include "supervisor/internal.h"
 
 static void ask_the_queue(supervisor *sup) {
-    if (!sup->reservation)
+    if (!sup->reservation) {
         sup->reservation = reserve_join(sup->settings, sup->run.id, sup->run.state.gpu_count);
+        if (sup->run.state.measured_slice.value && json_object_get(sup->run.manifest, "sweep"))
+            reserve_spread(sup->reservation);
+    }
     AUTO(reserve_answer_free) reserve_answer answer = reserve_poll(sup->reservation);
     switch (answer.verdict) {
     case RESERVE_GRANTED:

@@ -81,7 +81,9 @@ static void go_on(supervisor *sup, const policy_decision *decision) {
     supervisor_record(sup, events_decided(action, decision->text, &changes, decision->delay), true);
     supervisor_take_back_off(sup);
     supervisor_enter(sup, PHASE_PLACE);
-    if (changes.count)
+    if (decision->action == POLICY_GROW)
+        supervisor_resize(sup, decision->slice);
+    else if (changes.count)
         supervisor_load_settings(sup);
 }
 

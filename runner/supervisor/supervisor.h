@@ -100,6 +100,9 @@ void supervisor_wait_for(supervisor *sup, const char *why);
 void supervisor_place(supervisor *sup, const placement *where);
 /* Gives up the placement and its GPUs; the next attempt queues anew. */
 void supervisor_unplace(supervisor *sup);
+/* For gpu.memory = auto: from now on it takes that much of each GPU, or all of it for 0. A running
+ * attempt only gives up the rest of its reservation, and is not held to the slice. */
+void supervisor_resize(supervisor *sup, int64_t slice);
 /* Sends checkpoint.signal. Returns the order's name, for supervisor_save_reached. */
 NEVER_NULL char *supervisor_order_save(supervisor *sup);
 /* How many processes caught that order; unknown until every keeper has answered. */

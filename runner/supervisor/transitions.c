@@ -70,6 +70,18 @@ void supervisor_unplace(supervisor *sup) {
     sup->placed = false;
 }
 
+void supervisor_resize(supervisor *sup, int64_t slice) {
+    bool is_running = sup->phase == PHASE_RUN;
+    bool must_queue_again = slice != sup->run.state.measured_slice.value && !is_running;
+    supervisor_record(sup, events_sized(slice), false);
+    if (!supervisor_load_settings(sup) || !sup->reservation)
+        return;
+    if (must_queue_again)
+        supervisor_unplace(sup);
+    else if (slice)
+        reserve_narrow(sup->reservation, slice);
+}
+
 /* The folder that runner made for a trainer that saved nothing there. */
 static void remove_empty_model_folder(const supervisor *sup) {
     AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");

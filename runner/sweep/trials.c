@@ -255,6 +255,7 @@ void trials_tend(controller *c) {
             close_trial(&c->live[i]);
     }
     c->live_count = kept;
+    trials_measure_packing(c);
 }
 
 size_t trials_count(const controller *c, run_status in_state) {
@@ -295,7 +296,7 @@ static bool has_room(const controller *c) {
         return false;
     if (batch_is_wanted(c->settings))
         return count_active(c) < (parallel.known ? parallel.value : JOBS_AT_ONCE);
-    return !trials_count(c, RUN_QUEUED) &&
+    return !trials_count(c, RUN_QUEUED) && trials_may_pack_another(c, (size_t)count_active(c)) &&
            (parallel.known ? count_active(c) < parallel.value : !cores_are_taken(c));
 }
 
@@ -371,9 +372,10 @@ static void start_trial(controller *c, int64_t point) {
     errinfo err;
     AUTO_STRVEC values = {0};
     sweep_suggest(&c->run, &c->space, point, &values);
-    AUTO_FREE char *id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
+    AUTO_SETTINGS *base = trials_next_settings(c);
+    AUTO_FREE char *id = sweep_create_trial(base, c->run.id, point, &values, &err);
     for (int tries = 0; !id && may_try_again(c, &tries);)
-        id = sweep_create_trial(c->settings, c->run.id, point, &values, &err);
+        id = sweep_create_trial(base, c->run.id, point, &values, &err);
     if (!id) {
         count_unstarted(c, &values, &err);
         return;

@@ -3,6 +3,7 @@
 
 #include "history/feed.h"
 #include "run/ownership.h"
+#include "sweep/packing.h"
 #include "sweep/space.h"
 #include "sweep/state.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     run run;
     run_feed *feed; /* only for halving */
     run_summary summary;
+    packing_mark mark;
     bool interrupted;  /* it ended with the sweep, so it waits for its turn to go on */
     bool revived;      /* it was lost before its first attempt, and has had its second chance */
     double checked_at; /* clock_steady; when its supervisor was last looked for */
@@ -35,6 +37,7 @@ typedef struct {
     bool one_at_a_time;
     bool within_one_epoch; /* a trial has finished without passing epoch 1 */
     const char *ending;    /* "stop" or "kill", once that is asked for */
+    packing packing;
     run_summary leader;
     double last_change; /* clock_steady */
 } controller;
@@ -57,3 +60,9 @@ size_t trials_count(const controller *c, run_status in_state);
 /* Whether none runs and none is left to start. */
 bool trials_are_done(const controller *c);
 void trials_let_go(controller *c);
+
+/* For gpu.memory = auto, in trials_packing.c. */
+void trials_measure_packing(controller *c);
+bool trials_may_pack_another(const controller *c, size_t active);
+/* The sweep's settings as the next trial gets them. */
+settings *trials_next_settings(const controller *c);

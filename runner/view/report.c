@@ -9,6 +9,7 @@
 #include "view/energy.h"
 #include "view/html.h"
 #include "view/plot.h"
+#include "view/profile.h"
 #include "view/report_style.h"
 
 #include <inttypes.h>
@@ -182,6 +183,7 @@ static void render_details(buffer *out, const report *gathered, const report_run
     report_render_name(out, "h2", entry);
     if (entry->run.state.attempt_count) {
         render_attempts(out, gathered, &entry->run.state);
+        profile_render_html(&entry->profile, out);
         render_energy(out, &entry->energy.bill);
         report_render_sensors(out, entry);
     } else {

@@ -51,6 +51,7 @@ const char *const report_style[] = {
     "svg{display:block;width:100%}svg text{fill:var(--soft);font-size:11px}",
     "svg path{fill:none}.grid{stroke:var(--rule)}.axis{stroke:var(--soft)}",
     ".line,.nan{stroke:var(--c);stroke-width:1.5;stroke-linejoin:round;stroke-linecap:round}",
+    ".timeline{height:28px}svg.timeline path{fill:var(--c)}",
     ".restart{stroke:var(--c);stroke-dasharray:4 4}",
     "svg .dot,svg .checkpoint,svg .best{fill:var(--c)}.best{stroke:var(--card)}",
     "svg:has(g:hover) g:not(:hover){opacity:.2}",

@@ -6,6 +6,7 @@
 #include "run/policy.h"
 #include "text/quote.h"
 #include "view/ending.h"
+#include "view/profile.h"
 #include "view/runs.h"
 #include "view/table.h"
 
@@ -70,6 +71,8 @@ static void add_standing(table *facts, const run_summary *s, const run *r,
     table_add_fact(facts, "best", buffer_text(&text));
     add_path(facts, "checkpoint", s->checkpoint);
     add_energy(facts, s, details->joules);
+    AUTO_FREE char *finding = profile_sentence(&details->profile);
+    table_add_fact(facts, "profile", profile_has_finding(&details->profile) ? finding : NULL);
 }
 
 /* What became of an attempt, in words; nothing while it runs. */

@@ -261,6 +261,56 @@ int nvmlDeviceGetTotalEccErrors(handle h, int kind, int counter, uint64_t *error
     return code;
 }
 
+int nvmlDeviceGetClockInfo(handle h, int kind, unsigned *megahertz) {
+    return kind == 1 ? fetch_scaled(h, "clock", 1, megahertz) : UNSUPPORTED;
+}
+
+int nvmlDeviceGetCurrentClocksEventReasons(handle h, unsigned long long *events) {
+    unsigned bits = 0;
+    int code = fetch_scaled(h, "clock_events", 1, &bits);
+    *events = bits;
+    return code;
+}
+
+int nvmlGpmSampleAlloc(handle **sample) {
+    static handle samples[64];
+    static size_t used;
+    *sample = &samples[used++ % 64];
+    return OK;
+}
+
+/* "gpm" maps each metric's number to its value. */
+int nvmlGpmSampleGet(handle h, handle *sample) {
+    json_t *metrics;
+    *sample = h;
+    return fetch(h, "gpm", &metrics);
+}
+
+typedef struct {
+    unsigned version, count;
+    handle *earlier, *later;
+    struct {
+        unsigned id;
+        int code;
+        double value;
+        char *words[3];
+    } metrics[];
+} gpm_query;
+
+int nvmlGpmMetricsGet(gpm_query *query) {
+    json_t *metrics;
+    if (query->version != 1 || query->earlier == query->later || *query->earlier != *query->later)
+        return INVALID;
+    int code = fetch(*query->later, "gpm", &metrics);
+    for (unsigned i = 0; i < query->count; i++) {
+        char key[16];
+        snprintf(key, sizeof key, "%u", query->metrics[i].id);
+        query->metrics[i].code = json_object_get(metrics, key) ? OK : UNSUPPORTED;
+        query->metrics[i].value = json_number_value(json_object_get(metrics, key));
+    }
+    return code;
+}
+
 /* A version, the sensor and the reading. */
 int nvmlDeviceGetTemperatureV(handle h, unsigned fields[3]) {
     return fields[0] == 0x0100000c ? nvmlDeviceGetTemperature(h, (int)fields[1], &fields[2])

@@ -1,6 +1,7 @@
 #include "gpu/nvidia/nvml.h"
 
 #include "base/memory.h"
+#include "base/str.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -29,6 +30,12 @@ static const struct {
     {AT(energy), {"nvmlDeviceGetTotalEnergyConsumption"}},
     {AT(temperature), {"nvmlDeviceGetTemperature"}},
     {AT(temperature_v), {"nvmlDeviceGetTemperatureV"}},
+    {AT(clock), {"nvmlDeviceGetClockInfo"}},
+    {AT(clock_events),
+     {"nvmlDeviceGetCurrentClocksEventReasons", "nvmlDeviceGetCurrentClocksThrottleReasons"}},
+    {AT(gpm_allocate), {"nvmlGpmSampleAlloc"}},
+    {AT(gpm_sample), {"nvmlGpmSampleGet"}},
+    {AT(gpm_metrics), {"nvmlGpmMetricsGet"}},
     {AT(numa_node), {"nvmlDeviceGetNumaNodeId"}},
     {AT(driver_model), {"nvmlDeviceGetDriverModel_v2", "nvmlDeviceGetDriverModel"}},
     {AT(ecc_errors), {"nvmlDeviceGetTotalEccErrors"}},
@@ -77,6 +84,22 @@ int nvml_open(void) {
     int code = calls.init ? calls.init() : NVML_FUNCTION_NOT_FOUND;
     is_open = code == NVML_OK;
     return code;
+}
+
+bool nvml_find_device(const nvml_api *api, const char *uuid, nvml_device *handle) {
+    if (nvml_open() != NVML_OK)
+        return false;
+    if (api->by_uuid)
+        return api->by_uuid(uuid, handle) == NVML_OK;
+    unsigned count = 0;
+    NVML_CALL(api, count, &count);
+    for (unsigned i = 0; i < count; i++) {
+        char found[GPU_UUID_SIZE] = "";
+        if (NVML_CALL(api, by_index, i, handle) == NVML_OK &&
+            NVML_CALL(api, uuid, *handle, found, sizeof found) == NVML_OK && str_equal(found, uuid))
+            return true;
+    }
+    return false;
 }
 
 opt_int nvml_read_celsius(const nvml_api *api, nvml_device device) {

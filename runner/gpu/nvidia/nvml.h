@@ -51,6 +51,20 @@ typedef struct {
     int sensor, celsius;
 } nvml_temperature;
 
+typedef struct {
+    unsigned id;
+    int code;
+    double value;
+    const char *short_name, *long_name, *unit;
+} nvml_gpm_metric;
+
+/* The driver's own array grows from release to release, so this one is longer than any. */
+typedef struct {
+    unsigned version, count;
+    void *earlier, *later;
+    nvml_gpm_metric metrics[1024];
+} nvml_gpm_query;
+
 typedef int (*nvml_process_lister)(nvml_device, unsigned *count, void *entries);
 
 /* A member is NULL where the driver lacks the call: use NVML_CALL. */
@@ -71,6 +85,11 @@ typedef struct {
     int (*energy)(nvml_device, uint64_t *millijoules);
     int (*temperature)(nvml_device, int sensor, unsigned *celsius);
     int (*temperature_v)(nvml_device, nvml_temperature *);
+    int (*clock)(nvml_device, int kind, unsigned *megahertz);
+    int (*clock_events)(nvml_device, unsigned long long *);
+    int (*gpm_allocate)(void **sample);
+    int (*gpm_sample)(nvml_device, void *sample);
+    int (*gpm_metrics)(nvml_gpm_query *);
     int (*numa_node)(nvml_device, unsigned *);
     int (*driver_model)(nvml_device, int *current, int *pending);
     int (*ecc_errors)(nvml_device, int kind, int counter, uint64_t *);
@@ -96,6 +115,8 @@ typedef struct {
 int nvml_open(void);
 /* Its calls; all NULL until nvml_open has found it. */
 const nvml_api *nvml_calls(void);
+/* Opens the library if need be. */
+bool nvml_find_device(const nvml_api *api, const char *uuid, nvml_device *handle);
 opt_int nvml_read_celsius(const nvml_api *api, nvml_device device);
 /* `used` leaves out the driver's reserve where the driver tells it apart. */
 int nvml_read_memory(const nvml_api *api, nvml_device device, nvml_memory *memory);

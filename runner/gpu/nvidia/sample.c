@@ -1,29 +1,12 @@
 /* Readings of one NVIDIA card or MIG instance. */
-#include "base/str.h"
 #include "gpu/nvidia/nvidia.h"
 #include "gpu/nvidia/nvml.h"
-
-static bool find_device(const nvml_api *api, const char *uuid, nvml_device *handle) {
-    if (nvml_open() != NVML_OK)
-        return false;
-    if (api->by_uuid)
-        return api->by_uuid(uuid, handle) == NVML_OK;
-    unsigned count = 0;
-    NVML_CALL(api, count, &count);
-    for (unsigned i = 0; i < count; i++) {
-        char found[GPU_UUID_SIZE] = "";
-        if (NVML_CALL(api, by_index, i, handle) == NVML_OK &&
-            NVML_CALL(api, uuid, *handle, found, sizeof found) == NVML_OK && str_equal(found, uuid))
-            return true;
-    }
-    return false;
-}
 
 gpu_sample nvidia_sample(const gpu_device *device, unsigned fields) {
     gpu_sample sample = {0};
     const nvml_api *api = nvml_calls();
     nvml_device handle = NULL;
-    if (!find_device(api, device->uuid, &handle))
+    if (!nvml_find_device(api, device->uuid, &handle))
         return sample;
     uint64_t energy = 0;
     unsigned reading = 0;
@@ -47,7 +30,7 @@ gpu_sample nvidia_sample(const gpu_device *device, unsigned fields) {
 size_t nvidia_processes(const gpu_device *device, gpu_process *found, size_t limit) {
     const nvml_api *api = nvml_calls();
     nvml_device handle = NULL;
-    if (!find_device(api, device->uuid, &handle))
+    if (!nvml_find_device(api, device->uuid, &handle))
         return 0;
     return nvml_read_processes(api, handle, found, limit);
 }
