@@ -10,7 +10,17 @@
 
 #include <string.h>
 
-static bool check_resumable(run *r, const strvec *assignments, errinfo *err) {
+/* People resume after mending a bug. */
+static bool take_new_code(const run *r, settings *s, strvec *assignments, strvec *changed,
+                          errinfo *err) {
+    AUTO_STRVEC warnings = {0};
+    bool taken = code_renew(r, s, assignments, changed, &warnings, err);
+    output_warnings(&warnings);
+    return taken && run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err);
+}
+
+/* With `changed`, an ended run gets today's code, and the files that differ are appended. */
+static bool check_resumable(run *r, strvec *assignments, strvec *changed, errinfo *err) {
     AUTO_SUMMARY summary = {0};
     if (!run_write_off_if_silent(r->id, false, err) || !status_in_full(r, &summary, err))
         return false;
@@ -22,6 +32,9 @@ static bool check_resumable(run *r, const strvec *assignments, errinfo *err) {
                           run_status_name(summary.status), r->id);
     AUTO_SETTINGS *s = run_settings(r, err);
     if (!s || !run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err))
+        return false;
+    if (changed && run_status_has_ended(summary.status) &&
+        !take_new_code(r, s, assignments, changed, err))
         return false;
     if (run_is_sweep(r))
         return sweep_check_changes(assignments, err);
@@ -43,12 +56,17 @@ static int run_resume(const cli_args *args) {
     AUTO_RUN r = {0};
     AUTO_RUN asking = {0};
     AUTO_BUFFER answer = {0};
+    AUTO_STRVEC changed = {0};
     if (!run_find(&r, word, &err) || !run_open(&asking, r.id, &err) ||
-        !check_resumable(&asking, &assignments, &err))
+        !check_resumable(&asking, &assignments, cli_flag(args, "same-code") ? NULL : &changed,
+                         &err))
         return output_error(&err);
     AUTO_CLOSE int signal_fd = follow_catch_signals();
     if (!control_ask(&asking, "resume", &assignments, &answer, &err))
         return output_error(&err);
+    AUTO_FREE char *names = code_name_files(&changed);
+    if (changed.count)
+        output_notice("%s: goes on with the changes to %s", r.id, names);
     if (answer.length)
         output_notice("%s: %s", r.id, answer.data);
     return follow_run(&r, args, signal_fd);
@@ -60,8 +78,11 @@ const cli_command command_resume = {
     .summary = "Continue a paused run in place, or an ended one from its last good checkpoint",
     .details =
         "The run keeps its id, its settings and its number of GPUs; KEY=VALUE changes them.\n"
+        "An ended run takes the project's code as it is now, and names the files that changed.\n"
         "A trainer that outlived its supervisor is adopted, not started again.",
-    .options = (const cli_option[]){{"detach", 'd', NULL, "Print the run's id and return"}, {0}},
+    .options = (const cli_option[]){{"detach", 'd', NULL, "Print the run's id and return"},
+                                    {"same-code", 0, NULL, "Keep the run's own code"},
+                                    {0}},
     .max_words = CLI_ANY_NUMBER,
     .reports = true,
     .run = run_resume,

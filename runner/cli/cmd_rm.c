@@ -1,5 +1,6 @@
+#include "cli/filter.h"
 #include "cli/output.h"
-#include "cli/subjects.h"
+#include "snapshot/store.h"
 #include "sweep/forget.h"
 #include "view/checkpoints.h"
 
@@ -18,7 +19,12 @@ static int show_list(const removal *removed) {
 static int run_rm(const cli_args *args) {
     errinfo err;
     AUTO_STRVEC ids = {0};
-    if (!subjects_resolve(&args->words, &ids, &err))
+    if (!args->words.count && !filter_is_given(args)) {
+        error_record(&err, ERROR_USAGE, 0,
+                     "name the runs to forget, or pick them with --tag or --state");
+        return output_error(&err);
+    }
+    if (!filter_resolve(args, &ids, &err))
         return output_error(&err);
     AUTO_REMOVAL removed = {0};
     AUTO_STRVEC gone = {0};
@@ -31,6 +37,8 @@ static int run_rm(const cli_args *args) {
             status = output_error(&err);
         output_warnings(&warnings);
     }
+    if (!options.dry_run && !snapshot_collect(&err))
+        output_warning("the code that no run needs was not freed: %s", err.text);
     output_warnings(&removed.spared);
     int shown = cli_flag(args, "json") ? show_json(&gone, &removed)
                 : options.dry_run      ? show_list(&removed)
@@ -40,7 +48,7 @@ static int run_rm(const cli_args *args) {
 
 const cli_command command_rm = {
     .name = "rm",
-    .usage = "RUN...",
+    .usage = "[RUN...]",
     .summary = "Forget ended runs",
     .details = "Their logs and records go; their models stay. An id is never used again.\n"
                "--checkpoints removes only what is proved to be the run's, and names what stays.",
@@ -48,8 +56,9 @@ const cli_command command_rm = {
                                      "Remove the checkpoints that they wrote, too"},
                                     {"dry-run", 'n', NULL, "Only list what would go, with sizes"},
                                     {"force", 0, NULL, "Also a run whose state is unknown"},
+                                    FILTER_TAG_OPTION,
+                                    FILTER_STATE_OPTION,
                                     {0}},
-    .min_words = 1,
     .max_words = CLI_ANY_NUMBER,
     .reports = true,
     .run = run_rm,

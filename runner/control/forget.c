@@ -1,5 +1,6 @@
 #include "control/forget.h"
 
+#include "control/code.h"
 #include "control/config_file.h"
 #include "control/write_off.h"
 #include "os/clock.h"
@@ -50,6 +51,9 @@ bool run_forget(const char *id, forget_options options, strvec *warnings, errinf
     /* A run that recorded its ending has put the file back, and another may have it by now. */
     if (resolved && !r.state.ended.known && !options.dry_run &&
         !config_file_restore(&r, resolved, warnings, err))
+        return false;
+    /* What a lost run wrote among its frozen code would otherwise stay hidden there. */
+    if (!options.dry_run && !code_hand_back(r.dir, NULL, warnings, err) && !options.force)
         return false;
     AUTO_REMOVAL unwanted = {0};
     return (!options.checkpoints ||

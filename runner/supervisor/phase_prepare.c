@@ -92,6 +92,13 @@ static void begin_attempt(supervisor *sup, const attempt_spec *spec) {
     supervisor_enter(sup, PHASE_RUN);
 }
 
+static bool amend(supervisor *sup, attempt_spec *spec, errinfo *err) {
+    for (size_t i = 0; sup->duties[i]; i++)
+        if (sup->duties[i]->amend && !sup->duties[i]->amend(sup->duty_data[i], sup, spec, err))
+            return false;
+    return true;
+}
+
 static bool launch(supervisor *sup, errinfo *err) {
     const run *r = &sup->run;
     const run_attempt *last = run_state_last_attempt(&r->state);
@@ -116,7 +123,7 @@ static bool launch(supervisor *sup, errinfo *err) {
     AUTO_SETTINGS *resolved = settings_resolve(sup->settings, &context, err);
     AUTO_SPEC spec = {0};
     if (!resolved || !spec_build(resolved, &context, &r->state.where, &spec, err) ||
-        !write_attempt_files(&spec, resolved, config_path, err) ||
+        !amend(sup, &spec, err) || !write_attempt_files(&spec, resolved, config_path, err) ||
         !attempt_store_ticket(r->dir, context.attempt, r->state.ticket, err))
         return false;
     for (size_t i = 0; sup->duties[i]; i++)

@@ -308,7 +308,11 @@ static void warn(controller *c, const char *subject, const errinfo *err) {
 /* A trial that this leaves ended is settled on the next turn. */
 static void continue_trial(controller *c, live_trial *live) {
     errinfo err;
-    if (!control_ask(&live->run, "resume", NULL, NULL, &err))
+    AUTO_STRVEC changes = {0};
+    const char *code = settings_text(c->settings, CODE_KEY);
+    if (code && run_status_has_ended(live->summary.status))
+        strvec_assign(&changes, CODE_KEY, code);
+    if (!control_ask(&live->run, "resume", &changes, NULL, &err))
         warn(c, live->run.id, &err);
     live->interrupted = false;
     live->told = NULL;

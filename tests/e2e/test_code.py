@@ -1,0 +1,220 @@
+"""Every run keeps its code: what a snapshot holds, and that each attempt runs it."""
+
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+from support.gpus import Gpus
+
+CPU = "gpu.count=0"
+PYTHON = sys.executable
+TRAIN = """
+    import os, sys, model
+    run = os.environ["RUNNER_RUN_ID"]
+    print("model", model.NAME, open("data/near.txt").read(), open("../data/far.txt").read())
+    print("cwd", os.getcwd())
+    os.makedirs("out", exist_ok=True)
+    open(f"out/{run}.txt", "w").write(model.NAME)
+    open("results.csv", "a").write(f"{run},{model.NAME}\\n")
+"""
+
+
+def git(folder, *args):
+    subprocess.run(["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-c",
+                    "protocol.file.allow=always", *args], cwd=folder, check=True,
+                   capture_output=True, env=os.environ | {"GIT_CONFIG_GLOBAL": os.devnull})
+
+
+def commit_all(folder):
+    for args in (["init"], ["add", "-A"], ["commit", "-m", "start"]):
+        git(folder, *args)
+
+
+@pytest.fixture
+def project(box):
+    """A checkout in a path with spaces, whose model.py is untracked."""
+    box.write("data/far.txt", "far")
+    box.dir = box.dir / "my project"
+    box.write("train.py", TRAIN)
+    box.write("results.csv", "run,model\n")
+    box.write(".gitignore", "data/\n")
+    box.write("data/near.txt", "near")
+    commit_all(box.dir)
+    box.write("model.py", "NAME = 'first'")
+    return box
+
+
+@pytest.fixture
+def busy(box):
+    """The only GPU, taken until `vacate(0)`."""
+    gpus = Gpus(box, 1)
+    gpus.occupy(0)
+    return gpus
+
+
+def log(box, run):
+    return box.run("logs", run).stdout
+
+
+def preview(box, *args, **options):
+    code = box.json("train", "--dry-run", CPU, *args, "--", "true", **options)["code"]
+    return set(code["files"]), {left["path"]: left["why"] for left in code["left_out"]}
+
+
+def stored(box):
+    return sorted(path.name for path in (box.store / "code" / "stored").glob("*"))
+
+
+def test_queued_runs_each_run_their_own_code_on_the_projects_data(project, busy):
+    first = project.detach("--", PYTHON, "train.py")
+    project.write("model.py", "NAME = 'second'")
+    second = project.detach("--", PYTHON, project.dir / "train.py")
+    project.write("model.py", "half an edit (")
+    busy.vacate(0)
+    for run, name in ((first, "first"), (second, "second")):
+        project.run("wait", run)
+        assert f"model {name} near far" in log(project, run)
+        assert (project.dir / "out" / f"{run}.txt").read_text() == name
+        assert str(project.dir / "out" / f"{run}.txt") in project.run("files", "--json", run).stdout
+    assert (project.dir / "results.csv").read_text().split() == [
+        "run,model", f"{first},first", f"{second},second"]
+    assert (project.dir / "model.py").read_text() == "half an edit ("
+    assert not (project.dir / ".runner-frozen").exists()
+    assert project.status(first)["code"] != project.status(second)["code"]
+
+
+def test_unchanged_code_runs_in_the_project_and_is_stored_once(project):
+    project.run("train", CPU, "--", PYTHON, "train.py")
+    once = stored(project)
+    project.run("rerun")
+    assert f"cwd {project.dir}\n" in log(project, "train-2")
+    assert stored(project) == once
+    assert project.status("train-2")["workdir"] == str(project.dir)
+
+
+def test_a_restart_runs_the_same_code_and_resume_takes_todays(box):
+    box.write("train.sh", """
+        . ./lib.sh
+        echo "attempt with $NAME"
+        until [ -e go ]; do sleep 0.02; done
+        exit 1
+    """)
+    box.write("lib.sh", "NAME=old")
+    run = box.detach(CPU, "restart.max=1", "--", "sh", "train.sh")
+    box.wait_log(run, "attempt with old")
+    box.write("lib.sh", "NAME=new")
+    box.write("go", "")
+    box.run("wait", run, expect=1)
+    before = box.status(run)["code"]
+    box.run("resume", "--same-code", run, expect=1)
+    assert "new" not in log(box, run) and box.status(run)["code"] == before
+    assert "lib.sh" in box.run("resume", run, expect=1).stderr
+    assert log(box, run).count("attempt with old") == 4 and "attempt with new" in log(box, run)
+    assert box.status(run)["code"] != before
+
+
+def test_every_trial_runs_the_sweeps_code(project, busy):
+    sweep = project.run("sweep", "-d", "sweep.vary.x=1,2,3", "--", PYTHON, "train.py",
+                        "${x}").stdout.strip()
+    project.write("model.py", "NAME = 'later'")
+    busy.vacate(0)
+    project.run("wait", sweep, expect=None)
+    assert [path.read_text() for path in (project.dir / "out").iterdir()] == ["first"] * 3
+
+
+def test_without_freezing_a_run_takes_the_files_as_they_are(project, busy):
+    run = project.detach("code.freeze=false", "--", PYTHON, "train.py")
+    project.write("model.py", "NAME = 'later'")
+    busy.vacate(0)
+    project.run("wait", run)
+    assert "model later" in log(project, run) and project.status(run)["code"] is None
+
+
+def test_rerun_needs_no_source(project):
+    project.run("train", CPU, "--", PYTHON, "train.py")
+    for name in ("train.py", "model.py"):
+        (project.dir / name).unlink()
+    project.run("rerun", "train-1")
+    assert "model first near far" in log(project, "train-2")
+    assert not (project.dir / "train.py").exists()
+    assert "no script" in project.run("rerun", "--new-code", "train-1", expect=2).stderr
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_snapshot_holds_code_and_says_what_it_left_out(box, in_git):
+    code = {"train.py", "pkg/__init__.py", "models/net.py", "conf/base.yaml", ".gitignore"}
+    for name in code | {".env", "token.txt", "data/x.txt", "venv/pyvenv.cfg", "venv/lib/a.py",
+                        "model.pt", "wandb/run/code.py"}:
+        box.write(name, "token.txt\n")
+    box.write("vocabulary.json", "x" * (2 << 20))
+    if in_git:
+        git(box.dir, "init")
+    files, left_out = preview(box)
+    assert files == code
+    assert left_out == {".env": "secret", "token.txt": "ignored by git", "data/": "data",
+                        "venv/": "environment", "model.pt": "data", "wandb/": "output",
+                        "vocabulary.json": "large"}
+    assert "left out: venv/ (environment)" in box.run("train", "--dry-run", CPU, "--",
+                                                      "true").stdout
+    assert not box.store.exists()
+    files, _ = preview(box, "code.include=*.json", "code.exclude=conf")
+    assert files == code - {"conf/base.yaml"} | {"vocabulary.json"}
+
+
+def test_submodules_are_kept(box):
+    library = box.root / "library"
+    library.mkdir()
+    (library / "layers.py").write_text("")
+    commit_all(library)
+    git(box.dir, "init")
+    git(box.dir, "submodule", "add", library, "third")
+    assert "third/layers.py" in preview(box)[0]
+
+
+def test_in_a_home_folder_little_is_kept_and_that_is_said(box):
+    box.dir = box.home
+    for name in ("train.sh", ".ssh/config", "thesis/notes.py", "letter.txt"):
+        box.write(name, "")
+    said = box.run("train", CPU, "--", "sh", "train.sh").stderr
+    assert "no project's folder" in said and preview(box)[0] == {"train.sh"}
+
+
+def test_snapshots_are_private_and_rm_frees_what_no_run_needs(project):
+    project.run("train", CPU, "--", PYTHON, "train.py")
+    project.run("rerun")
+    shared = stored(project)
+    project.write("model.py", "NAME = 'second'")
+    project.run("train", CPU, "--", PYTHON, "train.py")
+    for path in [project.store / "code", *(project.store / "code").rglob("*")]:
+        assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
+    project.run("rm", "train-1", "train-3")
+    assert stored(project) == shared
+    project.run("rerun", "train-2")
+    assert "model first" in log(project, "train-4")
+    project.run("rm", "--state", "finished")
+    assert stored(project) == []
+
+
+def test_trials_with_folders_of_their_own_save_to_one_name_side_by_side(box):
+    box.write("data/set.txt", "samples")
+    box.write("model.pt", "the user's own")
+    box.write("train.py", """
+        import os, sys, time, zipfile
+        loss, meeting = sys.argv[1:]
+        assert open("data/set.txt").read() == "samples"
+        open(f"{meeting}/{loss}", "w")
+        while len(os.listdir(meeting)) < 3:
+            time.sleep(0.02)
+        print("epoch 1 val_loss", loss)
+        with zipfile.ZipFile("model.pt", "w") as model:
+            model.writestr("model/data.pkl", loss)
+    """)
+    (box.root / "meeting").mkdir()
+    box.run("sweep", CPU, "trainer.workspace=own", "sweep.parallel=3", "sweep.vary.x=0.5,0.25,0.75",
+            "--", PYTHON, "train.py", "${x}", box.root / "meeting")
+    box.run("pull", "--best", "--run", "train-1", "-o", box.root / "winner.pt")
+    assert b"0.25" in (box.root / "winner.pt").read_bytes()
+    assert (box.dir / "model.pt").read_text() == "the user's own"
