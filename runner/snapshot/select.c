@@ -178,6 +178,9 @@ static const char *judge_content(walk *w, const folder *in, file_kind kind,
     if (S_ISLNK(info->st_mode) && !is_link_within(w))
         return "a link to elsewhere";
     bool is_code = kind == KIND_SOURCE || is_tracked(in, relative(w));
+    /* A flag or a lock, such as STOP, must not come back once it has been removed. */
+    if (!is_code && kind == KIND_OTHER && !info->st_size)
+        return "empty";
     if (info->st_size > (is_code ? SELECT_LARGE_CODE_BYTES : SELECT_LARGE_BYTES))
         return "large";
     if (!is_code && w->rules->is_output && w->rules->is_output(w->rules->context, w->path.data))

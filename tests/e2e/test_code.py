@@ -150,13 +150,14 @@ def test_a_snapshot_holds_code_and_says_what_it_left_out(box, in_git):
                         "model.pt", "wandb/run/code.py"}:
         box.write(name, "token.txt\n")
     box.write("vocabulary.json", "x" * (2 << 20))
+    box.write("STOP", "")
     if in_git:
         git(box.dir, "init")
     files, left_out = preview(box)
     assert files == code
     assert left_out == {".env": "secret", "token.txt": "ignored by git", "data/": "data",
                         "venv/": "environment", "model.pt": "data", "wandb/": "output",
-                        "vocabulary.json": "large"}
+                        "vocabulary.json": "large", "STOP": "empty"}
     assert "left out: venv/ (environment)" in box.run("train", "--dry-run", CPU, "--",
                                                       "true").stdout
     assert not box.store.exists()
@@ -215,6 +216,6 @@ def test_trials_with_folders_of_their_own_save_to_one_name_side_by_side(box):
     (box.root / "meeting").mkdir()
     box.run("sweep", CPU, "trainer.workspace=own", "sweep.parallel=3", "sweep.vary.x=0.5,0.25,0.75",
             "--", PYTHON, "train.py", "${x}", box.root / "meeting")
-    box.run("pull", "--best", "--run", "train-1", "-o", box.root / "winner.pt")
-    assert b"0.25" in (box.root / "winner.pt").read_bytes()
+    box.run("pull", "--best", "--run", "train-1", "won/")
+    assert b"0.25" in (box.dir / "won" / "model.pt").read_bytes()
     assert (box.dir / "model.pt").read_text() == "the user's own"
