@@ -75,7 +75,7 @@ static bool add_list(walk *w, const config_setting_t *list, errinfo *err) {
         strvec_add(&items, scalar_text(item));
     }
     const char *key = buffer_text(&w->key);
-    const key_spec *spec = keys_find(keys_branch_target(key) ? keys_branch_target(key) : key);
+    const key_spec *spec = keys_find(keys_unconditional(key));
     AUTO_BUFFER words = {0};
     if (spec && spec->type == KEY_COMMAND) {
         quote_shell_words(&words, &items);

@@ -232,12 +232,16 @@ bool fill_settings(settings *s, fill_mode mode, errinfo *err) {
     return true;
 }
 
-bool fill_remote_settings(settings *s, errinfo *err) {
+bool fill_for_another_host(settings *s, errinfo *err) {
     filler f = {.s = s, .mode = FILL_WRITTEN};
+    for (size_t i = 0; i < s->count; i++)
+        s->items[i].state = SETTING_FRESH;
     for (size_t i = 0; i < s->count; i++) {
         if (str_starts_with(s->items[i].key, "remote.") && !fill_setting(&f, &s->items[i], err))
             return false;
     }
+    for (size_t i = 0; i < s->count; i++)
+        fill_setting(&f, &s->items[i], NULL);
     return true;
 }
 

@@ -36,6 +36,25 @@ const char *keys_branch_target(const char *key) {
     return NULL;
 }
 
+const char *keys_host_target(const char *key) {
+    enum { MOST_DOTS = 8 };
+    const char *alias = str_after(key, KEYS_HOST_PREFIX);
+    const char *first = alias && *alias != '.' ? strchr(alias, '.') : NULL;
+    const char *dot = first;
+    for (int i = 0; dot && i < MOST_DOTS; i++, dot = strchr(dot + 1, '.'))
+        if (keys_find(dot + 1) || keys_branch_target(dot + 1) ||
+            str_starts_with(dot + 1, KEYS_PASS_PREFIX))
+            return dot + 1;
+    return first ? first + 1 : NULL;
+}
+
+const char *keys_unconditional(const char *key) {
+    const char *target = keys_host_target(key);
+    key = target ? target : key;
+    target = keys_branch_target(key);
+    return target ? target : key;
+}
+
 const char *keys_target(const char *key) {
     const char *target = keys_branch_target(key);
     if (!target)
@@ -132,6 +151,8 @@ static bool check_prefixed(const char *key, const char *target, errinfo *err) {
         return error_usage(err, "%s needs a key after it", key);
     if (is_branch && keys_branch_target(target))
         return error_usage(err, "%s has two conditions; a key takes one", key);
+    if (keys_host_target(target))
+        return error_usage(err, "%s: on.ALIAS comes first in a key", key);
     if (is_branch && spec && spec->flags & KEY_FIXED)
         return error_usage(err,
                            "%s is not allowed: %s is needed to place the run, before any "
@@ -143,7 +164,21 @@ static bool check_prefixed(const char *key, const char *target, errinfo *err) {
     return true;
 }
 
+static bool check_for_host(const char *key, const char *target, errinfo *err) {
+    static const char *const before_any_host[] = {"run.extends", "remote.alias", "remote.pool",
+                                                  "remote.host", NULL};
+    if (!*target)
+        return error_usage(err, "%s needs a key after it", key);
+    if (str_is_one_of(target, before_any_host))
+        return error_usage(err, "%s cannot differ by host; set it without on.ALIAS", target);
+    return true;
+}
+
 bool keys_check(const char *key, const char *origin, strvec *warnings, errinfo *err) {
+    const char *for_host = keys_host_target(key);
+    if (for_host && !check_for_host(key, for_host, err))
+        return false;
+    key = for_host ? for_host : key;
     for (const char *target = NULL; (target = keys_target(key)) != key; key = target) {
         if (!check_prefixed(key, target, err))
             return false;

@@ -52,11 +52,17 @@ extern const char *const keys_when_prefixes[WHEN_COUNT];
 #define KEYS_VARY_PREFIX "sweep.vary."
 #define KEYS_PASS_PREFIX "pass."
 #define KEYS_ENV_PREFIX "env."
+#define KEYS_HOST_PREFIX "on."
 
 /* NULL for a key of the trainer's and for `when.*`. */
 const key_spec *keys_find(const char *key);
 /* The KEY of `when.CONDITION.KEY`, else NULL. */
 const char *keys_branch_target(const char *key);
+/* The KEY of `on.ALIAS.KEY`, else NULL. An alias may hold dots, so it is taken to end where one of
+ * runner's keys begins, and otherwise at the first. */
+const char *keys_host_target(const char *key);
+/* The key without `on.ALIAS.` and `when.CONDITION.`: the one whose rules its value follows. */
+const char *keys_unconditional(const char *key);
 /* The KEY of `when.CONDITION.KEY` or `sweep.vary.KEY`, else the key itself. */
 const char *keys_target(const char *key);
 /* Whether it is one of the `run.*` names that runner fills in for each attempt. */

@@ -39,18 +39,19 @@ static void keep_variables(settings *s, const char *text) {
     }
 }
 
-static bool add_checked(settings *s, const char *key, const char *value, const char *origin,
+static setting *add_checked(settings *s, const char *key, const char *value, const char *origin,
                         int64_t layer, strvec *warnings, errinfo *err) {
-    if (!keys_check(key, origin, warnings, err))
-        return error_wrap(err, "%s", origin);
+    if (!keys_check(key, origin, warnings, err)) {
+        error_prepend(err, "%s", origin);
+        return NULL;
+    }
     keep_variables(s, value);
-    model_add(s, key, value, origin, layer);
-    return true;
+    return (keys_host_target(key) ? hosts_add : model_add)(s, key, value, origin, layer);
 }
 
 static bool add_override(settings *s, const char *key, const char *value, settings_override layer,
                          strvec *warnings, errinfo *err) {
-    bool is_pattern = str_equal(keys_target(key), "score.pattern");
+    bool is_pattern = str_equal(keys_target(keys_unconditional(key)), "score.pattern");
     AUTO_FREE char *pattern = is_pattern ? properties_undouble(value) : NULL;
     return add_checked(s, key, pattern ? pattern : value, override_origins[layer],
                        s->override_layer + layer, warnings, err);
@@ -124,18 +125,19 @@ static bool load_file(loader *l, const char *path, errinfo *err) {
                            path, SOURCE_MAX_FILES, MAX_TOTAL_BYTES >> 20);
     if (!load_parents(l, path, &file, err))
         return false;
-    if (l->s->count + file.count > SOURCE_MAX_KEYS)
+    if (l->s->count + l->s->host_count + file.count > SOURCE_MAX_KEYS)
         return error_usage(err, "%s: over the limit of %d keys in all", path, SOURCE_MAX_KEYS);
     l->layer++;
     for (size_t i = 0; i < file.count; i++) {
         const source_line *line = &file.lines[i];
         const char *value = line->meant ? line->meant : line->value;
-        if (!add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err))
+        setting *added = add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err);
+        if (!added)
             return false;
         if (line->meant && properties_is_trainers(line->key) && !str_equal(value, line->value)) {
             size_t quote = !str_starts_with(line->value, value);
             AUTO_FREE char *before = str_ndup(line->value, quote);
-            model_surround(l->s, before, line->value + quote + strlen(value));
+            model_surround(added, before, line->value + quote + strlen(value));
         }
     }
     return true;
@@ -243,13 +245,14 @@ settings *settings_load(const settings_sources *sources, strvec *warnings, errin
     if (!ok)
         return NULL;
     model_add_defaults(s);
-    model_settle(s);
+    hosts_imply_alias(s);
+    hosts_apply(s);
     if (!load_command(&l, sources->command, err))
         return NULL;
     model_settle(s);
     imply_name(s, sources->config);
     model_settle(s);
-    ok = sources->for_another_host ? fill_remote_settings(s, err) : resolve_check(s, err);
+    ok = sources->for_another_host ? fill_for_another_host(s, err) : resolve_check(s, err);
     return ok ? TAKE(s) : NULL;
 }
 
@@ -259,7 +262,7 @@ bool settings_assign(settings *s, const char *key, const char *value, settings_o
     AUTO_STRVEC warnings = {0};
     if (!add_override(changed, key, value, layer, &warnings, err))
         return false;
-    model_settle(changed);
+    hosts_apply(changed);
     if (!resolve_check(changed, err))
         return false;
     settings old = *s;
@@ -275,7 +278,7 @@ bool settings_override_all(settings *s, const strvec *assignments, const strvec 
         return error_usage(err, "run.extends cannot change, since no file is read again");
     if (!load_assignments(&l, assignments, err))
         return false;
-    model_settle(s);
+    hosts_apply(s);
     if (!load_command(&l, command, err))
         return false;
     model_settle(s);
@@ -286,7 +289,7 @@ bool settings_override_all(settings *s, const strvec *assignments, const strvec 
 static char *find_config(const settings *s) {
     const setting *top = NULL;
     for (const setting *item = s->items; item < s->items + s->count; item++)
-        if (item->layer > LAYER_IMPLIED && item->layer < LAYER_BRANCH &&
+        if (item->layer > LAYER_IMPLIED && item->layer < LAYER_HOST &&
             (!top || item->layer > top->layer))
             top = item;
     const char *colon = top ? strrchr(top->origin, ':') : NULL;
@@ -306,9 +309,12 @@ settings *settings_reload(const settings *s, errinfo *err) {
     bool ok = load_files(&l, &(settings_sources){.config = config}, err);
     strvec_free(&l.reading);
     for (const setting *item = s->items; item < s->items + s->count; item++)
-        if (item->layer >= LAYER_OVERRIDE || item->layer == LAYER_IMPLIED)
+        if ((item->layer >= LAYER_OVERRIDE || item->layer == LAYER_IMPLIED) && !item->is_from_host)
             model_add(now, item->key, item->written, item->origin, item->layer);
+    for (const setting *item = s->host_items; item < s->host_items + s->host_count; item++)
+        if (item->layer >= LAYER_OVERRIDE)
+            hosts_add(now, item->key, item->written, item->origin, item->layer);
     model_add_defaults(now);
-    model_settle(now);
+    hosts_apply(now);
     return ok && resolve_check(now, err) ? TAKE(now) : NULL;
 }

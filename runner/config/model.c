@@ -14,7 +14,10 @@ settings *model_new(const char *folder) {
     return s;
 }
 
-static void setting_free(setting *item) {
+void model_free_setting(setting *item) {
+    if (item->beneath)
+        model_free_setting(item->beneath);
+    free(item->beneath);
     free(item->key);
     free(item->written);
     free(item->before);
@@ -27,7 +30,10 @@ void settings_free(settings **s) {
     if (!*s)
         return;
     for (size_t i = 0; i < (*s)->count; i++)
-        setting_free(&(*s)->items[i]);
+        model_free_setting(&(*s)->items[i]);
+    for (size_t i = 0; i < (*s)->host_count; i++)
+        model_free_setting(&(*s)->host_items[i]);
+    free((*s)->host_items);
     free((*s)->items);
     free((*s)->folder);
     json_decref((*s)->variables);
@@ -45,23 +51,33 @@ settings *settings_copy(const settings *s) {
     copy->override_layer = s->override_layer;
     for (size_t i = 0; i < s->count; i++)
         model_add_copy(copy, &s->items[i], true);
+    for (size_t i = 0; i < s->host_count; i++)
+        *ARRAY_ADD(copy->host_items, copy->host_count) = model_copy_setting(&s->host_items[i], false);
+    return copy;
+}
+
+setting model_copy_setting(const setting *item, bool with_value) {
+    setting copy = *item;
+    copy.key = str_dup(item->key);
+    copy.written = str_dup(item->written);
+    copy.before = str_dup(item->before);
+    copy.after = str_dup(item->after);
+    copy.origin = str_dup(item->origin);
+    copy.value = with_value ? str_dup(item->value) : NULL;
+    copy.state = with_value ? item->state : SETTING_FRESH;
+    if (item->beneath) {
+        copy.beneath = mem_alloc(1, sizeof *copy.beneath);
+        *copy.beneath = model_copy_setting(item->beneath, false);
+    }
     return copy;
 }
 
 void model_add_copy(settings *s, const setting *item, bool with_value) {
-    setting *copy = ARRAY_ADD(s->items, s->count);
-    *copy = *item;
-    copy->key = str_dup(item->key);
-    copy->written = str_dup(item->written);
-    copy->before = str_dup(item->before);
-    copy->after = str_dup(item->after);
-    copy->origin = str_dup(item->origin);
-    copy->value = with_value ? str_dup(item->value) : NULL;
-    copy->state = with_value ? item->state : SETTING_FRESH;
+    *ARRAY_ADD(s->items, s->count) = model_copy_setting(item, with_value);
     s->settled = s->count;
 }
 
-void model_add(settings *s, const char *key, const char *written, const char *origin,
+setting *model_add(settings *s, const char *key, const char *written, const char *origin,
                int64_t layer) {
     setting added = {.key = str_dup(key),
                      .written = str_dup(written),
@@ -69,12 +85,14 @@ void model_add(settings *s, const char *key, const char *written, const char *or
                      .layer = layer,
                      .order = s->count,
                      .spec = keys_find(key)};
-    *ARRAY_ADD(s->items, s->count) = added;
+    setting *item = ARRAY_ADD(s->items, s->count);
+    *item = added;
+    return item;
 }
 
-void model_surround(settings *s, const char *before, const char *after) {
-    str_replace(&s->items[s->count - 1].before, before);
-    str_replace(&s->items[s->count - 1].after, after);
+void model_surround(setting *item, const char *before, const char *after) {
+    str_replace(&item->before, before);
+    str_replace(&item->after, after);
 }
 
 char *model_as_java(const setting *item, const char *value) {
@@ -110,7 +128,7 @@ void model_settle(settings *s) {
     size_t count = 0;
     for (size_t i = 0; i < s->count; i++) {
         if (count && strcmp(winners[count - 1].key, s->items[i].key) == 0) {
-            setting_free(&s->items[i]);
+            model_free_setting(&s->items[i]);
         } else {
             s->items[i].order = 0;
             *ARRAY_ADD(winners, count) = s->items[i];

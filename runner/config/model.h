@@ -6,7 +6,13 @@
 
 /* LAYER_IMPLIED holds the name that a config gives its runs. Above it, each file has a layer of its
  * own. The numbers are stored with runs. */
-enum { LAYER_DEFAULT = 0, LAYER_IMPLIED = 1, LAYER_BRANCH = 1000, LAYER_OVERRIDE = 1001 };
+enum {
+    LAYER_DEFAULT = 0,
+    LAYER_IMPLIED = 1,
+    LAYER_HOST = 999,
+    LAYER_BRANCH = 1000,
+    LAYER_OVERRIDE = 1001,
+};
 
 typedef enum {
     SETTING_FRESH,
@@ -15,7 +21,7 @@ typedef enum {
     SETTING_FILLED,
 } setting_state;
 
-typedef struct {
+typedef struct setting {
     char *key;
     char *written;
     /* The quotes, blanks and note around a trainer's key in a properties file, which only the
@@ -27,12 +33,16 @@ typedef struct {
     const key_spec *spec; /* NULL for the trainer's keys and for `when.*` */
     setting_state state;
     char *value;
+    bool is_from_host;       /* an on.ALIAS.KEY, as KEY */
+    struct setting *beneath; /* and the plain KEY that it covers, or NULL */
 } setting;
 
 struct settings {
     setting *items; /* by key, each key once, except between model_add and model_settle */
     size_t count;
     size_t settled;         /* the count before those additions */
+    setting *host_items;    /* every on.ALIAS.KEY, in order of arrival */
+    size_t host_count;
     char *folder;           /* where the settings were loaded */
     json_t *variables;      /* the ${env.NAME} in use, as they were when the value was given */
     json_t *supplied;       /* run.id and its kin by name; NULL until resolved */
@@ -42,10 +52,12 @@ struct settings {
 };
 
 NEVER_NULL settings *model_new(const char *folder);
-void model_add(settings *s, const char *key, const char *written, const char *origin,
+setting model_copy_setting(const setting *item, bool with_value);
+void model_free_setting(setting *item);
+/* The result is valid until the next change. */
+setting *model_add(settings *s, const char *key, const char *written, const char *origin,
                int64_t layer);
-/* For the setting that was added last. */
-void model_surround(settings *s, const char *before, const char *after);
+void model_surround(setting *item, const char *before, const char *after);
 /* A value of the setting with what surrounds it, as Java reads it. */
 NEVER_NULL char *model_as_java(const setting *item, const char *value);
 void model_add_defaults(settings *s);
@@ -65,6 +77,14 @@ const char *model_trainer_name(const settings *s, const setting *item);
 /* Records an error that blames the setting's line and value for what err says. Returns false. */
 bool model_blame(const setting *item, errinfo *err);
 
+/* As model_add, for an on.ALIAS.KEY. */
+setting *hosts_add(settings *s, const char *key, const char *written, const char *origin,
+               int64_t layer);
+/* Makes this host's name the default of remote.alias, if some key is meant for it. */
+void hosts_imply_alias(settings *s);
+/* As model_settle, and gives the keys the values that they have on remote.alias. */
+void hosts_apply(settings *s);
+
 typedef enum {
     FILL_WRITTEN, /* whatever is unknown stays open */
     FILL_PROBE,   /* only swept keys stay open */
@@ -73,8 +93,8 @@ typedef enum {
 
 /* Gives every fresh setting its value. */
 bool fill_settings(settings *s, fill_mode mode, errinfo *err);
-/* Only remote.*, and what those name. */
-bool fill_remote_settings(settings *s, errinfo *err);
+/* Fails only for remote.*, and what those name. Other values are filled as far as they can be. */
+bool fill_for_another_host(settings *s, errinfo *err);
 /* Fills the settings as written, then checks every branch that an attempt could take. */
 bool resolve_check(settings *s, errinfo *err);
 /* For each setting, whether some placeholder names it. The caller frees the array. */

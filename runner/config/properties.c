@@ -106,12 +106,12 @@ static const char *end_of_key(const char *text) {
 }
 
 static bool is_variable(const char *key) {
-    const char *target = keys_branch_target(key) ? keys_branch_target(key) : key;
+    const char *target = keys_unconditional(key);
     return str_starts_with(target, KEYS_ENV_PREFIX) && keys_find(target);
 }
 
 bool properties_is_trainers(const char *key) {
-    const char *target = keys_branch_target(key) ? keys_branch_target(key) : key;
+    const char *target = keys_unconditional(key);
     return !keys_find(target) && !str_starts_with(target, KEYS_VARY_PREFIX);
 }
 
@@ -145,7 +145,7 @@ static char *meaning_of(const char *key, const char *text, const char *end) {
     AUTO_BUFFER meant = {0};
     if (is_variable(key) || properties_is_trainers(key))
         unescape_variable(text, &meant);
-    else if (!str_equal(keys_target(key), "score.pattern") || !unescape(text, end, true, &meant))
+    else if (!str_equal(keys_target(keys_unconditional(key)), "score.pattern") || !unescape(text, end, true, &meant))
         return NULL;
     return buffer_take(&meant);
 }

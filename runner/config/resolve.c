@@ -37,9 +37,9 @@ static void apply_branch(settings *resolved, const settings *s, key_condition co
         const char *target = str_after(item->key, keys_when_prefixes[condition]);
         if (!target)
             continue;
-        model_add(resolved, target, item->written, item->origin,
+        setting *added = model_add(resolved, target, item->written, item->origin,
                   item->layer > LAYER_BRANCH ? item->layer : LAYER_BRANCH);
-        model_surround(resolved, item->before, item->after);
+        model_surround(added, item->before, item->after);
     }
 }
 

@@ -9,6 +9,9 @@
 
 typedef struct settings settings;
 
+/* Names the host whose on.ALIAS.KEY values apply. Assigning it swaps one host's for another's. */
+#define SETTINGS_ALIAS_KEY "remote.alias"
+
 /* The layers above the files, weakest first. */
 typedef enum { SETTINGS_COMMAND_LINE, SETTINGS_SWEEP, SETTINGS_RECOVERY } settings_override;
 
@@ -17,7 +20,7 @@ typedef struct {
     const strvec *assignments; /* KEY=VALUE from the command line, or NULL */
     const strvec *command;     /* words that replace trainer.command, or NULL */
     /* Leaves values and branches for that host to check, since its variables and defaults may
-     * differ. Such settings are only for reading remote.* and for settings_write_portable. */
+     * differ. In such settings only remote.* is sure to be sound. */
     bool for_another_host;
 } settings_sources;
 
@@ -46,6 +49,10 @@ bool settings_override_all(settings *s, const strvec *assignments, const strvec 
                            strvec *warnings, errinfo *err);
 /* Stored settings with their files read again. It enters the folder that they were loaded in. */
 settings *settings_reload(const settings *s, errinfo *err);
+/* A copy with that host's on.ALIAS.KEY values, checked as `for_another_host` says. */
+settings *settings_for_host(const settings *s, const char *alias, errinfo *err);
+/* Whether there is any on.ALIAS.KEY. */
+bool settings_differ_by_host(const settings *s);
 settings *settings_copy(const settings *s);
 void settings_free(settings **s);
 #define AUTO_SETTINGS AUTO(settings_free) settings
@@ -56,7 +63,7 @@ json_t *settings_to_json(const settings *s);
 settings *settings_from_json(const json_t *stored, errinfo *err);
 
 /* Appends one properties file that means on another host what the loaded files mean here: their
- * keys as written, without the user's defaults, run.extends and remote.*. */
+ * keys as written, without the user's defaults, run.extends and remote.*, and every on.ALIAS.KEY. */
 void settings_write_portable(const settings *s, buffer *out);
 
 /* A copy with the matching branches applied and the placeholders filled. */
