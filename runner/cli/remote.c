@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -70,13 +71,28 @@ static void notice(const char *text) {
     output_notice("%s", text);
 }
 
-connection *remote_connect(const settings *s, const char *alias, bool interactive, errinfo *err) {
+static connection_options options_for(const char *alias, bool interactive) {
     AUTO_CLOSE int terminal = open_terminal();
-    connection_options options = {.alias = alias,
-                                  .interactive = interactive,
-                                  .ask = terminal >= 0 ? ask : NULL,
-                                  .notice = notice};
-    return host_connect(s, options, err);
+    return (connection_options){.alias = alias,
+                                .interactive = interactive,
+                                .ask = terminal >= 0 ? ask : NULL,
+                                .notice = notice};
+}
+
+connection *remote_connect(const settings *s, const char *alias, bool interactive, errinfo *err) {
+    return host_connect(s, options_for(alias, interactive), err);
+}
+
+peer *remote_peer(const settings *s, const char *alias, errinfo *err) {
+    return peer_new(s, options_for(alias, false), err);
+}
+
+/* An alias may hold colons, as in ssh://host:22, and an id holds none. */
+char *remote_split_run(const char *word, const char **id) {
+    const char *colon = strrchr(word, ':');
+    bool names_host = colon && colon > word && colon[1] && !strchr(word, '=');
+    *id = names_host ? colon + 1 : word;
+    return names_host ? str_ndup(word, (size_t)(colon - word)) : NULL;
 }
 
 static void show_progress(void *context, const char *name, int64_t done, int64_t total) {

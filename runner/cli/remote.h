@@ -4,12 +4,17 @@
 #include "cli/command.h"
 #include "config/settings.h"
 #include "pull/fetch.h"
+#include "remote/peer.h"
 
 /* The user's and the folder's settings, then those of `config` unless that is NULL, with the
  * command's remote.KEY=VALUE words on top. */
 settings *remote_settings(const cli_args *args, const char *config, errinfo *err);
 /* Its questions are put on the terminal, if there is one. */
 connection *remote_connect(const settings *s, const char *alias, bool interactive, errinfo *err);
+/* The runner there, or for NULL this one. */
+peer *remote_peer(const settings *s, const char *alias, errinfo *err);
+/* The ALIAS of ALIAS:ID, for the caller to free, else NULL. Either way *id is the rest. */
+char *remote_split_run(const char *word, const char **id);
 
 typedef struct {
     double began, drawn;

@@ -19,10 +19,20 @@ bool host_is_familiar(const settings *s, const char *alias) {
 
 void host_add_prologue(buffer *script, const settings *s) {
     if (settings_is_given(s, "remote.dir")) {
-        buffer_add_text(script, "CDPATH= cd ");
+        buffer_add_text(script, "[ -d ");
         shell_add_path(script, settings_text(s, "remote.dir"));
-        buffer_addf(script, " 2>/dev/null || exit %d\n", STATUS_NO_FOLDER);
+        buffer_addf(script, "/. ] || exit %d\n", STATUS_NO_FOLDER);
     }
+    host_add_lenient_prologue(script, s);
+}
+
+void host_add_lenient_prologue(buffer *script, const settings *s) {
+    buffer_add_text(script, "missing=");
+    if (settings_is_given(s, "remote.dir")) {
+        shell_add_path(script, settings_text(s, "remote.dir"));
+        buffer_add_text(script, "\nCDPATH= cd \"$missing\" 2>/dev/null && missing=");
+    }
+    buffer_add_char(script, '\n');
     buffer_add_text(script, "runner=");
     shell_add_path(script, settings_text(s, "remote.runner"));
     static const char if_missing[] = "\ncommand -v \"$runner\" >/dev/null || ";
@@ -50,6 +60,16 @@ bool host_explain(const settings *s, const char *alias, int status, bool had_out
                       "`runner doctor --host %s --install` copies this one there; if it is there "
                       "already, set remote.runner to its path.",
                       alias);
+}
+
+bool host_hint_install(const char *alias, errinfo *err) {
+    return error_hint(err, "`runner doctor --host %s --install` copies this one there.", alias);
+}
+
+bool host_blame_age(const char *alias, errinfo *err) {
+    error_fail(err, "the runner on %s is older than this one", alias);
+    err->system = ENOEXEC;
+    return host_hint_install(alias, err);
 }
 
 char *host_ask(connection *host, const char *script, const buffer *input, const char *purpose,

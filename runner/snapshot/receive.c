@@ -22,8 +22,8 @@ static void supply_free(supply *from) {
     json_decref(from->places);
 }
 
-/* Appends the digests of the stored snapshots, oldest first, each after its time and a space. */
-static void list_stored(strvec *dated) {
+void snapshot_list_recent(strvec *digests) {
+    AUTO_STRVEC dated = {0};
     AUTO_FREE char *folder = packs_path("stored", "");
     AUTO_STRVEC names = {0};
     file_list(folder, &names, NULL);
@@ -31,9 +31,11 @@ static void list_stored(strvec *dated) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
         struct stat info;
         if (str_ends_with(path, ".manifest") && stat(path, &info) == 0)
-            strvec_addf(dated, "%.0f %.64s", file_modified(&info) * 1e3, names.items[i]);
+            strvec_addf(&dated, "%.0f %.64s", file_modified(&info) * 1e3, names.items[i]);
     }
-    strvec_sort_natural(dated);
+    strvec_sort_natural(&dated);
+    for (size_t i = 1; i <= dated.count && i <= SNAPSHOTS_SEARCHED; i++)
+        strvec_add(digests, strchr(dated.items[dated.count - i], ' ') + 1);
 }
 
 static void search(supply *from, const char *sum) {
@@ -72,9 +74,9 @@ static supply find_supply(const snapshot *s) {
     from.unfound = json_object_size(from.places);
     AUTO_STRVEC stored = {0};
     if (from.unfound)
-        list_stored(&stored);
-    for (size_t i = 1; from.unfound && i <= stored.count && i <= SNAPSHOTS_SEARCHED; i++)
-        search(&from, strchr(stored.items[stored.count - i], ' ') + 1);
+        snapshot_list_recent(&stored);
+    for (size_t i = 0; from.unfound && i < stored.count; i++)
+        search(&from, stored.items[i]);
     return from;
 }
 

@@ -7,6 +7,8 @@
 /* Appends, once each, the digests of the objects that have neither arrived nor are part of a
  * snapshot that was stored lately. */
 void snapshot_list_lacking(const snapshot *s, strvec *digests);
+/* Appends the digests of the snapshots that were stored lately, the newest first. */
+void snapshot_list_recent(strvec *digests);
 /* Fails if the bytes do not have that digest. */
 bool snapshot_accept_object(const char *sum, const void *bytes, size_t count, errinfo *err);
 /* Stores the snapshot once nothing is lacking, and holds it for a day. A run is made from it by

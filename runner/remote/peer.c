@@ -1,0 +1,159 @@
+#include "remote/peer.h"
+
+#include "base/str.h"
+#include "os/clock.h"
+#include "pull/host.h"
+#include "remote/answer.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_LOGINS = 10, LONGEST_PAUSE = 10, MOST_ERROR_BYTES = 1 << 20 };
+
+peer *peer_new(const settings *s, connection_options options, errinfo *err) {
+    AUTO_PEER *p = mem_alloc(1, sizeof *p);
+    p->notice = options.notice;
+    p->settings = options.alias ? settings_for_host(s, options.alias, err) : settings_copy(s);
+    if (!p->settings || (options.alias && !(p->link = host_connect(p->settings, options, err))))
+        return NULL;
+    return TAKE(p);
+}
+
+void peer_hang_up(peer *p) {
+    shell_stop(&p->session);
+    buffer_free(&p->output);
+    buffer_free(&p->errors);
+    p->owed = 0;
+    p->is_greeted = false;
+    if (p->link)
+        connection_drop(p->link);
+}
+
+void peer_free(peer **p) {
+    if (!*p)
+        return;
+    peer_hang_up(*p);
+    connection_free(&(*p)->link);
+    settings_free(&(*p)->settings);
+    mem_release(p);
+}
+
+const char *peer_alias(const peer *p) {
+    return p->link ? connection_alias(p->link) : NULL;
+}
+
+static bool start(peer *p, errinfo *err) {
+    AUTO_BUFFER script = {0};
+    host_add_lenient_prologue(&script, p->settings);
+    buffer_add_text(&script, "exec \"$runner\" " SERVE_COMMAND " -- ${missing:+\"$missing\"}");
+    p->owed = 1;
+    return shell_start(&p->session, p->link, script.data, err);
+}
+
+static bool explain_end(peer *p, stream_event last, errinfo *err) {
+    int status = shell_finish(&p->session, last, err);
+    const char *said = p->errors.length ? str_trim(p->errors.data) : "";
+    if (status < 0 || !host_explain(p->settings, peer_alias(p), status, *said, err))
+        return false;
+    if (!p->is_greeted && (status == ERROR_USAGE || strstr(said, SERVE_COMMAND)))
+        return host_blame_age(peer_alias(p), err);
+    error_fail(err, "the runner on %s ended with status %d%s%.500s", peer_alias(p), status,
+               *said ? ": " : "", said);
+    return !p->is_greeted && host_hint_install(peer_alias(p), err);
+}
+
+/* Takes in the answers that have come. Only the last one that is owed is kept. */
+static bool take_answers(peer *p, message *last, errinfo *err) {
+    while (p->owed) {
+        AUTO_MESSAGE m = {0};
+        if (!message_take(&p->output, &m, err)) {
+            error_wrap(err, "cannot understand the runner on %s", peer_alias(p));
+            return !p->is_greeted && host_hint_install(peer_alias(p), err);
+        }
+        if (!m.fields)
+            break;
+        p->owed--;
+        if (!p->is_greeted && p->on_greeting)
+            p->on_greeting();
+        p->failed_logins = p->is_greeted ? 0 : p->failed_logins;
+        p->is_greeted = p->has_answered = true;
+        if (jsonx_get_flag(m.fields, "unknown_question"))
+            return host_blame_age(peer_alias(p), err);
+        if (!message_check(m.fields, err))
+            return error_wrap(err, "%s", peer_alias(p));
+        if (last && !p->owed) {
+            *last = m;
+            m = (message){0};
+        }
+    }
+    return true;
+}
+
+static bool receive(peer *p, double timeout, message *last, errinfo *err) {
+    stream_event event = shell_receive(&p->session, &p->output, &p->errors, timeout);
+    if (p->errors.length > MOST_ERROR_BYTES)
+        buffer_truncate(&p->errors, MOST_ERROR_BYTES);
+    return take_answers(p, last, err) &&
+           (event < STREAM_END || !p->owed || explain_end(p, event, err));
+}
+
+static bool send_question(peer *p, const char *name, const json_t *fields, const buffer *bytes,
+                          errinfo *err) {
+    AUTO_JSON *named = json_pack("{ss}", "question", name);
+    AUTO_BUFFER text = {0};
+    json_object_update_missing(named, (json_t *)fields);
+    message_format(named, bytes, &text);
+    if (!p->session.stream && !start(p, err))
+        return false;
+    p->owed++;
+    for (size_t sent = 0; sent < text.length;) {
+        int64_t taken = stream_send(p->session.stream, text.data + sent, text.length - sent);
+        sent += taken > 0 ? (size_t)taken : 0;
+        if (taken <= 0 && !receive(p, taken ? 1 : 0.001, NULL, err))
+            return false;
+    }
+    return true;
+}
+
+static bool ask_here(const char *name, const json_t *fields, const buffer *bytes, message *answer,
+                     errinfo *err) {
+    AUTO_MESSAGE unwanted = {0};
+    answer = answer ? answer : &unwanted;
+    answer->fields = json_object();
+    return answer_find(name)(&(question){fields, bytes ? bytes : &(buffer){0}, NULL}, answer, err);
+}
+
+static bool ask_there(peer *p, const char *name, const json_t *fields, const buffer *bytes,
+                      bool waits, message *answer, errinfo *err) {
+    bool ok = send_question(p, name, fields, bytes, err);
+    while (ok && waits && p->owed)
+        ok = receive(p, 1, answer, err);
+    /* After a plain refusal the two ends are still in step. */
+    if (!ok && (p->owed || !waits))
+        peer_hang_up(p);
+    return ok;
+}
+
+bool peer_ask(peer *p, const char *name, const json_t *fields, const buffer *bytes, message *answer,
+              errinfo *err) {
+    if (answer)
+        message_free(answer);
+    return p->link ? ask_there(p, name, fields, bytes, true, answer, err)
+                   : ask_here(name, fields, bytes, answer, err);
+}
+
+bool peer_tell(peer *p, const char *name, const json_t *fields, const buffer *bytes, errinfo *err) {
+    return p->link ? ask_there(p, name, fields, bytes, false, NULL, err)
+                   : ask_here(name, fields, bytes, NULL, err);
+}
+
+bool peer_retries(peer *p, const errinfo *err) {
+    if (!p->link || !connection_was_lost(err) || !p->has_answered ||
+        p->failed_logins >= MOST_LOGINS)
+        return false;
+    AUTO_FREE char *text = str_format("%s; trying again", err->text);
+    if (!p->failed_logins && p->notice)
+        p->notice(text);
+    clock_sleep(fmin(0.1 * exp2(p->failed_logins++), LONGEST_PAUSE));
+    return true;
+}
