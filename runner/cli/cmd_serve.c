@@ -18,7 +18,8 @@ static bool say(const json_t *fields, const buffer *bytes) {
 /* Leaves `m` as {0} at the end of the input. */
 static bool hear(buffer *input, message *m, errinfo *err) {
     while (message_take(input, m, err)) {
-        ssize_t got = m->fields ? 0 : read(STDIN_FILENO, buffer_reserve(input, READ_BYTES), READ_BYTES);
+        ssize_t got =
+            m->fields ? 0 : read(STDIN_FILENO, buffer_reserve(input, READ_BYTES), READ_BYTES);
         if (got <= 0)
             return true;
         buffer_grew(input, (size_t)got);

@@ -8,10 +8,12 @@
 #include <string.h>
 
 setting *hosts_add(settings *s, const char *key, const char *written, const char *origin,
-               int64_t layer) {
+                   int64_t layer) {
     setting *item = ARRAY_ADD(s->host_items, s->host_count);
-    *item = (setting){
-        .key = str_dup(key), .written = str_dup(written), .origin = str_dup(origin), .layer = layer};
+    *item = (setting){.key = str_dup(key),
+                      .written = str_dup(written),
+                      .origin = str_dup(origin),
+                      .layer = layer};
     return item;
 }
 
@@ -42,7 +44,7 @@ static void lay_over(settings *s, const char *prefix) {
         if (!key)
             continue;
         setting *added = model_add(s, key, item->written, item->origin,
-                  item->layer > LAYER_HOST ? item->layer : LAYER_HOST);
+                                   item->layer > LAYER_HOST ? item->layer : LAYER_HOST);
         model_surround(added, item->before, item->after);
         const setting *covered = model_find(plain, key);
         added->is_from_host = true;

@@ -40,7 +40,7 @@ static void keep_variables(settings *s, const char *text) {
 }
 
 static setting *add_checked(settings *s, const char *key, const char *value, const char *origin,
-                        int64_t layer, strvec *warnings, errinfo *err) {
+                            int64_t layer, strvec *warnings, errinfo *err) {
     if (!keys_check(key, origin, warnings, err)) {
         error_prepend(err, "%s", origin);
         return NULL;
@@ -131,7 +131,8 @@ static bool load_file(loader *l, const char *path, errinfo *err) {
     for (size_t i = 0; i < file.count; i++) {
         const source_line *line = &file.lines[i];
         const char *value = line->meant ? line->meant : line->value;
-        setting *added = add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err);
+        setting *added =
+            add_checked(l->s, line->key, value, line->origin, l->layer, l->warnings, err);
         if (!added)
             return false;
         if (line->meant && properties_is_trainers(line->key) && !str_equal(value, line->value)) {

@@ -52,7 +52,8 @@ settings *settings_copy(const settings *s) {
     for (size_t i = 0; i < s->count; i++)
         model_add_copy(copy, &s->items[i], true);
     for (size_t i = 0; i < s->host_count; i++)
-        *ARRAY_ADD(copy->host_items, copy->host_count) = model_copy_setting(&s->host_items[i], false);
+        *ARRAY_ADD(copy->host_items, copy->host_count) =
+            model_copy_setting(&s->host_items[i], false);
     return copy;
 }
 
@@ -78,7 +79,7 @@ void model_add_copy(settings *s, const setting *item, bool with_value) {
 }
 
 setting *model_add(settings *s, const char *key, const char *written, const char *origin,
-               int64_t layer) {
+                   int64_t layer) {
     setting added = {.key = str_dup(key),
                      .written = str_dup(written),
                      .origin = str_dup(origin),

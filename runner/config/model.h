@@ -40,8 +40,8 @@ typedef struct setting {
 struct settings {
     setting *items; /* by key, each key once, except between model_add and model_settle */
     size_t count;
-    size_t settled;         /* the count before those additions */
-    setting *host_items;    /* every on.ALIAS.KEY, in order of arrival */
+    size_t settled;      /* the count before those additions */
+    setting *host_items; /* every on.ALIAS.KEY, in order of arrival */
     size_t host_count;
     char *folder;           /* where the settings were loaded */
     json_t *variables;      /* the ${env.NAME} in use, as they were when the value was given */
@@ -56,7 +56,7 @@ setting model_copy_setting(const setting *item, bool with_value);
 void model_free_setting(setting *item);
 /* The result is valid until the next change. */
 setting *model_add(settings *s, const char *key, const char *written, const char *origin,
-               int64_t layer);
+                   int64_t layer);
 void model_surround(setting *item, const char *before, const char *after);
 /* A value of the setting with what surrounds it, as Java reads it. */
 NEVER_NULL char *model_as_java(const setting *item, const char *value);
@@ -79,7 +79,7 @@ bool model_blame(const setting *item, errinfo *err);
 
 /* As model_add, for an on.ALIAS.KEY. */
 setting *hosts_add(settings *s, const char *key, const char *written, const char *origin,
-               int64_t layer);
+                   int64_t layer);
 /* Makes this host's name the default of remote.alias, if some key is meant for it. */
 void hosts_imply_alias(settings *s);
 /* As model_settle, and gives the keys the values that they have on remote.alias. */

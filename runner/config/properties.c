@@ -145,7 +145,8 @@ static char *meaning_of(const char *key, const char *text, const char *end) {
     AUTO_BUFFER meant = {0};
     if (is_variable(key) || properties_is_trainers(key))
         unescape_variable(text, &meant);
-    else if (!str_equal(keys_target(keys_unconditional(key)), "score.pattern") || !unescape(text, end, true, &meant))
+    else if (!str_equal(keys_target(keys_unconditional(key)), "score.pattern") ||
+             !unescape(text, end, true, &meant))
         return NULL;
     return buffer_take(&meant);
 }

@@ -38,7 +38,7 @@ static void apply_branch(settings *resolved, const settings *s, key_condition co
         if (!target)
             continue;
         setting *added = model_add(resolved, target, item->written, item->origin,
-                  item->layer > LAYER_BRANCH ? item->layer : LAYER_BRANCH);
+                                   item->layer > LAYER_BRANCH ? item->layer : LAYER_BRANCH);
         model_surround(added, item->before, item->after);
     }
 }

@@ -11,6 +11,8 @@ typedef struct settings settings;
 
 /* Names the host whose on.ALIAS.KEY values apply. Assigning it swaps one host's for another's. */
 #define SETTINGS_ALIAS_KEY "remote.alias"
+/* Set if the run's code came from another machine, and so is not what this host's folder holds. */
+#define SETTINGS_SOURCE_KEY "remote.source"
 
 /* The layers above the files, weakest first. */
 typedef enum { SETTINGS_COMMAND_LINE, SETTINGS_SWEEP, SETTINGS_RECOVERY } settings_override;
@@ -63,7 +65,8 @@ json_t *settings_to_json(const settings *s);
 settings *settings_from_json(const json_t *stored, errinfo *err);
 
 /* Appends one properties file that means on another host what the loaded files mean here: their
- * keys as written, without the user's defaults, run.extends and remote.*, and every on.ALIAS.KEY. */
+ * keys as written, without the user's defaults, run.extends and remote.*, and every on.ALIAS.KEY.
+ */
 void settings_write_portable(const settings *s, buffer *out);
 
 /* A copy with the matching branches applied and the placeholders filled. */

@@ -51,7 +51,8 @@ static bool add_stored(settings *s, const json_t *entry, bool is_for_host) {
         return false;
     AUTO_FREE char *before = jsonx_dup_text(entry, "before");
     AUTO_FREE char *after = jsonx_dup_text(entry, "after");
-    model_surround((is_for_host ? hosts_add : model_add)(s, key, value, origin, layer), before, after);
+    model_surround((is_for_host ? hosts_add : model_add)(s, key, value, origin, layer), before,
+                   after);
     if (layer >= s->override_layer)
         s->override_layer = layer + 1;
     return true;

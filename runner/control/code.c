@@ -229,6 +229,8 @@ bool code_renew(const run *r, const settings *s, strvec *assignments, strvec *ch
     code_foresee_spec(s, r->id, &spec);
     if (named && strvec_lookup(assignments, CODE_KEY))
         return hold(named, r->dir, err);
+    if (named && settings_text(s, SETTINGS_SOURCE_KEY))
+        return true;
     if (!settings_flag(s, "code.freeze") || !file_is_dir(spec.dir) || (run_is_sweep(r) && !named)) {
         if (named && !settings_flag(s, "code.freeze"))
             strvec_assign(assignments, CODE_KEY, "");

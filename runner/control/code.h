@@ -37,7 +37,8 @@ bool code_take(const settings *s, const attempt_spec *spec, const char *run_dir,
 bool code_keep(settings *s, const attempt_spec *spec, const char *run_dir, strvec *warnings,
                errinfo *err);
 /* For `resume`: adds code.snapshot to its KEY=VALUE words if the project's code is no longer the
- * run's, and appends the files that differ. `s` has those words applied. */
+ * run's, and appends the files that differ. `s` has those words applied. Code that was sent from
+ * another machine (remote.source) is kept. */
 bool code_renew(const run *r, const settings *s, strvec *assignments, strvec *changed,
                 strvec *warnings, errinfo *err);
 /* Of a spec, the parts that the functions above use, from settings as written; also a sweep's. */

@@ -98,7 +98,8 @@ static bool read_offer(const question *q, snapshot *code, errinfo *err) {
     return snapshot_parse(manifest.data, manifest.length, code, err);
 }
 
-/* {digest, base, removed: [paths]} and a manifest of the rest -> {stored, lacking: {digest: true}} */
+/* {digest, base, removed: [paths]} and a manifest of the rest -> {stored, lacking: {digest: true}}
+ */
 bool answer_code_offer(const question *q, message *answer, errinfo *err) {
     AUTO_CODE_SNAPSHOT code = {0};
     AUTO_STRVEC lacking = {0};

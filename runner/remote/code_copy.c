@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* A cut link loses one batch at most. Edits of up to EAGER_BYTES go unasked, to save a round trip. */
+/* A cut link loses one batch at most. Edits of up to EAGER_BYTES go unasked, to save a round trip.
+ */
 enum { BATCH_BYTES = 256 << 10, READ_BYTES = 8 << 20, EAGER_BYTES = 64 << 10, MOST_OFFERS = 4 };
 
 typedef struct {

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_LOGINS = 10, LONGEST_PAUSE = 10, MOST_ERROR_BYTES = 1 << 20 };
+enum { MOST_LOGINS = 10, MOST_RETRIES = 100, LONGEST_PAUSE = 10, MOST_ERROR_BYTES = 1 << 20 };
 
 peer *peer_new(const settings *s, connection_options options, errinfo *err) {
     AUTO_PEER *p = mem_alloc(1, sizeof *p);
@@ -149,7 +149,7 @@ bool peer_tell(peer *p, const char *name, const json_t *fields, const buffer *by
 
 bool peer_retries(peer *p, const errinfo *err) {
     if (!p->link || !connection_was_lost(err) || !p->has_answered ||
-        p->failed_logins >= MOST_LOGINS)
+        p->failed_logins >= MOST_LOGINS || ++p->retries > MOST_RETRIES)
         return false;
     AUTO_FREE char *text = str_format("%s; trying again", err->text);
     if (!p->failed_logins && p->notice)

@@ -18,7 +18,7 @@ typedef struct {
     buffer output, errors; /* received, and not yet used */
     size_t owed;           /* answers */
     bool is_greeted, has_answered;
-    int failed_logins;
+    int failed_logins, retries; /* in a row, and in all */
 } peer;
 
 #define AUTO_PEER AUTO(peer_free) peer
