@@ -11,7 +11,7 @@ enum { BATCH_BYTES = 256 << 10, READ_BYTES = 8 << 20, EAGER_BYTES = 64 << 10, MO
 
 typedef struct {
     peer *from, *to;
-    const char *digest;
+    const char *sum;
     snapshot code;
     json_t *offer; /* the manifest, as its differences from one that `to` has */
     buffer changes;
@@ -26,12 +26,12 @@ static void copy_free(copy *c) {
     buffer_free(&c->changes);
 }
 
-static bool list_files(peer *from, const char *digest, snapshot *code, errinfo *err) {
-    AUTO_JSON *fields = json_pack("{ss}", "digest", digest);
+static bool list_files(peer *from, const char *sum, snapshot *code, errinfo *err) {
+    AUTO_JSON *fields = json_pack("{ss}", "digest", sum);
     AUTO_MESSAGE answer = {0};
     if (!peer_ask(from, "code_list", fields, NULL, &answer, err))
         return false;
-    if (!str_equal(snapshot_digest_of(answer.bytes.data, answer.bytes.length).hex, digest))
+    if (!str_equal(snapshot_digest_of(answer.bytes.data, answer.bytes.length).hex, sum))
         return error_fail(err, "the list of the code's files arrived damaged");
     return snapshot_parse(answer.bytes.data, answer.bytes.length, code, err);
 }
@@ -47,7 +47,7 @@ static void describe_changes(copy *c, const json_t *found) {
     AUTO_STRVEC paths = {0};
     AUTO_STRVEC removed = {0};
     jsonx_get_texts(found, "recent", &recent);
-    c->offer = json_pack("{ss}", "digest", c->digest);
+    c->offer = json_pack("{ss}", "digest", c->sum);
     c->wanted = json_array();
     for (size_t i = 0; i < recent.count && !base.count; i++)
         if (snapshot_load(recent.items[i], &base, NULL) && base.count)
@@ -96,7 +96,7 @@ static bool put_files(copy *c, const json_t *positions, const buffer *content, e
 
 static bool send_wanted(copy *c, errinfo *err) {
     for (size_t i = 0; i < json_array_size(c->wanted);) {
-        AUTO_JSON *fields = json_pack("{sss[]}", "digest", c->digest, "files");
+        AUTO_JSON *fields = json_pack("{sss[]}", "digest", c->sum, "files");
         AUTO_MESSAGE content = {0};
         json_t *positions = json_object_get(fields, "files");
         int64_t bytes = 0;
@@ -121,17 +121,16 @@ static void note_lacking(copy *c, const json_t *answer) {
             json_array_append_new(c->wanted, json_integer((json_int_t)i));
 }
 
-static bool copy_once(peer *from, peer *to, const char *digest, code_traffic *traffic,
-                      errinfo *err) {
-    AUTO(copy_free) copy c = {.from = from, .to = to, .digest = digest, .traffic = traffic};
-    AUTO_JSON *fields = json_pack("{ss}", "digest", digest);
+static bool copy_once(peer *from, peer *to, const char *sum, code_traffic *traffic, errinfo *err) {
+    AUTO(copy_free) copy c = {.from = from, .to = to, .sum = sum, .traffic = traffic};
+    AUTO_JSON *fields = json_pack("{ss}", "digest", sum);
     AUTO_MESSAGE answer = {0};
     *traffic = (code_traffic){0};
     if (!peer_ask(to, "code_find", fields, NULL, &answer, err))
         return false;
     if (jsonx_get_flag(answer.fields, "stored"))
         return true;
-    if (!list_files(from, digest, &c.code, err))
+    if (!list_files(from, sum, &c.code, err))
         return false;
     describe_changes(&c, answer.fields);
     for (int offers = 0; offers < MOST_OFFERS; offers++) {
@@ -145,8 +144,8 @@ static bool copy_once(peer *from, peer *to, const char *digest, code_traffic *tr
                       to->link ? peer_alias(to) : "this machine");
 }
 
-bool code_copy(peer *from, peer *to, const char *digest, code_traffic *traffic, errinfo *err) {
-    AUTO_FREE char *sum = str_ndup(digest, strcspn(digest, ":"));
+bool code_copy(peer *from, peer *to, const char *setting, code_traffic *traffic, errinfo *err) {
+    AUTO_FREE char *sum = str_ndup(setting, strcspn(setting, ":"));
     code_traffic unwanted;
     if (!snapshot_is_digest(sum))
         return error_fail(err, "'%.80s' is not the digest of a snapshot", sum);

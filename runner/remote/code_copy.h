@@ -9,8 +9,8 @@ typedef struct {
     int64_t bytes;
 } code_traffic;
 
-/* `digest` may be a value of code.snapshot. Only the files that `to` lacks are sent, each is
- * checked against its digest there, and a lost link is made again. What has arrived is not sent
+/* `setting` is a digest or a value of code.snapshot. Only the files that `to` lacks are sent, each
+ * is checked against its digest there, and a lost link is made again. What has arrived is not sent
  * again by a later call. Nothing outside the store is written, and the snapshot is held there for a
  * day: a run is made from it by naming it in code.snapshot. `traffic` may be NULL. */
-bool code_copy(peer *from, peer *to, const char *digest, code_traffic *traffic, errinfo *err);
+bool code_copy(peer *from, peer *to, const char *setting, code_traffic *traffic, errinfo *err);
