@@ -94,11 +94,12 @@ typedef struct {
     bool in_traceback;
     size_t margin;    /* the length of the rank's label before the traceback's lines */
     bool ignored;     /* Python has said that it ignores the exception that follows */
-    bool interrupted; /* by Ctrl-C, which is no failure of the trainer's */
+    bool interrupted; /* by a signal, so that the exceptions which follow are not the cause */
     bool after_cuda_error;
     unsigned lines_left; /* until a shell's complaint is dropped; 0 if `best` is not one */
     finding best;
     finding traceback; /* its first line stands in for a last one that never came */
+    finding signal;    /* the one that interrupted a launcher, unless it was Ctrl-C's */
 } search;
 
 static void note(finding *found, const cause_row *row, const text_line *line, size_t sign,
@@ -145,6 +146,9 @@ static void fold_in_context(search *s, folded_line *folded, const text_line *lin
 
 static void follow_tracebacks(search *s, const text_line *line, const folded_line *folded) {
     s->interrupted |= signs_find(folded, "keyboardinterrupt|signalexception") >= 0;
+    if (signs_find(folded, "signalexception: *got signal") >= 0 &&
+        signs_find(folded, "got signal: 2\n") < 0)
+        note(&s->signal, row_named("signal"), line, 0, true);
     s->ignored |= signs_find(folded, "exception ignored") >= 0;
     int start = signs_find(folded, "traceback (most recent call last)");
     if (start < 0)
@@ -215,7 +219,7 @@ static finding find_cause(const char *output, size_t length, int64_t from) {
         if (line.length && line.end > from - LATE_OUTPUT)
             consider(&s, &line);
     finding found = s.best.row ? s.best : s.traceback;
-    return s.interrupted && found.row && found.row >= row_named("exception") ? (finding){0} : found;
+    return s.interrupted && found.row && found.row >= row_named("exception") ? s.signal : found;
 }
 
 /* The line that ends at that offset. */

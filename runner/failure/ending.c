@@ -14,6 +14,8 @@ enum { LAST_REPORTS = 512 };
 /* How many ordinary lines may follow an error that ended the training: a wrapper's farewell, and
  * a launcher's account of the failure. */
 enum { FAREWELL_LINES = 6, ACCOUNT_LINES = 20 };
+/* A dying program flushes at most so many bytes that it had printed before its error. */
+enum { BUFFERED_OUTPUT = 8192 };
 
 static const char early_stop_signs[] =
     "early stop|early_stop|early-stop|earlystop|stopping early|stopped early|stop early|"
@@ -37,6 +39,11 @@ static const char background_signs[] =
     "exception in thread|exception ignored|atexit|_run_finalizers|in _bootstrap|logging error|"
     "in __del__";
 
+/* A script may print the second of these after a crash too, so it takes both. */
+static const char start_signs[] = "start*training|training start|begin*training";
+static const char finish_signs[] = "training finished|training complete|training done|"
+                                   "finished training|done training";
+
 typedef enum { REACHED_UNKNOWN, REACHED_SHORT, REACHED_END } training_reach;
 
 /* What the lines from the last progress on say. */
@@ -53,7 +60,8 @@ static bool is_ordinary(const text_line *line, const folded_line *folded) {
     for (size_t i = 0; i < line->length; i++)
         has_letter |= char_is_letter(line->text[i]);
     return has_letter && !char_is_space(*line->text) &&
-           signs_find(folded, "\nwandb:|it/s|s/it|cuda_launch_blocking|device-side|]:  ") < 0 &&
+           signs_find(folded, "\nwandb:|it/s|s/it|cuda_launch_blocking|device-side|]:  |"
+                              "frame #") < 0 &&
            !diagnose_is_trouble(line->text, line->length);
 }
 
@@ -165,6 +173,35 @@ log_ending ending_after_success(const char *output, size_t length, const ending_
     ending.is_unexplained = !is_over && !error->cause && reach == REACHED_SHORT &&
                             whole->fraction.value < WELL_SHORT && !in_last_epoch;
     return ending;
+}
+
+/* Whether the lines after the error show that the program, or a later one, worked on. */
+static bool went_on(const char *output, size_t length, const diagnosis *error) {
+    AUTO(lines_free) line_splitter splitter = {0};
+    size_t ordinary = 0;
+    bool started = false;
+    bool finished = false;
+    text_line line;
+    while (lines_next(&splitter, &output, &length, &line) || lines_last(&splitter, &line)) {
+        if (!line.length || line.end <= error->line_end)
+            continue;
+        folded_line folded;
+        signs_fold(&folded, line.text, line.length);
+        if (signs_find(&folded, death_signs) >= 0 || signs_find(&folded, "traceback (most") >= 0) {
+            ordinary = 0;
+            started = finished = false;
+        } else if (is_ordinary(&line, &folded)) {
+            ordinary += line.length;
+            finished |= started && signs_find(&folded, finish_signs) >= 0;
+            started |= signs_find(&folded, start_signs) >= 0;
+        }
+    }
+    return finished || (ordinary > BUFFERED_OUTPUT && !is_grave(error));
+}
+
+diagnosis ending_of_log(const char *output, size_t length) {
+    diagnosis error = diagnose(output, length, (opt_int){0}, 0);
+    return error.cause && went_on(output, length, &error) ? (diagnosis){0} : error;
 }
 
 diagnosis ending_before_hang(const char *output, size_t length, const ending_context *context) {

@@ -24,5 +24,7 @@ typedef struct {
 } log_ending;
 
 log_ending ending_after_success(const char *output, size_t length, const ending_context *context);
+/* The failure that a log ends in, where nothing but the log is known. */
+diagnosis ending_of_log(const char *output, size_t length);
 /* The error that a hang followed, if any. The output may go on with what stopping it has caused. */
 diagnosis ending_before_hang(const char *output, size_t length, const ending_context *context);

@@ -1,6 +1,7 @@
 #include "history/logfile.h"
 
 #include "base/str.h"
+#include "failure/ending.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "scores/meaning/parser.h"
@@ -128,6 +129,6 @@ bool logfile_read(const char *path, score_reader *reader, logfile_ending *ending
     if (!ending->cut_short)
         score_reader_finish(reader);
     buffer_add(&tail, buffer_text(&rest), rest.length);
-    ending->failure = diagnose(buffer_text(&tail), tail.length, (opt_int){0}, 0);
+    ending->failure = ending_of_log(buffer_text(&tail), tail.length);
     return true;
 }

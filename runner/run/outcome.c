@@ -59,7 +59,7 @@ static void find_first_cause(const run *r, const attempt_report *report, diagnos
             read_rank_tail(r, report, (rank_position){node, i}, &tail);
             /* Only its words count, as it may have been stopped since it wrote them. */
             diagnosis other = diagnose(buffer_text(&tail), tail.length, (opt_int){0}, 0);
-            if (other.cause && !blames_a_peer(&other))
+            if (other.cause && !blames_a_peer(&other) && !strstr(other.evidence, "got signal"))
                 *found = other;
         }
     }

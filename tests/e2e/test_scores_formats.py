@@ -51,6 +51,12 @@ def test_failure(box, expectation, log):
         assert read["failure_advice"]
 
 
+@pytest.mark.parametrize("lines, failure", [(100, "exception"), (1000, None)])
+def test_more_output_after_an_error_than_a_buffer_holds_means_that_it_went_on(box, lines, failure):
+    log = "ValueError: bad shape\n" + "fitting the next model\n" * lines
+    assert box.json("scores", "-", input=log)["failure"] == failure
+
+
 def samples(folder):
     answers = json.loads((SAMPLES / folder / "expected.json").read_text())
     return [pytest.param(SAMPLES / folder / name, each, id=name) for name, each in answers.items()]

@@ -35,7 +35,7 @@ number_role counter_role_by_name(const walk *w, const token *number) {
         !(name->traits & WORD_RECORD))
         role = field_map_role_named(last->text, last->length);
     if (role == ROLE_COUNT && token_is_word(last, "steps iters") && last == name->first &&
-        w->linked)
+        w->linked && !(w->bracketed && token_is_sign(number + 1, ",")))
         role = ROLE_STEP;
     if (role == ROLE_COUNT && token_is_word(last, "sample") && token_is_sign(number + 1, ",/") &&
         !w->reported)

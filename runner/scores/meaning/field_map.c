@@ -169,8 +169,15 @@ static void extend_validation(field_map *map) {
     }
 }
 
-/* In "total 0.3 recon 0.2 kl 0.1" the total is the loss. */
+/* In "total 0.3 recon 0.2 kl 0.1" the total is the loss. Alone beside an epoch and its step, it is
+ * the loss unless another line names one. */
 static void promote_totals(field_map *map) {
+    if (map->field_count == 1 && str_equal(map->fields[0].name, "total") && !map->fields[0].whole &&
+        map->fields[0].kind == NAME_UNFAMILIAR && field_map_has(map, ROLE_EPOCH) &&
+        field_map_has(map, ROLE_STEP) && !map->episodic) {
+        map->fields[0].kind = NAME_LOWER;
+        return;
+    }
     name_kind fittest = NAME_OTHER;
     for (size_t i = 0; i < map->field_count; i++)
         fittest = map->fields[i].kind > fittest ? map->fields[i].kind : fittest;
@@ -184,9 +191,19 @@ static void promote_totals(field_map *map) {
     }
 }
 
-/* v_loss is a critic's value loss, but beside t_loss or train_loss it is the validation's. */
+/* How many names stand in the line both with "v_" and without. */
+static size_t count_twins(const field_map *map) {
+    size_t twins = 0;
+    for (size_t i = 0; i < map->field_count; i++)
+        for (size_t j = 0; str_starts_with(map->fields[i].name, "v_") && j < map->field_count; j++)
+            twins += str_equal(map->fields[i].name + 2, map->fields[j].name);
+    return twins;
+}
+
+/* v_loss is a critic's value loss, but beside t_loss or train_loss it is the validation's, and so
+ * it is among several such twins. */
 static void pair_initials(field_map *map) {
-    bool paired = false;
+    bool paired = count_twins(map) > 1;
     for (size_t i = 0; i < map->field_count; i++) {
         mapped_field *field = &map->fields[i];
         paired |= field->kind >= NAME_HIGHER &&

@@ -58,7 +58,7 @@ typedef struct {
     bool ends_epoch;     /* "Completed epoch 3" */
     bool opens_stage;    /* "Fold 2" */
     bool may_recall;     /* "[Best]" marks it: it counts only if its position is new */
-    bool may_be_setting; /* it ends in "epoch: 15", as a list of settings has it too */
+    bool may_be_setting; /* it says "epoch: 15", as a list of settings does too */
     bool episodic;       /* its step counts episodes, each of which may have many reports */
     bool tentative; /* only unknown names could be scores: after training has begun, and if held out
                      */

@@ -84,7 +84,8 @@ static void take_word(walk *w, const token *word) {
         w->linked = true;
         return;
     }
-    bool filler = token_means(word, WORD_FILLER) || token_is_dotted(word);
+    bool filler =
+        token_means(word, WORD_FILLER) || token_is_dotted(word) || token_names_logger(word);
     if (filler || w->linked || w->bracketed || word->spaces > 1 || word != w->name.end)
         retire_name(w);
     if (!filler)
@@ -165,8 +166,8 @@ static const token *take_counter(walk *w, number_role role, const token *number)
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);
     w->map->episodic |=
         w->name.first && role == ROLE_STEP && token_is_word(w->name.end - 1, "episode");
-    w->map->may_be_setting = role == ROLE_EPOCH && number + 1 == w->end && w->linked &&
-                             w->name.first && *w->name.first->text == 'e';
+    w->map->may_be_setting |=
+        role == ROLE_EPOCH && !total && w->linked && w->name.first && *w->name.first->text == 'e';
     w->words_at_counter = w->words;
     return total ? total : number;
 }
@@ -300,7 +301,9 @@ static const token *take_value(walk *w, const token *number) {
     /* Its name may be unknown, but "new best" after it is about it. */
     w->reported |= field->validation && number->kind == TOKEN_REAL && field_map_has_counter(w->map);
     bool percent = token_is_sign(number + 1, "%");
-    field->whole = number->kind == TOKEN_WHOLE && !percent;
+    /* A table on its side rounds a large loss to a whole number. */
+    bool rounded = field->kind > NAME_LOWER && tokens_part_two_cells(w->first, number - 1, w->end);
+    field->whole = number->kind == TOKEN_WHOLE && !percent && !rounded;
     const token *total = token_total_after(number);
     const token *open = number + 1 + percent;
     if (token_is_unit(number + 1) && !token_is_word(number + 1, "dB")) {

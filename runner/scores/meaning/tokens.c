@@ -172,11 +172,15 @@ bool tokens_show_pace(const token *first, const token *end) {
     return false;
 }
 
+/* As in "3/10 [00:02<", or with a bar before it. */
+static bool opens_tqdm_times(const token *t) {
+    return token_is_sign(t, "[") && token_is_sign(t - 2, "/") &&
+           (t[-4].kind == TOKEN_BAR || (token_is_sign(t - 4, "%|") && token_starts_clock(t + 1)));
+}
+
 const token *tokens_end_of_tqdm(const token_list *list) {
     const token *t = list->first;
-    while (t < list->end &&
-           !((t->kind == TOKEN_BAR || token_is_sign(t, "%")) && token_is_sign(t + 2, "/") &&
-             token_is_sign(t + 4, "[") && (t->kind == TOKEN_BAR || token_starts_clock(t + 5))))
+    while (t < list->end && !opens_tqdm_times(t))
         t++;
     for (int depth = 0; t < list->end; t++) {
         depth += token_is_sign(t, "[") - token_is_sign(t, "]");
@@ -219,4 +223,11 @@ bool token_names_one_class(const token *t) {
 bool token_is_dotted(const token *word) {
     return memchr(word->text, '.', word->length) && !names_is_score(word->traits) &&
            !(word->traits & WORD_COUNTER);
+}
+
+bool token_names_logger(const token *word) {
+    const token *level = word + 1;
+    while (level < word + 3 && token_is_sign(level, "-|:[]"))
+        level++;
+    return token_is_word(level, "info debug") && !(word->traits & WORD_PHASE);
 }

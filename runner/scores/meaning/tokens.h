@@ -76,3 +76,5 @@ bool token_starts_aside(const token *t);
 bool token_names_one_class(const token *t);
 /* A logger's or a file's name, as in train.py and my.module.Trainer. */
 bool token_is_dotted(const token *word);
+/* The word before a level, as in "best_model - INFO", unless it is a phase. */
+bool token_names_logger(const token *word);

@@ -190,7 +190,9 @@ static bool outranks(const series *a, const series *b) {
     bool a_is_term = a->kind == NAME_PART_LOSS && a->origin == ORIGIN_SUMMARY;
     bool b_is_term = b->kind == NAME_PART_LOSS && b->origin == ORIGIN_SUMMARY;
     const series *other = a_is_term ? b : a;
-    if (a_is_term != b_is_term && other->kind > NAME_PART_LOSS && other->origin != ORIGIN_SUMMARY)
+    const series *term = a_is_term ? a : b;
+    if (a_is_term != b_is_term && other->kind > NAME_PART_LOSS &&
+        (other->origin != ORIGIN_SUMMARY || 2 * other->total > term->total))
         return b_is_term;
     if (a->total != b->total)
         return a->total > b->total;

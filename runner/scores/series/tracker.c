@@ -309,6 +309,16 @@ static bool is_one_class(tracker_context *context, const field_map *map) {
     return false;
 }
 
+/* With no score beside it, the number after "epoch" may be a setting, or the 0.05 of "rate for the
+ * next epoch: 0.05". */
+static bool is_no_epoch(const tracker *t, const tracker_context *context, const field_map *map,
+                        double epoch) {
+    if (map->scored || field_map_has(map, ROLE_EPOCHS))
+        return false;
+    return (map->may_be_setting && !t->format && isnan(context->at.epoch) && epoch > 1) ||
+           (epoch > floor(epoch) && !t->progress.fractional);
+}
+
 static line_verdict verdict_on(const field_map *map, const record_result *result) {
     if (result->count)
         return VERDICT_SCORES;
@@ -344,8 +354,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (context->style.doubtful && trusted_steps && context->at.step >= 0 &&
         context->loss_template == r->template_hash)
         forget_steps(t, context);
-    if (map->may_be_setting && !t->format && !map->scored && isnan(context->at.epoch) &&
-        c.of[ROLE_EPOCH] > 1)
+    if (is_no_epoch(t, context, map, c.of[ROLE_EPOCH]))
         c.of[ROLE_EPOCH] = NAN;
     read_label(t, context, r, &c);
     line_entry entry = entry_for(t, context, stream, r, &c);
