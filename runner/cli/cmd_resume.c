@@ -1,5 +1,6 @@
 #include "cli/follow.h"
 #include "cli/output.h"
+#include "control/after.h"
 #include "control/control.h"
 #include "control/create.h"
 #include "control/resumable.h"
@@ -19,6 +20,16 @@ static bool take_new_code(const run *r, settings *s, strvec *assignments, strvec
     return taken && run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err);
 }
 
+static bool take_new_order(const run *r, settings *s, strvec *assignments, errinfo *err) {
+    if (!strvec_lookup(assignments, AFTER_KEY) || !settings_text(s, AFTER_KEY))
+        return true;
+    AUTO_FREE char *ids = after_resolve(s, r->id, err);
+    if (ids)
+        strvec_assign(assignments, AFTER_KEY, ids);
+    return ids && run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err) &&
+           after_hold(s, r->id, err);
+}
+
 /* With `changed`, an ended run gets today's code, and the files that differ are appended. */
 static bool check_resumable(run *r, strvec *assignments, strvec *changed, errinfo *err) {
     AUTO_SUMMARY summary = {0};
@@ -32,6 +43,8 @@ static bool check_resumable(run *r, strvec *assignments, strvec *changed, errinf
                           run_status_name(summary.status), r->id);
     AUTO_SETTINGS *s = run_settings(r, err);
     if (!s || !run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err))
+        return false;
+    if (!take_new_order(r, s, assignments, err))
         return false;
     if (changed && run_status_has_ended(summary.status) &&
         !take_new_code(r, s, assignments, changed, err))

@@ -23,7 +23,8 @@ bool cluster_await_submission(run *r, errinfo *err) {
         proc_life life = run_owner_life(r, &owner, NULL);
         jobs_refresh(&jobs, r->dir);
         const run_job *started = jobs_last_started(&jobs);
-        busy = life == PROC_ALIVE && !(started && started->owner == owner);
+        bool waits_for_runs = run_link_is_pending(&r->state.after, s) && r->state.reason;
+        busy = life == PROC_ALIVE && !waits_for_runs && !(started && started->owner == owner);
     }
     if (r->state.status != RUN_FAILED || !str_equal(r->state.reason, jobs.refusal.text))
         return true;

@@ -62,6 +62,17 @@ static char *find_variable(const settings *s, const char *name) {
     return kept ? kept : str_dup(getenv(name));
 }
 
+static bool is_of_earlier_run(const char *name) {
+    return str_equal(name, "after.best") || str_equal(name, "after.checkpoint");
+}
+
+/* A key of the trainer's may have the name of one that a later release added. */
+static bool is_supplied(const settings *s, const char *name) {
+    const setting *after = is_of_earlier_run(name) ? model_find(s, "run.after") : NULL;
+    return keys_is_supplied(name) || str_equal(name, "training.sli") ||
+           (after && *after->written && !model_referent(s, name));
+}
+
 static bool refuse_unknown(const filler *f, const char *name, errinfo *err) {
     const key_spec *near = keys_near_miss(keys_table, keys_count, name);
     if (str_starts_with(name, KEYS_ENV_PREFIX))
@@ -70,8 +81,9 @@ static bool refuse_unknown(const filler *f, const char *name, errinfo *err) {
         return error_usage(err,
                            "${%s} has values only in a sweep; use `runner sweep`, or add %s=VALUE",
                            name, name);
-    if (keys_find(name))
-        return error_usage(err, "${%s} has no value; set %s", name, name);
+    if (keys_find(name) || is_of_earlier_run(name))
+        return error_usage(err, "${%s} has no value; set %s", name,
+                           keys_find(name) ? name : "run.after");
     if (near)
         return error_usage(err, "unknown placeholder ${%s}; did you mean ${%s}?", name, near->name);
     error_record(err, ERROR_USAGE, 0, "unknown placeholder ${%s}", name);
@@ -81,7 +93,7 @@ static bool refuse_unknown(const filler *f, const char *name, errinfo *err) {
 
 static bool add_placeholder(filler *f, draft *d, const placeholder_piece *piece, errinfo *err) {
     const char *name = piece->name;
-    if (keys_is_supplied(name) || str_equal(name, "training.sli")) {
+    if (is_supplied(f->s, name)) {
         AUTO_FREE char *value = jsonx_dup_text(f->s->supplied, name);
         d->open |= !value;
         return !value || add_value(f, d, value, err);

@@ -12,6 +12,8 @@ const key_spec keys_table[] = {
     {"run.priority", KEY_INTEGER, KEY_FIXED,
      .help = "Among your queued runs, the higher number starts first", .fallback = "0",
      .least = INT32_MIN},
+    {"run.after", KEY_TEXT, KEY_FIXED | KEY_LATER,
+     .help = "Runs or sweeps that must finish first, separated by commas"},
     {"run.notify", KEY_COMMAND, 0,
      .help = "Run when the run ends or needs attention, with the run's JSON on stdin"},
     {"run.webhook", KEY_TEXT, KEY_LATER,

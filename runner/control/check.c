@@ -3,6 +3,7 @@
 #include "catalog/existing.h"
 #include "cluster/allocation.h"
 #include "cluster/batch.h"
+#include "control/after.h"
 #include "control/code.h"
 #include "control/create.h"
 #include "control/exclusive.h"
@@ -154,18 +155,23 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
     if (batch_is_wanted(s) &&
         !(preview->script = batch_preview_script(s, resolved, preview->id, warnings, err)))
         return false;
+    /* What is in the way now, the runs that it waits for may have cleared by then. */
+    bool starts_later = settings_text(s, AFTER_KEY);
     return (may_appear || spec->setup ||
             (check_program(s, spec, err) && mpi_check(spec, preview->script != NULL, err))) &&
            check_scores(resolved, err) && check_notify(resolved, spec->dir, warnings, err) &&
            check_webhook(resolved, warnings, err) && labels_apply(resolved, NULL, err) &&
-           exclusive_check(preview->id, clock_now(), resolved, err) &&
-           check_existing(s, resolved, context, preview, err);
+           (starts_later || (exclusive_check(preview->id, clock_now(), resolved, err) &&
+                             check_existing(s, resolved, context, preview, err)));
 }
 
-bool run_check(const settings *s, bool before_build, run_preview *preview, strvec *warnings,
+bool run_check(const settings *given, bool before_build, run_preview *preview, strvec *warnings,
                errinfo *err) {
+    AUTO_SETTINGS *s = settings_copy(given);
     *preview = (run_preview){0};
-    if (!settings_review(s, warnings, err))
+    if (!settings_review(s, warnings, err) || !after_pin(s, err) ||
+        (settings_text(s, AFTER_KEY) &&
+         !settings_assign(s, "gpu.whenBusy", "wait", SETTINGS_SWEEP, err)))
         return false;
     preview->id = store_peek_id(settings_text(s, "run.name"), run_id_has_models, s);
     if (batch_is_wanted(s) || batch_node_count(s) > 1)

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "control/after.h"
 #include "control/code.h"
 #include "control/provenance.h"
 #include "os/clock.h"
@@ -68,13 +69,14 @@ static char *foresee_work_dir(const settings *s, const char *id, const char *dir
     return settings_work_dir(resolved ? resolved : s);
 }
 
-static bool fill_folder(const settings *given, const attempt_spec *spec, const char *id,
-                        json_t *manifest, errinfo *err) {
+static bool fill_folder(settings *s, const attempt_spec *spec, const char *id, json_t *manifest,
+                        errinfo *err) {
     AUTO_FREE char *dir = store_run_dir(id);
-    AUTO_SETTINGS *s = settings_copy(given);
     AUTO_STRVEC warnings = {0};
+    bool has_earlier_code = settings_text(s, CODE_KEY);
     bool keeps_code = !json_object_get(manifest, "kind") || has_one_project(s);
-    if ((keeps_code && !code_keep(s, spec, dir, &warnings, err)) || !labels_apply(s, dir, err))
+    if ((keeps_code && !code_keep(s, spec, dir, &warnings, err)) || !labels_apply(s, dir, err) ||
+        (!json_object_get(manifest, "sweep") && !after_hold(s, id, err)))
         return false;
     AUTO_FREE char *work = foresee_work_dir(s, id, dir);
     proc_ref self = proc_self();
@@ -84,8 +86,7 @@ static bool fill_folder(const settings *given, const attempt_spec *spec, const c
     jsonx_set(manifest, "creator", proc_ref_to_json(&self));
     /* Today's commit says nothing of code that was kept earlier. */
     if (!json_object_get(manifest, "git"))
-        jsonx_set(manifest, "git",
-                  settings_text(given, CODE_KEY) ? json_null() : provenance_git(spec->dir));
+        jsonx_set(manifest, "git", has_earlier_code ? json_null() : provenance_git(spec->dir));
     jsonx_set_text(manifest, "code", settings_text(s, CODE_KEY));
     jsonx_set_text(manifest, "workdir", work);
     jsonx_set(manifest, "warnings", jsonx_texts(&warnings));
@@ -107,9 +108,11 @@ static json_t *begin_manifest(const json_t *extra) {
     return manifest;
 }
 
-char *run_create(const settings *s, const run_preview *preview, const json_t *extra, errinfo *err) {
+char *run_create(const settings *given, const run_preview *preview, const json_t *extra,
+                 errinfo *err) {
     AUTO_FREE char *home = store_home();
-    if (!store_check_home(err) || !check_space(home, "the run's log", err) ||
+    AUTO_SETTINGS *s = settings_copy(given);
+    if (!store_check_home(err) || !after_pin(s, err) || !check_space(home, "the run's log", err) ||
         !check_space(preview->spec.checkpoint_dir, "its checkpoints", err))
         return NULL;
     if (!index_exists())

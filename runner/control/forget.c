@@ -1,5 +1,6 @@
 #include "control/forget.h"
 
+#include "control/after.h"
 #include "control/code.h"
 #include "control/config_file.h"
 #include "control/write_off.h"
@@ -43,6 +44,8 @@ bool run_forget(const char *id, forget_options options, strvec *warnings, errinf
         return error_fail(err, "%s is %s; `runner stop %s` ends it first", id,
                           run_status_name(summary.status), id);
     AUTO_RUN r = {0};
+    if (!after_check_removal(id, err))
+        return false;
     if (!run_open(&r, id, err))
         return options.force && remove_folder(id, options, err);
     if (!is_let_go(&r))

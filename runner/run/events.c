@@ -5,6 +5,7 @@
 
 static const char *const kind_names[] = {
     [EVENT_RESUMED] = "resumed",
+    [EVENT_AFTER] = "after",
     [EVENT_WAITING] = "waiting",
     [EVENT_PLACED] = "placed",
     [EVENT_ATTEMPT] = "attempt",
@@ -66,6 +67,12 @@ static void set_flag(json_t *event, const char *key, bool is_set) {
 json_t *events_resumed(const strvec *assignments) {
     json_t *event = begin(EVENT_RESUMED);
     jsonx_set(event, "assignments", jsonx_texts(assignments));
+    return event;
+}
+
+json_t *events_after(const run_link *link) {
+    json_t *event = begin(EVENT_AFTER);
+    run_link_add_to(link, event);
     return event;
 }
 

@@ -8,12 +8,14 @@
 
 #include "launch/placement.h"
 #include "os/proc.h"
+#include "run/link.h"
 #include "run/terms.h"
 
 /* Stored by name. */
 typedef enum {
     EVENT_UNKNOWN,
     EVENT_RESUMED,
+    EVENT_AFTER,
     EVENT_WAITING,
     EVENT_PLACED,
     EVENT_SIZED,
@@ -55,6 +57,8 @@ event_kind events_kind(const json_t *event);
 
 /* It is continued, with these KEY=VALUE words; the restart counters start again. */
 json_t *events_resumed(const strvec *assignments);
+/* Those in its run.after have finished, or a checkpoint that it has from them has moved. */
+json_t *events_after(const run_link *link);
 json_t *events_note(note_level level, const char *text);
 /* This owner will reply to the request. */
 json_t *events_taken(const char *request_name);

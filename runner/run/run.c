@@ -101,6 +101,12 @@ settings_context run_context(const char *id, const char *dir, int64_t attempt, i
     return (settings_context){id, dir, *config_path, attempt, gpu_count, NULL, NULL, NULL};
 }
 
+void run_context_add_given(settings_context *context, const run *r, const char *checkpoint) {
+    context->checkpoint = checkpoint;
+    context->after_best = r->state.after.given[GIVEN_BEST].path;
+    context->after_checkpoint = r->state.after.given[GIVEN_LATEST].path;
+}
+
 settings *run_resolved_settings(const run *r, errinfo *err) {
     AUTO_SETTINGS *written = run_settings(r, err);
     const run_attempt *last = run_state_last_attempt(&r->state);
@@ -108,7 +114,7 @@ settings *run_resolved_settings(const run *r, errinfo *err) {
     settings_context context =
         run_context(r->id, r->dir, last ? last->number : 1,
                     last ? (int64_t)placement_gpu_total(&last->where) : 1, &config_path);
-    context.checkpoint = last ? last->checkpoint : NULL;
+    run_context_add_given(&context, r, last ? last->checkpoint : NULL);
     return written ? settings_resolve(written, &context, err) : NULL;
 }
 

@@ -42,6 +42,8 @@ settings *run_resolved_settings(const run *r, errinfo *err);
 /* What the placeholders stand for in one attempt of a run. `config_path` gets a string to free. */
 settings_context run_context(const char *id, const char *dir, int64_t attempt, int64_t gpu_count,
                              char **config_path);
+/* Adds the checkpoint to continue from, or NULL, and those of run.after. All are borrowed. */
+void run_context_add_given(settings_context *context, const run *r, const char *checkpoint);
 /* Where a path key of settings as written would point in a run of that id; NULL if nowhere. */
 char *run_foresee_path(const settings *written, const char *id, const char *key);
 /* Appends this program, one of its hidden commands and the run's folder. */

@@ -148,6 +148,12 @@ static void on_waiting(run_state *state, const json_t *event) {
     take_text(&state->reason, event, "why");
 }
 
+static void on_after(run_state *state, const json_t *event) {
+    run_link_free(&state->after);
+    state->after = run_link_from_event(event);
+    mem_release(&state->reason);
+}
+
 static void on_sized(run_state *state, const json_t *event) {
     state->measured_slice = jsonx_get_int(event, "slice");
     drop_key(&state->changes, "gpu.memory=");
@@ -310,6 +316,7 @@ void run_state_apply(run_state *state, const json_t *event) {
         [EVENT_NOTE] = on_note,       [EVENT_DAMAGE] = on_damage,
         [EVENT_ENDED] = on_ended,     [EVENT_VOLUME] = on_volume,
         [EVENT_OUTAGE] = on_outage,   [EVENT_SIZED] = on_sized,
+        [EVENT_AFTER] = on_after,
     };
     event_kind kind = events_kind(event);
     state->released = kind == EVENT_RELEASED;
@@ -333,6 +340,7 @@ void run_state_free(run_state *state) {
     for (size_t i = 0; i < state->note_count; i++)
         free(state->notes[i].text);
     forget_volumes(state);
+    run_link_free(&state->after);
     free(state->attempts);
     free(state->notes);
     free(state->pauses);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "launch/placement.h"
+#include "run/link.h"
 #include "run/terms.h"
 
 #include <sys/types.h>
@@ -68,6 +69,7 @@ typedef struct {
     opt_int measured_slice; /* for gpu.memory = auto; 0 for whole GPUs */
     strvec assignments;     /* KEY=VALUE from `resume` */
     strvec changes;         /* KEY=VALUE from recoveries */
+    run_link after;
     char *checkpoint;
     opt_real checkpoint_written;
     char *best_checkpoint;

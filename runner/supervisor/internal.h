@@ -73,8 +73,6 @@ void phase_settle(supervisor *sup);
 void supervisor_enter(supervisor *sup, supervisor_phase phase);
 /* Has PHASE_PLACE wait for what is left of the recorded back-off. */
 void supervisor_take_back_off(supervisor *sup);
-/* Derives the settings anew after an event that changed them; on failure the run ends. */
-bool supervisor_load_settings(supervisor *sup);
 /* Reads the output from its start, with the score settings as they are now. */
 bool supervisor_open_feed(supervisor *sup, errinfo *err);
 /* Writes the summary if it is due. `durable` makes it so now, and proof against a power cut. */

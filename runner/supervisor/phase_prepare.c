@@ -119,7 +119,7 @@ static bool launch(supervisor *sup, errinfo *err) {
         sup->resume_from ? plainly_named(sup->resume_from, dir, err) : NULL;
     if (sup->resume_from && !checkpoint)
         return false;
-    context.checkpoint = checkpoint;
+    run_context_add_given(&context, r, checkpoint);
     AUTO_SETTINGS *resolved = settings_resolve(sup->settings, &context, err);
     AUTO_SPEC spec = {0};
     if (!resolved || !spec_build(resolved, &context, &r->state.where, &spec, err) ||

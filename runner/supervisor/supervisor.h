@@ -84,6 +84,8 @@ void supervisor_warn_late(supervisor *sup, const char *format, ...) PRINTF_LIKE(
 /* Applies an event (from run/events.h; ownership passes) and appends it. False if the disk has
  * not taken it yet; it is tried again on every turn. `sync` is for what a later step relies on. */
 bool supervisor_record(supervisor *sup, json_t *event, bool sync);
+/* Derives the settings anew after an event that changed them; on failure the run ends. */
+bool supervisor_load_settings(supervisor *sup);
 /* Shown by `train` and in `status RUN`. The same text twice in a row is noted once. */
 void supervisor_note(supervisor *sup, note_level level, const char *format, ...) PRINTF_LIKE(3, 4);
 void supervisor_reply(supervisor *sup, const char *request_name, bool ok, const char *format, ...)

@@ -64,7 +64,7 @@ static void summarise(const controller *c, run_summary *s) {
     if (trials_count(c, RUN_RUNNING) || (s->status != RUN_PAUSED && !only_waits))
         s->status = RUN_RUNNING;
     free(s->reason);
-    s->reason = describe_progress(c);
+    s->reason = *c->after.why ? str_dup(c->after.why) : describe_progress(c);
 }
 
 static void publish(controller *c, bool durable) {
@@ -95,6 +95,7 @@ static bool resume(controller *c, const strvec *changes, errinfo *err) {
     index_add(INDEX_STARTED, c->run.id, NULL);
     controller_record(c, events_resumed(changes), true);
     c->ending = NULL;
+    c->after = (after_watch){0};
     trials_take_up(c);
     trials_unpause(c);
     /* A summary that says "ended" is believed, so it must not come back after a power cut. */
@@ -144,6 +145,16 @@ static double time_to_next_turn(const controller *c) {
                 is_local ? 1 : HEARTBEAT_SECONDS);
 }
 
+static bool may_start_trials(controller *c) {
+    json_t *event = NULL;
+    if (c->ending || !run_link_is_pending(&c->run.state.after, c->settings))
+        return true;
+    after_verdict verdict = after_poll(&c->after, &c->run, c->settings, &event);
+    if (verdict == AFTER_NEVER)
+        ownership_end(&c->folder, RUN_FAILED, NULL, c->after.why);
+    return verdict == AFTER_NOW && controller_record(c, event, true);
+}
+
 static void take_turn(controller *c) {
     ownership_flush(&c->folder);
     ownership_serve(&c->folder, answer, c);
@@ -152,9 +163,11 @@ static void take_turn(controller *c) {
     trials_tend(c);
     if (!ownership_is_sure(&c->folder))
         return;
-    trials_start_next(c);
-    if (trials_are_done(c))
-        end_sweep(c);
+    if (may_start_trials(c)) {
+        trials_start_next(c);
+        if (trials_are_done(c))
+            end_sweep(c);
+    }
     publish(c, false);
 }
 

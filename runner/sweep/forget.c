@@ -1,5 +1,6 @@
 #include "sweep/forget.h"
 
+#include "control/after.h"
 #include "status/status.h"
 
 bool sweep_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
@@ -13,6 +14,8 @@ bool sweep_forget(const char *id, forget_options options, strvec *warnings, erri
         if (!run_status_has_ended(s->status) && !(s->status == RUN_UNKNOWN && options.force))
             return error_fail(err, "%s is %s; `runner stop %s` ends it", s->id,
                               run_status_name(s->status), id);
+        if (!after_check_removal(s->id, err))
+            return false;
     }
     /* Newest first, so the sweep itself goes last and a failure leaves no trial without it. */
     for (size_t i = 0; i < all.count; i++) {

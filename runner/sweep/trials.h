@@ -1,6 +1,7 @@
 /* The controller's hold on its trials. For sweep/ only. */
 #pragma once
 
+#include "control/after.h"
 #include "history/feed.h"
 #include "run/ownership.h"
 #include "sweep/packing.h"
@@ -38,6 +39,7 @@ typedef struct {
     bool within_one_epoch; /* a trial has finished without passing epoch 1 */
     const char *ending;    /* "stop" or "kill", once that is asked for */
     packing packing;
+    after_watch after;
     run_summary leader;
     double last_change; /* clock_steady */
 } controller;

@@ -1,6 +1,7 @@
 /* What to hash, copy, prune and compress. The entries are gone through from the newest to the
  * oldest, since each is safe to thin out only by what has come after it. */
 #include "base/str.h"
+#include "control/after.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     bool is_short; /* of room */
     bool may_restart_afresh;
     int64_t attempt;
+    const strvec *holds; /* of the runs that were given one of its checkpoints */
     json_t *tally_index;
     series_tally *tallies;
     size_t tally_count;
@@ -58,11 +60,19 @@ static bool is_prized(const plan *p, const catalog_entry *e) {
     return catalog_same_save(e, p->latest) || catalog_same_save(e, p->best);
 }
 
+static bool is_spared(const plan *p, const catalog_entry *e) {
+    for (const catalog_entry *part = NULL;
+         p->holds->count && (part = catalog_next_part(&p->d->catalog, e, part));)
+        if (after_holds_have(p->holds, part->shape.stamp))
+            return true;
+    return e->spared;
+}
+
 static bool wants_copy(const plan *p, const catalog_entry *e) {
     if (p->finished || p->is_short || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
     bool is_earlier = e->attempt < p->attempt;
-    return (!e->numbered && e->attempt > 0) || e->spared ||
+    return (!e->numbered && e->attempt > 0) || is_spared(p, e) ||
            (p->guards && catalog_same_save(e, p->latest)) ||
            (e->copied && is_earlier && (p->may_restart_afresh || is_prized(p, e)));
 }
@@ -70,7 +80,7 @@ static bool wants_copy(const plan *p, const catalog_entry *e) {
 /* For an entry of which the copy is all that is left. The version before the newest is what a
  * failed load falls back on, and one whose score is open may yet be the best. */
 static bool keeps_sole_copy(const plan *p, const series_tally *tally, const catalog_entry *e) {
-    if (e->spared || catalog_same_save(e, p->latest) ||
+    if (is_spared(p, e) || catalog_same_save(e, p->latest) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
         return true;
     if (p->is_short || catalog_has_diverged(e))
@@ -86,8 +96,8 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
     bool is_surplus = p->keep.known && tally->saves >= p->keep.value;
     if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
-        (e->is_export && e->part == PART_MODEL) || e->link != LINK_TOLD || e->spared || e->pinned ||
-        is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
+        (e->is_export && e->part == PART_MODEL) || e->link != LINK_TOLD || is_spared(p, e) ||
+        e->pinned || is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
         (tally->namer && catalog_names_as_best(tally->namer, e)) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
         return TASK_NONE;
@@ -184,6 +194,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
     const run_attempt *attempt = run_state_last_attempt(supervisor_state(d->sup));
     ckpt_task *tasks = mem_alloc(c->count + 1, sizeof *tasks);
     AUTO_JSON *tally_index = json_object();
+    AUTO_STRVEC holds = {0};
+    after_list_holds(supervisor_run(d->sup)->dir, &holds);
     plan p = {d,
               catalog_latest(c),
               catalog_best(c),
@@ -195,6 +207,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .is_short = ckpt_space_is_short(d),
               .may_restart_afresh = ckpt_continuation_is_open(d),
               .attempt = attempt ? attempt->number : 0,
+              .holds = &holds,
               .tally_index = tally_index};
     double now = clock_steady();
     for (size_t i = c->count; i > 0; i--) {
