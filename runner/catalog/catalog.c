@@ -205,5 +205,5 @@ bool catalog_is_at(const catalog *c, const catalog_entry *entry, catalog_place p
     if (place != PLACE_PACKED)
         return checkpoint_is_unchanged(path, entry->shape.stamp);
     /* Compressing keeps the time. */
-    return lstat(path, &info) == 0 && file_modified(&info) == entry->shape.modified;
+    return file_lstat(path, &info) && file_modified(&info) == entry->shape.modified;
 }

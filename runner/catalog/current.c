@@ -1,8 +1,19 @@
 /* A survey for commands that report on a run which has no supervisor. */
 #include "catalog/survey.h"
 #include "os/clock.h"
+#include "run/volumes.h"
 
 #define LOOK_SECONDS 0.5
+
+typedef struct {
+    const survey_request *asked;
+    catalog *catalog;
+} look;
+
+static json_t *survey(void *context) {
+    const look *l = context;
+    return ckpt_survey(l->asked, l->catalog);
+}
 
 bool catalog_read_current(run *r, catalog *c, errinfo *err) {
     catalog_read(r, c);
@@ -30,7 +41,13 @@ bool catalog_read_current(run *r, catalog *c, errinfo *err) {
         catalog_observe(r, last->number, &seen);
     }
     asked.deadline = clock_steady() + LOOK_SECONDS;
-    AUTO_JSON *result = ckpt_survey(&asked, c);
+    AUTO_JSON *result = run_volumes_visit(r, survey, &(look){&asked, c});
+    AUTO_FREE char *away = jsonx_dup_text(result, "away");
+    if (away) {
+        catalog_free(c);
+        catalog_read(r, c);
+        return error_fail(err, "%s", away);
+    }
     AUTO_FREE char *error = jsonx_dup_text(result, "error");
     const json_t *entries = json_object_get(result, "entries");
     for (size_t i = 0; i < json_array_size(entries); i++)

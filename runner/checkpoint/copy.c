@@ -4,6 +4,7 @@
 #include "checkpoint/scan.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
 
 #include <fcntl.h>
@@ -50,7 +51,7 @@ static bool pump_all(pump *p, errinfo *err) {
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)
-            return error_system(err, "cannot read %s", p->from);
+            return outage_error(err, p->from, "cannot read %s", p->from);
         if (p->mode != COPY_UNPACK)
             digest_add(&p->sum, p->read, (size_t)got);
         bool ok = p->mode != COPY_PLAIN

@@ -41,7 +41,7 @@ void checkpoint_pointers_find(const char *dir, bool all, checkpoint_pointers *fo
             continue;
         AUTO_FREE char *path = path_join(dir, names.items[i]);
         struct stat info;
-        if (lstat(path, &info) != 0)
+        if (!file_lstat(path, &info))
             continue;
         char *target = S_ISLNK(info.st_mode) ? path_canonical(path) : NULL;
         char *text = all || checkpoint_pointer_is_named(path) ? read_text(path, &info) : NULL;

@@ -54,7 +54,7 @@ static bool visit(scanner *s, const char *name, int depth, errinfo *err) {
                           s->dir, SCAN_MAX_ENTRIES);
     AUTO_FREE char *path = path_join(s->dir, name);
     struct stat info;
-    if (lstat(path, &info) != 0)
+    if (!file_lstat(path, &info))
         return errno == ENOENT || errno == EACCES || error_system(err, "cannot read %s", path);
     if (S_ISLNK(info.st_mode))
         strvec_add(&s->listing->links, name);

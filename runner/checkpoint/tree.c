@@ -4,6 +4,7 @@
 #include "checkpoint/scan.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
 
 #include <math.h>
@@ -45,10 +46,10 @@ static bool add_members(const char *root, const char *below, int depth, checkpoi
         AUTO_FREE char *name = str_format("%s%s%s", below, *below ? "/" : "", names.items[i]);
         AUTO_FREE char *path = path_join(root, name);
         struct stat info;
-        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode)) {
+        if (file_lstat(path, &info) && S_ISDIR(info.st_mode)) {
             if (!add_members(root, name, depth + 1, tree, err))
                 return false;
-        } else if (stat(path, &info) == 0 && S_ISREG(info.st_mode)) {
+        } else if (file_stat(path, &info) && S_ISREG(info.st_mode)) {
             add_file(tree, name, &info);
         }
     }
@@ -65,7 +66,7 @@ bool checkpoint_tree_read_set(const char *prefix, const strvec *endings, checkpo
     for (size_t i = 0; i < endings->count; i++) {
         AUTO_FREE char *path = checkpoint_member_path(FORM_SET, prefix, endings->items[i]);
         struct stat info;
-        if (stat(path, &info) != 0)
+        if (!file_stat(path, &info))
             return error_system(err, "cannot read %s", path);
         if (!S_ISREG(info.st_mode))
             return error_fail(err, "cannot read %s: it is not a file", path);
@@ -81,7 +82,7 @@ bool checkpoint_tree_read(const char *path, checkpoint_tree *tree, errinfo *err)
         return checkpoint_tree_read_set(path, &endings, tree, err);
     struct stat info;
     *tree = (checkpoint_tree){.form = FORM_FILE};
-    if (stat(path, &info) != 0)
+    if (!file_stat(path, &info))
         return error_system(err, "cannot read %s", path);
     if (S_ISREG(info.st_mode)) {
         add_file(tree, "", &info);
@@ -138,7 +139,7 @@ static bool read_member(void *context, size_t member, int64_t offset, void *byte
         if (got == 0)
             return error_fail(err, "%s shrank while it was being read", path);
         if (got < 0 && errno != EINTR)
-            return error_system(err, "cannot read %s", path);
+            return outage_error(err, path, "cannot read %s", path);
         done += got > 0 ? (size_t)got : 0;
     }
     return true;

@@ -5,6 +5,8 @@
 #include "control/config_file.h"
 #include "control/write_off.h"
 #include "os/clock.h"
+#include "os/outage.h"
+#include "run/volumes.h"
 #include "status/status.h"
 #include "store/store.h"
 
@@ -28,6 +30,18 @@ static bool remove_folder(const char *id, forget_options options, errinfo *err) 
     if (options.ids)
         strvec_add(options.ids, id);
     return true;
+}
+
+/* A checkpoint that only seems to be gone would outlive the record of whose it is. */
+static bool remove_checkpoints(const run *r, forget_options options, errinfo *err) {
+    AUTO_REMOVAL unwanted = {0};
+    uint64_t failures = outage_count();
+    if (!run_volumes_check(r, false, NULL, err))
+        return error_hint(err, "Try again when it is back, or leave out --checkpoints.");
+    return catalog_remove_own(r, options.dry_run, options.removed ? options.removed : &unwanted,
+                              err) &&
+           (outage_count() == failures ||
+            error_fail(err, "some checkpoints of %s could not be reached; try again", r->id));
 }
 
 bool run_forget(const char *id, forget_options options, strvec *warnings, errinfo *err) {
@@ -58,9 +72,6 @@ bool run_forget(const char *id, forget_options options, strvec *warnings, errinf
     /* What a lost run wrote among its frozen code would otherwise stay hidden there. */
     if (!options.dry_run && !code_hand_back(r.dir, NULL, warnings, err) && !options.force)
         return false;
-    AUTO_REMOVAL unwanted = {0};
-    return (!options.checkpoints ||
-            catalog_remove_own(&r, options.dry_run, options.removed ? options.removed : &unwanted,
-                               err)) &&
+    return (!options.checkpoints || remove_checkpoints(&r, options, err)) &&
            remove_folder(id, options, err);
 }

@@ -105,7 +105,7 @@ static void open_source(observation *seen, source *s, const char *log, size_t nu
         .is_of_reads = is_of_reads,
     };
     struct stat info;
-    if (stat(s->path, &info) != 0)
+    if (!file_stat(s->path, &info))
         return;
     seen->enabled = true;
     if (info.st_size >= limit || (info.st_mode & ACCESSPERMS) == RECORD_LOSSY_MODE)

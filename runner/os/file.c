@@ -120,14 +120,22 @@ static bool noted(int result, const char *path) {
     return result == 0;
 }
 
+bool file_stat(const char *path, struct stat *info) {
+    return noted(stat(path, info), path);
+}
+
+bool file_lstat(const char *path, struct stat *info) {
+    return noted(lstat(path, info), path);
+}
+
 bool file_exists(const char *path) {
     struct stat info;
-    return noted(lstat(path, &info), path);
+    return file_lstat(path, &info);
 }
 
 bool file_is_dir(const char *path) {
     struct stat info;
-    return noted(stat(path, &info), path) && S_ISDIR(info.st_mode);
+    return file_stat(path, &info) && S_ISDIR(info.st_mode);
 }
 
 bool file_is_absent(const char *path) {
@@ -136,7 +144,7 @@ bool file_is_absent(const char *path) {
 
 int64_t file_size(const char *path) {
     struct stat info;
-    return noted(stat(path, &info), path) ? info.st_size : -1;
+    return file_stat(path, &info) ? info.st_size : -1;
 }
 
 double file_modified(const struct stat *info) {

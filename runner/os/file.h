@@ -29,6 +29,9 @@ bool file_write_all(int fd, const void *bytes, size_t count);
 
 /* Appends a folder's names, in no order, without "." and "..". */
 bool file_list(const char *dir, strvec *names, errinfo *err);
+/* stat and lstat, with a failure reported to os/outage.h. */
+bool file_stat(const char *path, struct stat *info);
+bool file_lstat(const char *path, struct stat *info);
 /* True of a dangling link too. If false, errno says why. */
 bool file_exists(const char *path);
 bool file_is_dir(const char *path);

@@ -68,6 +68,10 @@ void supervisor_saw_activity(supervisor *sup, bool saving);
 void supervisor_saw_checkpoint(supervisor *sup, const char *path, double written);
 /* The run needs that folder, so it is waited for whenever its volume is away. */
 void supervisor_rely_on(supervisor *sup, const char *dir);
+/* Whether one of those is away; and whether the attempt is being settled without it, as whoever
+ * stops a run, or a job that ends, cannot wait. */
+bool supervisor_lacks_folder(const supervisor *sup);
+bool supervisor_has_given_up(const supervisor *sup);
 /* Whether a worker's result, from run_volumes_visit, can be acted on. If not, the work is to be
  * done again in a moment; `prepare` and `settle` hooks rest while a folder is away. `doubts`
  * starts as 0, and counts for one kind of work. */

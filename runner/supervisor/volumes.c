@@ -127,12 +127,20 @@ static void call_if_long(supervisor *sup) {
                     units_duration(CALL_AFTER).text, w->why_away);
 }
 
-/* Whoever stops it, or a job that ends, cannot wait. */
 static bool must_wait(const supervisor *sup) {
     if (sup->phase != PHASE_SETTLE)
         return sup->phase == PHASE_PREPARE;
     stop_motive motive = run_state_last_attempt(&sup->run.state)->motive;
     return !sup->volumes.is_given_up && motive != STOP_JOB_ENDING;
+}
+
+bool supervisor_lacks_folder(const supervisor *sup) {
+    return sup->volumes.why_away != NULL;
+}
+
+bool supervisor_has_given_up(const supervisor *sup) {
+    return supervisor_lacks_folder(sup) && !must_wait(sup) &&
+           clock_steady() - sup->volumes.away_since > CHECK_PATIENCE;
 }
 
 bool volumes_tend(supervisor *sup) {

@@ -2,6 +2,7 @@
  *
  *   hooks.c         the hooks
  *   refresh.c       when to look at the disk, in a worker that compares it with the catalogue
+ *   workers.c       starting those workers, and doubting what they found during an outage
  *   record.c        turning what that found into events
  *   scores.c        giving each checkpoint the scores of its own step or epoch
  *   plan.c          what to hash, copy, prune and compress
@@ -39,6 +40,11 @@ typedef struct {
 } ckpt_space;
 
 typedef struct {
+    worker process;
+    int doubts; /* as for supervisor_accepts */
+} ckpt_worker;
+
+typedef struct {
     supervisor *sup;
     catalog catalog;
     char *dir; /* checkpoint.dir of the attempt at hand */
@@ -68,7 +74,7 @@ typedef struct {
 
     folder_watch watch;
     strvec data_folders; /* in checkpoint.dir, which are not searched while the trainer runs */
-    worker survey;
+    ckpt_worker survey;
     int survey_failures; /* in a row */
     bool may_need_maintenance;
     bool hurried;       /* a user is waiting for a stop */
@@ -84,17 +90,27 @@ typedef struct {
     double surveyed;         /* Unix time at which the last finished survey began */
     int64_t growing;         /* a stamp of all that is being written; 0 if nothing is */
 
-    worker maintenance;
+    ckpt_worker maintenance;
     double replan_at; /* clock_steady; when the plan will differ though nothing happens; or 0 */
 
-    worker staging;
+    ckpt_worker staging;
     int64_t staged_serial; /* 0 for a start from scratch */
 
+    double retry_at;    /* clock_steady; after work that an outage has spoilt */
     double phase_began; /* clock_steady */
     supervisor_phase phase;
     int stage; /* how far `prepare` has got, from 0 */
     ckpt_space space;
 } ckpt_duty;
+
+/* workers.c */
+/* The task returns an object. It changes nothing more once a folder has been away. */
+bool ckpt_worker_start(ckpt_duty *d, ckpt_worker *w, worker_task task, void *context, errinfo *err);
+/* False if a folder was away meanwhile. What the result says of the disk then counts for nothing,
+ * and a survey is called for. */
+bool ckpt_worker_is_believed(ckpt_duty *d, ckpt_worker *w, const json_t *result);
+/* Whether it is too soon after that to start another. */
+bool ckpt_workers_rest(ckpt_duty *d);
 
 /* refresh.c */
 /* Reads what the observer has added. */

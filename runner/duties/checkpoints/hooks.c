@@ -21,9 +21,9 @@ static void *open_duty(supervisor *sup) {
 }
 
 static void cancel_workers(ckpt_duty *d) {
-    worker_cancel(&d->survey);
-    worker_cancel(&d->maintenance);
-    worker_cancel(&d->staging);
+    worker_cancel(&d->survey.process);
+    worker_cancel(&d->maintenance.process);
+    worker_cancel(&d->staging.process);
 }
 
 static void close_duty(void *self, supervisor *sup) {
@@ -57,8 +57,8 @@ static ckpt_duty *in_phase(void *self) {
                  run_state_last_attempt(supervisor_state(d->sup))->motive == STOP_ASKED;
     d->stale = d->may_need_maintenance = true;
     d->survey_due = d->survey_allowed = d->phase_began + PAUSE_RESTLESS;
-    worker_cancel(&d->survey);
-    worker_cancel(&d->staging);
+    worker_cancel(&d->survey.process);
+    worker_cancel(&d->staging.process);
     ckpt_observe(d);
     free(d->dir);
     d->dir = settings_path(supervisor_resolved(d->sup), "checkpoint.dir");
@@ -72,9 +72,10 @@ static void follow_trainer(ckpt_duty *d) {
     ckpt_link_scores(d, false);
     ckpt_judge_continuation(d, false);
     d->stale |= watch_fired(&d->watch);
-    if (worker_is_busy(&d->survey))
+    if (worker_is_busy(&d->survey.process) || supervisor_lacks_folder(d->sup) ||
+        ckpt_workers_rest(d))
         return;
-    if (!d->moved && d->surveyed > 0 && !worker_is_busy(&d->maintenance))
+    if (!d->moved && d->surveyed > 0 && !worker_is_busy(&d->maintenance.process))
         ckpt_maintenance_start(d);
     if (supervisor_is_stopping(d->sup))
         d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNWATCHED);
@@ -116,11 +117,11 @@ static bool settle(void *self, supervisor *sup) {
     double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
     if ((ckpt_trainer_finished(d) && !d->hurried) || left > 0) {
         supervisor_wake_in(sup, left > 0 ? left : PAUSE_QUIET);
-        return !worker_is_busy(&d->maintenance) && (d->moved || !ckpt_maintenance_start(d));
+        return !worker_is_busy(&d->maintenance.process) && (d->moved || !ckpt_maintenance_start(d));
     }
-    if (!worker_is_busy(&d->maintenance))
+    if (!worker_is_busy(&d->maintenance.process))
         return true;
-    worker_cancel(&d->maintenance);
+    worker_cancel(&d->maintenance.process);
     d->stale = true;
     return ckpt_refresh(d);
 }
@@ -132,7 +133,7 @@ static bool notice_stop(void *self, supervisor *sup, const request *asked) {
         return false;
     ckpt_duty *d = self;
     d->hurried = d->stale = true;
-    worker_cancel(&d->survey);
+    worker_cancel(&d->survey.process);
     return false;
 }
 

@@ -96,7 +96,7 @@ static json_t *work(void *context) {
             if (p->tasks[i - 1] == what &&
                 (!json_array_size(outcomes) || clock_steady() < deadline))
                 json_array_append_new(outcomes, outcome_of(p->d, what, &c->entries[i - 1]));
-    return outcomes;
+    return json_pack("{so}", "outcomes", outcomes);
 }
 
 bool ckpt_maintenance_start(ckpt_duty *d) {
@@ -112,10 +112,10 @@ bool ckpt_maintenance_start(ckpt_duty *d) {
     for (size_t i = 0; i < c->count; i++)
         any |= tasks[i] != TASK_NONE;
     return d->may_need_maintenance =
-               any && worker_start(&d->maintenance, work, &(batch){d, tasks}, NULL);
+               any && ckpt_worker_start(d, &d->maintenance, work, &(batch){d, tasks}, NULL);
 }
 
-static void take_outcome(ckpt_duty *d, const json_t *outcome) {
+static void take_outcome(ckpt_duty *d, const json_t *outcome, bool is_believed) {
     catalog_entry *entry = catalog_find(&d->catalog, jsonx_get_int(outcome, "serial").value);
     AUTO_FREE char *error = jsonx_dup_text(outcome, "error");
     AUTO_FREE char *no_room = jsonx_dup_text(outcome, "no_room");
@@ -123,6 +123,8 @@ static void take_outcome(ckpt_duty *d, const json_t *outcome) {
         return;
     if (!jsonx_get_flag(outcome, "only_read") || !*jsonx_word(outcome, "sha256"))
         entry->memo.disturbed = d->stale = d->moved = true;
+    if (!is_believed)
+        return;
     if (no_room) {
         entry->memo.copy_refused = true;
         d->space.over_quota |= jsonx_get_flag(outcome, "over_quota");
@@ -137,13 +139,15 @@ static void take_outcome(ckpt_duty *d, const json_t *outcome) {
 }
 
 void ckpt_maintenance_collect(ckpt_duty *d) {
-    AUTO_JSON *outcomes = NULL;
-    if (!worker_collect(&d->maintenance, &outcomes))
+    AUTO_JSON *result = NULL;
+    if (!worker_collect(&d->maintenance.process, &result))
         return;
+    bool is_believed = ckpt_worker_is_believed(d, &d->maintenance, result);
+    const json_t *outcomes = json_object_get(result, "outcomes");
     for (size_t i = 0; i < json_array_size(outcomes); i++)
-        take_outcome(d, json_array_get(outcomes, i));
+        take_outcome(d, json_array_get(outcomes, i), is_believed);
     /* A worker that was killed is not replaced until something changes. */
-    d->may_need_maintenance = outcomes != NULL;
-    if (!outcomes)
+    d->may_need_maintenance = result != NULL;
+    if (!result)
         d->stale = d->moved = true;
 }

@@ -69,11 +69,19 @@ static void announce(ckpt_duty *d, double since) {
     }
 }
 
+/* Only the trainer may know where it saves. */
+static void rely_on_latest(ckpt_duty *d) {
+    const catalog_entry *latest = catalog_latest(&d->catalog);
+    if (latest)
+        supervisor_rely_on(d->sup, latest->dir);
+}
+
 void ckpt_record_survey(ckpt_duty *d, const json_t *entries) {
     double began = clock_now();
     for (size_t i = 0; i < json_array_size(entries); i++)
         record_change(d, json_array_get(entries, i));
     catalog_sort(&d->catalog);
+    rely_on_latest(d);
     announce(d, began);
 }
 

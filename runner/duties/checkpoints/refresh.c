@@ -91,7 +91,7 @@ void ckpt_survey_start(ckpt_duty *d) {
     json_object_update(d->in_survey, d->touched);
     json_object_clear(d->touched);
     d->stale = d->moved = false;
-    if (!worker_start(&d->survey, survey_work, d, &trouble)) {
+    if (!ckpt_worker_start(d, &d->survey, survey_work, d, &trouble)) {
         str_replace(&d->survey_error, trouble.text);
         d->survey_due = d->survey_began + PAUSE_UNWATCHED;
         d->moved = true;
@@ -160,7 +160,8 @@ static void take_result(ckpt_duty *d, const json_t *result) {
 
 void ckpt_survey_collect(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
-    if (!worker_collect(&d->survey, &result))
+    if (!worker_collect(&d->survey.process, &result) ||
+        !ckpt_worker_is_believed(d, &d->survey, result))
         return;
     free(d->survey_error);
     d->survey_error = result ? jsonx_dup_text(result, "error")
@@ -191,10 +192,19 @@ static bool has_nothing_to_survey(const ckpt_duty *d) {
 
 bool ckpt_refresh(ckpt_duty *d) {
     ckpt_survey_collect(d);
-    if (d->stale && !worker_is_busy(&d->survey)) {
+    /* The survey before the next attempt makes up for this one. */
+    if (supervisor_has_given_up(d->sup)) {
+        worker_cancel(&d->survey.process);
+        worker_cancel(&d->maintenance.process);
+        d->moved = true;
+        return true;
+    }
+    if (ckpt_workers_rest(d))
+        return false;
+    if (d->stale && !worker_is_busy(&d->survey.process)) {
         d->stale = false;
         if (!has_nothing_to_survey(d))
             ckpt_survey_start(d);
     }
-    return !worker_is_busy(&d->survey);
+    return !worker_is_busy(&d->survey.process);
 }

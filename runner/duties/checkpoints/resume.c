@@ -123,20 +123,25 @@ static void fail(ckpt_duty *d, const char *why) {
 static void start_job(ckpt_duty *d, worker_task work, int stage) {
     errinfo trouble;
     d->stage = stage;
-    if (!worker_start(&d->staging, work, d, &trouble))
+    if (!ckpt_worker_start(d, &d->staging, work, d, &trouble))
         fail(d, trouble.text);
 }
 
-/* NULL while the job is busy, or if it has failed the run. */
+/* NULL while the job is busy, if it has failed the run, or if it is to be done again. */
 static json_t *collect_job(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
     AUTO_STRVEC notes = {0};
-    if (!worker_collect(&d->staging, &result))
+    if (!worker_collect(&d->staging.process, &result))
         return NULL;
     jsonx_get_texts(result, "notes", &notes);
     for (size_t i = 0; i < notes.count; i++)
         supervisor_note(d->sup, NOTE_WARNING, "%s", notes.items[i]);
     d->stale = true;
+    if (!ckpt_worker_is_believed(d, &d->staging, result)) {
+        d->stage = d->stage == STAGE_ARCHIVE ? STAGE_BEGIN : STAGE_CHOOSE;
+        supervisor_wake_in(d->sup, 0);
+        return NULL;
+    }
     AUTO_FREE char *error = jsonx_dup_text(result, "error");
     if (result && !error)
         return TAKE(result);
@@ -228,7 +233,7 @@ static bool advance(ckpt_duty *d) {
     AUTO_JSON *result = NULL;
     switch (d->stage) {
     case STAGE_BEGIN:
-        worker_cancel(&d->maintenance);
+        worker_cancel(&d->maintenance.process);
         d->stale = true;
         d->stage = STAGE_SURVEY;
         if (existing_is(d, "archive"))
@@ -259,7 +264,7 @@ static bool advance(ckpt_duty *d) {
 
 bool ckpt_prepare(ckpt_duty *d) {
     while (d->stage != STAGE_LAST_LOOK)
-        if (supervisor_phase_of(d->sup) != PHASE_PREPARE || !advance(d))
+        if (supervisor_phase_of(d->sup) != PHASE_PREPARE || ckpt_workers_rest(d) || !advance(d))
             return false;
     if (!ckpt_refresh(d))
         return false;
