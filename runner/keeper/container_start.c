@@ -3,7 +3,6 @@
 #include "base/str.h"
 #include "gpu/mask.h"
 #include "gpu/survey.h"
-#include "helpers/observer/record.h"
 #include "keeper/keeper.h"
 #include "launch/apptainer.h"
 #include "launch/docker.h"
@@ -69,7 +68,7 @@ static bool write_stand_in(const char *folder, const char *engine, errinfo *err)
 /* A script that gives the engine's whole path passes the stand-ins by, and still gets the
  * variables. */
 static bool prepare_script(const char *node_dir, errinfo *err) {
-    AUTO_FREE char *folder = path_join(node_dir, OBSERVER_STAND_INS);
+    AUTO_FREE char *folder = path_join(node_dir, "engines");
     if (!disk_make_dirs(folder, DISK_PRIVATE_DIR, err))
         return false;
     for (const char *const *engine = container_programs; *engine; engine++)

@@ -141,6 +141,7 @@ static void carry_libraries(const container_command *command, bool can_bind, str
     bool had_any = is_preloaded(MEMCAP_LIBRARY) || is_preloaded(OBSERVER_LIBRARY);
     list_users_preloads(command, &preloads);
     setenv(OBSERVER_INSIDE, "1", 1);
+    pass(OBSERVER_INSIDE, "", false, &env);
     if (is_preloaded(MEMCAP_LIBRARY) && can_bind &&
         apptainer_can_load(command, NULL, MEMCAP_LIBRARY))
         bind_library(MEMCAP_LIBRARY, added, &preloads);

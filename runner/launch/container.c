@@ -1,6 +1,7 @@
 #include "launch/container.h"
 
 #include "base/str.h"
+#include "helpers/observer/record.h"
 #include "os/file.h"
 #include "os/path.h"
 
@@ -339,6 +340,7 @@ void container_list_variables(strvec *names) {
                                               "LD_LIBRARY_PATH",
                                               "HOME",
                                               CONTAINER_VARIABLES,
+                                              OBSERVER_INSIDE,
                                               NULL};
     AUTO_STRVEC asked = {0};
     strvec_split(&asked, getenv(CONTAINER_VARIABLES) ? getenv(CONTAINER_VARIABLES) : "", " ");

@@ -260,17 +260,6 @@ static bool passes_observer_on(char *const *environment) {
     return preloads && names_record;
 }
 
-static bool hides_a_container(const char *path, char *const *environment) {
-    static const char *const engines[] = {"/apptainer", "/singularity", "/docker", "/podman", NULL};
-    const char *name = strrchr(path, '/');
-    bool is_engine = false;
-    for (size_t i = 0; name && engines[i]; i++)
-        is_engine |= strcmp(name, engines[i]) == 0;
-    for (; is_engine && environment && *environment; environment++)
-        is_engine = !starts_with(*environment, OBSERVER_INSIDE "=");
-    return is_engine && !strstr(path, "/" OBSERVER_STAND_INS "/");
-}
-
 typedef union {
     struct {
         Elf64_Ehdr file;
@@ -313,11 +302,17 @@ void note_program(const char *path, char *const *environment) {
     int saved = errno;
     struct stat info;
     if (writes.is_open && look_at(AT_FDCWD, path, 0, &info) && S_ISREG(info.st_mode) &&
-        !is_called(path, harmless) &&
-        (!passes_observer_on(environment) || hides_a_container(path, environment) ||
-         is_static(path)))
+        !is_called(path, harmless) && (!passes_observer_on(environment) || is_static(path)))
         note_name(RECORD_UNSEEN, AT_FDCWD, path);
     errno = saved;
+}
+
+/* Not getenv, of which a shell has its own. "" if it is unset. */
+static const char *variable_after(const char *name_and_sign) {
+    for (char **variable = environ; variable && *variable; variable++)
+        if (starts_with(*variable, name_and_sign))
+            return *variable + strlen(name_and_sign);
+    return "";
 }
 
 /* Go, in which docker and apptainer are written, asks the kernel directly. The others run commands
@@ -330,7 +325,8 @@ static void note_own_program(void) {
     syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
     read_head(path, &head);
     if (is_called(path, relays) ||
-        (memmem(head.bytes, sizeof head, go_note, sizeof go_note) && !is_called(path, harmless)))
+        (memmem(head.bytes, sizeof head, go_note, sizeof go_note) && !is_called(path, harmless) &&
+         !*variable_after(OBSERVER_INSIDE "=")))
         note_name(RECORD_UNSEEN, AT_FDCWD, path);
 }
 
@@ -339,12 +335,8 @@ static void name_file(char *to, const char *stem, const char *ending) {
 }
 
 void notes_start(void) {
-    /* Not getenv, of which a shell has its own. */
-    const char *stem = NULL;
-    for (char **variable = environ; variable && *variable; variable++)
-        if (starts_with(*variable, OBSERVER_VARIABLE "="))
-            stem = *variable + sizeof OBSERVER_VARIABLE;
-    if (!stem || strlen(stem) >= STEM_LIMIT)
+    const char *stem = variable_after(OBSERVER_VARIABLE "=");
+    if (!*stem || strlen(stem) >= STEM_LIMIT)
         return;
     name_file(writes.path, stem, OBSERVER_WRITES);
     name_file(reads.path, stem, OBSERVER_READS);

@@ -14,10 +14,8 @@
 #define OBSERVER_LIBRARY "librunner-observer.so"
 /* Holds STEM. Without it the library only passes calls on. */
 #define OBSERVER_VARIABLE "RUNNER_OBSERVER"
-/* Set where runner has seen to it that the observer is loaded inside a container. */
+/* Set for a container engine when runner has seen to it that the observer is loaded inside. */
 #define OBSERVER_INSIDE "RUNNER_OBSERVER_INSIDE"
-/* The folder of the scripts through which it sees to that. */
-#define OBSERVER_STAND_INS "runner-engines"
 #define OBSERVER_LOG ".log"
 #define OBSERVER_WRITES ".writes"
 #define OBSERVER_READS ".reads"
