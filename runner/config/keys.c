@@ -63,8 +63,8 @@ const char *keys_target(const char *key) {
 }
 
 bool keys_is_supplied(const char *key) {
-    static const char *const names[] = {"id",       "dir",        "config", "attempt",
-                                        "gpuCount", "checkpoint", NULL};
+    static const char *const names[] = {"id",       "dir",      "config",     "attempt",
+                                        "gpuCount", "gpuUuids", "checkpoint", NULL};
     const char *name = str_after(key, "run.");
     return name && str_is_one_of(name, names);
 }

@@ -20,6 +20,7 @@ static void supply(settings *s, const settings_context *context) {
         {"run.config", context->run_config},
         {"run.attempt", attempt},
         {"run.gpuCount", gpu_count},
+        {"run.gpuUuids", context->gpu_uuids ? context->gpu_uuids : "GPU-granted"},
         {"run.checkpoint", context->checkpoint},
         {"after.best", context->after_best ? context->after_best : "${after.best}"},
         {"after.checkpoint",
@@ -71,8 +72,8 @@ settings *settings_resolve(const settings *s, const settings_context *context, e
 }
 
 static bool probe(const settings *s, int64_t gpu_count, const char *checkpoint, errinfo *err) {
-    settings_context context = {"run-1", "/run-1", "/run-1/config", 1, gpu_count, checkpoint,
-                                NULL,    NULL};
+    settings_context context = {"run-1", "/run-1",  "/run-1/config",
+                                1,       gpu_count, .checkpoint = checkpoint};
     AUTO_SETTINGS *resolved = resolve(s, &context, FILL_PROBE, err);
     for (size_t i = 0; resolved && i < s->count; i++) {
         const setting *item = &s->items[i];

@@ -35,6 +35,7 @@ typedef struct {
     int64_t gpu_count;                         /* over all nodes */
     const char *checkpoint;                    /* to continue from, or NULL */
     const char *after_best, *after_checkpoint; /* of run.after; NULL until that has finished */
+    const char *gpu_uuids; /* between commas; NULL where no GPUs are in question */
 } settings_context;
 
 /* Reads the defaults, the user's and the folder's files and the sources, and remembers the current

@@ -10,6 +10,7 @@
 #include "control/provenance.h"
 #include "gpu/vendor.h"
 #include "history/feed.h"
+#include "launch/container_check.h"
 #include "launch/mpi.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -139,6 +140,8 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
     placement where = preview->gpus.where;
     settings_context context =
         run_context(preview->id, dir, 1, (int64_t)placement_gpu_total(&where), &config_path);
+    AUTO_FREE char *uuids = placement_uuids(&where);
+    context.gpu_uuids = uuids;
     AUTO_SETTINGS *resolved = settings_resolve(s, &context, err);
     attempt_spec *spec = &preview->spec;
     if (!resolved || !spec_build(resolved, &context, &where, spec, err))
@@ -159,6 +162,7 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
     bool starts_later = settings_text(s, AFTER_KEY);
     return (may_appear || spec->setup ||
             (check_program(s, spec, err) && mpi_check(spec, preview->script != NULL, err))) &&
+           (may_appear || container_check(spec, !preview->script, warnings, err)) &&
            check_scores(resolved, err) && check_notify(resolved, spec->dir, warnings, err) &&
            check_webhook(resolved, warnings, err) && labels_apply(resolved, NULL, err) &&
            (starts_later || (exclusive_check(preview->id, clock_now(), resolved, err) &&

@@ -333,15 +333,9 @@ void container_wrap(const strvec *argv, strvec *wrapped) {
 
 void container_list_variables(strvec *names) {
     /* These describe the host's files and cards, and the container has its own. */
-    static const char *const of_the_host[] = {"PATH",
-                                              "CUDA_VISIBLE_DEVICES",
-                                              "ROCR_VISIBLE_DEVICES",
-                                              "LD_PRELOAD",
-                                              "LD_LIBRARY_PATH",
-                                              "HOME",
-                                              CONTAINER_VARIABLES,
-                                              OBSERVER_INSIDE,
-                                              NULL};
+    static const char *const of_the_host[] = {
+        "PATH", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "LD_PRELOAD", "LD_LIBRARY_PATH",
+        "HOME", CONTAINER_VARIABLES,    OBSERVER_INSIDE,        NULL};
     AUTO_STRVEC asked = {0};
     strvec_split(&asked, getenv(CONTAINER_VARIABLES) ? getenv(CONTAINER_VARIABLES) : "", " ");
     for (char **variable = environ; *variable; variable++) {

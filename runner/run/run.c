@@ -98,7 +98,11 @@ settings_context run_context(const char *id, const char *dir, int64_t attempt, i
                              char **config_path) {
     AUTO_FREE char *attempt_dir = store_attempt_dir(dir, attempt);
     *config_path = path_join(attempt_dir, "config.properties");
-    return (settings_context){id, dir, *config_path, attempt, gpu_count, NULL, NULL, NULL};
+    return (settings_context){.run_id = id,
+                              .run_dir = dir,
+                              .run_config = *config_path,
+                              .attempt = attempt,
+                              .gpu_count = gpu_count};
 }
 
 void run_context_add_given(settings_context *context, const run *r, const char *checkpoint) {

@@ -119,7 +119,9 @@ static bool launch(supervisor *sup, errinfo *err) {
         sup->resume_from ? plainly_named(sup->resume_from, dir, err) : NULL;
     if (sup->resume_from && !checkpoint)
         return false;
+    AUTO_FREE char *uuids = placement_uuids(&r->state.where);
     run_context_add_given(&context, r, checkpoint);
+    context.gpu_uuids = uuids;
     AUTO_SETTINGS *resolved = settings_resolve(sup->settings, &context, err);
     AUTO_SPEC spec = {0};
     if (!resolved || !spec_build(resolved, &context, &r->state.where, &spec, err) ||

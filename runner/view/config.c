@@ -102,7 +102,7 @@ const char config_view_key_rules[] =
     "when.sli.KEY, when.single.KEY and when.resume.KEY set KEY only with several\n"
     "GPUs, with one or none, or when continuing from a checkpoint.\n"
     "Values may hold ${KEY}, ${env.NAME}, ${run.id}, ${run.dir}, ${run.config},\n"
-    "${run.attempt}, ${run.gpuCount} and ${run.checkpoint}.\n";
+    "${run.attempt}, ${run.gpuCount}, ${run.gpuUuids} and ${run.checkpoint}.\n";
 
 void config_view_key_form(buffer *out, const key_spec *key) {
     const char *type = type_name(key->type);

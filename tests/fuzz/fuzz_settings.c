@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_SETTINGS *read = settings_from_json(stored, &err);
     if (!read || settings_count(read) != settings_count(s))
         abort();
-    settings_context context = {"a-1", "/a", "/a/c", 1, 2, "/m", NULL, NULL};
+    settings_context context = {"a-1", "/a", "/a/c", 1, 2, .checkpoint = "/m"};
     AUTO_SETTINGS *resolved = settings_resolve(read, &context, &err);
     AUTO_BUFFER out = {0};
     if (resolved && settings_trainer_argv(resolved, &lines, &err))

@@ -21,7 +21,8 @@ static settings *load(const char *text) {
 }
 
 static settings *resolve(const settings *s, int64_t gpus, const char *checkpoint) {
-    settings_context context = {"t-3", "/runs/t-3", "/runs/t-3/c", 2, gpus, checkpoint, NULL, NULL};
+    settings_context context = {"t-3", "/runs/t-3", "/runs/t-3/c",
+                                2,     gpus,        .checkpoint = checkpoint};
     errinfo err;
     settings *resolved = settings_resolve(s, &context, &err);
     if (!resolved)
