@@ -72,11 +72,11 @@ static witness witness_of(const surveyor *s, const char *path, const checkpoint_
     return w;
 }
 
-static bool has_observed_save(const surveyor *s) {
+static bool has_observed_save(const surveyor *s, int64_t first_attempt) {
     for (size_t i = s->catalog->count; s->attempt && i > 0; i--) {
         const catalog_entry *entry = &s->catalog->entries[i - 1];
-        if (entry->attempt == s->attempt->number && entry->touched > 0 &&
-            entry->kind == KIND_CERTAIN && entry->part != PART_STATE)
+        if (entry->attempt >= first_attempt && entry->touched > 0 && entry->kind == KIND_CERTAIN &&
+            entry->part != PART_STATE)
             return true;
     }
     return false;
@@ -95,15 +95,28 @@ static bool delegates(const settings *resolved) {
     return false;
 }
 
-/* Whether what appears in checkpoint.dir without a record may be the attempt's all the same. */
-static bool may_be_unobserved(const surveyor *s) {
+static bool is_crowded(const surveyor *s) {
     const observation *seen = s->asked->seen;
     for (size_t i = 0; i < seen->crowded.count; i++)
         if (str_equal(seen->crowded.items[i], "/") ||
             path_below(seen->crowded.items[i], s->scope.real_dir))
             return true;
-    bool has_gaps = !seen->loaded || seen->unseen.count || delegates(s->asked->resolved);
-    return s->scope.is_own ? has_gaps || !has_observed_save(s) : has_gaps && !has_observed_save(s);
+    return false;
+}
+
+/* Whether the record is known to lack writes. */
+static bool has_gaps(const surveyor *s) {
+    const observation *seen = s->asked->seen;
+    return !seen->loaded || seen->unseen.count || is_crowded(s) || delegates(s->asked->resolved);
+}
+
+/* Whether what appears in checkpoint.dir without a record may be the attempt's all the same. A
+ * program that makes its own system calls leaves no sign of that but the lack of any save. */
+static bool may_be_unobserved(const surveyor *s) {
+    if (is_crowded(s))
+        return true;
+    return s->scope.is_own ? has_gaps(s) || !has_observed_save(s, 1)
+                           : has_gaps(s) && !has_observed_save(s, s->asked->seen->attempt);
 }
 
 static catalog_entry *add_entry(surveyor *s, const char *path, const checkpoint_shape *shape) {
@@ -166,9 +179,10 @@ static void attribute(surveyor *s, catalog_entry *entry, const sighting *seen) {
         (w->any && w->began.time != entry->began.time.value && seen->form == FORM_FILE))
         entry->order = w->is_old ? (catalog_order){s->attempt->number, time} : next_order(s, time);
     entry->attempt = s->attempt->number;
-    entry->proof = w->any ? (w->all ? PROOF_OBSERVED : PROOF_NONE)
-                   : s->scope.is_own && path_below(seen->path, s->scope.dir) ? PROOF_FOLDER
-                                                                             : PROOF_NONE;
+    if (w->any)
+        entry->proof = w->all ? PROOF_OBSERVED : PROOF_NONE;
+    else
+        entry->proof = s->scope.is_own && has_gaps(s) ? PROOF_FOLDER : PROOF_NONE;
     entry->began =
         (timeline_moment){known_real(time), w->began.rank, {w->any, w->began.log_length}};
     entry->touched = w->touched;
@@ -355,17 +369,16 @@ static bool continues_the_run(const surveyor *s, const existing_checkpoint *item
 static void admit_existing(surveyor *s) {
     bool is_new_folder = !strvec_contains(&s->catalog->folders, s->scope.dir);
     /* What archiving has left is nothing to continue from. */
-    if (!s->attempt && settings_is(s->asked->resolved, "checkpoint.existing", "archive"))
-        return;
+    bool is_left = !s->attempt && settings_is(s->asked->resolved, "checkpoint.existing", "archive");
     AUTO_EXISTING found = existing_among(&s->scope, &s->listing);
     for (size_t i = 0; i < found.count; i++) {
         const existing_checkpoint *item = &found.items[i];
         AUTO_FREE char *path = path_join(s->scope.dir, item->name);
-        if (!is_new_folder && !continues_the_run(s, item, path))
-            continue;
+        bool counts = !is_left && (is_new_folder || continues_the_run(s, item, path));
         catalog_order order = next_order(s, 0);
         catalog_entry *entry = add_entry(s, path, &item->shape);
-        entry->kind = item->kind;
+        /* The others are recorded too, so that no attempt takes them for its own. */
+        entry->kind = counts ? item->kind : KIND_NONE;
         entry->part = item->part;
         entry->epoch = item->epoch;
         entry->step = item->step;
@@ -410,7 +423,7 @@ void survey_dismiss(surveyor *s) {
     if (!s->attempt || s->asked->moment == SURVEY_LATER)
         return;
     bool has_certain = false, has_later_save = false;
-    bool trusts_record = has_observed_save(s) && !may_be_unobserved(s);
+    bool trusts_record = has_observed_save(s, s->attempt->number) && !may_be_unobserved(s);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = c->count; i > 0; i--) {
             catalog_entry *entry = &c->entries[i - 1];

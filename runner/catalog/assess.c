@@ -79,6 +79,38 @@ static void find_predecessor(const surveyor *s, const catalog_entry *entry,
     }
 }
 
+/* The last save of its series that was not cut short, or NULL. */
+static const catalog_entry *save_before(const surveyor *s, const catalog_entry *entry) {
+    for (const catalog_entry *e = entry; e > s->catalog->entries && entry - e < CATALOG_SAVE_SPAN;)
+        if ((--e)->kind != KIND_NONE && str_equal(e->series, entry->series) &&
+            (e->health == HEALTH_GOOD || e->held ||
+             (e->health == HEALTH_SUSPECT && e->place == PLACE_ORIGINAL)))
+            return e;
+    return NULL;
+}
+
+static void find_shortfall(const surveyor *s, const catalog_entry *entry,
+                           checkpoint_evidence *evidence) {
+    const catalog_entry *before = entry->shape.is_folder ? save_before(s, entry) : NULL;
+    AUTO_TREE tree = {0};
+    AUTO_TREE former = {0};
+    if (!before || entry->shape.members > before->shape.members ||
+        !checkpoint_tree_read(entry->path, &tree, NULL))
+        return;
+    AUTO_FREE char *location = catalog_location(s->catalog, before);
+    bool is_same_name = str_equal(before->path, entry->path);
+    evidence->may_differ = is_same_name || before->attempt != entry->attempt;
+    if (entry->shape.members < before->shape.members)
+        evidence->lacks = checkpoint_tree_read(location, &former, NULL)
+                              ? checkpoint_lacks(&tree, &former)
+                              : LACKS_NOTHING;
+    else if (is_same_name && entry->attempt > 0 &&
+             checkpoint_is_half_rewritten(entry->path, &tree,
+                                          before->began.time.value - FILE_TIME_LAG,
+                                          before->shape.modified))
+        evidence->lacks = LACKS_PART;
+}
+
 static bool is_calm(const surveyor *s, const catalog_entry *entry, bool unchanged) {
     bool sees_all = s->attempt->where.node_count <= 1 && fmod(entry->shape.modified, 1) != 0;
     double wanted = sees_all ? CALM_LOCAL : CALM_UNSEEN;
@@ -106,6 +138,7 @@ static checkpoint_evidence gather(surveyor *s, const catalog_entry *entry, bool 
                              .watched = entry->shape.modified >= s->asked->watched_since,
                              .outlived = survey_is_outlived(s, entry)};
     find_predecessor(s, entry, &e);
+    find_shortfall(s, entry, &e);
     /* In this order: a trainer found whole afterwards was whole when the file was found closed. */
     e.calm = running && is_calm(s, entry, unchanged);
     e.rested = running && clock_now() - entry->shape.modified >= CHECKPOINT_REST_SECONDS;

@@ -73,7 +73,9 @@ void catalog_apply(catalog *c, const json_t *event) {
     } else if (kind == EVENT_CHOSEN) {
         c->resumed_serial = jsonx_get_int(event, "serial").value;
     } else if (kind == EVENT_CONTINUED) {
-        c->has_resumed = json_is_string(json_object_get(event, "checkpoint"));
+        c->has_resumed = c->is_trusted = json_is_string(json_object_get(event, "checkpoint"));
+    } else if (kind == EVENT_RESUMED) {
+        c->is_trusted = false;
     } else if (kind == EVENT_FOLDER) {
         AUTO_FREE char *dir = jsonx_dup_text(event, "dir");
         strvec_add(&c->folders, dir ? dir : "");

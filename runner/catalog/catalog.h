@@ -93,6 +93,7 @@ typedef struct {
     int64_t last_serial;
     int64_t resumed_serial; /* the last one that an attempt was given */
     bool has_resumed;       /* its trainer has been seen to go on from a checkpoint */
+    bool is_trusted; /* since the last `resume`, which may have changed its command or code */
     strvec folders;
     /* The last checkpoint that a `latest` event called further than all before it. */
     bool has_furthest;

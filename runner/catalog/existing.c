@@ -7,6 +7,7 @@
 #include "os/path.h"
 
 #include <math.h>
+#include <string.h>
 
 static void add_if_checkpoint(const catalog_scope *scope, const checkpoint_found *item,
                               existing_list *list) {
@@ -21,6 +22,9 @@ static void add_if_checkpoint(const catalog_scope *scope, const checkpoint_found
     opt_int epoch = timeline_epoch_of(&(checkpoint_scores){.epoch = found.inside.epoch});
     bool trained = found.inside.has_optimizer || found.part == PART_STATE ||
                    checkpoint_name_tells_of_training(item->name);
+    /* Base models are often kept among checkpoints, under a name or in a folder of their own. */
+    bool is_plain =
+        site.expected && !strchr(item->name, '/') && checkpoint_name_tells_of_model(item->name);
     *ARRAY_ADD(list->items, list->count) = (existing_checkpoint){
         str_dup(item->name),
         tree.shape,
@@ -28,7 +32,7 @@ static void add_if_checkpoint(const catalog_scope *scope, const checkpoint_found
         found.part,
         epoch,
         found.inside.step,
-        scope->pattern || (!checkpoint_looks_like_input(item->name) && (site.expected || trained))};
+        scope->pattern || (!checkpoint_looks_like_input(item->name) && (is_plain || trained))};
 }
 
 static void drop_doubtful(existing_list *list) {
@@ -62,7 +66,8 @@ static void mark_sequences(existing_list *list) {
             if (pass == 0)
                 json_object_set_new_nocheck(sizes, key, json_integer(like + 1));
             else
-                item->is_earlier_save |= like > 1 && !checkpoint_looks_like_input(item->name);
+                item->is_earlier_save |= like > 1 && item->kind == KIND_CERTAIN &&
+                                         !checkpoint_looks_like_input(item->name);
         }
     }
 }

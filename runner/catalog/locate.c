@@ -1,6 +1,7 @@
 /* Where each entry of the catalogue is now, and what points at it. */
 #include "base/str.h"
 #include "catalog/surveyor.h"
+#include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "checkpoint/pointer.h"
 #include "os/file.h"
@@ -78,6 +79,9 @@ static void look_at(surveyor *s, catalog_entry *entry) {
     catalog_place place = find_place(s, entry);
     bool copied =
         s->trouble.text[0] ? entry->copied : checkpoint_is_unchanged(copy, entry->shape.stamp);
+    AUTO_FREE char *packed = catalog_path_at(s->catalog, entry, PLACE_PACKED);
+    if (place == PLACE_PACKED && entry->place != place && !checkpoint_is_own_gzip(packed))
+        survey_touch(s, entry)->proof = PROOF_NONE;
     if (place != entry->place || copied != entry->copied) {
         survey_touch(s, entry)->place = place;
         entry->copied = copied;

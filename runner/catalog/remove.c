@@ -1,6 +1,7 @@
 #include "catalog/remove.h"
 
 #include "base/str.h"
+#include "catalog/survey.h"
 #include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "os/disk.h"
@@ -114,9 +115,20 @@ static void list_entry(const catalog *c, const catalog_entry *entry, removal *li
         strvec_addf(&list->spared, "%s stays: %s", shown, why_it_stays(c, entry));
 }
 
-bool catalog_remove_own(const run *r, bool dry_run, removal *list, errinfo *err) {
+/* A folder named after the run is its own; any other is the user's. */
+static void remove_own_folder(const char *dir, const char *run_id, removal *list) {
+    AUTO_FREE char *shown = path_for_display(dir);
+    if (str_equal(path_name(dir), run_id) && !disk_remove(dir, NULL))
+        strvec_addf(&list->spared, "%s stays, as it holds other files", shown);
+}
+
+bool catalog_remove_own(run *r, bool dry_run, removal *list, errinfo *err) {
+    const run_attempt *last = run_state_last_attempt(&r->state);
     AUTO_CATALOG c;
-    catalog_read(r, &c);
+    if (last && !last->decided)
+        catalog_read_current(r, &c, NULL);
+    else
+        catalog_read(r, &c);
     for (size_t i = 0; i < c.count; i++)
         list_entry(&c, &c.entries[i], list);
     if (dry_run)
@@ -132,9 +144,7 @@ bool catalog_remove_own(const run *r, bool dry_run, removal *list, errinfo *err)
         if (catalog_may_change(entry))
             remove_empty_folders(path, entry->dir);
     }
-    /* A folder named after the run is its own; any other is the user's. */
     for (size_t i = 0; i < c.folders.count; i++)
-        if (str_equal(path_name(c.folders.items[i]), r->id))
-            disk_remove(c.folders.items[i], NULL);
+        remove_own_folder(c.folders.items[i], r->id, list);
     return true;
 }

@@ -28,4 +28,4 @@ void removal_free(removal *list);
 
 /* For an ended run: removes its own checkpoints and runner's copies of them, or with `dry_run` only
  * lists them. */
-bool catalog_remove_own(const run *r, bool dry_run, removal *list, errinfo *err);
+bool catalog_remove_own(run *r, bool dry_run, removal *list, errinfo *err);

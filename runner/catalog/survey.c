@@ -20,6 +20,7 @@ static json_t *result_of(const surveyor *s) {
     jsonx_set(result, "data_folders", jsonx_texts(&s->listing.data_folders));
     jsonx_set(result, "restless", json_boolean(s->restless));
     jsonx_set_int(result, "growing", s->growing);
+    jsonx_set_text(result, "rival", s->rival);
     jsonx_set(result, "free", free_space(c->count ? c->entries[c->count - 1].dir : s->scope.dir));
     jsonx_set(result, "log_free", free_space(s->asked->run->dir));
     return result;
@@ -32,6 +33,7 @@ static void surveyor_free(surveyor *s) {
     scope_free(&s->scope);
     checkpoint_listing_free(&s->listing);
     strvec_free(&s->again);
+    free(s->rival);
     strvec_free(&s->open_names);
 }
 
@@ -53,14 +55,9 @@ json_t *ckpt_survey(const survey_request *asked, catalog *c) {
     survey_dismiss(&s);
     survey_group(&s);
     survey_judge(&s);
+    survey_yield(&s);
     survey_judge_saves(&s);
     if (asked->thorough && !s.trouble.text[0])
         survey_find_pins(&s);
     return result_of(&s);
-}
-
-bool catalog_observe(const run *r, int64_t attempt, observation *seen) {
-    AUTO_STRVEC logs = {0};
-    run_list_logs(r, attempt, &logs);
-    return observe_refresh(seen, attempt, &logs);
 }

@@ -40,6 +40,7 @@ typedef struct {
  *   folders, data_folders   as in checkpoint_listing
  *   restless           whether something is about to become good
  *   growing            a stamp of all that is being written, or 0
+ *   rival              another run that has written over one of them, or null
  *   free, log_free     bytes, where the newest checkpoints and the logs go
  *   error              only if something cannot be read; no entry is called gone for that
  * It changes the catalogue as it goes, but drops no entry. */

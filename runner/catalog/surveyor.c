@@ -87,3 +87,9 @@ json_t *survey_changes(const surveyor *s) {
     }
     return changes;
 }
+
+bool catalog_observe(const run *r, int64_t attempt, observation *seen) {
+    AUTO_STRVEC logs = {0};
+    run_list_logs(r, attempt, &logs);
+    return observe_refresh(seen, attempt, &logs);
+}

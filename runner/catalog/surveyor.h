@@ -24,6 +24,7 @@ typedef struct {
     strvec open_names; /* below "/" */
     bool restless;
     int64_t growing;
+    char *rival;
 } surveyor;
 
 /* The events of the entries that have changed. */
@@ -56,6 +57,8 @@ writer_fate survey_fate_of(const surveyor *s, const catalog_entry *entry);
 bool survey_is_outlived(const surveyor *s, const catalog_entry *entry);
 /* The entry after it in its series, or NULL. */
 const catalog_entry *survey_follower(const surveyor *s, const catalog_entry *entry);
+/* rivals.c: takes off the list what another run has written over. */
+void survey_yield(surveyor *s);
 /* saves.c: which entries make up one save, and whether that is whole. */
 void survey_group(surveyor *s);
 void survey_judge_saves(surveyor *s);

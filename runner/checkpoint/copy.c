@@ -1,5 +1,6 @@
 #include "checkpoint/copy.h"
 
+#include "base/str.h"
 #include "checkpoint/move.h"
 #include "checkpoint/scan.h"
 #include "os/disk.h"
@@ -13,6 +14,10 @@
 #include <zlib.h>
 
 enum { CHUNK = 1 << 20, GZIP_WINDOW = 16 + MAX_WBITS, ZLIB_MEMORY_LEVEL = 8 };
+
+/* The comment in the header of a gzip file, which follows its fixed part. */
+#define SIGNATURE "runner"
+enum { GZIP_FIXED_HEADER = 10 };
 
 /* One file's bytes on their way through the digest, and perhaps zlib, to a descriptor. */
 typedef struct {
@@ -68,6 +73,9 @@ static bool transfer(pump *p, digest_text *sum, errinfo *err) {
                                               ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) ||
         (p->mode == COPY_UNPACK && inflateInit2(&p->stream, GZIP_WINDOW) != Z_OK))
         abort();
+    gz_header header = {.os = 3, .comment = (Bytef *)SIGNATURE};
+    if (p->mode == COPY_PACK)
+        deflateSetHeader(&p->stream, &header);
     posix_fadvise(p->input, 0, 0, POSIX_FADV_SEQUENTIAL);
     bool ok = pump_all(p, err);
     if (p->mode == COPY_PACK)
@@ -139,6 +147,12 @@ static bool pass_unchanged(const char *from, const char *to, checkpoint_copy_mod
 
 bool checkpoint_hash(const char *path, digest_text *sum, errinfo *err) {
     return pass_unchanged(path, NULL, COPY_PLAIN, sum, err);
+}
+
+bool checkpoint_is_own_gzip(const char *path) {
+    AUTO_BUFFER comment = {0};
+    return file_read_range(path, GZIP_FIXED_HEADER, sizeof SIGNATURE, &comment, NULL) &&
+           str_equal(buffer_text(&comment), SIGNATURE);
 }
 
 /* A fixed name, so that the next try clears what a killed one left. */

@@ -13,6 +13,9 @@ typedef enum {
     COPY_UNPACK, /* the reverse */
 } checkpoint_copy_mode;
 
+/* Whether COPY_PACK made it. The user's own `gzip` keeps a file's time just as that does. */
+bool checkpoint_is_own_gzip(const char *path);
+
 /* Where a copy to that path lies until it is whole. */
 NEVER_NULL char *checkpoint_draft_path(const char *to);
 /* Copies one of any form with its times and permissions. `to` appears whole or not at all, and

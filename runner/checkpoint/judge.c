@@ -21,6 +21,8 @@ static const checkpoint_judgement cut_off = {HEALTH_SUSPECT,
                                              "the trainer ended before it was seen to finish it"};
 static const checkpoint_judgement too_small = {HEALTH_SUSPECT,
                                                "it is smaller than the one before it"};
+static const checkpoint_judgement incomplete = {HEALTH_SUSPECT,
+                                                "it lacks files that the save before it wrote"};
 
 /* Below this size, a few digits more or less say nothing about a file. */
 enum { TELLING_SIZE = 64 };
@@ -87,7 +89,7 @@ static bool breaks_convention(const checkpoint_evidence *e) {
     return !e->followed && !e->outlived && e->writer != WRITER_FINISHED;
 }
 
-checkpoint_judgement checkpoint_judge(const checkpoint_evidence *e) {
+static checkpoint_judgement judge_by_itself(const checkpoint_evidence *e) {
     const checkpoint_check *check = &e->check;
     bool may_change = e->writer == WRITER_ALIVE || e->writer == WRITER_DYING;
     if (may_change && e->open)
@@ -104,4 +106,21 @@ checkpoint_judgement checkpoint_judge(const checkpoint_evidence *e) {
     else if (check->verdict == VERDICT_UNKNOWN || (check->presumed && !breaks_convention(e)))
         return judge_unknown_format(e);
     return may_change && !e->followed ? too_early : bad;
+}
+
+/* A trainer that has gone on may have meant to leave a part out, or have fewer ranks than before.
+ */
+static bool means_to_lack(const checkpoint_evidence *e) {
+    bool is_past = e->followed || e->writer == WRITER_FINISHED;
+    if (e->may_differ)
+        return is_past || e->outlived || (e->writer == WRITER_STOPPED && e->lacks == LACKS_RANK);
+    return is_past && e->lacks == LACKS_PART;
+}
+
+checkpoint_judgement checkpoint_judge(const checkpoint_evidence *e) {
+    checkpoint_judgement alone = judge_by_itself(e);
+    if (alone.health != HEALTH_GOOD || e->lacks == LACKS_NOTHING || means_to_lack(e))
+        return alone;
+    bool may_change = e->writer == WRITER_ALIVE || e->writer == WRITER_DYING;
+    return may_change && !e->followed ? too_early : incomplete;
 }

@@ -2,7 +2,7 @@
  * pure function. */
 #pragma once
 
-#include "checkpoint/scan.h"
+#include "checkpoint/shortfall.h"
 
 /* Stored by name. */
 typedef enum {
@@ -46,6 +46,8 @@ typedef struct {
     bool has_predecessor;
     bool predecessor_verified; /* by its format */
     checkpoint_shape predecessor;
+    checkpoint_shortfall lacks;
+    bool may_differ; /* the one before is another attempt's, or had this very name */
 } checkpoint_evidence;
 
 typedef struct {

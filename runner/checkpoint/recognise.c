@@ -130,7 +130,7 @@ static checkpoint_kind kind_of_strange(const checkpoint_site *site, const parsed
 static checkpoint_kind kind_by_name(const checkpoint_site *site, const parsed_name *parsed) {
     bool telling =
         checkpoint_name_tells_of_model(site->path) || checkpoint_name_tells_of_training(site->path);
-    if (!site->expected && !telling && lies_in(site->below, data_folders))
+    if (!telling && lies_in(site->below, data_folders))
         return KIND_NONE;
     checkpoint_name_kind named = checkpoint_name_classify(site->path, false, NULL);
     if (named == NAME_POSSIBLE)

@@ -33,7 +33,7 @@ static bool remove_folder(const char *id, forget_options options, errinfo *err) 
 }
 
 /* A checkpoint that only seems to be gone would outlive the record of whose it is. */
-static bool remove_checkpoints(const run *r, forget_options options, errinfo *err) {
+static bool remove_checkpoints(run *r, forget_options options, errinfo *err) {
     AUTO_REMOVAL unwanted = {0};
     uint64_t failures = outage_count();
     if (!run_volumes_check(r, false, NULL, err))

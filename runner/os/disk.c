@@ -8,8 +8,10 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -200,6 +202,17 @@ bool disk_remove_tree(const char *path, errinfo *err) {
             return false;
     }
     return disk_remove(path, err);
+}
+
+bool disk_exceeds_quota(const char *dir, int64_t count) {
+    AUTO_FREE char *path = str_format("%s/.room.%016" PRIx64 ".tmp", dir, random_bits());
+    struct statfs volume;
+    /* That would take memory. */
+    if (statfs(dir, &volume) != 0 || volume.f_type == TMPFS_MAGIC)
+        return false;
+    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_CREAT | O_EXCL, DISK_PRIVATE, NULL);
+    return (fd < 0 || (disk_remove(path, NULL) && fallocate(fd, 0, 0, count) != 0)) &&
+           (errno == EDQUOT || errno == ENOSPC);
 }
 
 int64_t disk_free_bytes(const char *path) {

@@ -71,3 +71,6 @@ bool disk_remove_tree(const char *path, errinfo *err);
 
 /* Bytes that this user may still write where path is or would be; -1 if unknown. */
 int64_t disk_free_bytes(const char *path);
+/* A quota need not show in that figure, so this sets the blocks aside for a moment. False where
+ * the file system cannot. */
+bool disk_exceeds_quota(const char *dir, int64_t count);

@@ -29,7 +29,7 @@ static void add_checkpoints(run *r, run_files *files, json_t *listed) {
         AUTO_FREE char *location = catalog_location(&found, e);
         AUTO_FREE char *root = path_canonical(location);
         AUTO_TREE tree = {0};
-        if (!e->attempt || !checkpoint_tree_read(root, &tree, NULL))
+        if (!e->attempt || e->kind == KIND_NONE || !checkpoint_tree_read(root, &tree, NULL))
             continue;
         for (size_t i = 0; i < tree.member_count; i++) {
             AUTO_FREE char *path = checkpoint_member_path(tree.form, root, tree.members[i].name);

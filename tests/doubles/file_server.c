@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <fuse3/fuse.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -22,6 +23,7 @@ typedef struct {
     int64_t stalled;
     int64_t listed_until; /* if not 0, listings lack what has changed since that Unix time in ns */
     int64_t model_delay;  /* microseconds for giving a model its name, which paces a trainer */
+    int64_t quota;        /* if not 0, the bytes that all its files may take; statfs shows none */
 } faults;
 
 static volatile const faults *now;
@@ -116,10 +118,32 @@ static int do_read(const char *path, char *bytes, size_t count, off_t offset,
     return UNLESS(refusal_for(file), pread(descriptor(file), bytes, count, offset));
 }
 
+static _Thread_local int64_t used;
+
+static int count_use(const char *path, const struct stat *info, int kind) {
+    (void)path;
+    used += kind == FTW_F ? info->st_size : 0;
+    return 0;
+}
+
+static int refusal_to_grow(const struct fuse_file_info *file, int64_t count) {
+    used = count;
+    if (now->quota)
+        ftw(".", count_use, 8);
+    return now->quota && used > now->quota ? -EDQUOT : refusal_for(file);
+}
+
+static int do_fallocate(const char *path, int mode, off_t offset, off_t count,
+                        struct fuse_file_info *file) {
+    (void)path;
+    return UNLESS(refusal_to_grow(file, count), fallocate(descriptor(file), mode, offset, count));
+}
+
 static int do_write(const char *path, const char *bytes, size_t count, off_t offset,
                     struct fuse_file_info *file) {
     (void)path;
-    return UNLESS(refusal_for(file), pwrite(descriptor(file), bytes, count, offset));
+    return UNLESS(refusal_to_grow(file, (int64_t)count),
+                  pwrite(descriptor(file), bytes, count, offset));
 }
 
 /* No test cuts the power, so nothing needs to reach the disk. */
@@ -171,6 +195,7 @@ static const struct fuse_operations operations = {.getattr = do_getattr,
                                                   .open = do_open,
                                                   .read = do_read,
                                                   .write = do_write,
+                                                  .fallocate = do_fallocate,
                                                   .fsync = do_fsync,
                                                   .release = do_release,
                                                   .statfs = do_statfs,

@@ -11,7 +11,7 @@ import pytest
 
 from support.harness import BUILD
 
-FIELDS = ("error", "percent", "connection", "stalled", "listed_until", "model_delay")
+FIELDS = ("error", "percent", "connection", "stalled", "listed_until", "model_delay", "quota")
 KINDS = ("errors", "stall", "unmount")
 
 

@@ -1,13 +1,15 @@
 /* Runs in a worker: moves the checkpoints of earlier trainings out of a new run's way. */
 #include "base/str.h"
 #include "catalog/existing.h"
+#include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "duties/checkpoints/ckpt.h"
+#include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "store/store.h"
 
-enum { RUNS_ASKED = 200, NAMED = 5 };
+enum { RUNS_ASKED = 200, NAMED = 5, ROOM_PER_COPY = 100 };
 
 /* "model.pt" beside the code is a base model, unless a run is known to have saved it. */
 static void ask_earlier_runs(const catalog_scope *scope, existing_list *found) {
@@ -54,6 +56,20 @@ static bool archive_one(const char *dir, const char *name, const checkpoint_poin
     return checkpoint_move(from, to, err) && checkpoint_list_fetch(to, from, err);
 }
 
+/* What stays in a folder that is meant for checkpoints may be one that the trainer writes over. */
+static void copy_if_small(const ckpt_duty *d, const existing_checkpoint *item, const char *archive,
+                          int64_t *bytes) {
+    AUTO_SCOPE scope = scope_of(supervisor_resolved(d->sup), NULL);
+    AUTO_FREE char *from = path_join(d->dir, item->name);
+    AUTO_FREE char *to = path_join(archive, item->name);
+    if (!scope.is_dedicated || item->kind != KIND_CERTAIN ||
+        checkpoint_looks_like_input(item->name) || *bytes + item->shape.size > PRECAUTION_BYTES ||
+        disk_free_bytes(d->dir) / ROOM_PER_COPY < item->shape.size)
+        return;
+    *bytes += item->shape.size;
+    checkpoint_copy(from, to, COPY_PLAIN, &(digest_text){0}, NULL);
+}
+
 static bool archive_all(const ckpt_duty *d, const existing_list *found, strvec *notes,
                         errinfo *err) {
     AUTO_FREE char *archive = str_format("%s/.runner/before-%s", d->dir, d->catalog.run_id);
@@ -61,6 +77,7 @@ static bool archive_all(const ckpt_duty *d, const existing_list *found, strvec *
     AUTO_FREE char *folder = NULL;
     AUTO_POINTERS pointers = {0};
     size_t moved = 0, left = 0;
+    int64_t copied_bytes = 0;
     for (const existing_checkpoint *item = found->items; item < found->items + found->count;
          item++) {
         AUTO_FREE char *path = path_join(d->dir, item->name);
@@ -69,6 +86,7 @@ static bool archive_all(const ckpt_duty *d, const existing_list *found, strvec *
             if (left++ < NAMED)
                 strvec_addf(notes, "left %s in place, as nothing shows that a training saved it",
                             item->name);
+            copy_if_small(d, item, archive, &copied_bytes);
             continue;
         }
         if (!str_equal(parent, folder)) {

@@ -30,6 +30,8 @@
 #define PAUSE_QUIET 5.0
 /* How long chores may hold up a stop or a restart. */
 #define SETTLE_PATIENCE 0.4
+/* How much is copied, beside the chosen and the best, in case a trainer writes over it. */
+enum { PRECAUTION_BYTES = 256 << 20, PRECAUTION_COUNT = 100 };
 
 typedef struct {
     opt_int free_bytes; /* where the checkpoints go */
@@ -70,7 +72,7 @@ typedef struct {
     json_t *touched;     /* keys: the paths that no finished survey has looked at yet */
     json_t *in_survey;   /* those of them that the running one is looking at */
     size_t reads_judged; /* by continuation.c */
-    bool warned_of_proof;
+    bool warned_of_proof, warned_of_rival;
 
     folder_watch watch;
     strvec data_folders; /* in checkpoint.dir, which are not searched while the trainer runs */
@@ -151,7 +153,7 @@ NEVER_NULL ckpt_task *ckpt_plan(ckpt_duty *d);
 /* False if there is nothing to do. */
 bool ckpt_maintenance_start(ckpt_duty *d);
 void ckpt_maintenance_collect(ckpt_duty *d);
-/* In a worker. Fails with ENOSPC, without trying, if the copy would leave too little room. */
+/* In a worker. Fails without trying if the copy would leave too little room. */
 bool ckpt_make_copy(const ckpt_duty *d, const catalog_entry *entry, digest_text *sum, errinfo *err);
 
 /* resume.c: the `prepare` hook. */
@@ -183,7 +185,7 @@ bool ckpt_fail_if_folder_refused(ckpt_duty *d);
 /* space.c */
 void ckpt_space_review(ckpt_duty *d, opt_int free_bytes, opt_int log_free_bytes);
 void ckpt_space_warn_of_copy(ckpt_duty *d, const char *why);
-/* Whether a copy of that size leaves the trainer room for its saves, twice over. */
-bool ckpt_space_allows(const ckpt_duty *d, int64_t free_bytes, int64_t size);
+/* In a worker. Fails with ENOSPC or EDQUOT unless a copy leaves the trainer room for two saves. */
+bool ckpt_space_allows_copy(const ckpt_duty *d, const catalog_entry *entry, errinfo *err);
 /* Whether the room left is so little that copies have to go. */
 bool ckpt_space_is_short(const ckpt_duty *d);

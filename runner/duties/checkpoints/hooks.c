@@ -127,11 +127,12 @@ static bool settle(void *self, supervisor *sup) {
 }
 
 /* Only listens: a stop must not wait for the last looks at a large checkpoint. */
-static bool notice_stop(void *self, supervisor *sup, const request *asked) {
+static bool notice_request(void *self, supervisor *sup, const request *asked) {
+    ckpt_duty *d = self;
+    d->catalog.is_trusted &= !str_equal(asked->verb, "resume");
     bool stops = str_equal(asked->verb, "stop") || str_equal(asked->verb, "kill");
     if (!stops || supervisor_phase_of(sup) != PHASE_SETTLE || in_phase(self)->hurried)
         return false;
-    ckpt_duty *d = self;
     d->hurried = d->stale = true;
     worker_cancel(&d->survey.process);
     return false;
@@ -147,7 +148,7 @@ static void end(void *self, supervisor *sup) {
 const duty duty_checkpoints = {.open = open_duty,
                                .tick = tick,
                                .point = take_point,
-                               .request = notice_stop,
+                               .request = notice_request,
                                .prepare = prepare,
                                .settle = settle,
                                .end = end,

@@ -1,6 +1,5 @@
 /* Carries out the plan in a worker. */
 #include "base/str.h"
-#include "base/units.h"
 #include "catalog/remove.h"
 #include "checkpoint/copy.h"
 #include "duties/checkpoints/ckpt.h"
@@ -18,13 +17,8 @@ typedef struct {
 bool ckpt_make_copy(const ckpt_duty *d, const catalog_entry *entry, digest_text *sum,
                     errinfo *err) {
     AUTO_FREE char *to = catalog_copy_path(&d->catalog, entry);
-    int64_t room = disk_free_bytes(entry->dir);
-    if (!ckpt_space_allows(d, room, entry->shape.size)) {
-        error_record(err, ERROR_FAILED, ENOSPC, "a copy of %s (%s) would fill the %s (%s free)",
-                     entry->name, units_bytes(entry->shape.size).text,
-                     d->space.over_quota ? "quota" : "disk", units_bytes(room).text);
+    if (!ckpt_space_allows_copy(d, entry, err))
         return false;
-    }
     if (catalog_remove_copy(&d->catalog, entry, err) &&
         checkpoint_copy(entry->path, to, COPY_PLAIN, sum, err) &&
         (checkpoint_is_unchanged(to, entry->shape.stamp) ||
@@ -40,7 +34,8 @@ static bool pack(const catalog *c, const catalog_entry *e, errinfo *err) {
     digest_text sum;
     if (disk_free_bytes(e->dir) >= 0 && disk_free_bytes(e->dir) / 2 < e->shape.size)
         return error_fail(err, "the disk has too little room");
-    if ((catalog_is_at(c, e, PLACE_PACKED) && !disk_remove(to, err)) ||
+    if ((catalog_is_at(c, e, PLACE_PACKED) && checkpoint_is_own_gzip(to) &&
+         !disk_remove(to, err)) ||
         !checkpoint_copy(from, to, COPY_PACK, &sum, err))
         return false;
     if (str_equal(sum.hex, e->sha256.hex) && catalog_is_at(c, e, PLACE_PACKED))

@@ -185,7 +185,7 @@ static void warn_of_unproved(ckpt_duty *d, const catalog_entry *entry) {
         supervisor_note(d->sup, NOTE_WARNING,
                         "%s is left alone, as nothing proves that this run wrote all of it%s%s%s",
                         entry->name, gap ? ": " : "", gap ? gap : "",
-                        entry->touched == 0 ? "; a checkpoint.dir with ${run.id} in it would" : "");
+                        gap ? "; a checkpoint.dir with ${run.id} in it would" : "");
 }
 
 ckpt_task *ckpt_plan(ckpt_duty *d) {

@@ -132,6 +132,17 @@ static void plan_next_survey(ckpt_duty *d, const json_t *result, bool has_news) 
     d->survey_due = now + pause;
 }
 
+static void warn_of_rival(ckpt_duty *d, const json_t *result) {
+    AUTO_FREE char *rival = jsonx_dup_text(result, "rival");
+    if (!rival || d->warned_of_rival)
+        return;
+    d->warned_of_rival = true;
+    supervisor_note(d->sup, NOTE_ATTENTION,
+                    "%s writes over this run's checkpoints; have each save in ${checkpoint.dir}, "
+                    "or set trainer.workspace = own",
+                    rival);
+}
+
 static void take_result(ckpt_duty *d, const json_t *result) {
     AUTO_STRVEC again = {0};
     jsonx_get_texts(result, "again", &again);
@@ -155,6 +166,7 @@ static void take_result(ckpt_duty *d, const json_t *result) {
         ckpt_link_scores(d, false);
         ckpt_record_latest(d);
     }
+    warn_of_rival(d, result);
     ckpt_space_review(d, jsonx_get_int(result, "free"), jsonx_get_int(result, "log_free"));
 }
 

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
+#include "os/disk.h"
 
 #define LOG_SAMPLE_SECONDS 2.0
 #define SOON_SECONDS 3600.0
@@ -37,9 +38,18 @@ static int64_t bytes_per_save(const catalog *c) {
     return bytes;
 }
 
-bool ckpt_space_allows(const ckpt_duty *d, int64_t free_bytes, int64_t size) {
-    return !d->space.over_quota &&
-           (free_bytes < 0 || (free_bytes - size - SPARE_BYTES) / 2 >= bytes_per_save(&d->catalog));
+bool ckpt_space_allows_copy(const ckpt_duty *d, const catalog_entry *entry, errinfo *err) {
+    int64_t room = disk_free_bytes(entry->dir);
+    int64_t needed = entry->shape.size + 2 * bytes_per_save(&d->catalog) + SPARE_BYTES;
+    if (room >= 0 && room < needed)
+        error_record(err, ERROR_FAILED, ENOSPC, "a copy of %s (%s) would fill the disk (%s free)",
+                     entry->name, units_bytes(entry->shape.size).text, units_bytes(room).text);
+    else if (d->space.over_quota || disk_exceeds_quota(entry->dir, needed))
+        error_record(err, ERROR_FAILED, EDQUOT, "a copy of %s (%s) would fill the quota",
+                     entry->name, units_bytes(entry->shape.size).text);
+    else
+        return true;
+    return false;
 }
 
 bool ckpt_space_is_short(const ckpt_duty *d) {

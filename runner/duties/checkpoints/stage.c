@@ -9,9 +9,6 @@
 #include "os/file.h"
 #include "os/path.h"
 
-/* How much is copied, beside the chosen and the best, before a trainer is known to resume. */
-enum { PRECAUTION_BYTES = 256 << 20, PRECAUTION_COUNT = 100 };
-
 typedef struct {
     const ckpt_duty *d;
     const catalog *catalog;
@@ -170,13 +167,13 @@ static bool restore(staging *s, const catalog_entry *entry, const char *from,
     }
     if (mode == COPY_PLAIN)
         strvec_addf(&s->notes, "restored %s from runner's copy", entry->name);
-    return mode == COPY_PLAIN || disk_remove(from, &s->trouble);
+    return mode == COPY_PLAIN || !catalog_may_change(entry) || disk_remove(from, &s->trouble);
 }
 
 /* A trainer that finds its checkpoint itself tends to repeat that epoch and save it again, and one
  * that has never been seen to resume may start afresh. */
 static bool may_be_overwritten(const staging *s, const catalog_entry *entry) {
-    return !entry->numbered || !s->catalog->has_resumed ||
+    return !entry->numbered || !s->catalog->is_trusted ||
            !settings_is_given(supervisor_resolved(s->d->sup), "trainer.resumeArgs");
 }
 
@@ -224,7 +221,7 @@ static bool put_save_in_place(staging *s) {
 static void take_precautions(const staging *s) {
     const catalog_entry *best = catalog_best(s->catalog);
     int64_t bytes = 0, count = 0;
-    for (size_t i = 0; !s->catalog->has_resumed && i < s->catalog->count; i++) {
+    for (size_t i = 0; !s->catalog->is_trusted && i < s->catalog->count; i++) {
         const catalog_entry *entry = &s->catalog->entries[i];
         if (entry->health != HEALTH_GOOD || entry->kind == KIND_NONE ||
             entry->place != PLACE_ORIGINAL || entry->copied || catalog_same_save(entry, s->chosen))

@@ -1,0 +1,88 @@
+"""A checkpoint has the score of its own step or epoch, and "best" says what it went by."""
+
+import pytest
+
+from support.saver import Saver
+
+SCORES = {1: 0.9, 2: 0.2, 3: 0.7, 4: 0.8}
+STEPS = {"train": 'print(f"epoch {e}/4 loss {2 / e:.4f}")',
+         "validate": 'print(f"epoch {e}/4 val_loss {score}")',
+         "validate bare": 'print(f"val_loss {score}")',
+         "save": 'save(f"out/epoch_{e}.pt", e)',
+         "save from 0": 'save(f"out/epoch_{e - 1}.pt", e)',
+         "save by slot": 'save(f"out/ckpt_{e % 3}.pt", e, epoch=e)',
+         "save by step": 'save(f"out/step_{e * 50}.pt", e)',
+         "save the one before": 'e > 1 and save(f"out/epoch_{e - 1}.pt", e - 1)'}
+
+
+def epochs(*order):
+    return f"for e, score in {SCORES}.items():\n    " + "; ".join(STEPS[step] for step in order)
+
+
+@pytest.mark.parametrize("order", [
+    ("train", "validate", "save"), ("train", "save", "validate"),
+    ("train", "save", "validate bare"), ("save", "train", "validate"),
+    ("train", "validate", "save from 0"), ("train", "save from 0", "validate"),
+    ("train", "validate", "save by slot"), ("train", "save by step", "validate"),
+    ("train", "save the one before", "validate"), ("train", "validate", "save the one before"),
+], ids=", ".join)
+def test_the_order_of_saving_and_validating_does_not_matter(box, order):
+    run = Saver(box, epochs(*order)).train("checkpoint.keep=1")
+    assert run.best() == 2
+    assert "best by val_loss" in box.run("checkpoints").stdout
+
+
+def test_output_that_comes_at_the_end(box):
+    run = Saver(box, "sys.stdout = open(1, 'w', 9999)\n" + epochs("train", "validate", "save"))
+    run.train("checkpoint.keep=1")
+    assert run.by_name("score") == {"epoch_2.pt": 0.2, "epoch_4.pt": 0.8}
+
+
+def test_each_fold_has_its_own_scores(box):
+    run = Saver(box, """
+        for fold, scores in enumerate([(0.5, 0.4), (0.1, 0.6)]):
+            for e, score in enumerate(scores, 1):
+                print(f"epoch {e} loss {1 / e} val_loss {score}")
+                save(f"out/fold{fold}_epoch{e}.pt", (fold, e))
+    """).train()
+    assert list(run.by_name("score").values()) == [0.5, 0.4, 0.1, 0.6] and run.best() == (1, 1)
+
+
+def test_a_score_that_cannot_be_told_is_unknown_and_the_file_stays(box):
+    run = Saver(box, """
+        for name in 17, 23, 58: save(f"{OUT}/model_{name}.pt")
+        for e in 1, 2, 3, 4: print(f"epoch {e} loss 1 val_loss {1 / e}")
+    """).train("checkpoint.keep=1")
+    assert run.by_name("score") == {f"model_{name}.pt": None for name in (17, 23, 58)}
+    assert "cannot be told" in box.run("checkpoints").stdout
+
+
+CHOICES = {"a file": 'save("out/best.pt", e)',
+           "a copy": 'import shutil; shutil.copy(f"out/epoch_{e}.pt", "out/model_best.pth.tar")',
+           "a hard link": 'os.link(f"out/epoch_{e}.pt", "out/model_best.pt")',
+           "a link": 'os.symlink(f"epoch_{e}.pt", "out/best.pt")'}
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_the_trainers_choice_comes_before_the_log_and_after_score_metric(box, choice):
+    run = Saver(box, epochs("train", "validate", "save") + f"\n    if e == 3: {CHOICES[choice]}")
+    run.train()
+    assert run.best() == 3 and box.json("checkpoints")["best_by"] == "trainer"
+    run.id = "job-2"
+    box.dir.joinpath("out").rename(box.dir / "earlier")
+    run.train("score.metric=val_loss")
+    assert run.best() == 2 and box.json("checkpoints")["best_by"] == "val_loss"
+
+
+def test_keep_spares_what_the_trainer_will_load_at_its_end(box):
+    run = Saver(box, """
+        for s in range(1, 7):
+            print({"loss": 1 / s, "epoch": s}); print({"eval_loss": s, "epoch": s})
+            folder, best = f"{OUT}/checkpoint-{s}", f"{OUT}/checkpoint-{min(s, 3)}"
+            save(folder + "/pytorch_model.bin")
+            put(folder + "/trainer_state.json", '{"best_model_checkpoint": "%s"}' % best)
+            await_listed(folder)
+        load(best + "/pytorch_model.bin")
+    """).train("checkpoint.keep=1")
+    assert run.files() == ["checkpoint-1", "checkpoint-3", "checkpoint-6"]
+    assert box.status(run.id)["best"]["checkpoint"] == str(run.out / "checkpoint-3")

@@ -1,0 +1,84 @@
+"""With no config, `checkpoints` lists exactly a trainer's saves."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from support.remote import ALIAS
+from support.saver import Saver, mark_of, save
+
+
+def test_saves_are_found_anywhere_and_nothing_else_is(box):
+    run = Saver(box, """
+        save("data/processed/training.pt"); put("data/train.bin", bytes(99))
+        save("../home/.cache/torch/hub/checkpoints/resnet18-f37072fd.pth")
+        for e in 1, 2:
+            print(f"epoch {e} loss {1 / e}")
+            save(f"runs/exp/weights/epoch_{e}.pt"); save(f"../scratch/net_{e}.pth")
+            arrays(f"runs/exp/val_predictions_{e}.npz", "a"); arrays(f"runs/exp/e{e}.npz", "logits")
+            put(f"runs/exp/step_{e}/sample.png", bytes(9)); put("runs/exp/stats.pkl", b"\\x80\\2}.")
+            put("runs/exp/results.csv", "1,2"); put(f"runs/exp/metrics_{e}.json", "{}")
+        pause()
+    """).start()
+    save(box.dir / "runs/exp/weights/epoch_3.pt")
+    save(run.out / "epoch_4.pt")
+    run.finish()
+    assert run.listed() == ["runs/exp/weights/epoch_1.pt", "../scratch/net_1.pth",
+                            "runs/exp/weights/epoch_2.pt", "../scratch/net_2.pth"]
+    assert box.status(run.id)["checkpoint"] == str(box.root / "scratch/net_2.pth")
+
+
+@pytest.mark.parametrize("name, write", [("brain_{e}.qz7", "save(path, e)"),
+                                         ("brain_{e}.qz7", "put(path, bytes([e]) * 999)"),
+                                         ("agent.custom_model", "save(path, e)")])
+def test_an_extension_that_nobody_knows(box, name, write):
+    run = Saver(box, f"""
+        for e in 1, 2:
+            print(f"epoch {{e}} loss {{1 / e}}"); path = f"work/{name}"; {write}
+    """).train()
+    assert run.listed()[-1] == "work/" + name.format(e=2)
+    pulled = box.json("pull", "--latest", "got/")["pulled"][0]
+    assert pulled["source"] == run.listed()[-1]
+
+
+def test_a_run_that_saved_nothing_hands_over_nothing(box):
+    Saver(box, "save('out/model.pt')", name="first").train()
+    Saver(box, "load('out/model.pt'); arrays('out/predictions.npz', 'a')", name="second").train()
+    assert "second-1" in box.run("pull", "--latest", "got/", expect=1).stderr
+    assert "runner files" in box.run("checkpoints").stderr
+    assert not (box.dir / "got").exists()
+
+
+def test_a_file_that_a_later_run_wrote_over_is_not_passed_off_as_the_earlier_ones(box):
+    for name in "first", "second":
+        Saver(box, f"print('epoch 1 loss 1'); save('out/model.pt', {name!r})", name=name).train()
+    for choice in "--latest", "--best":
+        box.run("pull", choice, "--run", "first", "got/", expect=1)
+    assert box.json("checkpoints", "first")["checkpoints"] == []
+    box.run("rm", "--checkpoints", "first")
+    assert mark_of(box.dir / "out/model.pt") == "second"
+
+
+def test_the_trials_of_a_sweep_each_have_their_own_on_another_host(site):
+    site.install_runner()
+    (site.home / "trainer.sh").write_text(
+        'mkdir -p out; echo "epoch 1 loss 1 val_loss $1"; echo "$1" > "out/model_lr$1.pt"')
+    site.box.write("grid.conf", """
+        trainer.command = sh trainer.sh ${rate}
+        sweep.vary.rate = 0.5, 0.1, 0.7
+        gpu.count = 0
+    """)
+    site.run("sweep", "--host", ALIAS, "grid.conf")
+    listed = json.loads(site.run("checkpoints", "--json", "--host", ALIAS, "grid-1-3").stdout)
+    assert [entry["name"] for entry in listed["checkpoints"]] == ["model_lr0.7.pt"]
+    site.run("pull", "--best", "--host", ALIAS)
+    assert site.local("model_lr0.1.pt") == b"0.1\n"
+
+
+def test_a_save_by_a_child_and_through_a_draft(box):
+    box.write("child.py", "import os; open('x.tmp', 'w').write('w'); os.rename('x.tmp', 'last.pt')")
+    box.run("train", "gpu.count=0", "--", "sh", "-c", f"{sys.executable} -S child.py; true")
+    assert [os.path.basename(entry["path"]) for entry in box.json("checkpoints")["checkpoints"]] \
+        == ["last.pt"]

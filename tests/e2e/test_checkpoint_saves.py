@@ -1,0 +1,132 @@
+"""The files of one save stay together, and the furthest save is the one made last."""
+
+import os
+
+import pytest
+
+from support.saver import Saver, save
+
+TELL = "note(FROM and os.path.basename(FROM))"
+
+
+def three_saves(parts, last):
+    return f"""
+        for s in 10, 20:
+            print(f"step {{s}} loss {{9 / s}}")
+            for part in {parts!r}: save(f"{{OUT}}/{{part}}".format(s=s), s)
+        print("step 30 loss 0.1"); os.chdir(OUT); {last}; die()
+    """
+
+
+@pytest.mark.parametrize("parts, last", [
+    (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth'); tear('D_30.pth')"),
+    (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth')"),
+    (["model{s}.pt", "ema_0.99_{s}.pt", "opt{s}.pt"], "save('model30.pt'); save('ema_0.99_30.pt')"),
+    ([f"step{{s}}_rank{rank}.pt" for rank in range(3)],
+     "save('step30_rank0.pt'); save('step30_rank2.pt')"),
+])
+def test_a_save_that_lacks_a_part_goes_aside_whole(box, parts, last):
+    run = Saver(box, three_saves(parts, last), TELL).crash_and_resume()
+    assert run.notes() == [parts[0].format(s=20)]
+    assert run.files() == sorted(part.format(s=s) for part in parts for s in (10, 20))
+
+
+def test_the_model_is_handed_over_and_pruning_takes_all_parts(box):
+    parts = ["opt{s}.pt", "ema_0.99_{s}.pt", "model{s}.pt", "sched{s}.pt"]
+    run = Saver(box, three_saves(parts, "pass"), TELL + "; load(FROM)")
+    run.crash_and_resume("checkpoint.keep=1")
+    assert run.notes() == ["model20.pt"]
+    assert run.files() == sorted(part.format(s=20) for part in parts)
+
+
+SHARD = "global_step{s}/zero_pp_rank_%d_mp_rank_00_optim_states.pt"
+
+
+@pytest.mark.parametrize("parts, lacking", [
+    (["step_{s}/model/__0_0.distcp", "step_{s}/model/.metadata",
+      "step_{s}/optim/__0_0.distcp", "step_{s}/optim/.metadata"], [3]),
+    (["step_{s}/model/__0_0.distcp", "step_{s}/model/.metadata",
+      "step_{s}/optim/__0_0.distcp", "step_{s}/optim/.metadata"], [2, 3]),
+    (["checkpoint-{s}/pytorch_model.bin", *("checkpoint-{s}/" + SHARD % r for r in range(3)),
+      "checkpoint-{s}/trainer_state.json"], [2, 3]),
+    (["{s}/state/d", "{s}/_CHECKPOINT_METADATA", "{s}/commit_success.txt"], [2]),
+])
+def test_a_folder_with_fewer_parts_than_the_one_before_is_not_resumed_from(box, parts, lacking):
+    run = Saver(box, f"""
+        for s in 10, 20:
+            print(f"step {{s}} loss {{9 / s}}")
+            for index, part in enumerate({parts!r}):
+                path = OUT + "/" + part.format(s=s)
+                if s == 20 and index in {lacking}: continue
+                save(path) if path.endswith((".pt", ".bin")) else put(path, "{{}}")
+            if s == 10: await_listed(OUT + "/" + part.format(s=s).split("/")[0])
+        die()
+    """, TELL).crash_and_resume("checkpoint.keep=1")
+    assert run.notes() == [parts[0].format(s=10).split("/")[0]]
+
+
+def test_a_distributed_save_into_its_old_folder_is_not_whole_by_its_old_last_file(box):
+    run = Saver(box, """
+        print("step 1 loss 2")
+        put(OUT + "/last/__0_0.distcp", "1" * 99); put(OUT + "/last/.metadata", "m")
+        await_listed(OUT + "/last", copied=True)
+        print("step 2 loss 1"); put(OUT + "/last/__0_0.distcp", "2" * 98); die()
+    """, "note(open(FROM + '/__0_0.distcp').read(1))").crash_and_resume()
+    assert run.notes() == ["1"]
+
+
+def test_the_first_save_with_a_gap_in_its_ranks_is_not_good(box):
+    run = Saver(box, f"""
+        print("step 10 loss 2")
+        for rank in 0, 1, 3: save(OUT + "/" + {SHARD!r}.format(s=10) % rank)
+        print("step 11 loss 1"); sys.exit(1)
+    """, TELL).crash_and_resume()
+    assert run.notes() == ["None"]
+
+
+def test_pointers_follow_a_save_that_is_moved_aside(box):
+    run = Saver(box, """
+        os.chdir(OUT)
+        print("step 10 loss 2"); save("global_step10/model.pt")
+        print("step 20 loss nan"); save("global_step20/model.pt")
+        put("latest", "global_step20"); put("latest_checkpointed_iteration.txt", "20\\n")
+        put("last_checkpoint", OUT + "/global_step20"); os.symlink("global_step20", "last")
+        put("history.txt", "saved global_step10\\nsaved global_step20\\n"); die()
+    """, "pass").crash_and_resume()
+    assert [(run.out / name).read_text() for name in
+            ("latest", "latest_checkpointed_iteration.txt", "last_checkpoint")] == \
+        ["global_step10", "10\n", str(run.out / "global_step10")]
+    assert os.readlink(run.out / "last") == "global_step10"
+    assert "global_step20" in (run.out / "history.txt").read_text()
+
+
+def test_slots_that_are_written_in_turn(box):
+    run = Saver(box, """
+        for e in range(1, 9):
+            print(f"epoch {e} loss {1 / e}"); save(f"{OUT}/ckpt_{e % 5}.pt", e)
+        die()
+    """, "note(load(FROM))").crash_and_resume()
+    assert run.notes() == ["8"]
+
+
+def test_numbers_that_begin_again_after_each_resume(box):
+    run = Saver(box, """
+        done = load(FROM) if FROM else 0; note(done)
+        for e in range(1, 3 if FROM else 6):
+            print(f"epoch {e} loss {1 / (done + e)}"); save(f"{OUT}/weights_{e}.pt", done + e)
+        die()
+    """).crash_and_resume(expect=1)
+    box.run("resume", expect=1)
+    assert run.notes() == ["0", "5", "7"]
+
+
+@pytest.mark.parametrize("files", [
+    {"08-02/model_100.ckpt": {}, "08-02/model_30.ckpt": {}, "08-01/model_20.ckpt": {}},
+    {"ckpt_0.pt": {"global_step": 300}, "ckpt_1.pt": {"global_step": 200}},
+    {"b.ckpt": {"epoch": 7}, "last.ckpt": {"epoch": 3}},
+])
+def test_copied_checkpoints_go_by_their_step_and_not_their_time(box, files):
+    for time, (name, inside) in enumerate(files.items(), 10**9):
+        os.utime(save(box.dir / "out" / name, name, **inside), (time, time))
+    run = Saver(box, "note(load(FROM))").train("checkpoint.dir=out", "checkpoint.existing=resume")
+    assert run.notes() == [next(iter(files))]
