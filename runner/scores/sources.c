@@ -60,7 +60,7 @@ static void follow_join(score_sources *sources) {
 
 /* A bar that leaves nothing in a log but its last drawing must not silence a file. */
 static bool is_only_last_word(const series *logged, const series *from_file) {
-    return logged->total == 1 && from_file->total > 2;
+    return logged->total == 1 && logged->origin != ORIGIN_STEP && from_file->total > 2;
 }
 
 static bool may_report(joined_series *score, size_t number) {

@@ -26,9 +26,13 @@ typedef struct {
 static const log_format formats[] = {
     {"dl4j", "Score at iteration # is #", .numbers = "step loss"},
     {"dl4j", "iteration #; iteration time: *; score: #", .loss_name = "score"},
+    {"darknet", "^\1, \2: #, # avg, # rate", .numbers = "step epoch loss avg_loss lr"},
     {"darknet", "#: #, # avg*, # rate", .numbers = "step loss avg_loss lr"},
     {"darknet", "^#: loss=#, avg loss=#", .numbers = "step"},
     {"darknet", "^mean average precision (mAP*) = #, or # %", .numbers = "val_map -"},
+    {"tesseract", "At iteration #/#/#, *rms=#%, delta=#%, * train=#%, * train=#%",
+     .numbers = "- step - - - train_cer train_wer", .loss_name = "train_cer", .certain = true},
+    {"tesseract", "At iteration #, stage #, *CER eval=#, *WER eval=#", .numbers = "- - - -"},
     {"llm.c-logfile", "s:# trl:#", .numbers = "step loss"},
     {"llm.c-logfile", "s:# tel:#", .numbers = "step val_loss"},
     {"llm.c-logfile", "s:# eval:#", .numbers = "step val_accuracy"},

@@ -14,7 +14,7 @@ static const struct {
     word_traits traits;
     const char *words;
 } vocabulary[] = {
-    {WORD_TRAIN, "train training trn tr learn entrenamiento treino treinamento"},
+    {WORD_TRAIN, "train training trn tr learn rollout entrenamiento treino treinamento"},
     {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
                  "vali va vl vld evl devel development vloss vacc held heldout holdout cv oof "
                  "validacion validacao validierung unseen"},

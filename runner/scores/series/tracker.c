@@ -254,6 +254,8 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
         context->epoch_over = map->ends_epoch;
         context->epoch_with_loss = entry->own_epoch && trains(entry);
     }
+    if (entry->own_epoch)
+        context->epoch_template = entry->line->template_hash;
     context->at = entry->at;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
@@ -287,6 +289,14 @@ static bool looks_back(const tracker *t, const tracker_context *context, const c
            (!series_set_is_past_loss(&t->set, entry->at) || !isfinite(loss_of(entry->line)));
 }
 
+/* Indented JSON that goes back to an earlier epoch, where training named its epochs otherwise. */
+static bool is_in_record(tracker_context *context, const counters *c, const parsed_line *r) {
+    const char *text = r->line.text;
+    bool opens = c->of[ROLE_EPOCH] < context->at.epoch && text[strspn(text, " \t")] == '"' &&
+                 r->template_hash != context->epoch_template;
+    return context->in_record = (opens || context->in_record) && char_is_space(*text);
+}
+
 /* Whether the line is about an earlier moment. That is so of the one after "Best model:", and of
  * all the indented ones there. */
 static bool is_recap(const tracker *t, tracker_context *context, const counters *c,
@@ -295,7 +305,7 @@ static bool is_recap(const tracker *t, tracker_context *context, const counters 
     bool first = context->heading == HEADING_RECAP && !r->map->heading;
     context->in_recap = (first || context->in_recap) && char_is_space(*r->line.text) &&
                         !field_map_has_counter(r->map);
-    return (r->map->scored && (first || context->in_recap)) ||
+    return is_in_record(context, c, r) || (r->map->scored && (first || context->in_recap)) ||
            (r->map->may_recall && looks_back(t, context, c, entry));
 }
 

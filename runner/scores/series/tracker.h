@@ -15,6 +15,8 @@ typedef struct {
     word_traits heading_phase;
     unsigned heading_lines;  /* how many more it holds for */
     bool in_recap;           /* the indented lines under "Best model:" go on */
+    bool in_record;          /* so do those of a record of earlier epochs */
+    uint64_t epoch_template; /* of the last line that named the epoch */
     score_position labelled; /* of the last training loss whose label was taken for its step */
     uint64_t last_label, last_name_bits; /* of the line before, unless that was one class's */
     bool labels_are_ranks;
