@@ -267,6 +267,7 @@ bool checkpoint_name_tells_of_model(const char *name) {
     parsed_name parsed;
     name_parse(name, &parsed);
     return name_has_word(&parsed, save_words) || strstr(parsed.extension, "model") ||
+           str_equal(parsed.extension, "checkpoint") ||
            name_has_word(&parsed, WORDS("agent", "policy", "actor", "network", "params",
                                         "generator", "classifier", "encoder", "decoder"));
 }

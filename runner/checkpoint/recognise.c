@@ -110,12 +110,21 @@ static bool is_binary(const char *path) {
     return false;
 }
 
+/* Tesseract's "eng_checkpoint" and Darknet's "backup/yolo.backup" are what those resume from. */
+static bool is_called_checkpoint(const checkpoint_site *site, const parsed_name *parsed) {
+    return *parsed->extension ? str_equal(parsed->extension, "backup") &&
+                                    lies_in(site->below, WORDS("backup", "backups"))
+                              : name_has_word(parsed, WORDS("checkpoint", "ckpt"));
+}
+
 /* For an extension that says nothing, which only a file that the run wrote gets the benefit of. */
 static checkpoint_kind kind_of_strange(const checkpoint_site *site, const parsed_name *parsed) {
     checkpoint_numbers numbers = checkpoint_name_numbers(site->path);
     bool of_model = checkpoint_name_tells_of_model(site->path);
     if (!site->written || str_is_one_of(parsed->extension, WORDS("json", "txt")))
         return KIND_NONE;
+    if (is_called_checkpoint(site, parsed) && is_binary(site->path))
+        return KIND_CERTAIN;
     if (of_model && (checkpoint_name_tells_of_training(site->path) || numbers.number.known))
         return KIND_POSSIBLE;
     bool placed = site->expected || lies_in(site->below, WORDS("checkpoints", "ckpt", "ckpts",

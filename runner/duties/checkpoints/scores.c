@@ -4,6 +4,7 @@
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 #include "os/writers.h"
+#include "scores/sources.h"
 
 #include <math.h>
 
@@ -27,15 +28,16 @@ static void change_metric(ckpt_duty *d, const char *metric, int64_t attempt) {
     d->has_open_links = true;
 }
 
-static void add_report(ckpt_duty *d, timeline_report report) {
+static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     supervisor_reading reading = supervisor_reading_of(d->sup);
     if (reading.attempt != d->reports_attempt) {
         timeline_restart(&d->reports);
         d->reports_attempt = reading.attempt;
         d->saw_finite_loss = false;
     }
-    report.earliest = reading.read_until;
-    report.latest = clock_now();
+    bool is_dated = written.known && written.value >= d->opened && written.value <= clock_now();
+    report.earliest = is_dated ? written.value : reading.read_until;
+    report.latest = is_dated ? written.value : clock_now();
     timeline_add(&d->reports, report);
     d->run_start = d->run_start.trains ? d->run_start : d->reports.first;
     opt_real loss = report.scores.loss;
@@ -52,10 +54,17 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     }
     for (size_t i = 0; i < point->value_count; i++)
         d->reports.validates |= point->values[i].validation && point->metric_value.known;
-    add_report(d, (timeline_report){
-                      .stream = point->stream,
-                      .offset = known_int(point->offset),
-                      .scores = {point->epoch, point->step, point->loss, point->metric_value}});
+    /* A file's other numbers come late, and may count something else. */
+    if (point->stream >= SCORE_FILE_STREAM && !point->loss.known && !point->metric_value.known)
+        return;
+    if (point->held_back && !point->written.known && d->reports.count)
+        d->reports.reports[d->reports.count - 1].before_gap = true;
+    add_report(
+        d,
+        (timeline_report){.stream = point->stream,
+                          .offset = known_int(point->offset),
+                          .scores = {point->epoch, point->step, point->loss, point->metric_value}},
+        point->written);
 }
 
 void ckpt_take_bar(ckpt_duty *d) {
@@ -64,8 +73,10 @@ void ckpt_take_bar(ckpt_duty *d) {
     opt_real score = str_equal(d->metric, "loss") ? now->last_loss : (opt_real){0};
     if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
         !(last && opt_real_equal(now->last_loss, last->scores.loss)))
-        add_report(d, (timeline_report){.unfinished = true,
-                                        .scores = {now->epoch, now->step, now->last_loss, score}});
+        add_report(d,
+                   (timeline_report){.unfinished = true,
+                                     .scores = {now->epoch, now->step, now->last_loss, score}},
+                   (opt_real){0});
     d->shown_loss = now->last_loss;
 }
 

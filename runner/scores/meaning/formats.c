@@ -13,8 +13,9 @@ typedef struct {
      * and
      * "*" anything; "^" at the start and "$" at the end tie it to the line's. */
     const char *sign;
-    /* What the numbers are, from the sign's start on; "-" skips one, and "epoch/" takes its total
-     * too. The general reader takes those that are left, so most formats need none of this. */
+    /* What the numbers are, from the sign's start on; "-" skips one, "*" all that follow, and
+     * "epoch/" takes its total too. The general reader takes those that are left, so most formats
+     * need none of this. */
     const char *numbers;
     const char *loss_name; /* what it calls the loss, if nobody else would */
     word_traits phase;
@@ -31,8 +32,7 @@ static const log_format formats[] = {
     {"darknet", "^#: loss=#, avg loss=#", .numbers = "step"},
     {"darknet", "^mean average precision (mAP*) = #, or # %", .numbers = "val_map -"},
     {"tesseract", "At iteration #/#/#, *rms=#%, delta=#%, * train=#%, * train=#%",
-     .numbers = "- step - - - train_cer train_wer", .loss_name = "train_cer", .certain = true},
-    {"tesseract", "At iteration #, stage #, *CER eval=#, *WER eval=#", .numbers = "- - - -"},
+     .numbers = "- step - - - train_cer train_wer *", .loss_name = "train_cer", .certain = true},
     {"llm.c-logfile", "s:# trl:#", .numbers = "step loss"},
     {"llm.c-logfile", "s:# tel:#", .numbers = "step val_loss"},
     {"llm.c-logfile", "s:# eval:#", .numbers = "step val_accuracy"},
@@ -148,6 +148,8 @@ static const char *find_sign(const indexed_template *tmpl, const char *sign) {
 static int name_numbers(field_map *map, const char *names, int number) {
     for (; *names; number++) {
         size_t length = strcspn(names, " ");
+        if (*names == '*')
+            return INT_MAX;
         bool has_total = names[length - 1] == '/';
         if (*names != '-')
             field_map_add_named(map, names, length - has_total, map->phase, number,

@@ -271,7 +271,10 @@ bool names_is_mean(const char *name) {
 /* The name's letters and digits, without the words that have any of those traits. */
 static void squeeze(char out[SCORE_NAME_SIZE], const char *name, word_traits dropped) {
     size_t length = 0;
-    while (*name) {
+    /* Ultralytics' table has "metrics/mAP50(B)" for its log's "mAP50". */
+    const char *end = name + strlen(name);
+    end -= dropped && strstr(name, "metrics/") && str_ends_with(name, "_b");
+    while (name < end) {
         size_t size = 0;
         while (is_alphanumeric(name[size]))
             size++;

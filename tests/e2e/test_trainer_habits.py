@@ -1,0 +1,74 @@
+"""What well-known trainers do, each in a few lines that need no framework."""
+
+from support.harness import ROOT
+from support.saver import Saver
+
+EVENTS = f"sys.path.append({str(ROOT / 'tests' / 'support')!r}); from tfevents import *\n"
+
+
+def test_samples_that_it_prepares_are_no_checkpoints(box):
+    """Tesseract keeps everything under data/, and resumes from a name with no extension."""
+    run = Saver(box, """
+        for sample in range(3):
+            put(f"data/truth/{sample}.lstmf", b"\\1" * 99)
+        put("data/foo/foo_71.3_90_100.checkpoint", b"\\2" * 99)
+        put("data/foo/foo_checkpoint", b"\\3" * 99)
+        """).train()
+    assert run.listed() == ["data/foo/foo_71.3_90_100.checkpoint", "data/foo/foo_checkpoint"]
+
+
+def test_a_backup_beside_the_weights_is_resumed_from(box):
+    run = Saver(box, """
+        put("labels.db.backup", b"\\1" * 99)
+        put("backup/net_1.weights", b"\\2" * 99)
+        put("backup/tiny.backup", b"\\3" * 99)
+        """).train()
+    assert run.listed() == ["backup/net_1.weights", "backup/tiny.backup"]
+
+
+def test_events_that_are_flushed_late_go_by_their_own_times(box):
+    run = Saver(box, EVENTS + """held = []
+for step, (name, score) in enumerate(dict(alder=0.75, birch=0.25, cedar=0.5).items(), 1):
+    time.sleep(0.4)
+    held += [scalar("loss", step, 2 / step), scalar("val_loss", step, score)]
+    save(f"{name}/model.pt", step)
+write("logs", *held)""").train()
+    assert [entry["score"] for entry in run.catalog()] == [0.75, 0.25, 0.5]
+    assert run.best() == 2
+
+
+def test_a_table_that_is_flushed_late_gives_no_save_another_score(box):
+    run = Saver(box, """
+        table = open("metrics.csv", "w")
+        print("epoch,loss,val_loss\\n1,2,0.75", file=table, flush=True)
+        time.sleep(0.1)
+        save("alder/model.pt")
+        await_listed("alder/model.pt", score=0.75)
+        for epoch, name in enumerate(["birch", "cedar"], 2):
+            print(f"{epoch},1,{1 / epoch}", file=table)
+            save(f"{name}/model.pt")
+        time.sleep(0.1)
+        table.close()
+        """).train()
+    assert [entry["score"] for entry in run.catalog()][1:] == [None, None]
+
+
+def test_events_of_each_batch_do_not_take_the_first_epoch_from_the_log(box):
+    run = Saver(box, EVENTS + """for epoch, score in enumerate([0.25, 0.5, 0.75], 1):
+    print(f"Train Epoch: {epoch} [0/99 (0%)] Loss: 2.5")
+    write("logs", *[scalar("loss/train", 4 * epoch + batch, 2.5) for batch in range(4)],
+          scalar("steps_per_sec/valid", epoch - 1, 9))
+    print(f"    epoch : {epoch}\\n    val_loss : {score}")
+    save(f"out/checkpoint-epoch{epoch}.pth", epoch)
+    await_listed(f"out/checkpoint-epoch{epoch}.pth")""").train()
+    assert [entry["score"] for entry in run.catalog()] == [0.25, 0.5, 0.75]
+
+
+def test_a_score_in_the_log_and_under_a_longer_name_in_a_table_is_one(box):
+    Saver(box, """
+        put("results.csv", "epoch,train/loss,val/metrics/mAP50(B)\\n1,2,0.2504\\n2,1,0.5004\\n")
+        print("epoch 1 loss 2 val_mAP50 0.25\\nepoch 2 loss 1 val_mAP50 0.5")
+        """).train()
+    points = box.json("scores")["points"]
+    assert [value for point in points for name, value in point.items() if "map50" in name] == [
+        0.2504, 0.5004]
