@@ -69,6 +69,6 @@ def test_a_score_in_the_log_and_under_a_longer_name_in_a_table_is_one(box):
         put("results.csv", "epoch,train/loss,val/metrics/mAP50(B)\\n1,2,0.2504\\n2,1,0.5004\\n")
         print("epoch 1 loss 2 val_mAP50 0.25\\nepoch 2 loss 1 val_mAP50 0.5")
         """).train()
-    points = box.json("scores")["points"]
+    points = box.json("scores", "-n", "9")["points"]
     assert [value for point in points for name, value in point.items() if "map50" in name] == [
         0.2504, 0.5004]
