@@ -123,7 +123,7 @@ static void begin_write(timing *t, const supervisor *sup, size_t file) {
     for (size_t i = 0; i < t->write_count; i++)
         if (t->writes[i].began.order == found->began.order)
             return;
-    if (observed_file_is_written(found) && t->write_count < MOST_WRITES &&
+    if (observed_file_is_written(found) && !found->removed && t->write_count < MOST_WRITES &&
         is_save(sup, found->path))
         t->writes[t->write_count++] =
             (open_write){.file = file, .began = found->began, .changed = clock_steady()};
@@ -135,7 +135,9 @@ static json_t *read_times(void *context) {
     json_t *times = json_array();
     for (size_t i = 0; i < t->write_count; i++) {
         struct stat info;
-        bool exists = stat(t->files.files[t->writes[i].file].path, &info) == 0;
+        const observed_file *file = &t->files.files[t->writes[i].file];
+        /* Another may have taken its name. */
+        bool exists = !file->removed && stat(file->path, &info) == 0 && info.st_ino == file->inode;
         json_array_append_new(times, json_real(exists ? file_modified(&info) : 0));
     }
     return times;

@@ -1,5 +1,7 @@
 """What well-known trainers do, each in a few lines that need no framework."""
 
+import re
+
 from support.harness import ROOT
 from support.saver import Saver
 
@@ -72,3 +74,19 @@ def test_a_score_in_the_log_and_under_a_longer_name_in_a_table_is_one(box):
     points = box.json("scores", "-n", "9")["points"]
     assert [value for point in points for name, value in point.items() if "map50" in name] == [
         0.2504, 0.5004]
+
+
+def test_a_save_does_not_last_until_the_next_takes_its_name(box):
+    run = Saver(box, """
+        for epoch in range(3):
+            save("tmp.pth", epoch)
+            os.replace("tmp.pth", "last.pth")
+            note(time.time())
+            await_listed("last.pth")
+            time.sleep(0.3)
+        """).train()
+    records = (box.store / "runs" / run.id / "timing.1").read_bytes()
+    spans = re.findall(rb'"saving","from":([\d.]+),"to":([\d.]+)', records)
+    assert spans
+    for began, ended in spans:
+        assert not any(float(began) < float(saved) < float(ended) - 0.1 for saved in run.notes())
