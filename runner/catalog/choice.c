@@ -7,8 +7,9 @@
 #include <string.h>
 
 static int64_t flaws_as_model(const catalog_entry *e) {
-    int64_t flaws =
-        4 * (int64_t)e->part + 2 * (int64_t)e->is_export + !checkpoint_name_tells_of_model(e->name);
+    AUTO_FREE char *folder = path_parent(e->path);
+    int64_t flaws = 16 * (checkpoint_name_part(folder) != PART_MODEL) + 4 * (int64_t)e->part +
+                    2 * (int64_t)e->is_export + !checkpoint_name_tells_of_model(e->name);
     return 2 * flaws + (e->numbers.rank.value > 0);
 }
 

@@ -72,6 +72,11 @@ static void mark_sequences(existing_list *list) {
     }
 }
 
+static bool has_progress(const existing_checkpoint *item) {
+    return item->is_earlier_save ||
+           ((item->step.known || item->epoch.known) && !checkpoint_looks_like_input(item->name));
+}
+
 static void sort(existing_list *list) {
     AUTO_FREE checkpoint_rank *ranks = mem_alloc(list->count + 1, sizeof *ranks);
     existing_checkpoint *sorted = mem_alloc(list->count + 1, sizeof *sorted);
@@ -87,7 +92,7 @@ static void sort(existing_list *list) {
     checkpoint_sort(ranks, list->count);
     for (int is_save = 0; is_save < 2; is_save++)
         for (size_t i = 0; i < list->count; i++)
-            if (list->items[ranks[i].index].is_earlier_save == is_save)
+            if (has_progress(&list->items[ranks[i].index]) == is_save)
                 sorted[used++] = list->items[ranks[i].index];
     free(list->items);
     list->items = sorted;

@@ -110,10 +110,8 @@ static void mark_pinned(surveyor *s, catalog_entry *entry, const checkpoint_poin
     bool pinned = false, favoured = false;
     AUTO_FREE char *real = pointers->count ? scope_real(&s->scope, entry->path) : NULL;
     for (size_t i = 0; entry->place == PLACE_ORIGINAL && i < pointers->count; i++) {
-        if (!checkpoint_pointer_names(&pointers->items[i], real))
-            continue;
-        pinned = true;
-        favoured |= checkpoint_name_is_best(path_name(pointers->items[i].path));
+        favoured |= checkpoint_pointer_favours(&pointers->items[i], real);
+        pinned |= favoured || checkpoint_pointer_names(&pointers->items[i], real);
     }
     if (pinned != entry->pinned || favoured != entry->favoured) {
         survey_touch(s, entry)->pinned = pinned;

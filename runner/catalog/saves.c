@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 /* Files without a number that begin this many seconds apart, with output between, are two saves. */
 #define LONGEST_PAUSE 10.0
@@ -19,15 +20,41 @@ static const catalog_entry *forerunner(const catalog *c, const catalog_entry *en
     return NULL;
 }
 
-static bool may_share_save(const catalog_entry *entry, const catalog_entry *other) {
+static bool differ(opt_int a, opt_int b) {
+    return a.known && b.known && a.value != b.value;
+}
+
+static bool has_report_between(const surveyor *s, const catalog_entry *a, const catalog_entry *b) {
+    const timeline *reports = s->asked->reports;
+    return reports && a->attempt == s->attempt->number && a->began.offset.known &&
+           differ(timeline_place(reports, &a->began), timeline_place(reports, &b->began));
+}
+
+/* "gen/5.pt" and "disc/5.pt", written in one go. Folders with numbers are those of folds or trials.
+ */
+static bool are_neighbours(const surveyor *s, const catalog_entry *a, const catalog_entry *b) {
+    AUTO_FREE char *one = path_parent(a->path), *other = path_parent(b->path);
+    AUTO_FREE char *above = path_parent(one), *above_other = path_parent(other);
+    return a->touched > 0 && a->numbers.number.known && !str_equal(one, other) &&
+           str_equal(above, above_other) && !a->is_export && !b->is_export &&
+           !strpbrk(path_name(one), "0123456789") && !strpbrk(path_name(other), "0123456789") &&
+           !differ(a->numbers.variant, b->numbers.variant) && !has_report_between(s, a, b);
+}
+
+static bool may_share_save(const surveyor *s, const catalog_entry *entry,
+                           const catalog_entry *other) {
     const checkpoint_numbers *a = &entry->numbers, *b = &other->numbers;
     if (a->number.known != b->number.known || a->number.value != b->number.value ||
         other->kind == KIND_NONE || entry->attempt != other->attempt ||
-        !str_equal(entry->line, other->line))
+        (!str_equal(entry->line, other->line) && !are_neighbours(s, entry, other)))
         return false;
     if (a->number.known)
         return !(a->step.known && !b->step.known && b->epoch.known) &&
                !(b->step.known && !a->step.known && a->epoch.known);
+    if (entry->part == PART_MODEL && other->part == PART_MODEL && !a->rank.known &&
+        (differ(entry->epoch, other->epoch) || differ(entry->step, other->step) ||
+         has_report_between(s, entry, other)))
+        return false;
     if (entry->began.offset.known && other->began.offset.known &&
         entry->began.stream == other->began.stream &&
         entry->began.offset.value == other->began.offset.value)
@@ -36,7 +63,8 @@ static bool may_share_save(const catalog_entry *entry, const catalog_entry *othe
     return fabs(began - other->shape.modified) < LONGEST_PAUSE;
 }
 
-static int64_t save_of(const catalog *c, const catalog_entry *entry) {
+static int64_t save_of(const surveyor *s, const catalog_entry *entry) {
+    const catalog *c = s->catalog;
     const catalog_entry *before = forerunner(c, entry);
     int64_t taken = before && before->attempt == entry->attempt ? before->save : 0;
     /* Without a number only the order tells: what began the last save begins this one. */
@@ -44,7 +72,7 @@ static int64_t save_of(const catalog *c, const catalog_entry *entry) {
         taken == before->serial)
         return entry->serial;
     for (const catalog_entry *e = entry; e > c->entries && entry - e < CATALOG_SAVE_SPAN;) {
-        if ((--e)->save > taken && may_share_save(entry, e))
+        if ((--e)->save > taken && may_share_save(s, entry, e))
             return e->save;
         if (e->serial == taken && entry->attempt > 0)
             break;
@@ -57,7 +85,7 @@ void survey_group(surveyor *s) {
     for (size_t i = 0; i < c->count; i++)
         if (c->entries[i].save == 0)
             c->entries[i].save =
-                c->entries[i].kind == KIND_NONE ? c->entries[i].serial : save_of(c, &c->entries[i]);
+                c->entries[i].kind == KIND_NONE ? c->entries[i].serial : save_of(s, &c->entries[i]);
 }
 
 static json_t *series_in_save(const catalog *c, const catalog_entry *member) {

@@ -44,7 +44,9 @@ void checkpoint_pointers_find(const char *dir, bool all, checkpoint_pointers *fo
         if (!file_lstat(path, &info))
             continue;
         char *target = S_ISLNK(info.st_mode) ? path_canonical(path) : NULL;
-        char *text = all || checkpoint_pointer_is_named(path) ? read_text(path, &info) : NULL;
+        bool is_likely =
+            checkpoint_pointer_is_named(path) || !checkpoint_name_numbers(path).number.known;
+        char *text = all || is_likely ? read_text(path, &info) : NULL;
         if (target || text)
             *ARRAY_ADD(found->items, found->count) = (checkpoint_pointer){TAKE(path), target, text};
     }
@@ -87,6 +89,19 @@ bool checkpoint_pointer_names(const checkpoint_pointer *pointer, const char *che
     /* Any other file may be a list or a log, unless the path is all that it holds. */
     return at && strcspn(pointer->text, " \n\"") >= (size_t)(at - pointer->text) &&
            !at[strlen(name) + strspn(at + strlen(name), "/\r\n")];
+}
+
+bool checkpoint_pointer_favours(const checkpoint_pointer *pointer, const char *checkpoint) {
+    if (checkpoint_name_is_best(path_name(pointer->path)))
+        return checkpoint_pointer_names(pointer, checkpoint);
+    /* In a state or a log, it is the last field or line to give a path after that word. */
+    AUTO_FREE char *last = NULL;
+    for (const char *at = pointer->text; at && (at = strcasestr(at, "best")); at++) {
+        AUTO_FREE char *field = str_ndup(at, strcspn(at, ",}\n"));
+        if (strchr(field, '/') || strstr(field, ".p") || strstr(field, ".ckpt"))
+            str_replace(&last, field);
+    }
+    return last && find_name(last, path_name(checkpoint));
 }
 
 static bool redirect_link(const checkpoint_pointer *pointer, const char *from, const char *to,

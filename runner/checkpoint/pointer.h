@@ -19,7 +19,8 @@ typedef struct {
 
 #define AUTO_POINTERS AUTO(checkpoint_pointers_free) checkpoint_pointers
 
-/* Appends the links in a folder, and its small text files: `all`, or those named like pointers. */
+/* Appends the links in a folder, and its small text files: `all`, or those that are
+ * named like pointers or have no number. */
 void checkpoint_pointers_find(const char *dir, bool all, checkpoint_pointers *found);
 void checkpoint_pointers_free(checkpoint_pointers *found);
 
@@ -27,6 +28,8 @@ void checkpoint_pointers_free(checkpoint_pointers *found);
 bool checkpoint_pointer_is_named(const char *path);
 /* Whether it points at the checkpoint with that canonical path, or into it. */
 bool checkpoint_pointer_names(const checkpoint_pointer *pointer, const char *checkpoint);
+/* Whether it gives that checkpoint as the best. */
+bool checkpoint_pointer_favours(const checkpoint_pointer *pointer, const char *checkpoint);
 /* Has one that names `from` name `to`, in the way that it did. */
 bool checkpoint_pointer_redirect(const checkpoint_pointer *pointer, const char *from,
                                  const char *to, errinfo *err);

@@ -200,13 +200,28 @@ static lags lags_of(const save_series *series, axis along) {
     return found;
 }
 
+/* Whether the numbers count from somewhere else than the log does: they go on from an earlier
+ * training, begin again after a resume, or tell the time. Late output would also put them ahead of
+ * the log, but then a save comes before the first report. */
+static bool counts_from_elsewhere(const query *q, axis along) {
+    const save_sample *first = &q->series->first;
+    opt_int start = position_of(&q->line->first, along);
+    lags seen = lags_of(q->series, along);
+    if (q->series->unreported || !logged_of(first, along).known)
+        return false;
+    return (q->line->first.trains && start.known &&
+            label_of(&first->facts, along).value < start.value - 1) ||
+           (seen.log_span > 0 && seen.least > 1 && seen.least > seen.log_span / (seen.count - 1));
+}
+
 /* Whether the save's number counts what the log counts, and not saves, samples or seconds. */
 static answer is_on_scale(const query *q, axis along) {
     const timeline_report *last = report_at(q, q->anchor), *next = report_at(q, q->anchor + 1);
     bool stated = (along == AXIS_STEP ? q->save->step : q->save->epoch).known;
     opt_int label = label_of(q->save, along);
     if (!label.known || !position_of(timeline_last(q->line), along).known ||
-        (along == AXIS_STEP && q->line->steps_restart) || (!stated && q->series->in_turn))
+        (along == AXIS_STEP && q->line->steps_restart) || (!stated && q->series->in_turn) ||
+        counts_from_elsewhere(q, along))
         return NO;
     if (stated && along == AXIS_EPOCH)
         return YES;
@@ -272,7 +287,8 @@ static match match_by_epoch(const query *q) {
         return no_match;
     /* The log may skip epochs, or have been cut off before this one. */
     if (at == NOWHERE)
-        return (match){q->anchor, NOWHERE, q->anchor == NOWHERE};
+        return (match){q->anchor, NOWHERE,
+                       q->anchor == NOWHERE || (q->over && q->series->count == 1)};
     for (const timeline_report *next; at != q->anchor && (next = report_at(q, at + 1)) &&
                                       position_of(next, AXIS_EPOCH).value == epoch;)
         at++;

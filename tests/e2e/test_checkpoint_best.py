@@ -38,6 +38,17 @@ def test_output_that_comes_at_the_end(box):
     assert run.by_name("score") == {"epoch_2.pt": 0.2, "epoch_4.pt": 0.8}
 
 
+@pytest.mark.parametrize("name, logged", [("model_2025010{e}", 0), ("epoch_10{e}", 0),
+                                          ("epoch_{e + 2}", 0), ("weights_{e}", 6)])
+def test_numbers_that_count_from_elsewhere_than_the_log(box, name, logged):
+    run = Saver(box, f"""
+        for e, score in {SCORES}.items():
+            print(f"epoch {{e + {logged}}} loss {{1 / e}} val_loss {{score}}")
+            save(f"out/{name}.pt", e)
+    """).train()
+    assert list(run.by_name("score").values()) == list(SCORES.values())
+
+
 def test_each_fold_has_its_own_scores(box):
     run = Saver(box, """
         for fold, scores in enumerate([(0.5, 0.4), (0.1, 0.6)]):
@@ -60,6 +71,7 @@ def test_a_score_that_cannot_be_told_is_unknown_and_the_file_stays(box):
 CHOICES = {"a file": 'save("out/best.pt", e)',
            "a copy": 'import shutil; shutil.copy(f"out/epoch_{e}.pt", "out/model_best.pth.tar")',
            "a hard link": 'os.link(f"out/epoch_{e}.pt", "out/model_best.pt")',
+           "a state": 'put("out/state.json", \'{"best_file": "out/epoch_3.pt", "best": 0.7}\')',
            "a link": 'os.symlink(f"epoch_{e}.pt", "out/best.pt")'}
 
 

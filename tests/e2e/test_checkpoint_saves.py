@@ -31,6 +31,21 @@ def test_a_save_that_lacks_a_part_goes_aside_whole(box, parts, last):
     assert run.files() == sorted(part.format(s=s) for part in parts for s in (10, 20))
 
 
+def test_parts_in_neighbouring_folders_are_one_save(box):
+    parts = ["disc/step_{s}.pt", "gen/step_{s}.pt"]
+    run = Saver(box, three_saves(parts, "save('disc/step_30.pt')"), "note(FROM)").crash_and_resume()
+    assert run.notes() == [str(run.out / "gen/step_20.pt")]
+    assert not (run.out / "disc/step_30.pt").exists()
+
+
+def test_models_with_training_between_them_are_two_saves(box):
+    run = Saver(box, """
+        for e, name in enumerate(["warmup", "tuned"], 1):
+            print(f"epoch {e} loss {1 / e}"); save(f"out/{name}.pt")
+    """).train()
+    assert run.by_name("latest") == {"warmup.pt": False, "tuned.pt": True}
+
+
 def test_the_model_is_handed_over_and_pruning_takes_all_parts(box):
     parts = ["opt{s}.pt", "ema_0.99_{s}.pt", "model{s}.pt", "sched{s}.pt"]
     run = Saver(box, three_saves(parts, "pass"), TELL + "; load(FROM)")
