@@ -66,6 +66,13 @@ static void apply_entry(catalog *c, const json_t *event) {
     }
 }
 
+static void give_up(catalog *c, const json_t *stamps) {
+    for (size_t i = 0; i < json_array_size(stamps); i++)
+        for (size_t k = 0; k < c->count; k++)
+            if (c->entries[k].shape.stamp == json_integer_value(json_array_get(stamps, i)))
+                c->entries[k].proof = PROOF_NONE;
+}
+
 void catalog_apply(catalog *c, const json_t *event) {
     event_kind kind = events_kind(event);
     if (kind == EVENT_CHECKPOINT) {
@@ -76,6 +83,8 @@ void catalog_apply(catalog *c, const json_t *event) {
         c->has_resumed = c->is_trusted = json_is_string(json_object_get(event, "checkpoint"));
     } else if (kind == EVENT_RESUMED) {
         c->is_trusted = false;
+    } else if (kind == EVENT_MOVE) {
+        give_up(c, json_object_get(event, "shared"));
     } else if (kind == EVENT_FOLDER) {
         AUTO_FREE char *dir = jsonx_dup_text(event, "dir");
         strvec_add(&c->folders, dir ? dir : "");

@@ -29,6 +29,8 @@ bool checkpoint_tree_read(const char *path, checkpoint_tree *tree, errinfo *err)
 bool checkpoint_tree_read_set(const char *prefix, const strvec *endings, checkpoint_tree *tree,
                               errinfo *err);
 void checkpoint_tree_free(checkpoint_tree *tree);
+/* Appends the paths of its files; none if it cannot be read. */
+void checkpoint_list_files(const char *root, strvec *paths);
 /* Whether it is there and has that stamp. */
 bool checkpoint_is_unchanged(const char *path, int64_t stamp);
 /* Gives up on a gzip file, as unreadable, once clock_steady passes `deadline`; 0 sets none. */

@@ -106,6 +106,13 @@ void checkpoint_tree_free(checkpoint_tree *tree) {
     *tree = (checkpoint_tree){0};
 }
 
+void checkpoint_list_files(const char *root, strvec *paths) {
+    AUTO_TREE tree = {0};
+    checkpoint_tree_read(root, &tree, NULL);
+    for (size_t i = 0; i < tree.member_count; i++)
+        strvec_adopt(paths, checkpoint_member_path(tree.form, root, tree.members[i].name));
+}
+
 bool checkpoint_is_unchanged(const char *path, int64_t stamp) {
     AUTO_TREE tree = {0};
     return checkpoint_tree_read(path, &tree, NULL) && tree.shape.stamp == stamp;

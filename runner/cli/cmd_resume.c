@@ -3,6 +3,7 @@
 #include "control/after.h"
 #include "control/control.h"
 #include "control/create.h"
+#include "control/hold.h"
 #include "control/resumable.h"
 #include "control/write_off.h"
 #include "os/file.h"
@@ -70,7 +71,8 @@ static int run_resume(const cli_args *args) {
     AUTO_RUN asking = {0};
     AUTO_BUFFER answer = {0};
     AUTO_STRVEC changed = {0};
-    if (!run_find(&r, word, &err) || !run_open(&asking, r.id, &err) ||
+    if (!run_find(&r, word, &err) || !hold_check(&r, cli_flag(args, "force"), &err) ||
+        !run_open(&asking, r.id, &err) ||
         !check_resumable(&asking, &assignments, cli_flag(args, "same-code") ? NULL : &changed,
                          &err))
         return output_error(&err);
@@ -95,6 +97,8 @@ const cli_command command_resume = {
         "A trainer that outlived its supervisor is adopted, not started again.",
     .options = (const cli_option[]){{"detach", 'd', NULL, "Print the run's id and return"},
                                     {"same-code", 0, NULL, "Keep the run's own code"},
+                                    {"force", 0, NULL,
+                                     "Also one that has moved, if its other host has lost it"},
                                     {0}},
     .max_words = CLI_ANY_NUMBER,
     .reports = true,

@@ -169,15 +169,16 @@ static bool check_attempt(const settings *s, bool before_build, run_preview *pre
                              check_existing(s, resolved, context, preview, err)));
 }
 
-bool run_check(const settings *given, bool before_build, run_preview *preview, strvec *warnings,
-               errinfo *err) {
+bool run_check_as(const char *id, const settings *given, bool before_build, run_preview *preview,
+                  strvec *warnings, errinfo *err) {
     AUTO_SETTINGS *s = settings_copy(given);
     *preview = (run_preview){0};
     if (!settings_review(s, warnings, err) || !after_pin(s, err) ||
         (settings_text(s, AFTER_KEY) &&
          !settings_assign(s, "gpu.whenBusy", "wait", SETTINGS_SWEEP, err)))
         return false;
-    preview->id = store_peek_id(settings_text(s, "run.name"), run_id_has_models, s);
+    preview->id =
+        id ? str_dup(id) : store_peek_id(settings_text(s, "run.name"), run_id_has_models, s);
     if (batch_is_wanted(s) || batch_node_count(s) > 1)
         return allocation_preview(s, &preview->gpus.where, err) &&
                check_attempt(s, before_build, preview, warnings, err);
@@ -190,6 +191,11 @@ bool run_check(const settings *given, bool before_build, run_preview *preview, s
     if (check_attempt(s, before_build, preview, warnings, err) && err)
         *err = no_gpus;
     return false;
+}
+
+bool run_check(const settings *s, bool before_build, run_preview *preview, strvec *warnings,
+               errinfo *err) {
+    return run_check_as(NULL, s, before_build, preview, warnings, err);
 }
 
 bool run_preview_code(const settings *s, run_preview *preview, errinfo *err) {

@@ -45,7 +45,9 @@ static bool check_space(const char *path, const char *purpose, errinfo *err) {
                       "Free some space, and start the run again.");
 }
 
-static void rebuild_index(void) {
+void run_ensure_index(void) {
+    if (index_exists())
+        return;
     AUTO_SUMMARY_LIST all = status_of_runs(STATUS_ALL);
     for (size_t i = all.count; i-- > 0;) {
         const run_summary *s = &all.items[i];
@@ -69,6 +71,19 @@ static char *foresee_work_dir(const settings *s, const char *id, const char *dir
     return settings_work_dir(resolved ? resolved : s);
 }
 
+void run_describe(const settings *s, const char *id, json_t *manifest) {
+    AUTO_FREE char *dir = store_run_dir(id);
+    AUTO_FREE char *work = foresee_work_dir(s, id, dir);
+    proc_ref self = proc_self();
+    jsonx_set_text(manifest, "name", settings_text(s, "run.name"));
+    jsonx_set_real(manifest, "created", clock_now());
+    jsonx_set_text(manifest, "host", self.host);
+    jsonx_set(manifest, "creator", proc_ref_to_json(&self));
+    jsonx_set_text(manifest, "code", settings_text(s, CODE_KEY));
+    jsonx_set_text(manifest, "workdir", work);
+    jsonx_set(manifest, "settings", settings_to_json(s));
+}
+
 static bool fill_folder(settings *s, const attempt_spec *spec, const char *id, json_t *manifest,
                         errinfo *err) {
     AUTO_FREE char *dir = store_run_dir(id);
@@ -78,19 +93,11 @@ static bool fill_folder(settings *s, const attempt_spec *spec, const char *id, j
     if ((keeps_code && !code_keep(s, spec, dir, &warnings, err)) || !labels_apply(s, dir, err) ||
         (!json_object_get(manifest, "sweep") && !after_hold(s, id, err)))
         return false;
-    AUTO_FREE char *work = foresee_work_dir(s, id, dir);
-    proc_ref self = proc_self();
-    jsonx_set_text(manifest, "name", settings_text(s, "run.name"));
-    jsonx_set_real(manifest, "created", clock_now());
-    jsonx_set_text(manifest, "host", self.host);
-    jsonx_set(manifest, "creator", proc_ref_to_json(&self));
+    run_describe(s, id, manifest);
     /* Today's commit says nothing of code that was kept earlier. */
     if (!json_object_get(manifest, "git"))
         jsonx_set(manifest, "git", has_earlier_code ? json_null() : provenance_git(spec->dir));
-    jsonx_set_text(manifest, "code", settings_text(s, CODE_KEY));
-    jsonx_set_text(manifest, "workdir", work);
     jsonx_set(manifest, "warnings", jsonx_texts(&warnings));
-    jsonx_set(manifest, "settings", settings_to_json(s));
     /* While a sweep starts its trials, it stays what a command without RUN means. */
     bool is_trial = json_object_get(manifest, "sweep");
     return index_add(INDEX_ACTIVE, id, err) && (is_trial || index_add(INDEX_STARTED, id, err)) &&
@@ -115,8 +122,7 @@ char *run_create(const settings *given, const run_preview *preview, const json_t
     if (!store_check_home(err) || !after_pin(s, err) || !check_space(home, "the run's log", err) ||
         !check_space(preview->spec.checkpoint_dir, "its checkpoints", err))
         return NULL;
-    if (!index_exists())
-        rebuild_index();
+    run_ensure_index();
     AUTO_JSON *manifest = begin_manifest(extra);
     AUTO_FREE char *id = store_take_id(settings_text(s, "run.name"), run_id_has_models, s, err);
     if (!id) {

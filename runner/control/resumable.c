@@ -28,6 +28,10 @@ static bool reads_variable(const run *r) {
     return false;
 }
 
+bool run_is_told_to_resume(const run *r, const settings *s, const catalog *saved) {
+    return settings_can_resume(s) || saved->has_resumed || reads_variable(r);
+}
+
 bool run_check_way_to_resume(run *r, const settings *s, const strvec *assignments, errinfo *err) {
     if (!r->state.attempt_count || settings_can_resume(s) || settings_is_given(s, "restart.max") ||
         strvec_lookup(assignments, "trainer.command"))
@@ -35,7 +39,7 @@ bool run_check_way_to_resume(run *r, const settings *s, const strvec *assignment
     AUTO_CATALOG saved = {0};
     catalog_read_current(r, &saved, NULL);
     const catalog_entry *latest = catalog_latest_own(&saved);
-    if (!latest || saved.has_resumed || reads_variable(r))
+    if (!latest || run_is_told_to_resume(r, s, &saved))
         return true;
     AUTO_FREE char *shown = path_for_display(latest->path);
     error_usage(err,

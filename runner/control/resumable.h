@@ -1,7 +1,10 @@
 /* Keeps `resume` from starting a trainer afresh over the checkpoints that it wrote. */
 #pragma once
 
-#include "run/run.h"
+#include "catalog/catalog.h"
+
+/* Whether anything shows that the trainer of a run with attempts would load a checkpoint. */
+bool run_is_told_to_resume(const run *r, const settings *s, const catalog *saved);
 
 /* For an ended run, whose settings `s` have had the user's `assignments` applied. Fails, saying
  * what to add, if it has a checkpoint and nothing would make the trainer load it. */

@@ -93,13 +93,20 @@ static void apply(observation *seen, observer_record *record) {
     free(record->second);
 }
 
+static char *records_beside(const char *log, const char *ending) {
+    size_t stem = strlen(log) - (str_ends_with(log, OBSERVER_LOG) ? strlen(OBSERVER_LOG) : 0);
+    return str_format("%.*s%s", (int)stem, log, ending);
+}
+
+char *observe_writes_path(const char *log) {
+    return records_beside(log, OBSERVER_WRITES);
+}
+
 static void open_source(observation *seen, source *s, const char *log, size_t number) {
     bool is_of_reads = number % 2;
     int64_t limit = is_of_reads ? RECORD_READS_LIMIT : RECORD_WRITES_LIMIT;
-    size_t stem = strlen(log) - (str_ends_with(log, OBSERVER_LOG) ? strlen(OBSERVER_LOG) : 0);
     *s = (source){
-        .path =
-            str_format("%.*s%s", (int)stem, log, is_of_reads ? OBSERVER_READS : OBSERVER_WRITES),
+        .path = records_beside(log, is_of_reads ? OBSERVER_READS : OBSERVER_WRITES),
         .offset = &seen->state->offsets[number],
         .rank = number / 2,
         .is_of_reads = is_of_reads,

@@ -102,3 +102,9 @@ static inline bool observed_file_is_written(const observed_file *file) {
 /* Asks the disk whether that very file is still at its path, and not another in its place. That
  * somebody else has since written into it shows only in its time. */
 bool observed_file_stands(const observed_file *file);
+
+/* For files that a run wrote on another host and has brought here: appends a record that it made
+ * the one at `path` at that Unix time, or for NULL that the observer was loaded. */
+void observe_format_record(buffer *records, const char *path, double time);
+/* The file beside a rank's log that holds those records. */
+NEVER_NULL char *observe_writes_path(const char *log);

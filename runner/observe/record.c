@@ -2,7 +2,10 @@
 #include "base/workspace.h"
 #include "observe/internal.h"
 
+#include <inttypes.h>
+#include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { TIME, PID, LOG, INODE, STAMP, FIRST, SECOND, NUMBER_COUNT };
 
@@ -64,4 +67,18 @@ bool observer_record_parse(const char *bytes, size_t length, observer_record *re
         .second = second ? project_path(at + first, second) : NULL,
     };
     return true;
+}
+
+void observe_format_record(buffer *records, const char *path, double time) {
+    struct stat info = {0};
+    if (path && lstat(path, &info) != 0)
+        return;
+    record_kind kind = !path                   ? RECORD_LOADED
+                       : S_ISLNK(info.st_mode) ? RECORD_SYMLINK
+                                               : RECORD_CREATED;
+    buffer_add_char(records, '\0');
+    buffer_addf(records, "%c%.0f 0 0 %" PRIu64 " %" PRId64 " %zu 0 %s\n", kind, fmax(time, 0) * 1e9,
+                (uint64_t)info.st_ino,
+                (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec,
+                path ? strlen(path) : 0, path ? path : "");
 }

@@ -141,3 +141,9 @@ char *path_bundled(const char *name) {
     AUTO_FREE char *installed = str_format("%s/lib/runner/%s", prefix, name);
     return file_exists(beside) ? TAKE(beside) : file_exists(installed) ? TAKE(installed) : NULL;
 }
+
+char *path_place(const char *path) {
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *real = path_canonical(folder);
+    return path_join(real, path_name(path));
+}

@@ -14,6 +14,8 @@ const char *path_name(const char *path);
 NEVER_NULL char *path_absolute(const char *path, const char *base);
 /* Absolute, with links resolved in the part that exists: one name for one place. */
 NEVER_NULL char *path_canonical(const char *path);
+/* The same, but a link at its very end stays. */
+NEVER_NULL char *path_place(const char *path);
 /* The part of path below dir; "" for dir itself; NULL if it is elsewhere. */
 const char *path_below(const char *path, const char *dir);
 /* For messages: relative if below the current folder, else with `~` for the home folder. */

@@ -22,6 +22,7 @@ static const char *const kind_names[] = {
     [EVENT_RELEASED] = "released",
     [EVENT_VOLUME] = "volume",
     [EVENT_OUTAGE] = "outage",
+    [EVENT_MOVE] = "move",
     [EVENT_SIZED] = "sized",
     [EVENT_DAMAGE] = "damage",
     [EVENT_FOLDER] = "folder",
@@ -118,6 +119,14 @@ json_t *events_outage(const char *text) {
 json_t *events_sized(int64_t slice) {
     json_t *event = begin(EVENT_SIZED);
     jsonx_set_int(event, "slice", slice);
+    return event;
+}
+
+json_t *events_move(move_stage stage, const char *key, const char *text, json_t *shared) {
+    json_t *event = about(EVENT_MOVE, "stage", move_stage_name(stage));
+    jsonx_set_text(event, "key", key);
+    jsonx_set_text(event, "text", text);
+    json_object_set(event, "shared", shared);
     return event;
 }
 

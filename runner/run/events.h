@@ -33,6 +33,7 @@ typedef enum {
     EVENT_RELEASED,
     EVENT_VOLUME,
     EVENT_OUTAGE,
+    EVENT_MOVE,
     EVENT_DAMAGE, /* made up by store/journal.h for a line that it cannot read */
     EVENT_FOLDER,
     EVENT_CHOSEN,
@@ -71,6 +72,10 @@ json_t *events_released(void);
 json_t *events_volume(const char *dir, const char *volume, const char *host);
 /* One of the run's folders was away until now. The text becomes a note. */
 json_t *events_outage(const char *text);
+/* An ended run has reached that stage, and is stopped for the reason in `text`. `key` names its
+ * copy on the target. `shared`, which is borrowed and may be NULL, has the stamps of checkpoints
+ * that are now another run's too. */
+json_t *events_move(move_stage stage, const char *key, const char *text, json_t *shared);
 
 /* Attempts. */
 

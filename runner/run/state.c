@@ -134,6 +134,7 @@ static void on_resumed(run_state *state, const json_t *event) {
     }
     state->status = RUN_QUEUED;
     state->ended = (opt_real){0};
+    state->move.stage = MOVE_NONE;
     state->back_off = (time_span){0};
     str_replace(&state->reason, NULL);
     str_replace(&state->attention, NULL);
@@ -305,6 +306,19 @@ static void on_ended(run_state *state, const json_t *event) {
     mark_decided(state);
 }
 
+static void on_move(run_state *state, const json_t *event) {
+    state->move.stage = move_stage_parse(jsonx_word(event, "stage"));
+    take_text(&state->move.key, event, "key");
+    state->status = RUN_STOPPED;
+    take_text(&state->reason, event, "text");
+    str_replace(&state->failure, NULL);
+    if (state->move.stage != MOVE_ARRIVED)
+        return;
+    /* Its GPUs are chosen anew. */
+    placement_free(&state->where);
+    state->gpu_count.known = false;
+}
+
 void run_state_apply(run_state *state, const json_t *event) {
     static void (*const handlers[])(run_state *, const json_t *) = {
         [EVENT_RESUMED] = on_resumed, [EVENT_CONTINUED] = on_continued,
@@ -315,8 +329,8 @@ void run_state_apply(run_state *state, const json_t *event) {
         [EVENT_PAUSED] = on_paused,   [EVENT_UNPAUSED] = on_unpaused,
         [EVENT_NOTE] = on_note,       [EVENT_DAMAGE] = on_damage,
         [EVENT_ENDED] = on_ended,     [EVENT_VOLUME] = on_volume,
-        [EVENT_OUTAGE] = on_outage,   [EVENT_SIZED] = on_sized,
-        [EVENT_AFTER] = on_after,
+        [EVENT_OUTAGE] = on_outage,   [EVENT_MOVE] = on_move,
+        [EVENT_SIZED] = on_sized,     [EVENT_AFTER] = on_after,
     };
     event_kind kind = events_kind(event);
     state->released = kind == EVENT_RELEASED;
@@ -349,6 +363,7 @@ void run_state_free(run_state *state) {
     free(state->attention);
     free(state->failure);
     free(state->ticket);
+    free(state->move.key);
     free(state->checkpoint);
     free(state->best_checkpoint);
     placement_free(&state->where);

@@ -70,6 +70,10 @@ typedef struct {
     strvec assignments;     /* KEY=VALUE from `resume` */
     strvec changes;         /* KEY=VALUE from recoveries */
     run_link after;
+    struct {
+        move_stage stage; /* until it is resumed */
+        char *key;
+    } move;
     char *checkpoint;
     opt_real checkpoint_written;
     char *best_checkpoint;
@@ -97,6 +101,11 @@ static inline bool attempt_succeeded(const run_attempt *attempt) {
 static inline bool attempt_met_outage(const run_attempt *attempt) {
     const double seconds_to_die = 10;
     return attempt->outage.known && attempt->outage.value > attempt->ended.value - seconds_to_die;
+}
+
+/* Whether it may be training on another host, and so must not be resumed here. */
+static inline bool run_state_is_held(const run_state *state) {
+    return state->move.stage == MOVE_LEFT || state->move.stage == MOVE_ARRIVED;
 }
 
 void run_state_apply(run_state *state, const json_t *event);

@@ -8,6 +8,7 @@ static const char *const status_names[] = {"queued", "running", "paused", "finis
 static const char *const motive_names[] = {"",          "asked",      "stall",  "nan",
                                            "rank_died", "job_ending", "trained"};
 static const char *const level_names[] = {"info", "warning", "attention"};
+static const char *const stage_names[] = {"", "left", "arrived", "freed"};
 
 static size_t index_of(const char *name, const char *const *names, size_t count, size_t fallback) {
     for (size_t i = 0; i < count; i++)
@@ -42,4 +43,12 @@ stop_motive stop_motive_parse(const char *name) {
 
 note_level note_level_parse(const char *name) {
     return (note_level)index_of(name, level_names, COUNT_OF(level_names), NOTE_INFO);
+}
+
+const char *move_stage_name(move_stage stage) {
+    return stage_names[stage];
+}
+
+move_stage move_stage_parse(const char *name) {
+    return (move_stage)index_of(name, stage_names, COUNT_OF(stage_names), MOVE_LEFT);
 }

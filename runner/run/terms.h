@@ -36,6 +36,11 @@ const char *stop_motive_name(stop_motive motive);
 /* STOP_ASKED for a name from a later release. */
 stop_motive stop_motive_parse(const char *name);
 
+/* How far a run is in a move between hosts; see control/hold.h. Stored by name. */
+typedef enum { MOVE_NONE, MOVE_LEFT, MOVE_ARRIVED, MOVE_FREED } move_stage;
+const char *move_stage_name(move_stage stage);
+move_stage move_stage_parse(const char *name);
+
 /* NOTE_ATTENTION also reaches run.notify and the NOTE column. */
 typedef enum { NOTE_INFO, NOTE_WARNING, NOTE_ATTENTION } note_level;
 const char *note_level_name(note_level level);

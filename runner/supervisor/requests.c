@@ -18,6 +18,11 @@ void requests_requeue(supervisor *sup) {
 }
 
 static void continue_run(supervisor *sup, const request *asked) {
+    if (run_state_is_held(&sup->run.state)) {
+        supervisor_reply(sup, asked->name, false, "%s is not to be resumed here: %s", sup->run.id,
+                         sup->run.state.reason);
+        return;
+    }
     errinfo err;
     AUTO_SETTINGS *trial = settings_copy(sup->settings);
     if (!run_assign_all(trial, &asked->arguments, SETTINGS_COMMAND_LINE, &err) ||

@@ -29,16 +29,10 @@ checkpoint_pointers ckpt_pointers_near(const ckpt_duty *d, const char *path) {
     return found;
 }
 
-static char *place_of(const char *path) {
-    AUTO_FREE char *folder = path_parent(path);
-    AUTO_FREE char *real = path_canonical(folder);
-    return path_join(real, path_name(path));
-}
-
 /* Where the observer saw the checkpoint written, it saw the trainer's pointers too. */
 static bool is_own_pointer(const ckpt_duty *d, const checkpoint_pointer *pointer,
                            const catalog_entry *named) {
-    AUTO_FREE char *place = place_of(pointer->path);
+    AUTO_FREE char *place = path_place(pointer->path);
     return observe_find(&d->seen, place) ||
            (named->proof == PROOF_FOLDER &&
             (pointer->target || checkpoint_pointer_is_named(place)));
@@ -49,8 +43,8 @@ void ckpt_redirect(const ckpt_duty *d, const checkpoint_pointers *pointers,
     const catalog_entry *like = to;
     for (const catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, to, part));)
         like = str_equal(part->series, from->series) ? part : like;
-    AUTO_FREE char *old_place = place_of(from->path);
-    AUTO_FREE char *new_place = place_of(like->path);
+    AUTO_FREE char *old_place = path_place(from->path);
+    AUTO_FREE char *new_place = path_place(like->path);
     for (size_t i = 0; !str_equal(old_place, new_place) && i < pointers->count; i++) {
         const checkpoint_pointer *pointer = &pointers->items[i];
         errinfo trouble = {.text = "this run did not write it"};
@@ -68,7 +62,7 @@ void ckpt_redirect(const ckpt_duty *d, const checkpoint_pointers *pointers,
 /* With nothing to point at, a pointer goes along, or the trainer would fail to start afresh. */
 static void take_pointers_along(staging *s, const checkpoint_pointers *pointers,
                                 const catalog_entry *entry, const char *aside) {
-    AUTO_FREE char *place = place_of(entry->path);
+    AUTO_FREE char *place = path_place(entry->path);
     for (size_t i = 0; i < pointers->count; i++) {
         const checkpoint_pointer *pointer = &pointers->items[i];
         AUTO_FREE char *to = str_format("%s.%.40s", aside, path_name(pointer->path));
