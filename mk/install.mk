@@ -9,7 +9,7 @@ MAN_PAGES := $(BUILD)/runner.1 $(BUILD)/runner.conf.5
 INSTALLED := \
     $(BUILD)/runner:bin $(BUILD)/runner-classifier:bin \
     $(BUILD)/librunner-memcap.so:lib/runner $(BUILD)/runner-probe:lib/runner \
-    $(BUILD)/librunner-observer.so:lib/runner \
+    $(BUILD)/librunner-observer.so:lib/runner $(BUILD)/librunner-forks.so:lib/runner \
     $(BUILD)/runner.1:share/man/man1 $(BUILD)/runner.conf.5:share/man/man5 \
     scripts/completion/runner.bash:share/bash-completion/completions:runner \
     scripts/completion/_runner:share/zsh/site-functions \

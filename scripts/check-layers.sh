@@ -12,7 +12,7 @@ os text
 observe
 config store gpu queue scores checkpoint energy sched ssh
 failure launch snapshot profile
-run reserve
+run reserve image
 history catalog cluster keeper
 status
 control

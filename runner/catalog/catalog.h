@@ -74,7 +74,7 @@ typedef struct {
     /* Not stored: what its name says. */
     char *path, *series, *line;
     checkpoint_numbers numbers;
-    bool is_export, is_called_best;
+    bool is_export, is_called_best, is_image;
     bool numbered; /* one of a sequence, as opposed to a name that may be written again */
     /* Not stored: the supervisor's own. */
     struct {
@@ -95,6 +95,7 @@ typedef struct {
     bool has_resumed;       /* its trainer has been seen to go on from a checkpoint */
     bool is_trusted; /* since the last `resume`, which may have changed its command or code */
     strvec folders;
+    bool prefers_images; /* for the latest: they are what a run goes on from, but are no model */
     /* The last checkpoint that a `latest` event called further than all before it. */
     bool has_furthest;
     checkpoint_scores furthest;

@@ -26,7 +26,8 @@ static const catalog_entry *latest_from(const catalog *c, int64_t first_attempt)
     int fewest_flaws = INT32_MAX;
     for (size_t i = c->count; i > 0 && fewest_flaws > 0; i--) {
         const catalog_entry *e = &c->entries[i - 1];
-        int flaws = 4 * catalog_has_diverged(e) + 2 * e->is_export + (e->part != PART_MODEL);
+        int flaws = 8 * (e->is_image != c->prefers_images) + 4 * catalog_has_diverged(e) +
+                    2 * e->is_export + (e->part != PART_MODEL);
         if (catalog_is_usable(e) && e->attempt >= first_attempt && flaws < fewest_flaws) {
             chosen = e;
             fewest_flaws = flaws;
@@ -44,7 +45,7 @@ const catalog_entry *catalog_latest_own(const catalog *c) {
 }
 
 static bool may_be_best(const catalog_entry *e) {
-    return catalog_is_usable(e) && e->attempt > 0 && !catalog_has_diverged(e);
+    return catalog_is_usable(e) && e->attempt > 0 && !catalog_has_diverged(e) && !e->is_image;
 }
 
 static bool has_score(const catalog_entry *e) {

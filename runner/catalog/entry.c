@@ -152,10 +152,13 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
     e->path = str_format("%s/%s", str_equal(e->dir, "/") ? "" : e->dir, e->name);
     e->series = checkpoint_name_series(e->path);
     e->line = checkpoint_name_line(e->path);
-    e->numbers = checkpoint_name_numbers(e->path);
+    e->is_image = checkpoint_name_is_image(e->name);
+    e->numbers = e->is_image ? (checkpoint_numbers){0} : checkpoint_name_numbers(e->path);
+    if (e->is_image)
+        str_replace(&e->line, e->series);
     e->is_called_best = checkpoint_name_is_best(e->path);
     e->is_export = e->is_called_best || checkpoint_name_is_export(e->name);
-    e->numbered |= e->numbers.counts;
+    e->numbered |= e->numbers.counts || e->is_image;
 }
 
 void catalog_entry_free(catalog_entry *e) {

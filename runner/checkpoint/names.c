@@ -206,10 +206,24 @@ static checkpoint_name_kind classify_file(const char *name, const parsed_name *p
     return name_has_word(parsed, save_words) || (counted && !is_text) ? NAME_POSSIBLE : NAME_OTHER;
 }
 
+opt_int checkpoint_name_image_number(const char *name) {
+    const char *digits = str_after(path_name(name), "process-");
+    size_t count = digits ? strspn(digits, "0123456789") : 0;
+    return count && count < 18 && str_equal(digits + count, ".image")
+               ? known_int(strtoll(digits, NULL, 10))
+               : (opt_int){0};
+}
+
+bool checkpoint_name_is_image(const char *name) {
+    return name && checkpoint_name_image_number(name).known;
+}
+
 checkpoint_name_kind checkpoint_name_classify(const char *name, bool is_folder,
                                               const char *pattern) {
     if (checkpoint_name_is_temporary(name))
         return NAME_OTHER;
+    if (is_folder && checkpoint_name_is_image(name))
+        return NAME_CHECKPOINT;
     if (!str_is_empty(pattern))
         return matches_pattern(name, pattern) ? NAME_CHECKPOINT : NAME_OTHER;
     parsed_name parsed;

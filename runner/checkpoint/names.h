@@ -35,6 +35,13 @@ typedef struct {
 
 checkpoint_numbers checkpoint_name_numbers(const char *name);
 
+/* A folder that holds a whole process, as image/image.h makes them. Its number only counts them. */
+#define CHECKPOINT_IMAGE_NAME "process-%" PRId64 ".image"
+#define CHECKPOINT_IMAGE_MANIFEST "runner-image.json"
+opt_int checkpoint_name_image_number(const char *name);
+/* False for NULL. */
+bool checkpoint_name_is_image(const char *name);
+
 /* What a file is within its save. A resume is handed the earliest of these. */
 typedef enum {
     PART_MODEL,

@@ -59,6 +59,8 @@ static bool is_of_training(const char *member, bool is_bare_number, opt_int own)
 }
 
 bool checkpoint_folder_is_one(const char *name, const checkpoint_tree *tree) {
+    if (checkpoint_name_is_image(name))
+        return true;
     bool is_bare_number = char_is_digit(*path_name(name));
     opt_int own = checkpoint_name_numbers(name).number;
     size_t by_products = 0;
@@ -214,6 +216,8 @@ checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const chec
     bool is_folder = tree->form == FORM_FOLDER, by_pattern = !str_is_empty(site->pattern);
     if (checkpoint_name_is_temporary(site->path))
         return found;
+    if (is_folder && checkpoint_name_is_image(site->path))
+        return (checkpoint_identity){.kind = KIND_CERTAIN, .part = PART_MODEL};
     if (by_pattern
             ? checkpoint_name_classify(site->below, is_folder, site->pattern) != NAME_CHECKPOINT
             : (!is_folder && checkpoint_is_by_product(site->path)) ||

@@ -191,5 +191,9 @@ checkpoint_check checkpoint_verify_files(const char *name, const checkpoint_file
         return format_broken(NULL, "it is empty");
     if (files->form == FORM_FILE)
         return check_file(name, files, 0);
+    if (checkpoint_name_is_image(name))
+        return holds(files, CHECKPOINT_IMAGE_MANIFEST)
+                   ? format_complete("process")
+                   : format_broken("process", "it has no manifest");
     return files->form == FORM_SET ? check_set(files) : check_folder(name, files);
 }

@@ -35,9 +35,8 @@ const cli_command command_save = {
     .name = "save",
     .usage = "[RUN]",
     .summary = "Ask the trainer for a checkpoint now",
-    .details =
-        "Sends checkpoint.signal, waits until a new checkpoint is verified and prints its path.\n"
-        "It gives up when nothing has been written for trainer.stopGrace.",
+    .details = "Asks for a checkpoint, waits until the new one is verified and prints its path.\n"
+               "It gives up when nothing has been written for trainer.stopGrace.",
     .max_words = 1,
     .reports = true,
     .run = run_save,

@@ -9,13 +9,21 @@
 
 enum { ASK_AGAIN_SECONDS = 2 };
 
+static int64_t stops_refused(const run *r) {
+    int64_t count = 0;
+    for (size_t i = 0; i < r->state.attempt_count; i++)
+        count += r->state.attempts[i].stops_refused;
+    return count;
+}
+
 /* A lost run is stopped too: that clears away whatever it left, and records an ending. */
-static bool ask(const char *id, bool at_once, errinfo *err) {
+static bool ask(const char *id, bool at_once, int64_t *refused, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
     if (!run_write_off_if_silent(id, false, err) || !run_open(&r, id, err) ||
         !status_in_full(&r, &summary, err))
         return false;
+    *refused = stops_refused(&r);
     /* A job that the scheduler has given up with its node may still be training there. */
     bool has_remains = summary.status == RUN_LOST || (summary.job_id && cluster_has_heartbeat(&r));
     if (!run_status_has_ended(summary.status) || (has_remains && !r.state.ended.known))
@@ -24,7 +32,7 @@ static bool ask(const char *id, bool at_once, errinfo *err) {
     return true;
 }
 
-static bool await(const char *id, const cli_args *args, errinfo *err) {
+static bool await(const char *id, int64_t refused, const cli_args *args, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
     if (!run_open(&r, id, err))
@@ -34,6 +42,10 @@ static bool await(const char *id, const cli_args *args, errinfo *err) {
             return false;
         if (run_status_has_ended(summary.status))
             break;
+        const run_attempt *last = run_state_last_attempt(&r.state);
+        if (stops_refused(&r) > refused && last->motive == STOP_NONE && last->motive_text)
+            return error_fail(err, "%s: %s\n`runner stop --now %s` ends it all the same.", id,
+                              last->motive_text, id);
         if (clock_steady() < ask_again)
             continue;
         if (summary.status == RUN_UNKNOWN)
@@ -58,14 +70,15 @@ static int run_stop(const cli_args *args) {
     if (!subjects_resolve_active(args, &ids, &err))
         return output_error(&err);
     int status = EXIT_OK;
+    AUTO_FREE int64_t *refused = mem_alloc(ids.count + 1, sizeof *refused);
     for (size_t i = 0; i < ids.count; i++) {
-        if (ask(ids.items[i], cli_flag(args, "now"), &err))
+        if (ask(ids.items[i], cli_flag(args, "now"), &refused[asked.count], &err))
             strvec_add(&asked, ids.items[i]);
         else
             status = output_error(&err);
     }
     for (size_t i = 0; i < asked.count && !cli_flag(args, "no-wait"); i++)
-        if (!await(asked.items[i], args, &err))
+        if (!await(asked.items[i], refused[i], args, &err))
             status = output_error(&err);
     return cli_flag(args, "json") ? subjects_print_json(&ids, status) : status;
 }

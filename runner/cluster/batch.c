@@ -108,7 +108,7 @@ static void warn_about_walltime(const settings *written, strvec *warnings) {
     AUTO_FREE char *limit = walltime.known
                                 ? str_format("walltime of %s", units_duration(walltime.value).text)
                                 : str_dup("site's walltime");
-    if (!settings_integer(written, "checkpoint.signal").known)
+    if (!settings_saves_on_request(written))
         strvec_addf(warnings,
                     "nothing makes the trainer save before the %s: unless it saves on SIG%s, the "
                     "work since its last checkpoint is lost there; set checkpoint.signal",

@@ -110,8 +110,17 @@ bool settings_reaches_trainer(const settings *s, const char *key) {
     return reaches(s, &r, key);
 }
 
+bool settings_saves_process(const settings *s) {
+    return settings_is(s, "checkpoint.method", "process");
+}
+
+bool settings_saves_on_request(const settings *s) {
+    return settings_saves_process(s) || settings_integer(s, "checkpoint.signal").known;
+}
+
 bool settings_can_resume(const settings *s) {
-    if (s->had_resume_branch || is_set_in_any_branch(s, "trainer.resumeArgs") ||
+    if (settings_saves_process(s) || s->had_resume_branch ||
+        is_set_in_any_branch(s, "trainer.resumeArgs") ||
         model_has_prefix(s, keys_when_prefixes[WHEN_RESUME]) ||
         settings_integer(s, "restart.max").value > 0)
         return true;
@@ -247,7 +256,8 @@ bool settings_review(const settings *s, strvec *warnings, errinfo *err) {
     review_reach(s, warnings);
     for (size_t i = 0; i < s->count && warnings->count < MAX_WARNINGS; i++)
         review_setting(&s->items[i], warnings);
-    if (settings_real(s, "checkpoint.every").known && !is_set_in_any_branch(s, "checkpoint.signal"))
+    if (settings_real(s, "checkpoint.every").known &&
+        !is_set_in_any_branch(s, "checkpoint.signal") && !settings_saves_process(s))
         strvec_addf(warnings, "%s: checkpoint.every does nothing without checkpoint.signal",
                     model_find(s, "checkpoint.every")->origin);
     return true;

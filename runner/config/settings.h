@@ -78,6 +78,10 @@ bool settings_review(const settings *s, strvec *warnings, errinfo *err);
 /* Whether the config says how to resume: trainer.resumeArgs, a when.resume.* key, a use of
  * ${run.checkpoint}, or restart.max above 0 for a trainer that needs no telling. */
 bool settings_can_resume(const settings *s);
+/* Whether checkpoint.method is process, which needs no telling either. */
+bool settings_saves_process(const settings *s);
+/* Whether runner can have a checkpoint made: in that way, or by checkpoint.signal. */
+bool settings_saves_on_request(const settings *s);
 /* Whether the trainer gets this key through a placeholder, trainer.forward, ${run.config} or
  * trainer.configFile. */
 bool settings_reaches_trainer(const settings *s, const char *key);

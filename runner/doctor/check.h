@@ -21,3 +21,4 @@ void doctor_check_disks(doctor_report *report);
 void doctor_check_logout(doctor_report *report);
 void doctor_check_scheduler(doctor_report *report);
 void doctor_check_mpi(doctor_report *report);
+void doctor_check_images(doctor_report *report);

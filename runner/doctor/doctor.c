@@ -2,8 +2,9 @@
 
 doctor_report doctor_examine(void) {
     static void (*const checks[])(doctor_report *) = {
-        doctor_check_gpus,  doctor_check_installation, doctor_check_defaults,  doctor_check_locks,
-        doctor_check_disks, doctor_check_logout,       doctor_check_scheduler, doctor_check_mpi,
+        doctor_check_gpus,      doctor_check_installation, doctor_check_defaults,
+        doctor_check_locks,     doctor_check_disks,        doctor_check_logout,
+        doctor_check_scheduler, doctor_check_mpi,          doctor_check_images,
     };
     doctor_report report = {0};
     for (size_t i = 0; i < COUNT_OF(checks); i++)

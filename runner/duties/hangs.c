@@ -248,6 +248,9 @@ static void tick(void *self, supervisor *sup) {
     double limit = given.known && given.value > 0 ? given.value : INFINITY;
     double now = clock_steady();
     bool was_held_up = now - w->last_turn > fmin(fmax(limit / 2, 1), HELD_UP_SECONDS);
+    /* An image is no sign of life, and the time that it takes is no stall. */
+    if (supervisor_save_is_pending(sup))
+        w->advanced = fmin(now, w->advanced + now - w->last_turn);
     w->last_turn = now;
     if (was_held_up || supervisor_state(sup)->status == RUN_PAUSED)
         w->advanced = w->stirred = now;

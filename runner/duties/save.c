@@ -1,12 +1,15 @@
 /* The duty that asks the trainer for checkpoints: checkpoint.every and `runner save`. */
 #include "base/str.h"
 #include "base/units.h"
+#include "checkpoint/names.h"
 #include "checkpoint/timeline.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "supervisor/duty.h"
 
 #include <math.h>
+
+enum { LISTING_SECONDS = 10 };
 
 typedef struct {
     int64_t attempt;
@@ -37,7 +40,7 @@ static const char *signal_name(const supervisor *sup) {
 
 /* Why the trainer cannot be asked now, or NULL. */
 static const char *obstacle(const supervisor *sup) {
-    if (!settings_integer(supervisor_resolved(sup), "checkpoint.signal").known)
+    if (!settings_saves_on_request(supervisor_resolved(sup)))
         return "has no checkpoint.signal: set it to the signal that makes the trainer save";
     if (supervisor_state(sup)->status == RUN_PAUSED)
         return "is paused: resume it first";
@@ -79,10 +82,27 @@ static bool went_uncaught(const saver *s, const supervisor *sup) {
     return reached.known && reached.value == 0;
 }
 
+/* However long it takes. The catalogue gets a moment to list it. */
+static void follow_image(saver *s, supervisor *sup) {
+    opt_int made = supervisor_save_reached(sup, s->order);
+    const char *text = supervisor_report(sup)->nodes[0].save_text;
+    if (!made.known)
+        s->asked = clock_steady();
+    else if (!made.value || !checkpoint_name_is_image(text))
+        answer(s, sup, false,
+               str_format("%s was not saved: %s", supervisor_run(sup)->id,
+                          supervisor_report(sup)->nodes[0].done ? "its trainer has ended" : text));
+    else if (str_equal(supervisor_state(sup)->checkpoint, text) ||
+             clock_steady() > s->asked + LISTING_SECONDS)
+        answer(s, sup, true, str_dup(text));
+}
+
 static void follow_request(saver *s, supervisor *sup) {
     double patience = settings_real(supervisor_resolved(sup), "trainer.stopGrace").value;
-    if (supervisor_activity_of(sup)->saved &&
-        supervisor_activity_of(sup)->saved_at >= s->asked_at) {
+    if (settings_saves_process(supervisor_resolved(sup))) {
+        follow_image(s, sup);
+    } else if (supervisor_activity_of(sup)->saved &&
+               supervisor_activity_of(sup)->saved_at >= s->asked_at) {
         answer(s, sup, true, str_dup(supervisor_activity_of(sup)->saved));
     } else if (went_uncaught(s, sup)) {
         answer(
@@ -103,13 +123,15 @@ static void follow_request(saver *s, supervisor *sup) {
 
 static void keep_period(saver *s, supervisor *sup, double period) {
     const run_attempt *attempt = run_state_open_attempt(supervisor_state(sup));
-    if (!attempt || obstacle(sup) || attempt->number != s->attempt) {
+    if (!attempt || obstacle(sup) || attempt->number != s->attempt ||
+        supervisor_save_is_pending(sup)) {
         s->attempt = attempt ? attempt->number : 0;
         s->period_began = clock_steady();
         return;
     }
     /* A trainer that is still starting has no handler yet, so wait for its first score. */
-    if (!s->warned && supervisor_progress(sup)->loss_points > 0 && went_uncaught(s, sup)) {
+    if (!s->warned && !settings_saves_process(supervisor_resolved(sup)) &&
+        supervisor_progress(sup)->loss_points > 0 && went_uncaught(s, sup)) {
         supervisor_note(sup, NOTE_WARNING,
                         "checkpoint.every has no effect while no process catches %s",
                         signal_name(sup));

@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+/* After a stop that was called off, as the trainer could not be saved. */
+enum { RETRY_SECONDS = 60 };
+
 typedef struct {
     owner_cursor cursor;
     double trained;   /* seconds, before the present stretch */
@@ -36,6 +39,8 @@ static void take_event(void *self, const json_t *event) {
 static void tick(void *self, supervisor *sup) {
     stopwatch *watch = self;
     opt_real limit = settings_real(supervisor_resolved(sup), "run.timeLimit");
+    if (supervisor_phase_of(sup) != PHASE_RUN)
+        watch->next_look = 0;
     if (!limit.known || supervisor_phase_of(sup) != PHASE_RUN || supervisor_is_stopping(sup) ||
         supervisor_state(sup)->status != RUN_RUNNING || clock_steady() < watch->next_look)
         return;
@@ -48,6 +53,7 @@ static void tick(void *self, supervisor *sup) {
         return;
     AUTO_FREE char *text =
         str_format("stopped at its run.timeLimit of %s", units_duration(limit.value).text);
+    watch->next_look = clock_steady() + RETRY_SECONDS;
     supervisor_stop(sup, STOP_ASKED, text);
 }
 

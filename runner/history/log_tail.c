@@ -71,8 +71,11 @@ bool log_tail_read(log_tail *tail, const run *r, buffer *bytes) {
     size_t before = bytes->length;
     while (tail->path && bytes->length == before) {
         int64_t size = file_size(tail->path);
+        /* An attempt's log is cut back after its end, to where an image goes on from. */
         if (size < tail->offset)
-            tail->offset = 0;
+            tail->offset =
+                !tail->file && size > 0 && r->state.attempts[tail->attempt_index].ended.known ? size
+                                                                                              : 0;
         if (size > tail->offset)
             file_read_range(tail->path, tail->offset, CHUNK, bytes, NULL);
         tail->offset += (int64_t)(bytes->length - before);

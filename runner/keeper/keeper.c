@@ -81,8 +81,10 @@ static void take_orders(keeper *k, int signal_fd) {
         k->beat_due = clock_steady() + HEARTBEAT_SECONDS;
         owner_beat(k->options.run_dir);
     }
+    if (keeper_collect_image(k))
+        obey_stop(k, true);
     if (newest_save && !str_equal(newest_save, k->report.save_order))
-        keeper_send_save(k, newest_save);
+        (k->spec.saves_process ? keeper_make_image : keeper_send_save)(k, newest_save);
     bool kill = strvec_contains(&orders, ORDER_KILL) || strvec_contains(&orders, ORDER_WRITTEN_OFF);
     if (kill || strvec_contains(&orders, ORDER_TERMINATE))
         obey_stop(k, kill);
@@ -161,6 +163,7 @@ static void stand_by(keeper *k, int signal_fd) {
         poll(&signals, 1, k->stopping ? STOPPING_POLL_MS : IDLE_POLL_MS);
     }
     keeper_end_containers(k);
+    keeper_finish_images(k);
     sampler_finish(&k->sampler_fd);
     double patience = clock_steady() + LAST_WORDS_SECONDS;
     while (reap(k) && clock_steady() < patience)

@@ -7,6 +7,7 @@
 #include "launch/spec.h"
 #include "os/family.h"
 #include "os/spool.h"
+#include "os/worker.h"
 #include "queue/queue.h"
 #include "run/containers.h"
 #include "run/node.h"
@@ -42,6 +43,13 @@ typedef struct {
 } keeper_observed;
 
 typedef struct {
+    worker saver;
+    char order[48];    /* that it is carrying out, */
+    bool is_releasing; /* or clearing up after */
+    char *tried;       /* as in image_order */
+} keeper_images;
+
+typedef struct {
     keeper_options options;
     attempt_spec spec;
     char *dir;
@@ -53,6 +61,7 @@ typedef struct {
     spool *spools;
     size_t spool_count;
     keeper_observed observed;
+    keeper_images images;
     double beat_due; /* clock_steady */
     char ping[48];   /* the last order of that kind */
 
@@ -93,6 +102,7 @@ void keeper_finish_logs(keeper *k);
 void keeper_open_observed(keeper *k);
 /* Returns the path that stands for the rank's log before the observer. */
 NEVER_NULL char *keeper_observe_rank(keeper *k, const char *log);
+NEVER_NULL char *keeper_observed_path(const keeper *k, const char *log);
 void keeper_copy_observed(keeper *k);
 void keeper_finish_observed(keeper *k);
 
@@ -112,6 +122,12 @@ bool keeper_tend_containers(keeper *k);
 void keeper_end_containers(keeper *k);
 /* Signals one process of the trainer, if need be through its container's engine. */
 bool keeper_signal(const keeper *k, const proc_info *process, int signal_number);
+
+/* Begins on that order, unless it has to wait. */
+void keeper_make_image(keeper *k, const char *order);
+/* Answers it once that is done. True if it was the last, and the trainer is to be killed. */
+bool keeper_collect_image(keeper *k);
+void keeper_finish_images(keeper *k);
 
 /* Every living process of the trainer. */
 proc_list keeper_members(const keeper *k);

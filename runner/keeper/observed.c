@@ -42,10 +42,14 @@ static char *with_ending(const char *log, const char *ending) {
     return str_format("%.*s%s", (int)(strlen(log) - strlen(OBSERVER_LOG)), log, ending);
 }
 
+char *keeper_observed_path(const keeper *k, const char *log) {
+    return k->observed.dir ? path_join(k->observed.dir, path_name(log)) : str_dup(log);
+}
+
 char *keeper_observe_rank(keeper *k, const char *log) {
+    char *local = keeper_observed_path(k, log);
     if (!k->observed.dir)
-        return str_dup(log);
-    char *local = path_join(k->observed.dir, path_name(log));
+        return local;
     const char *const endings[] = {OBSERVER_WRITES, OBSERVER_READS};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         observed_copy *copy = ARRAY_ADD(k->observed.copies, k->observed.count);

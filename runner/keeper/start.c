@@ -1,10 +1,13 @@
 /* How a keeper starts its node's ranks. */
+#include "checkpoint/names.h"
 #include "gpu/snapshot.h"
+#include "image/image.h"
 #include "keeper/keeper.h"
 #include "launch/apptainer.h"
 #include "launch/observer.h"
 #include "launch/setup.h"
 #include "os/file.h"
+#include "os/path.h"
 #include "os/spawn.h"
 #include "store/owner.h"
 
@@ -79,8 +82,14 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
     const strvec *command = contained.count ? &contained : &k->spec.argv;
     if (k->spec.setup)
         setup_wrap(k->spec.setup, command, &wrapped);
+    command = k->spec.setup ? &wrapped : command;
+    AUTO_STRVEC held = {0};
+    if (k->spec.saves_process)
+        image_wrap(checkpoint_name_is_image(k->spec.checkpoint) ? k->spec.checkpoint : NULL,
+                   command, &held);
     spawn_options options = {
-        .argv = k->spec.setup ? &wrapped : command,
+        .argv = held.count ? &held : command,
+        .program = held.count ? PATH_OWN_IMAGE : NULL,
         .env = &env,
         .dir = k->spec.dir,
         .output = output,

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "launch/container.h"
 #include "launch/frameworks.h"
+#include "launch/imaged.h"
 #include "launch/memcap.h"
 #include "launch/ranks.h"
 #include "os/path.h"
@@ -87,6 +88,7 @@ bool spec_build(const settings *resolved, const settings_context *context, const
         .ranks_per_node = 1,
         .stop_signal = (int)settings_integer(resolved, "trainer.stopSignal").value,
         .checkpoint_signal = (int)settings_integer(resolved, "checkpoint.signal").value,
+        .saves_process = settings_saves_process(resolved),
         .grace = settings_real(resolved, "trainer.stopGrace").value,
         .checkpoint_dir = settings_path(resolved, "checkpoint.dir"),
         .checkpoint = str_dup(context->checkpoint),
@@ -101,7 +103,7 @@ bool spec_build(const settings *resolved, const settings_context *context, const
         !ranks_configure(resolved, context, spec, err))
         return false;
     note_containers(spec);
-    return true;
+    return !spec->saves_process || imaged_apply(spec, err);
 }
 
 void spec_free(attempt_spec *spec) {
@@ -132,6 +134,8 @@ json_t *spec_to_json(const attempt_spec *spec) {
     jsonx_set_int(stored, "ranks_per_node", (int64_t)spec->ranks_per_node);
     jsonx_set_int(stored, "stop_signal", spec->stop_signal);
     jsonx_set_int(stored, "checkpoint_signal", spec->checkpoint_signal);
+    if (spec->saves_process)
+        jsonx_set(stored, "saves_process", json_true());
     jsonx_set_real(stored, "grace", spec->grace);
     jsonx_set_text(stored, "checkpoint_dir", spec->checkpoint_dir);
     jsonx_set_text(stored, "checkpoint", spec->checkpoint);
@@ -150,6 +154,7 @@ attempt_spec spec_from_json(const json_t *stored) {
         .ranks_per_node = (size_t)jsonx_get_int(stored, "ranks_per_node").value,
         .stop_signal = (int)jsonx_get_int(stored, "stop_signal").value,
         .checkpoint_signal = (int)jsonx_get_int(stored, "checkpoint_signal").value,
+        .saves_process = jsonx_get_flag(stored, "saves_process"),
         .grace = jsonx_get_real(stored, "grace").value,
         .checkpoint_dir = jsonx_dup_text(stored, "checkpoint_dir"),
         .checkpoint = jsonx_dup_text(stored, "checkpoint"),

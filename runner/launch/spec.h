@@ -21,6 +21,7 @@ typedef struct {
     size_t ranks_per_node;
     int stop_signal;
     int checkpoint_signal; /* 0 for none */
+    bool saves_process;
     double grace;
     char *checkpoint_dir;
     char *checkpoint; /* what it continues from, or NULL */

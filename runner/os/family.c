@@ -42,3 +42,7 @@ void family_adopt_orphans(bool adopt) {
 void family_die_with_parent(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
+
+void family_outlive_parent(void) {
+    prctl(PR_SET_PDEATHSIG, 0);
+}

@@ -14,3 +14,5 @@ double family_cpu_seconds(const proc_info *member);
 void family_adopt_orphans(bool adopt);
 /* Has this process killed when its parent ends. */
 void family_die_with_parent(void);
+/* Takes that back. */
+void family_outlive_parent(void);

@@ -57,6 +57,7 @@ static bool send_helpers(connection *host, strvec *sent, errinfo *err) {
     } helpers[] = {{"bin", "runner-classifier"},
                    {"lib/runner", "runner-probe"},
                    {"lib/runner", "librunner-memcap.so"},
+                   {"lib/runner", "librunner-forks.so"},
                    {"lib/runner", "librunner-observer.so"}};
     for (size_t i = 0; i < COUNT_OF(helpers); i++) {
         AUTO_FREE char *path = path_bundled(helpers[i].name);

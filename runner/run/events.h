@@ -87,7 +87,7 @@ json_t *events_sized(int64_t slice);
 json_t *events_attempt(int64_t number, const char *checkpoint, opt_int batch_size,
                        size_t mpi_ranks);
 /* runner itself is ending the attempt. With `requeue` it does so to yield its GPUs, and the run
- * queues again unless a later `stopping` says otherwise. */
+ * queues again unless a later `stopping` says otherwise. STOP_NONE calls a stop off. */
 json_t *events_stopping(stop_motive why, const char *text, bool requeue);
 
 typedef struct {

@@ -43,6 +43,8 @@ void node_report_apply(void *report, const json_t *record) {
         note_ranks(node, json_object_get(record, "ranks"));
     } else if (str_equal(kind, "signalled")) {
         STR_COPY(node->save_order, jsonx_word(record, "order"));
+        AUTO_FREE char *text = jsonx_dup_text(record, "text");
+        STR_COPY(node->save_text, text);
         node->save_reached = jsonx_get_int(record, "reached").value;
     } else if (str_equal(kind, "exited")) {
         note_exit(node, record);

@@ -2,7 +2,7 @@
  * works across the nodes of a shared file system.
  *
  * Down: empty files in attempts/N/orders. Up: attempts/N/node-K/keeper.M, a journal of
- *   keeper {process}   started {ranks}   signalled {order, reached}
+ *   keeper {process}   started {ranks}   signalled {order, reached, text}
  *   exited {rank, code, signal, seconds}   ordered {}   leftover {name}   refused {text}   done {}
  * M is above 1 only for a keeper that took over a dead one's trainer. */
 #pragma once
@@ -30,6 +30,7 @@ typedef struct {
     bool in_doubt;        /* its records cannot be read, or it is on another host of this name */
     char save_order[48];  /* the last one carried out, */
     int64_t save_reached; /* and how many processes caught it */
+    char save_text[600];  /* the image that it made, or if none did, why not */
     char leftover[16];    /* a program that the trainer left running when it ended */
     char refusal[400];    /* why the keeper could not start the trainer */
     int64_t offset;       /* how far the latest journal has been read */
@@ -76,7 +77,10 @@ char *attempt_read_ticket(const char *run_dir, int64_t attempt);
 #define ORDER_DISMISS "dismiss"         /* under MPI: all ranks are done, so the keepers may exit */
 #define ORDER_PING "ping-"              /* and a number: a heartbeat now */
 #define ORDER_WRITTEN_OFF "written-off" /* a kill; keepers out of sight count as done */
-#define ORDER_SAVE "save-"              /* and a number: the checkpoint signal */
+#define ORDER_SAVE "save-"              /* and a number: the checkpoint signal, or an image */
+/* Endings of an order for an image: if it is good, kill the trainer; only see that it would be. */
+#define ORDER_LAST "-last"
+#define ORDER_REHEARSAL "-rehearsal"
 
 /* Gives all of an attempt's keepers an order, and wakes those on this host. Those get the first two
  * orders as a signal too, so that a full disk cannot keep a run from being stopped. */

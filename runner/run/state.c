@@ -211,7 +211,8 @@ static void on_stopping(run_state *state, const json_t *event) {
     attempt->motive = stop_motive_parse(jsonx_word(event, "why"));
     state->requeue = jsonx_get_flag(event, "requeue");
     take_text(&attempt->motive_text, event, "text");
-    str_replace(&state->reason, "stopping");
+    attempt->stops_refused += attempt->motive == STOP_NONE;
+    str_replace(&state->reason, attempt->motive == STOP_NONE ? NULL : "stopping");
 }
 
 static void on_exited(run_state *state, const json_t *event) {

@@ -22,7 +22,8 @@ typedef struct {
     size_t mpi_ranks; /* on each node; 0 without MPI */
     stop_motive motive;
     char *motive_text;
-    opt_int exit_code; /* 128 + N after signal N; unknown if its keeper died */
+    int64_t stops_refused; /* called off for want of an image; motive_text then says why */
+    opt_int exit_code;     /* 128 + N after signal N; unknown if its keeper died */
     int signal;
     char *cause;     /* a failure_cause's name, or NULL */
     char *evidence;  /* the log line that shows it, or NULL */

@@ -82,6 +82,7 @@ static bool serve(void *context, const request *asked) {
                         asked->arguments.count ? asked->arguments.items[0]
                         : kill                 ? "killed on request"
                                                : "stopped on request");
+        sup->stop_is_firm |= asked->arguments.count > 0;
         if (kill)
             stopping_kill(sup);
         supervisor_reply(sup, asked->name, true, "%s", "");

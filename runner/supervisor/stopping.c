@@ -6,6 +6,8 @@
 #include "os/clock.h"
 #include "supervisor/internal.h"
 
+enum { IMAGE_RETRY_SECONDS = 10 };
+
 struct stop_sequence {
     char *save_order;  /* NULL once there is no checkpoint to wait for */
     double save_asked; /* Unix time */
@@ -19,10 +21,15 @@ static int64_t attempt_number(const supervisor *sup) {
     return run_state_last_attempt(&sup->run.state)->number;
 }
 
-char *supervisor_order_save(supervisor *sup) {
-    char *order = str_format(ORDER_SAVE "%.0f", clock_now() * 1e6);
-    attempt_order(&sup->report, sup->run.dir, attempt_number(sup), order, NULL);
+char *supervisor_order_save_as(supervisor *sup, const char *ending) {
+    char *order = str_format(ORDER_SAVE "%.0f%s", clock_now() * 1e6, ending);
+    if (attempt_order(&sup->report, sup->run.dir, attempt_number(sup), order, NULL))
+        STR_COPY(sup->save_order, order);
     return order;
+}
+
+char *supervisor_order_save(supervisor *sup) {
+    return supervisor_order_save_as(sup, "");
 }
 
 opt_int supervisor_save_reached(const supervisor *sup, const char *order) {
@@ -37,16 +44,23 @@ opt_int supervisor_save_reached(const supervisor *sup, const char *order) {
     return known_int(reached);
 }
 
+bool supervisor_save_is_pending(const supervisor *sup) {
+    return sup->save_order[0] && settings_saves_process(sup->resolved) &&
+           !supervisor_save_reached(sup, sup->save_order).known;
+}
+
 /* After a NaN the weights are not worth saving, without one of its ranks a job cannot, and one that
- * is trained has. */
+ * is trained has. An image of a stalled trainer would stall again. */
 static void begin(supervisor *sup, stop_motive motive) {
     stop_sequence *stop = sup->stopping = mem_alloc(1, sizeof *stop);
     if (motive == STOP_NAN || motive == STOP_RANK_DIED || motive == STOP_TRAINED ||
-        !settings_integer(sup->resolved, "checkpoint.signal").known)
+        !settings_saves_on_request(sup->resolved) ||
+        (motive == STOP_STALL && settings_saves_process(sup->resolved)))
         return;
     stop->save_asked = clock_now() - 2 * FILE_TIME_LAG;
     stop->deadline = clock_steady() + settings_real(sup->resolved, "trainer.stopGrace").value;
-    stop->save_order = supervisor_order_save(sup);
+    stop->save_order =
+        supervisor_order_save_as(sup, settings_saves_process(sup->resolved) ? ORDER_LAST : "");
 }
 
 static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
@@ -62,6 +76,35 @@ static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
     return false;
 }
 
+static void call_off(supervisor *sup, const char *why) {
+    AUTO_FREE char *text = str_format("it cannot be saved, so it was not stopped: %s", why);
+    supervisor_record(sup, events_stopping(STOP_NONE, text, false), true);
+    supervisor_note(sup, NOTE_ATTENTION, "%s", text);
+    stopping_forget(sup);
+}
+
+/* The keeper ends the trainer itself once the image is good. Without one the trainer goes on: for
+ * good, or for as long as its job does. May end the sequence. */
+static bool image_is_awaited(supervisor *sup, stop_sequence *stop, stop_motive motive) {
+    opt_int made = supervisor_save_reached(sup, stop->save_order);
+    const node_report *node = &sup->report.nodes[0];
+    bool is_ordered = str_equal(sup->save_order, stop->save_order);
+    const char *why = is_ordered ? node->save_text : "the run's folder cannot be written";
+    if (stop->kill || made.value || node->done || node->ordered ||
+        (node->rank_count && node->ranks[0].exited))
+        return false;
+    if (!made.known && is_ordered)
+        return true;
+    if (motive == STOP_ASKED && !sup->stop_is_firm) {
+        call_off(sup, why);
+        return true;
+    }
+    supervisor_note(sup, NOTE_WARNING, "the trainer cannot be saved: %s", why);
+    if (motive == STOP_JOB_ENDING && clock_now() > stop->save_asked + IMAGE_RETRY_SECONDS)
+        stopping_forget(sup);
+    return motive == STOP_JOB_ENDING;
+}
+
 void stopping_tick(supervisor *sup) {
     stop_motive motive = run_state_last_attempt(&sup->run.state)->motive;
     if (motive == STOP_NONE)
@@ -69,7 +112,9 @@ void stopping_tick(supervisor *sup) {
     if (!sup->stopping)
         begin(sup, motive);
     stop_sequence *stop = sup->stopping;
-    if (stop->save_order && save_is_awaited(sup, stop))
+    if (stop->save_order &&
+        (settings_saves_process(sup->resolved) ? image_is_awaited(sup, stop, motive)
+                                               : save_is_awaited(sup, stop)))
         return;
     mem_release(&stop->save_order);
     if (!stop->ordered)
@@ -87,6 +132,8 @@ void stopping_kill(supervisor *sup) {
 }
 
 void stopping_forget(supervisor *sup) {
+    sup->save_order[0] = '\0';
+    sup->stop_is_firm = false;
     if (!sup->stopping)
         return;
     free(sup->stopping->save_order);

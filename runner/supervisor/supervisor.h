@@ -78,6 +78,7 @@ bool supervisor_has_given_up(const supervisor *sup);
 bool supervisor_accepts(supervisor *sup, const json_t *result, int *doubts);
 /* In a `prepare` hook: what the next attempt continues from, or NULL. */
 void supervisor_resume_from(supervisor *sup, const char *path);
+const char *supervisor_resuming_from(const supervisor *sup);
 /* For a paused run: queues for the GPUs that it had, with a new ticket if its own is gone. */
 bool supervisor_rejoin_queue(supervisor *sup, errinfo *err);
 /* Kills what is left of an attempt whose job is over, and waits a moment for it to go. */
@@ -109,8 +110,12 @@ void supervisor_unplace(supervisor *sup);
 /* For gpu.memory = auto: from now on it takes that much of each GPU, or all of it for 0. A running
  * attempt only gives up the rest of its reservation, and is not held to the slice. */
 void supervisor_resize(supervisor *sup, int64_t slice);
-/* Sends checkpoint.signal. Returns the order's name, for supervisor_save_reached. */
+/* Asks for a checkpoint. Returns the order's name, for supervisor_save_reached. */
 NEVER_NULL char *supervisor_order_save(supervisor *sup);
+/* The same with an ending from run/node.h. */
+NEVER_NULL char *supervisor_order_save_as(supervisor *sup, const char *ending);
+/* Whether an image has been ordered and is not yet made or refused. */
+bool supervisor_save_is_pending(const supervisor *sup);
 /* How many processes caught that order; unknown until every keeper has answered. */
 opt_int supervisor_save_reached(const supervisor *sup, const char *order);
 /* Ends the running attempt gracefully; the policy then acts on the motive. STOP_ASKED overrides a

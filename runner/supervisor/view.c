@@ -82,6 +82,10 @@ void supervisor_resume_from(supervisor *sup, const char *path) {
     str_replace(&sup->resume_from, path);
 }
 
+const char *supervisor_resuming_from(const supervisor *sup) {
+    return sup->resume_from;
+}
+
 void supervisor_warn_late(supervisor *sup, const char *format, ...) {
     AUTO_BUFFER text = {0};
     va_list args;

@@ -190,7 +190,7 @@ static bool is_worth_waiting(job_duty *self, const supervisor *sup, bool saves, 
 
 static void watch_clock(job_duty *self, supervisor *sup) {
     bool goes_on = supervisor_job_tag(sup) && settings_can_resume(supervisor_settings(sup));
-    bool saves = settings_integer(supervisor_resolved(sup), "checkpoint.signal").known;
+    bool saves = settings_saves_on_request(supervisor_resolved(sup));
     if (self->margin_reached || !(goes_on || saves))
         return;
     opt_real left = job_clock_tick(&self->timer, &self->here, supervisor_settings(sup));

@@ -60,6 +60,8 @@ static ckpt_duty *in_phase(void *self) {
     worker_cancel(&d->survey.process);
     worker_cancel(&d->staging.process);
     ckpt_observe(d);
+    d->catalog.prefers_images =
+        settings_saves_process(supervisor_resolved(d->sup)) && !ckpt_trainer_finished(d);
     free(d->dir);
     d->dir = settings_path(supervisor_resolved(d->sup), "checkpoint.dir");
     return d;

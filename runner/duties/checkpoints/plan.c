@@ -28,6 +28,7 @@ typedef struct {
     opt_int keep;
     bool compress;
     bool finished;
+    bool is_keep_given;
     bool guards;   /* the trainer's own rotation may remove the last healthy one */
     bool is_short; /* of room */
     bool may_restart_afresh;
@@ -53,7 +54,7 @@ static bool is_safe(plan *p, const catalog_entry *e) {
     double wait = e->link == LINK_OPEN ? e->memo.good_since + NAN_PATIENCE - clock_now() : 0;
     if (wait > 0)
         p->d->replan_at = clock_steady() + wait;
-    return e->sha256.hex[0] && wait <= 0;
+    return (e->sha256.hex[0] || e->is_image) && wait <= 0;
 }
 
 static bool is_prized(const plan *p, const catalog_entry *e) {
@@ -69,7 +70,8 @@ static bool is_spared(const plan *p, const catalog_entry *e) {
 }
 
 static bool wants_copy(const plan *p, const catalog_entry *e) {
-    if (p->finished || p->is_short || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
+    if (p->finished || p->is_short || e->is_image || e->place != PLACE_ORIGINAL ||
+        catalog_has_diverged(e))
         return false;
     bool is_earlier = e->attempt < p->attempt;
     return (!e->numbered && e->attempt > 0) || is_spared(p, e) ||
@@ -93,11 +95,12 @@ static bool keeps_sole_copy(const plan *p, const series_tally *tally, const cata
 /* What checkpoint.keep and checkpoint.compress ask for. */
 static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_entry *e) {
     bool is_covered = catalog_has_diverged(e) ? tally->has_safe : tally->has_healthy;
-    bool is_surplus = p->keep.known && tally->saves >= p->keep.value;
+    opt_int keep = e->is_image && !p->is_keep_given ? known_int(1) : p->keep;
+    bool is_surplus = keep.known && tally->saves >= keep.value;
     if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
-        (e->is_export && e->part == PART_MODEL) || e->link != LINK_TOLD || is_spared(p, e) ||
-        e->pinned || is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
+        (e->is_export && e->part == PART_MODEL) || (e->link != LINK_TOLD && !e->is_image) ||
+        is_spared(p, e) || e->pinned || is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
         (tally->namer && catalog_names_as_best(tally->namer, e)) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
         return TASK_NONE;
@@ -202,6 +205,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               catalog_best_scored(c),
               settings_integer(resolved, "checkpoint.keep"),
               settings_flag(resolved, "checkpoint.compress"),
+              .is_keep_given = settings_is_given(resolved, "checkpoint.keep"),
               .finished = ckpt_trainer_finished(d),
               .guards = d->phase == PHASE_RUN && fears_rotation(d),
               .is_short = ckpt_space_is_short(d),

@@ -52,7 +52,8 @@ static void record_change(ckpt_duty *d, const json_t *change) {
         return;
     stored->memo.good_since = clock_now();
     d->has_open_links = d->has_new_saves = true;
-    supervisor_saw_activity(d->sup, false);
+    if (!stored->is_image)
+        supervisor_saw_activity(d->sup, false);
 }
 
 /* Tells `runner save` of the model of the newest save, once all its parts are there. */
@@ -102,10 +103,12 @@ static bool goes_further(const catalog *c, const checkpoint_scores *now, opt_int
     return (now->epoch.known && !far->epoch.known) || (now->step.known && !far->step.known);
 }
 
-static void add_progress(json_t *event, const catalog *c, const catalog_entry *latest) {
+/* `is_later`: an image is further than the one before it, unless the trainer has stalled. */
+static void add_progress(json_t *event, const catalog *c, const catalog_entry *latest,
+                         bool is_later) {
     const checkpoint_scores *now = &latest->scores;
     opt_int number = latest->numbers.number;
-    if (catalog_has_diverged(latest) || !goes_further(c, now, number))
+    if (catalog_has_diverged(latest) || !(is_later || goes_further(c, now, number)))
         return;
     jsonx_set(event, "further", json_true());
     jsonx_set(event, "epoch", jsonx_real(now->epoch.known ? now->epoch : c->furthest.epoch));
@@ -122,7 +125,9 @@ void ckpt_record_latest(ckpt_duty *d) {
     opt_real written = latest ? known_real(latest->shape.modified) : (opt_real){0};
     AUTO_JSON *event = events_latest(path, written, best_path);
     if (latest)
-        add_progress(event, c, latest);
+        add_progress(event, c, latest,
+                     latest->is_image && !state->stalls &&
+                         latest->shape.modified > state->checkpoint_written.value);
     if (str_equal(path, state->checkpoint) && str_equal(best_path, state->best_checkpoint) &&
         (!latest || latest->shape.modified == state->checkpoint_written.value) &&
         !jsonx_get_flag(event, "further"))

@@ -5,6 +5,7 @@
 #include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "duties/checkpoints/ckpt.h"
+#include "image/image.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -174,6 +175,11 @@ static bool may_be_overwritten(const staging *s, const catalog_entry *entry) {
 /* One reading serves both the proof and, where the trainer may write over it, the copy. */
 static bool prove_in_place(staging *s, const catalog_entry *entry) {
     digest_text sum;
+    if (entry->is_image) {
+        bool is_whole = image_verify(entry->path, &s->trouble);
+        s->damaged = !is_whole && s->trouble.system == EBADMSG ? entry->serial : 0;
+        return is_whole;
+    }
     if (!entry->copied && may_be_overwritten(s, entry)) {
         if (ckpt_make_copy(s->d, entry, &sum, &s->trouble))
             return sum_is_right(s, entry, &sum);
@@ -218,7 +224,8 @@ static void take_precautions(const staging *s) {
     for (size_t i = 0; !s->catalog->is_trusted && i < s->catalog->count; i++) {
         const catalog_entry *entry = &s->catalog->entries[i];
         if (entry->health != HEALTH_GOOD || entry->kind == KIND_NONE ||
-            entry->place != PLACE_ORIGINAL || entry->copied || catalog_same_save(entry, s->chosen))
+            entry->place != PLACE_ORIGINAL || entry->copied || entry->is_image ||
+            catalog_same_save(entry, s->chosen))
             continue;
         bytes += entry->shape.size;
         if (catalog_same_save(entry, best) ||

@@ -96,8 +96,9 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
 
 /* Of ranks that are out of sight, the setting is believed. */
 static bool saves_on_request(const supervisor *sup) {
-    return settings_integer(supervisor_resolved(sup), "checkpoint.signal").known &&
-           (supervisor_report(sup)->node_count > 1 ||
+    return settings_saves_on_request(supervisor_resolved(sup)) &&
+           (settings_saves_process(supervisor_resolved(sup)) ||
+            supervisor_report(sup)->node_count > 1 ||
             settings_is(supervisor_resolved(sup), "trainer.launcher", "mpi") ||
             trainer_hears_save(sup));
 }
@@ -244,7 +245,7 @@ static void finish_moving_back(pause_duty *p, supervisor *sup) {
 
 static void watch_at_work(pause_duty *p, supervisor *sup) {
     if (!supervisor_report(sup)->node_count || !supervisor_report(sup)->nodes[0].rank_count ||
-        is_stopping(sup))
+        is_stopping(sup) || supervisor_save_is_pending(sup))
         return;
     if (!p->pause_wanted)
         p->yielding_to = yield_watch_tick(&p->watch, sup);

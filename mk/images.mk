@@ -1,0 +1,24 @@
+# Process images: the library that is preloaded for them, and their tests, which use a real CRIU and
+# become an ordinary user. Debian 12's CRIU is too old, so they unpack Debian 13's. Set
+# RUNNER_TEST_CRIU to share it between checkouts.
+
+RUNNER_TEST_CRIU ?= /var/tmp/runner-criu
+
+PROGRAMS += $(BUILD)/librunner-forks.so
+
+# It runs inside other people's programs, so it never has a sanitizer.
+$(BUILD)/librunner-forks.so: runner/helpers/forks/forks.c
+	@mkdir -p $(@D)
+	@echo "  CC  $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -shared -fPIC $(LDFLAGS) $< -pthread -o $@
+
+.PHONY: criu test-images
+
+criu:
+	@scripts/get-criu.sh $(RUNNER_TEST_CRIU)
+
+test-images: criu frameworks ## Run the tests that save trainers with a real CRIU (needs root)
+	@scripts/setup.sh build test
+	+@$(SUBMAKE) test-programs
+	$(AS_ROOT) RUNNER_TEST_CRIU=$(RUNNER_TEST_CRIU) RUNNER_TEST_FRAMEWORKS=$(FRAMEWORKS) \
+	    $(PYTEST) -n 4 tests/images

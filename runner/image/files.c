@@ -1,0 +1,214 @@
+/* The trainer's files: what an image keeps of them, and how they are taken back to that. */
+#include "base/units.h"
+#include "checkpoint/names.h"
+#include "image/internal.h"
+#include "os/disk.h"
+#include "store/store.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Larger files are neither copied nor summed; of a library, CRIU still compares the build id. */
+enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
+/* By how many seconds a file server's clock may be ahead. */
+enum { CLOCK_DOUBT = 2 };
+
+typedef struct {
+    char *path;
+    int64_t size;
+    file_use use;
+    const json_t *facts;
+} kept_file;
+
+static void kept_file_free(kept_file *f) {
+    free(f->path);
+}
+
+#define AUTO_KEPT AUTO(kept_file_free) kept_file
+
+static kept_file kept_of(const json_t *facts) {
+    return (kept_file){jsonx_dup_text(facts, "path"), jsonx_get_int(facts, "size").value,
+                       (file_use)jsonx_get_int(facts, "use").value, facts};
+}
+
+void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
+               bool locked) {
+    json_t *files = json_object_get(manifest, "files");
+    AUTO_JSON *name = jsonx_text(path);
+    const json_t *known = json_object_get(files, json_string_value(name));
+    int64_t earlier = jsonx_get_int(known, "use").value;
+    jsonx_set(files, json_string_value(name),
+              json_pack("{sO sI sf si sI sb}", "path", name, "size", (json_int_t)info->st_size,
+                        "modified", file_modified(info), "mode", (int)(info->st_mode & 0777), "use",
+                        (json_int_t)(use > earlier ? use : earlier), "locked",
+                        locked || jsonx_get_flag(known, "locked")));
+}
+
+void files_add_closed(json_t *manifest, const observation *seen) {
+    for (size_t i = seen->file_count, added = 0; i-- > 0 && added < CLOSED_LIMIT;) {
+        const observed_file *file = &seen->files[i];
+        struct stat info;
+        if (!observed_file_is_written(file) || !checkpoint_name_is_log(file->path) ||
+            !observed_file_stands(file) || lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
+            continue;
+        files_add(manifest, file->path, &info, USE_CLOSED, false);
+        added++;
+    }
+}
+
+static bool is_copied(const kept_file *f) {
+    return f->use >= USE_APPEND && (f->size <= COPY_LIMIT || str_starts_with(f->path, "/dev/shm/"));
+}
+
+int64_t files_size(const json_t *manifest) {
+    const char *key;
+    json_t *facts;
+    int64_t size = 0;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        size += is_copied(&f) ? f.size : 0;
+    }
+    return size;
+}
+
+static bool copy_range(const char *from, int64_t start, int64_t end, int fd, const char *to,
+                       errinfo *err) {
+    for (; start < end; start += BLOCK) {
+        AUTO_BUFFER block = {0};
+        size_t count = end - start < BLOCK ? (size_t)(end - start) : BLOCK;
+        if (!file_read_range(from, start, count, &block, err) ||
+            !disk_write(fd, to, block.data, block.length, err))
+            return false;
+    }
+    return true;
+}
+
+bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err) {
+    AUTO_CLOSE int fd = disk_open(to, O_WRONLY | O_CREAT | O_APPEND, DISK_PRIVATE, err);
+    return fd >= 0 && copy_range(from, start, end, fd, to, err) && disk_sync(fd, to, err);
+}
+
+static bool copy_in(const kept_file *f, json_t *facts, const char *image, size_t number,
+                    errinfo *err) {
+    AUTO_FREE char *name = str_format("file-%zu", number);
+    AUTO_FREE char *to = path_join(image, name);
+    AUTO_CLOSE int fd = disk_open(to, O_WRONLY | O_CREAT | O_TRUNC, DISK_PRIVATE, err);
+    jsonx_set_text(facts, "copy", name);
+    return fd >= 0 && copy_range(f->path, 0, f->size, fd, to, err);
+}
+
+bool files_copy(json_t *manifest, const char *image, errinfo *err) {
+    const char *key;
+    json_t *facts;
+    size_t number = 0;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        int64_t crc = 0;
+        if (is_copied(&f) ? !copy_in(&f, facts, image, ++number, err)
+                          : f.use >= USE_APPEND && !disk_sync_path(f.path, err))
+            return false;
+        if ((is_copied(&f) || (f.use != USE_READ && f.size <= SUM_LIMIT)) &&
+            manifest_checksum(f.path, f.size, &crc, NULL))
+            jsonx_set_int(facts, "crc", crc);
+    }
+    return true;
+}
+
+/* As far as can be told. */
+static bool begins_as_it_did(const kept_file *f, const struct stat *now) {
+    opt_int then = jsonx_get_int(f->facts, "crc");
+    int64_t crc = 0;
+    return now->st_size >= f->size &&
+           (!then.known || (manifest_checksum(f->path, f->size, &crc, NULL) && crc == then.value));
+}
+
+static bool is_untouched(const kept_file *f, const struct stat *now) {
+    return now->st_size == f->size &&
+           file_modified(now) == jsonx_get_real(f->facts, "modified").value;
+}
+
+static bool check_one(const kept_file *f, errinfo *err) {
+    struct stat now;
+    if (!f->path)
+        return error_fail(err, "its manifest is damaged");
+    if (is_copied(f) || f->use == USE_CLOSED)
+        return true;
+    if (stat(f->path, &now) != 0)
+        return error_system(err, "it needs %s", f->path);
+    return is_untouched(f, &now) ||
+           (begins_as_it_did(f, &now) && (f->use >= USE_APPEND || now.st_size == f->size)) ||
+           error_fail(err, "%s has changed since", f->path);
+}
+
+bool files_check(const json_t *manifest, errinfo *err) {
+    const char *key;
+    json_t *facts;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        if (!check_one(&f, err))
+            return false;
+    }
+    return true;
+}
+
+/* Keeps what the file holds from `start` on, under a name that is free. */
+static bool set_aside(const kept_file *f, int64_t start, int64_t end, const image_return *back,
+                      strvec *notes, errinfo *err) {
+    AUTO_FREE char *attempt = store_attempt_dir(back->run_dir, back->last);
+    AUTO_FREE char *folder = path_join(attempt, "undone");
+    AUTO_FREE char *to = path_join(folder, path_name(f->path));
+    for (int number = 2; file_exists(to); number++) {
+        free(to);
+        to = str_format("%s/%.200s.%d", folder, path_name(f->path), number);
+    }
+    if (!disk_make_dirs(folder, DISK_PRIVATE_DIR, err) ||
+        !files_append(f->path, start, end, to, err) || !disk_sync_path(folder, err))
+        return false;
+    strvec_addf(notes, "%s is again as the image had it; %s in %s", f->path,
+                start || !f->size ? "what was added since is" : "its later version is", to);
+    return true;
+}
+
+static bool rewrite(const kept_file *f, const char *image, errinfo *err) {
+    AUTO_FREE char *copy = path_join(image, jsonx_word(f->facts, "copy"));
+    AUTO_FREE char *folder = path_parent(f->path);
+    mode_t mode = (mode_t)jsonx_get_int(f->facts, "mode").value & 0777;
+    AUTO_CLOSE int fd = disk_make_dirs(folder, DISK_PRIVATE_DIR, err)
+                            ? disk_open(f->path, O_WRONLY | O_CREAT | O_NOFOLLOW, mode, err)
+                            : -1;
+    return fd >= 0 && copy_range(copy, 0, f->size, fd, f->path, err) &&
+           disk_truncate(fd, f->path, f->size, err);
+}
+
+static bool put_back(const kept_file *f, const image_return *back, strvec *notes, errinfo *err) {
+    struct stat now;
+    if (f->use == USE_CLOSED && (stat(f->path, &now) != 0 || !begins_as_it_did(f, &now)))
+        return true;
+    if (stat(f->path, &now) != 0 || str_starts_with(f->path, "/dev/shm/sem."))
+        return rewrite(f, back->image, err);
+    /* Others append to it too, such as the trials of a sweep, and the trainer can go on there. */
+    if (f->use != USE_WRITE && now.st_size > f->size &&
+        (!back->ended.known || file_modified(&now) > back->ended.value + CLOCK_DOUBT))
+        return true;
+    if (!begins_as_it_did(f, &now))
+        return set_aside(f, 0, now.st_size, back, notes, err) && rewrite(f, back->image, err);
+    if (!is_copied(f) && f->use == USE_WRITE && !is_untouched(f, &now))
+        strvec_addf(notes, "%s was too large to copy, so changes within its first %s stay", f->path,
+                    units_bytes(f->size).text);
+    if (now.st_size == f->size)
+        return true;
+    AUTO_CLOSE int fd = disk_open(f->path, O_WRONLY, 0, err);
+    return fd >= 0 && set_aside(f, f->size, now.st_size, back, notes, err) &&
+           disk_truncate(fd, f->path, f->size, err);
+}
+
+bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err) {
+    const char *key;
+    json_t *facts;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        if ((f.use >= USE_APPEND || f.use == USE_CLOSED) && !put_back(&f, back, notes, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,126 @@
+/* Shared by the files of this folder. A manifest, IMAGE/runner-image.json, holds:
+ *
+ *   run, attempt, argv   whose it is
+ *   host                 what must not change: kernel, machine, driver, cards [{uuid, name}]
+ *   root, gpu            the pids of the trainer and of the process whose GPU state is in it
+ *   steady               its monotonic clock
+ *   observer             the stem under which its observer writes
+ *   outputs              CRIU's names for the descriptors that lead to the log
+ *   log, line            the length of the log's whole lines, and the unfinished one
+ *   files                by path: {path, size, modified, mode, use, locked, copy, crc}
+ *   sockets              the folders in which it listens
+ *   makeup               the kinds of things that it has open
+ *   sums                 {name: {size, crc}} of the image's other files */
+#pragma once
+
+#include "base/str.h"
+#include "image/image.h"
+#include "observe/observe.h"
+#include "os/file.h"
+#include "os/path.h"
+#include "os/proc.h"
+
+/* A restore's own processes have lower pids than the trainer's, which never wrap below this. */
+enum { IMAGE_FIRST_PID = 300 };
+
+/* What init calls itself once its namespaces are ready. */
+#define IMAGE_INIT_NAME "runner-init"
+
+/* What the trainer does with a file; a closed one is a log that it opens for each line. Stored by
+ * number; of two uses the greater counts. */
+typedef enum { USE_CLOSED, USE_READ, USE_CODE, USE_APPEND, USE_WRITE } file_use;
+
+#define EACH(item, array)                                                                          \
+    for (size_t at_##item = 0; ((item) = json_array_get(array, at_##item)); at_##item++)
+
+/* criu.c. `words` follow the common options; `keep_fd` is passed on, unless it is -1. */
+bool criu_run(const char *verb, const char *image, const strvec *words, int keep_fd, errinfo *err);
+/* Leaves the trainer stopped, as this process's child, writing to `output`. */
+bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err);
+/* CRIU keeps there what it has learnt of the kernel. */
+void criu_work_in(const char *dir);
+
+/* host.c. *gpu_bytes is the most that the holder's descendants can have on those cards. */
+json_t *host_describe(const placement_node *node, pid_t holder, int64_t *gpu_bytes);
+bool host_matches(const json_t *then, const json_t *now, errinfo *err);
+
+/* manifest.c */
+json_t *manifest_read(const char *image, errinfo *err);
+/* Adds `sums`, writes it, and syncs the whole folder. */
+bool manifest_seal(const char *image, json_t *manifest, errinfo *err);
+/* Of the first `size` bytes. */
+bool manifest_checksum(const char *path, int64_t size, int64_t *crc, errinfo *err);
+
+/* maps.c: one line of /proc/PID/maps. The path is borrowed from it. */
+typedef struct {
+    uint64_t start, end, offset, inode;
+    dev_t device;
+    bool is_shared, is_code, is_writable;
+    const char *path; /* "" if there is none */
+    bool is_deleted;
+} mapping;
+
+bool mapping_parse(const char *line, mapping *found);
+/* Whether it is of a file, and not memory that only looks like one. */
+bool mapping_is_file(const mapping *m);
+void maps_read(pid_t pid, const char *name, strvec *lines);
+
+/* inspect.c. For stopped processes: adds files, sockets, outputs and makeup to the manifest, or
+ * says what no image can hold. */
+bool inspect_trainer(const proc_list *trainer, json_t *manifest, errinfo *err);
+/* What an image of them takes, at most. */
+int64_t inspect_size(const proc_list *trainer);
+
+/* deleted.c. Shows CRIU a way to the deleted files that they have mapped, such as semaphores, until
+ * deleted_hide. Those that have another name are added to the manifest's files. */
+typedef struct {
+    int *fds;
+    size_t count;
+} stand_ins;
+
+bool deleted_show(const proc_list *trainer, json_t *manifest, stand_ins *held, errinfo *err);
+void deleted_hide(const proc_list *trainer, stand_ins *held);
+
+/* files.c */
+void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
+               bool locked);
+void files_add_closed(json_t *manifest, const observation *seen);
+/* The bytes that files_copy will write. */
+int64_t files_size(const json_t *manifest);
+bool files_copy(json_t *manifest, const char *image, errinfo *err);
+/* Whether all that cannot be put back is as it was. */
+bool files_check(const json_t *manifest, errinfo *err);
+bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err);
+/* Appends a range of a file to another, which is made if need be, and syncs that. */
+bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
+
+/* trial.c. Restores an image where it can touch nothing, and kills it unstarted. *tried is false if
+ * that cannot be done without a risk to the trainer. */
+bool trial_restore(const char *image, const json_t *manifest, int64_t size, bool *tried,
+                   errinfo *err);
+
+/* records.c. Tell the observer's readers of an image, as if the trainer had written or read it.
+ * `stem` may be NULL. */
+void records_note_written(const char *stem, const char *image, int64_t log_length);
+void records_note_read(const char *stem, const char *image);
+
+/* dump.c: the part of a save that is done inside the trainer's namespaces. */
+typedef struct {
+    const image_order *order;
+    json_t *manifest; /* has `host` */
+    int64_t gpu_bytes;
+    const char *draft;
+    int turn;     /* from hold_take_turn */
+    int64_t size; /* of the trainer's memory */
+    int64_t log_length;
+    observation seen; /* of the run's earlier attempts, and then of this one */
+} saving;
+
+/* Fills the draft and the manifest. It leaves the trainer stopped, whether or not it fails. */
+bool dump_trainer(saving *s, errinfo *err);
+/* Gets it going again from any step of that. If its GPU state is lost, it is killed. */
+void dump_release(const image_order *order);
+
+/* hold.c. Waits until no other process is saving or restoring the trainer of this pid namespace.
+ * That lasts while the descriptor is open. */
+int hold_take_turn(void);

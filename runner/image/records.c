@@ -1,0 +1,48 @@
+/* The catalogue learns of images as of any checkpoint: from records as in observer/record.h. */
+#include "helpers/observer/record.h"
+#include "image/internal.h"
+#include "os/clock.h"
+#include "os/disk.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+static void add_record(buffer *records, record_kind kind, const char *path, int64_t log_length) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return;
+    buffer_add_char(records, '\0');
+    buffer_addf(records, "%c%.0f 0 %" PRId64 " %ju %" PRId64 " %zu 0 %s\n", (char)kind,
+                clock_now() * 1e9, log_length, (uintmax_t)info.st_ino,
+                (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec, strlen(path),
+                path);
+}
+
+static void append(const char *stem, const char *ending, const buffer *records) {
+    AUTO_FREE char *path = stem ? str_format("%s%s", stem, ending) : NULL;
+    AUTO_CLOSE int fd = path ? disk_open(path, O_WRONLY | O_APPEND, 0, NULL) : -1;
+    if (fd >= 0)
+        disk_write(fd, path, records->data, records->length, NULL);
+}
+
+void records_note_written(const char *stem, const char *image, int64_t log_length) {
+    AUTO_FREE char *folder = path_canonical(image);
+    AUTO_STRVEC names = {0};
+    AUTO_BUFFER records = {0};
+    add_record(&records, RECORD_FOLDER, folder, log_length);
+    file_list(folder, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(folder, names.items[i]);
+        add_record(&records, RECORD_CREATED, path, log_length);
+    }
+    append(stem, OBSERVER_WRITES, &records);
+}
+
+void records_note_read(const char *stem, const char *image) {
+    AUTO_FREE char *folder = path_canonical(image);
+    AUTO_FREE char *path = path_join(folder, "inventory.img");
+    AUTO_BUFFER records = {0};
+    add_record(&records, RECORD_READ, path, 0);
+    append(stem, OBSERVER_READS, &records);
+}

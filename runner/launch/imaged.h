@@ -1,0 +1,7 @@
+/* What checkpoint.method = process asks of an attempt. */
+#pragma once
+
+#include "launch/spec.h"
+
+/* Refuses what can never be saved so, and preloads what lets a GPU trainer's workers be. */
+bool imaged_apply(attempt_spec *spec, errinfo *err);

@@ -1,0 +1,142 @@
+"""Trainers that cannot save are stopped, killed and restored, with a real CRIU."""
+
+import os
+import signal
+import stat
+
+import pytest
+
+from support.harness import wait_for
+from support.unsaving import (amend, await_restore, equip, finish_as_unbroken, images, notes,
+                              reach, resume, start, trainers)
+
+
+def test_stop_and_resume_twice(user):
+    run = start(user)
+    for number, epoch in enumerate((10, 15), 1):
+        user.run("stop", run)
+        assert user.status(run)["state"] == "stopped"
+        assert not user.processes("train.py")
+        assert images(user, run) == [f"process-{number}.image"]
+        resume(user, run)
+        reach(user, run, epoch)
+    finish_as_unbroken(user, run)
+    assert not list(user.store.glob("runs/*/attempts/*/undone*"))
+
+
+def test_root_can_too(box):
+    run = start(equip(box), "trainer.observe=false", "trainer.setup=export A=1")
+    box.run("stop", run)
+    box.run("resume", run, "--detach")
+    finish_as_unbroken(box, run)
+
+
+def test_a_killed_trainer_goes_on_from_a_periodic_image(user):
+    run = start(user, "checkpoint.every=1s")
+    wait_for(lambda: user.status(run)["checkpoint"])
+    os.kill(*trainers(user)[:1], signal.SIGKILL)
+    await_restore(user, run, 2)
+    finish_as_unbroken(user, run)
+
+
+def test_what_came_after_the_image_is_undone_and_kept(user):
+    run = start(user)
+    user.run("save", run)
+    reach(user, run, 15)
+    later = (user.dir / "metrics.txt").read_text().splitlines(keepends=True)[4:]
+    os.kill(user.status(run)["pid"], signal.SIGKILL)
+    await_restore(user, run, 2)
+    finish_as_unbroken(user, run)
+    attempt = user.store / "runs" / run / "attempts" / "1"
+    assert (attempt / "undone" / "metrics.txt").read_text() == "".join(later)
+    assert "epoch 14/20" in (attempt / "undone.log").read_text()
+
+
+def test_files_that_were_changed_in_place_or_removed_come_back(user):
+    extra = ("import mmap; f = open('table', 'w+b'); f.truncate(8); import fcntl\n"
+             "table = mmap.mmap(f.fileno(), 8); fcntl.flock(f, fcntl.LOCK_EX)")
+    run = start(user, env=dict(EXTRA=extra, EACH="table[0] += 1"))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    (user.dir / "metrics.txt").unlink()
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "table").read_bytes()[0] == 20
+
+
+def test_images_are_listed_private_and_pruned(user):
+    run = start(user, "checkpoint.keep=2", "checkpoint.pattern=*.pt", umask=0)
+    for epoch in (5, 10, 15):
+        reach(user, run, epoch)
+        path = user.dir / user.run("save", run).stdout.strip()
+        assert stat.S_IMODE(path.stat().st_mode) == 0o700
+    wait_for(lambda: images(user, run) == ["process-2.image", "process-3.image"])
+    listed = wait_for(lambda: len(now := user.json("checkpoints", run)["checkpoints"]) == 2 and now)
+    assert [entry["health"] for entry in listed] == ["good"] * 2
+
+
+def test_a_damaged_image_gives_way_to_the_one_before(user):
+    run = start(user, "checkpoint.keep=2")
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", run)
+    pages = next((user.dir / "models" / run / "process-2.image").glob("pages-*"))
+    before = pages.stat()
+    with open(pages, "r+b") as file:
+        file.write(b"damage")
+    os.utime(pages, ns=(before.st_atime_ns, before.st_mtime_ns))
+    resume(user, run)
+    assert "resumed from process-1.image" in notes(user, run)
+    finish_as_unbroken(user, run)
+
+
+def test_the_time_limit_makes_an_image(user):
+    run = start(user, "run.timeLimit=2s")
+    user.wait_state(run, "stopped")
+    resume(user, run, "run.timeLimit=1h")
+    finish_as_unbroken(user, run)
+
+
+def test_a_paused_trainer_can_be_stopped(user):
+    run = start(user)
+    user.run("pause", run)
+    user.run("stop", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+
+
+def test_the_trainers_own_models_are_observed_and_never_resumed_from(user):
+    each = ("import pickle\nwith open(f'model-{epoch}.pkl', 'wb') as f:"
+            " pickle.dump(dict(state_dict=weights), f)")
+    run = start(user, env=dict(EACH=each))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert user.status(run)["checkpoint"].endswith("model-20.pkl")
+
+
+def test_the_steady_clock_goes_on_from_where_it_was(user):
+    each = "open(f'clock-{epoch}', 'w').write(str(time.monotonic()))"
+    run = start(user, env=dict(EACH=each))
+    user.run("stop", run)
+    amend(user, run, steady=1e8)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert 1e8 <= float((user.dir / "clock-20").read_text()) < 1e8 + 600
+
+
+@pytest.mark.parametrize("ending, code", [("os._exit(7)", 7), ("os.kill(os.getpid(), 11)", 139)])
+def test_a_restored_trainers_ending_is_told(user, ending, code):
+    run = start(user, "restart.max=0", env=dict(EACH=f"if epoch == 7: {ending}"))
+    user.run("stop", run)
+    resume(user, run)
+    (user.dir / "go").touch()
+    assert user.wait_state(run, "failed")["exit_code"] == code
+
+
+def test_it_has_its_users_identity_and_no_powers(user):
+    user.run("train", "fit.conf", "--", "sh", "-c", "id -u >id; grep CapEff /proc/$$/status >>id")
+    assert (user.dir / "id").read_text().split() == ["61001", "CapEff:", "0" * 16]
