@@ -74,7 +74,8 @@ static bool names_exception(const char *text, size_t length) {
 /* A launcher's own traceback follows that of the rank that failed. */
 static bool is_launchers(const folded_line *line) {
     return signs_find(line, "childfailederror|calledprocesserror|processraisedexception|"
-                            "processexitedexception|signalexception") >= 0;
+                            "processexitedexception|signalexception|nativecommanderror|"
+                            "[], remoteexception") >= 0;
 }
 
 static void quote(char *evidence, size_t size, const text_line *line, size_t sign) {

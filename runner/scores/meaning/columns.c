@@ -130,7 +130,9 @@ bool columns_is_header(const char *tmpl) {
     for (const cell *c = header.cells; c < header.cells + header.count; c++) {
         cell name = full_name(*c);
         word_traits traits = names_traits(name.text, name.length);
-        if (holds_any(c, "={") || (separator == BY_GAPS && (traits & WORD_FILLER) && c->length < 5))
+        bool is_prose = separator == BY_GAPS ? (traits & WORD_FILLER) && c->length < 5
+                                             : memmem(c->text, c->length, " is ", 4) != NULL;
+        if (holds_any(c, "={") || is_prose)
             return false;
         plausible = plausible || field_map_role_named(name.text, name.length) <= ROLE_BATCH;
         scores += names_is_score(traits);

@@ -92,6 +92,9 @@ mapped_field *field_map_add_field(field_map *map, const char *text, size_t lengt
     word_traits shadow = phase & WORD_SHADOW & ~traits;
     mapped_field field = {
         .kind = names_kind(traits | shadow), .number = number, .divisor = NO_INDEX};
+    /* Alone, it is the time spent waiting for data. */
+    if (length == 4 && !strncasecmp(text, "data", length))
+        field.kind = NAME_OTHER;
     field.phase = traits & WORD_PHASE ? traits & WORD_PHASE : phase & WORD_PHASE;
     field.validation = field.kind != NAME_OTHER && (field.phase & WORD_HELD_OUT);
     names_spell(field.name, text, length, field.phase | shadow);

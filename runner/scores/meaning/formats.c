@@ -61,6 +61,7 @@ static const log_format formats[] = {
     {"pytorch-tutorial", "[#, #] loss: #", .numbers = "epoch batch loss"},
     {"pytorch-mnist", "^accuracy=#$", .phase = WORD_VALID},
     {"pytorch-imagenet", "Acc@1 # Acc@5 #$", .numbers = "test_acc@1 test_acc@5"},
+    {"paddleocr", "cur metric, ", .phase = WORD_VALID},
     {"deit", "Acc@1 # Acc@5 # loss #$", .numbers = "test_acc1 test_acc5 test_loss"},
     {"coco", "(AP) @[ IoU=#:# | area=* all | maxDets=# ] = #", .numbers = "- - - val_map"},
     {"coco", ") @[ IoU=#", .numbers = "- - - -"},

@@ -30,7 +30,8 @@ static const struct {
      "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
      "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
-     "returns fitness exactitud acuracia"},
+     "returns hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota nsdr sisdr "
+     "fitness exactitud acuracia"},
     {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
                    "all smoothed smooth overall final mini reduced trainer metrics s"},
     {WORD_SETTING,

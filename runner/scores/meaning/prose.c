@@ -13,10 +13,7 @@ enum { LONGEST_NAME = 4 };
 
 static void take_phase(walk *w, const phrase *p) {
     for (const token *t = p->first; t && t < p->end; t++) {
-        /* "Test-Set" is as good as "test", but val_interval is not. */
-        bool names_set =
-            (t->traits & WORD_PHASE) && !(t->traits & ~(word_traits)(WORD_PHASE | WORD_FILLER));
-        if (token_means(t, WORD_PHASE) || names_set)
+        if (token_means(t, WORD_PHASE) || token_names_set(t))
             w->phase = (t->traits & WORD_PHASE) | (w->phase & WORD_SHADOW);
         if (token_means(t, WORD_SHADOW) && !phrase_is_score(p))
             w->phase |= WORD_SHADOW;
@@ -137,6 +134,9 @@ static const token *take_sign(walk *w, const token *sign) {
         const token *close = w->name.first && !w->linked ? skip_remark(w, sign) : sign;
         w->bracketed = close == sign;
         return close;
+    } else if (token_is_sign(sign, "*") && token_is_word(sign + 1, "prec@1 acc@1") && !w->phase) {
+        /* So PyTorch's ImageNet example, and the many made from it, sum up an evaluation. */
+        w->phase = WORD_TEST;
     } else if (!token_is_sign(sign, "#.")) {
         retire_name(w);
         w->has_labels |= token_is_sign(sign, "}") || (w->reported && (*sign->text & 0x80));
@@ -174,12 +174,22 @@ static const token *take_counter(walk *w, number_role role, const token *number)
 
 /* 100/600 with no name: of two such, the first counts epochs. Dates are not among them. */
 static const token *take_fraction(walk *w, const token *number, const token *total) {
-    if (token_is_date_or_share(number, total))
-        return total;
     field_map *map = w->map;
+    /* After the scores, "weights kept: 6286/9000" counts nothing. */
+    bool is_field = w->reported && w->linked && (w->name.traits & WORD_UNKNOWN) && !map->bar &&
+                    field_map_has_counter(map);
+    if (is_field || token_is_date_or_share(number, total))
+        return total;
+    /* "[4/41] 4900)" and "[4/41][4900]" are an epoch and a step. */
+    const token *step = total + 2 + token_is_sign(total + 2, "[(");
+    if (token_is_sign(total + 1, "]") && step->kind == TOKEN_WHOLE &&
+        token_is_sign(step + 1, "])") && !field_map_has_counter(map)) {
+        field_map_set_counter(map, ROLE_EPOCH, number->number, total->number);
+        return take_counter(w, ROLE_STEP, step);
+    }
     bool follows_another = token_is_sign(number - 1, "[(") && token_is_sign(number - 2, "])") &&
-                           token_is_number(number - 3) &&
-                           number[-3].number == map->roles[ROLE_BATCHES];
+                           field_map_has(map, ROLE_BATCHES) && !map->bar && !w->reported &&
+                           w->words == w->words_at_counter;
     if (follows_another && !field_map_has(map, ROLE_EPOCH)) {
         field_map_set_counter(map, ROLE_EPOCH, map->roles[ROLE_BATCH], map->roles[ROLE_BATCHES]);
         map->roles[ROLE_BATCH] = NO_INDEX;
@@ -237,9 +247,9 @@ static void follow_name(walk *w) {
     } else if (w->reported) {
         return;
     } else if (!(traits & WORD_RECORD)) {
-        /* "Test samples=800 cost=3.07" */
+        /* "Test samples=800 cost=3.07", "Testing: 800, acc 0.9" */
         if (!w->phase && token_means(w->name.first, WORD_HELD_OUT) &&
-            w->name.end > w->name.first + 1)
+            (w->name.end > w->name.first + 1 || !w->map->field_count))
             take_phase(w, &w->name);
     } else if (traits & WORD_SCORE) {
         w->has_record = true;

@@ -1,5 +1,6 @@
 #include "scores/meaning/tokens.h"
 
+#include "base/str.h"
 #include "scores/scan/shape.h"
 
 #include <string.h>
@@ -40,8 +41,8 @@ token_list tokens_of(const char *tmpl, int numbers) {
     memset(block, 0, TOKENS_MARGIN * sizeof *block);
     token *next = block + TOKENS_MARGIN;
     size_t spaces = 0;
-    /* Python 2 prints its arguments as a tuple: ('loss:', 0.3). */
-    bool tuple = str_starts_with(tmpl, "('");
+    /* A tuple pairs a name with its value: ('loss', 0.3). */
+    bool tuple = strstr(tmpl, "('");
     for (const char *at = tmpl; *at;) {
         if ((tuple && *at == ',' && at[-1] == '\'') || *at == ' ' || *at == '\t' || *at == '"' ||
             *at == '\'' || *at == '\\') {
@@ -85,8 +86,8 @@ static bool is_known_unit(const token *word) {
         return false;
     bool names_next = token_is_sign(word + 1, ":=") || token_is_number(word + 1);
     return !(word->spaces && names_next) &&
-           token_is_word(word,
-                         "s ms us sec secs seconds min batches steps G MB GB MiB GiB it/s s/it");
+           token_is_word(word, "s ms us sec secs second seconds minutes hours min batches steps G "
+                               "MB GB MiB GiB it/s s/it");
 }
 
 bool token_is_unit(const token *word) {
@@ -165,9 +166,10 @@ bool tokens_part_two_cells(const token *first, const token *sign, const token *e
     return token_is_sign(first, "|") && sign + 3 == end && token_is_sign(sign + 2, "|");
 }
 
-bool tokens_show_pace(const token *first, const token *end) {
+bool tokens_stand_for_bar(const token *first, const token *end) {
     for (const token *t = first; t < end; t++)
-        if (t->compound && token_is_word(t, "it/s s/it") && token_is_sign(t + 1, ",]"))
+        if ((t->compound && token_is_word(t, "it/s s/it") && token_is_sign(t + 1, ",]")) ||
+            (t->kind == TOKEN_SIGN && str_starts_with(t->text, "[====")))
             return true;
     return false;
 }
@@ -230,4 +232,12 @@ bool token_names_logger(const token *word) {
     while (level < word + 3 && token_is_sign(level, "-|:[]"))
         level++;
     return token_is_word(level, "info debug") && !(word->traits & WORD_PHASE);
+}
+
+bool token_names_set(const token *t) {
+    if (!(t->traits & WORD_PHASE))
+        return false;
+    bool is_log = t->length > 3 && !strncasecmp(t->text + t->length - 3, "log", 3);
+    word_traits traits = is_log ? names_traits(t->text, t->length - 3) : t->traits;
+    return !(traits & ~(word_traits)(WORD_PHASE | WORD_FILLER)) && !memchr(t->text, '.', t->length);
 }

@@ -64,8 +64,8 @@ bool token_precedes_loss(const token *number);
 bool token_is_date_or_share(const token *number, const token *total);
 /* Whether it is the middle bar of a table on its side: | loss | 0.3 | */
 bool tokens_part_two_cells(const token *first, const token *sign, const token *end);
-/* As tqdm does: "2.5it/s]". */
-bool tokens_show_pace(const token *first, const token *end);
+/* tqdm's "2.5it/s]", or a bar with its count inside: "[==== 3/10 ....]". */
+bool tokens_stand_for_bar(const token *first, const token *end);
 /* What follows tqdm's closing bracket; NULL if the line has none. */
 const token *tokens_end_of_tqdm(const token_list *list);
 /* {"loss": 0.3, "split": "val"} names its phase last. */
@@ -78,3 +78,5 @@ bool token_names_one_class(const token *t);
 bool token_is_dotted(const token *word);
 /* The word before a level, as in "best_model - INFO", unless it is a phase. */
 bool token_names_logger(const token *word);
+/* "Test-Set" and "test-log" are as good as "test", but val_interval is not. */
+bool token_names_set(const token *t);

@@ -82,7 +82,7 @@ void whole_line_judge(walk *w) {
     map->ends_epoch = w->done && field_map_has(map, ROLE_EPOCH) &&
                       !field_map_has(map, ROLE_STEPS) && !field_map_has(map, ROLE_BATCH);
     /* tqdm draws no bar when it does not know the total, and a rule is no bar. */
-    map->bar |= tokens_show_pace(w->first, w->end);
+    map->bar |= tokens_stand_for_bar(w->first, w->end);
     map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w->scored.first;
     if (is_instruction(w))
         map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;

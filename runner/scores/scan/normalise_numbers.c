@@ -79,6 +79,9 @@ static bool is_all_of_step(const line *l, const char *start, const char *end) {
     const char *before = start;
     while (before > l->start && char_is_letter(before[-1]))
         before--;
+    /* "epoch and iter 28 199" has two numbers. */
+    if (before - l->start > 4 && !memcmp(before - 5, " and ", 5))
+        return false;
     while (end < l->end && *end == ' ')
         end++;
     const char *after = end;

@@ -147,6 +147,13 @@ bool metric_has_scores(const series_set *set) {
     return false;
 }
 
+static bool has_policy(const series_set *set) {
+    for (size_t i = 0; i < set->count; i++)
+        if (is_policy_loss(set->series[i]) || names_mention(set->series[i]->name, "surrogate"))
+            return true;
+    return false;
+}
+
 const series *metric_choose(const series_set *set, const char *wanted) {
     const series *loss = set->loss;
     if (!str_is_empty(wanted)) {
@@ -155,10 +162,12 @@ const series *metric_choose(const series_set *set, const char *wanted) {
         return is_loss ? loss : best_rated(set, rate_by_name, wanted);
     }
     const series *found = best_rated(set, rate_as_validation, NULL);
-    if (found)
+    const series *reward = best_rated(set, rate_as_reward, NULL);
+    /* Beside a policy, val_loss may well be its value function's. */
+    if (found && !(reward && found->kind > NAME_LOWER && has_policy(set)))
         return found;
-    if ((found = best_rated(set, rate_as_reward, NULL)))
-        return found->reward == REWARD_EPISODE ? NULL : found;
+    if (reward)
+        return reward->reward == REWARD_EPISODE ? NULL : reward;
     if (loss)
         return is_policy_loss(loss) ? NULL : loss;
     found = metric_headline(set);

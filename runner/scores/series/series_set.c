@@ -314,7 +314,8 @@ static void follow_mean(series_set *set, series *s, const line_entry *entry,
     add_value(result, set, s->mean, sum / (double)count);
 }
 
-/* Whether the line counts the batches of a validation pass, and the field is no mean over them. */
+/* Whether the line counts the batches of a validation pass, and the field is no mean over them. A
+ * score that only ever comes with the last batch is the whole pass's all the same. */
 static bool is_of_one_batch(const line_entry *entry, const mapped_field *field) {
     const field_map *map = entry->line->map;
     bool counts =
@@ -396,7 +397,8 @@ void series_set_record(series_set *set, const line_entry *entry, record_result *
             continue;
         add_value(result, set, s, values[i]);
         if (s->validation)
-            s->per_batch = is_of_one_batch(entry, &map->fields[i]);
+            s->per_batch =
+                is_of_one_batch(entry, &map->fields[i]) && (s->per_batch || !entry->count_complete);
         else if (s->reward == REWARD_EPISODE)
             follow_mean(set, s, entry, result);
     }

@@ -104,8 +104,9 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
 /* A bar of another length after the epoch's own has filled is an evaluation's, as Keras draws. */
 static word_traits phase_by_bar(const tracker_context *context, const field_map *map,
                                 const counters *c) {
-    bool follows = map->bar && is_complete(context->bar) && !has(c, ROLE_EPOCH) &&
-                   has(c, ROLE_BATCHES) && c->of[ROLE_BATCHES] != context->bar.total;
+    bool is_other = has(c, ROLE_BATCHES) ? c->of[ROLE_BATCHES] != context->bar.total
+                                         : context->count_follows && !isnan(context->at.epoch);
+    bool follows = map->bar && is_complete(context->bar) && !has(c, ROLE_EPOCH) && is_other;
     return follows && !map->phase && !map->validates ? WORD_TEST : 0;
 }
 
@@ -259,8 +260,12 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
     context->at = entry->at;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
+        context->count_follows = map->bar && !has(c, ROLE_BATCHES);
         if (map->bar)
             context->bar = share_at(c, ROLE_BATCH);
+    } else if (context->count_follows && !is_complete(context->bar) && has(c, ROLE_BATCHES) &&
+               !map->bar && entry->line->number_count == 2) {
+        context->bar = share_at(c, ROLE_BATCH);
     }
 }
 

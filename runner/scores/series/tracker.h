@@ -24,6 +24,7 @@ typedef struct {
     bool heads_training;    /* this log puts headings over training too */
     uint64_t loss_template; /* of the last training loss's line */
     progress_share bar;     /* the last bar that showed a training loss */
+    bool count_follows;     /* that bar has no count, but one may be written back into it */
 } tracker_context;
 
 typedef struct {
