@@ -1,5 +1,18 @@
 /* The one streaming reader of trainers' output. Bytes go in, in pieces of any size; the result
- * does not depend on where they were cut, and memory does not grow with the log. */
+ * does not depend on where they were cut, and memory does not grow with the log.
+ *
+ * Beside the rules of docs/scores.md, these settle what a line leaves open:
+ * - 10k, 1,000, 1'000 and 1 000 are counts. A step of 1.000 is a thousand beside a decimal comma or
+ *   after a step such as 500. A score of 2,345 is 2.345 after a semicolon, else 2345; 0,345 and
+ *   2,34 always have a decimal comma. The Unicode minus sign is a minus.
+ * - In "100: loss 0.9" and "[100] loss 0.9" the first number is the step while it rises. If it
+ *   repeats or falls it is a rank's label, and the log has no steps.
+ * - A carriage return redraws a line, unless that is a dict or JSON, or it is the file's line
+ * ending.
+ * - A loss column that holds a list, as DeepXDE's does, gives the sum. VITS's loss is its mel loss.
+ * - One batch's validation score stands in for a missing whole pass's. Keras's event files count
+ *   epochs from 1, as it prints them. A running mean of rewards starts at the tenth episode.
+ * - The pace comes from about the last minute, or from the last 32 reports if those take longer. */
 #pragma once
 
 #include "base/error.h"
