@@ -46,7 +46,7 @@ class Place:
         return json.loads(self.run("status", "--json", run).stdout)["runs"][0]["state"]
 
     def start(self, name="job"):
-        self.run("train", "--detach", CPU, f"run.name={name}", "--", "sh", "-c",
+        self.run("train", "--detach", CPU, f"run.name={name}", "restart.max=1", "--", "sh", "-c",
                  'echo "ready $$"; echo w > $RUNNER_CHECKPOINT_DIR/model1.bin; exec sleep 600')
         self.box.wait_log(name, "ready")
         return f"{name}-1"
