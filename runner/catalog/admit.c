@@ -40,9 +40,15 @@ static bool is_merely_moved(const surveyor *s, const observed_file *file) {
              !path_below(file->former_path, s->scope.real_dir));
 }
 
+/* A folder that has been away may be back from a copy, in which every file has another inode. */
+static bool may_stand(const surveyor *s, const observed_file *file) {
+    return observed_file_stands(file) || (!file->removed && s->attempt && s->attempt->outage.known);
+}
+
 static witness witness_of(const surveyor *s, const char *path, const checkpoint_tree *tree) {
     AUTO_FREE char *real = scope_real(&s->scope, path);
     witness w = {.all = tree->member_count > 0};
+    bool is_in_own_folder = s->scope.is_own && path_below(path, s->scope.dir);
     int64_t largest = -1;
     if (tree->member_count == 0 && s->attempt && observe_made_folder(s->asked->seen, real))
         return (witness){true, true, .began = {.order = INT64_MAX, .time = tree->shape.modified},
@@ -50,9 +56,9 @@ static witness witness_of(const surveyor *s, const char *path, const checkpoint_
     for (size_t i = 0; i < tree->member_count; i++) {
         AUTO_FREE char *member = checkpoint_member_path(tree->form, real, tree->members[i].name);
         const observed_file *file = observe_find(s->asked->seen, member);
-        bool stands =
-            file && observed_file_stands(file) && !(file->is_symlink && tree->form == FORM_FILE);
-        w.all &= stands && observed_file_is_written(file);
+        bool stands = file && may_stand(s, file) && !(file->is_symlink && tree->form == FORM_FILE);
+        w.all &= stands && observed_file_is_written(file) &&
+                 (is_in_own_folder || observed_file_surely_stands(file));
         if (!stands || !s->attempt || file->touched.attempt != s->attempt->number ||
             is_merely_moved(s, file))
             continue;

@@ -101,6 +101,8 @@ static inline bool observed_file_is_written(const observed_file *file) {
 
 /* Asks the disk whether that very file is still at its path, and not another in its place. That
  * somebody else has since written into it shows only in its time. */
+bool observed_file_surely_stands(const observed_file *file);
+/* The same, but any file at its path will do where inode numbers tell nothing. */
 bool observed_file_stands(const observed_file *file);
 
 /* For files that a run wrote on another host and has brought here: appends a record that it made

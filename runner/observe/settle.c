@@ -5,7 +5,9 @@
 #include "observe/internal.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/outage.h"
 #include "os/path.h"
+#include "os/volume.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -23,16 +25,37 @@ enum { MOST_STATS = 1000 };
 /* File systems give a removed file's inode to the next one, but that is born later. */
 bool observed_file_is_at(const observed_file *file, const char *path) {
     struct statx info;
-    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &info) != 0 ||
-        info.stx_ino != file->inode)
+    if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_INO | STATX_BTIME, &info) != 0) {
+        outage_note(path);
+        return false;
+    }
+    if (info.stx_ino != file->inode)
         return false;
     int64_t seconds = file->stamp / 1000000000;
     return !(info.stx_mask & STATX_BTIME) || info.stx_btime.tv_sec < seconds ||
            (info.stx_btime.tv_sec == seconds && info.stx_btime.tv_nsec <= file->stamp % 1000000000);
 }
 
-bool observed_file_stands(const observed_file *file) {
+static bool may_be_at(const observed_file *file, const char *path) {
+    return observed_file_is_at(file, path) || (file_exists(path) && volume_invents_inodes(path));
+}
+
+bool observed_file_surely_stands(const observed_file *file) {
     return !file->removed && observed_file_is_at(file, file->path);
+}
+
+bool observed_file_stands(const observed_file *file) {
+    return !file->removed && may_be_at(file, file->path);
+}
+
+/* A later file that got the same inode, or a hard link; or any file, if the number is made up. */
+static bool is_another(const observation *seen, const observed_file *file, const char *found) {
+    const observed_file *holder = observe_find(seen, found);
+    if (holder && holder->began.order >= file->began.order)
+        return holder->inode == file->inode || volume_invents_inodes(found);
+    struct stat info;
+    return file_lstat(found, &info) && info.st_ctim.tv_sec < file->stamp / 1000000000 &&
+           volume_invents_inodes(found);
 }
 
 static json_t *list_inodes(const char *folder) {
@@ -53,7 +76,7 @@ static json_t *list_inodes(const char *folder) {
 
 /* Looks at `path`, and then beside it. `listings` keeps each folder from being read twice. */
 static char *find_near(const observed_file *file, const char *path, json_t *listings) {
-    if (observed_file_is_at(file, path))
+    if (may_be_at(file, path))
         return str_dup(path);
     AUTO_FREE char *folder = path_parent(path);
     if (!json_object_get(listings, folder))
@@ -87,9 +110,7 @@ static bool settle(observation *seen, size_t index, json_t *listings) {
         return false;
     AUTO_FREE char *found = find_file(seen->state, file, listings);
     if (found && !str_equal(found, file->path)) {
-        /* A later file that got the same inode, or a hard link. */
-        const observed_file *holder = observe_find(seen, found);
-        if (holder && holder->inode == file->inode && holder->began.order >= file->began.order)
+        if (is_another(seen, file, found))
             observed_tree_remove(seen, index);
         else
             observed_tree_rename(seen, index, found);

@@ -23,6 +23,14 @@ bool volume_is_local(const char *volume) {
     return !type || str_is_one_of(type, types);
 }
 
+bool volume_invents_inodes(const char *path) {
+    static const char *const types[] = {"fuse", "fuseblk", "virtiofs", "cifs", "smb3",
+                                        "9p",   "vfat",    "exfat",    NULL};
+    AUTO_FREE char *volume = volume_of(path);
+    AUTO_FREE char *type = volume ? str_ndup(volume, strcspn(volume, ". ")) : NULL;
+    return type && str_is_one_of(type, types);
+}
+
 static const char *mount_point(const char *volume) {
     const char *space = volume ? strchr(volume, ' ') : NULL;
     return space ? space + 1 : "/";

@@ -14,6 +14,9 @@ char *volume_of(const char *path);
 bool volume_is_local(const char *volume);
 /* Whether it is that and the root too, and so cannot be away. */
 bool volume_is_permanent(const char *volume);
+/* Whether the file system of that path makes its inode numbers up, so that a file may have another
+ * after a new mount, on another host, or once it has left the cache. */
+bool volume_invents_inodes(const char *path);
 bool volume_is_mounted(const char *volume);
 /* Fails, with the reason, while the folder is away. One that is missing from a mounted volume is
  * not. */

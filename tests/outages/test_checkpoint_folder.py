@@ -3,12 +3,14 @@
 import json
 import shutil
 import time
+import zipfile
 import zlib
 
 import pytest
 
 from support.file_server import KINDS
 from support.harness import is_alive, wait_for
+from support.kills import kill
 from support.trainers import CPU, python_trainer
 
 # Saves one model for each file "save-N" that appears, and dies of any error, as trainers do.
@@ -114,6 +116,22 @@ def test_a_stale_listing_hides_no_checkpoint_from_a_restart(box, server):
         run.die()
         assert run.starts(2) == ["afresh", "model2.zip"]
         assert len(run.listed()) == 2
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_what_was_saved_unwatched_is_known_under_other_inode_numbers(box, server, named):
+    run = Saver(box, server, named=named)
+    assert kill(box, "supervisor")
+    for epoch in (3, 4):
+        box.write(f"save-{epoch}", "")
+        wait_for(lambda: zipfile.is_zipfile(run.disk / f"model{epoch}.zip"))
+    run.die()
+    with server.away("unmount"):
+        wait_for(lambda: not box.processes())
+    assert len(box.json("files", run.id)["files"]) == 5
+    box.run("resume", "--detach", run.id)
+    assert run.starts(2) == ["afresh", "model4.zip"]
+    assert run.listed() == [(f"model{epoch}.zip", "good") for epoch in (1, 2, 3, 4)]
 
 
 def test_commands_do_not_take_an_ended_runs_checkpoints_for_gone(box, server):

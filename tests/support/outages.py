@@ -112,6 +112,8 @@ class Ordeal:
         self.check_nothing_is_lost()
         assert f"model{EPOCHS}.bin" in self.whole and epoch_of(status["checkpoint"]) == EPOCHS
         assert not self.keeps_all or len(self.whole) == EPOCHS
+        listed = self.box.json("checkpoints", self.run)["checkpoints"]
+        assert self.whole <= {entry["name"] for entry in listed if entry["health"] == "good"}
 
     def survive(self, count):
         """Trains to the end as often as it takes to deal that many faults; returns their tally."""
