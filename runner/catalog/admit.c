@@ -125,11 +125,17 @@ static bool may_be_unobserved(const surveyor *s) {
                            : has_gaps(s) && !has_observed_save(s, s->asked->seen->attempt);
 }
 
+static bool share_a_disk(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev;
+}
+
 static catalog_entry *add_entry(surveyor *s, const char *path, const checkpoint_shape *shape) {
     const char *below = path_below(path, s->scope.dir);
     AUTO_FREE char *parent = path_parent(path);
     catalog_entry *entry =
         catalog_add(s->catalog, below ? s->scope.dir : parent, below ? below : path_name(path));
+    entry->vault = !below && share_a_disk(parent, s->scope.dir) ? str_dup(s->scope.dir) : NULL;
     entry->shape = *shape;
     entry->link = LINK_TOLD;
     json_object_set_new_nocheck(s->holders, path, json_integer(entry->serial));
@@ -409,11 +415,18 @@ void survey_admit(surveyor *s) {
     admit_roots(s, true);
 }
 
-/* A model that the trainer fetched or prepared before it began to train. */
+/* Whether the log had got past the first loss when its save began. */
+static bool follows_training(const timeline_report *first, const catalog_entry *entry) {
+    return first->offset.known && entry->began.offset.known && first->stream == entry->began.stream
+               ? entry->began.offset.value >= first->offset.value
+               : entry->touched > first->earliest;
+}
+
+/* A model or data that the trainer fetched or prepared before it began to train. */
 static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_later_save) {
     const timeline *reports = s->asked->reports;
     const timeline_report *first = reports ? &reports->first : NULL;
-    if (!first || !first->trains || entry->touched == 0 || entry->touched > first->earliest ||
+    if (!first || !first->trains || entry->touched == 0 || follows_training(first, entry) ||
         s->scope.pattern || scope_site(&s->scope, entry->path, true).expected ||
         checkpoint_name_tells_of_training(entry->name) || entry->numbered)
         return false;
@@ -421,7 +434,10 @@ static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_lat
     const observed_read *read = observe_find_read(s->asked->seen, entry->attempt, real);
     /* Output that was held back says nothing of when training began. */
     bool is_timely = timeline_last(reports)->earliest > first->latest;
-    return is_timely && (read ? read->first.time < first->latest : has_later_save);
+    if (entry->kind == KIND_GUESSED && !checkpoint_name_tells_of_model(entry->name))
+        return true;
+    return read ? (is_timely || has_later_save) && read->first.time < first->latest
+                : has_later_save;
 }
 
 void survey_dismiss(surveyor *s) {
@@ -443,7 +459,7 @@ void survey_dismiss(surveyor *s) {
                 survey_touch(s, entry)->kind = KIND_NONE;
             has_certain |= entry->kind == KIND_CERTAIN && entry->part != PART_STATE;
             has_later_save |= is_current && catalog_is_listed(entry) && s->asked->reports &&
-                              entry->touched > s->asked->reports->first.earliest;
+                              follows_training(&s->asked->reports->first, entry);
         }
     }
 }

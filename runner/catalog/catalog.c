@@ -202,7 +202,7 @@ char *catalog_path_at(const catalog *c, const catalog_entry *e, catalog_place pl
 }
 
 char *catalog_copy_path(const catalog *c, const catalog_entry *e) {
-    AUTO_FREE char *private_dir = catalog_private_dir(e->dir, c->run_id);
+    AUTO_FREE char *private_dir = catalog_private_dir(e->vault ? e->vault : e->dir, c->run_id);
     return str_format("%s/copies/%" PRId64 "/%s", private_dir, e->serial, path_name(e->name));
 }
 

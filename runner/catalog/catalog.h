@@ -3,8 +3,9 @@
  *
  * An entry is one version of one file, folder or set, and is dropped once nothing of it is left on
  * disk. The entries of one save, such as G_300.pt, D_300.pt and opt_300.pt, are good, chosen, moved
- * and pruned together. What runner puts away lies in .runner/RUN beside them, where no trainer
- * looks. */
+ * and pruned together. What runner puts away lies in .runner/RUN beside them. The copies of those
+ * outside checkpoint.dir lie in there if it is on the same disk, as a trainer may list, upload or
+ * empty its own folder. */
 #pragma once
 
 #include "checkpoint/digest.h"
@@ -38,6 +39,7 @@ typedef struct {
     int64_t serial;
     char *dir;       /* absolute: checkpoint.dir if it is in there, else its own folder */
     char *name;      /* below dir, as the trainer named it */
+    char *vault;     /* the folder whose .runner has its copy, if that is not dir; else NULL */
     int64_t attempt; /* that wrote it; 0 if it is not this run's own */
     catalog_proof proof;
     checkpoint_kind kind; /* KIND_NONE once it has turned out to be no checkpoint of this run */

@@ -42,6 +42,7 @@ static void set_number(json_t *event, const char *key, opt_int number) {
 
 static void add_evidence(json_t *event, const catalog_entry *e) {
     jsonx_set_text(event, "proof", proof_names[e->proof]);
+    set_word(event, "vault", e->vault);
     set_word(event, "kind", kind_names[e->kind]);
     set_word(event, "part", part_names[e->part]);
     jsonx_set_int(event, "era", e->order.era);
@@ -111,6 +112,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->touched = jsonx_get_real(event, "touched").value;
     e->epoch = jsonx_get_int(event, "inner_epoch");
     e->step = jsonx_get_int(event, "inner_step");
+    e->vault = jsonx_dup_text(event, "vault");
     e->names_best = jsonx_dup_text(event, "names_best");
     e->link = (link_state)INDEX_OF(event, "link", link_names);
     e->metric_given = jsonx_get_flag(event, "metric_given");
@@ -163,7 +165,7 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
 
 void catalog_entry_free(catalog_entry *e) {
     char *texts[] = {e->dir,        e->name, e->reason, e->format, e->metric,
-                     e->names_best, e->path, e->series, e->line};
+                     e->names_best, e->path, e->series, e->line,   e->vault};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -8,11 +8,13 @@
 #include "os/path.h"
 
 /* Whether it, or what is left of it, is to be found in that folder. */
-static bool is_in(const catalog *c, const catalog_entry *entry, const char *dir) {
+static bool is_in(const surveyor *s, const catalog_entry *entry, const char *dir) {
+    const catalog *c = s->catalog;
     AUTO_FREE char *path = path_join(dir, entry->name);
     catalog_entry there = *entry;
     there.dir = (char *)dir;
     there.path = path;
+    there.vault = entry->vault ? s->scope.dir : NULL;
     AUTO_FREE char *copy = catalog_copy_path(c, &there);
     return entry->place == PLACE_GONE ? checkpoint_is_unchanged(copy, entry->shape.stamp)
                                       : catalog_is_at(c, &there, entry->place);
@@ -32,8 +34,10 @@ static char *folder_after_move(const surveyor *s, const catalog_entry *entry) {
 
 static void follow_move(surveyor *s, catalog_entry *entry) {
     AUTO_FREE char *dir = folder_after_move(s, entry);
-    if (dir && !str_equal(dir, entry->dir) && is_in(s->catalog, entry, dir))
-        catalog_entry_set_dir(survey_touch(s, entry), dir);
+    if (!dir || str_equal(dir, entry->dir) || !is_in(s, entry, dir))
+        return;
+    catalog_entry_set_dir(survey_touch(s, entry), dir);
+    str_replace(&entry->vault, entry->vault ? s->scope.dir : NULL);
 }
 
 static void claim(json_t *by_path, const char *path, const catalog_entry *entry) {

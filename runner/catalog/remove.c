@@ -22,7 +22,7 @@ bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *
     AUTO_FREE char *holder = path_parent(copy);
     if (file_exists(holder) && !disk_remove_tree(holder, err))
         return false;
-    remove_empty_folders(holder, entry->dir);
+    remove_empty_folders(holder, entry->vault ? entry->vault : entry->dir);
     return true;
 }
 

@@ -30,10 +30,10 @@ static const char *const export_words[] = {"best", "final", "ema", "adapter", NU
 /* Saved beside a model, and of no use without it. */
 static const char *const state_words[] = {"optimizer",    "optimiser", "optim",  "opt",
                                           "scheduler",    "sched",     "scaler", "rng",
-                                          "vecnormalize", "replay",    NULL};
+                                          "vecnormalize", "replay",    "pdopt",  NULL};
 /* Neither a model nor needed with each of its saves. */
-static const char *const setup_words[] = {"args",    "tokenizer", "vocab",         "spiece",
-                                          "hparams", "tfevents",  "sentencepiece", NULL};
+static const char *const setup_words[] = {
+    "args", "tokenizer", "vocab", "spiece", "hparams", "label", "tfevents", "sentencepiece", NULL};
 /* A second model, which a trainer finds by the name of the first. */
 static const char *const second_words[] = {"ema", "d",      "disc",   "discriminator", "dis",
                                            "do",  "critic", "target", "teacher",       NULL};
@@ -130,6 +130,8 @@ checkpoint_numbers checkpoint_name_numbers(const char *name) {
 
 /* "opt_125m" is a model, and "model_and_optimizer" holds one. */
 static checkpoint_part part_of(const parsed_name *parsed) {
+    if (str_is_one_of(parsed->extension, state_words))
+        return PART_STATE;
     for (size_t i = 0; i + 2 < parsed->count; i++)
         if (str_equal(parsed->tokens[i].word, "opt") &&
             str_is_one_of(parsed->tokens[i + 2].word, WORDS("m", "b")))

@@ -80,11 +80,24 @@ static bool holds_number(const checkpoint_pointer *pointer, const char *checkpoi
     return number.known && number_parse_int(str_trim(text), &value) && value == number.value;
 }
 
+/* "resume.txt", or a "checkpoint.json" that is no list of them. */
+static bool may_be_pointer(const checkpoint_pointer *pointer, const char *name) {
+    parsed_name parsed;
+    name_parse(pointer->path, &parsed);
+    AUTO_FREE char *stem = str_ndup(name, strcspn(name, "0123456789"));
+    int mentions = 0;
+    for (const char *at = pointer->text; *stem && (at = strstr(at, stem)); at++)
+        mentions += char_is_digit(at[strlen(stem)]);
+    return name_has_word(&parsed, WORDS("checkpoint", "ckpt", "resume", "tracker", "pointer")) &&
+           !checkpoint_name_numbers(pointer->path).number.known && mentions <= 1 &&
+           !str_starts_with(pointer->text, "model_checkpoint_path");
+}
+
 bool checkpoint_pointer_names(const checkpoint_pointer *pointer, const char *checkpoint) {
     if (pointer->target)
         return path_below(pointer->target, checkpoint) != NULL;
     const char *name = path_name(checkpoint), *at = find_name(pointer->text, name);
-    if (checkpoint_pointer_is_named(pointer->path))
+    if (checkpoint_pointer_is_named(pointer->path) || may_be_pointer(pointer, name))
         return at || holds_number(pointer, checkpoint);
     /* Any other file may be a list or a log, unless the path is all that it holds. */
     return at && strcspn(pointer->text, " \n\"") >= (size_t)(at - pointer->text) &&

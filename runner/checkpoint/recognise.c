@@ -25,6 +25,9 @@ static const char *const data_words[] = {
     "cached",   "dataset", "data",        "labels",      "annotations", "stats",       "statistics",
     "metrics",  "history", "results",     "scores",      "losses",      "evaluations", "indices",
     "tokens",   "meta",    "config",      "trace",       NULL};
+/* The parts of a data set, and words that a model's name may have too. */
+static const char *const split_words[] = {"train", "val",   "valid", "test",
+                                          "split", "shard", "chunk", NULL};
 static const char *const data_folders[] = {"data",        "dataset",  "datasets", "processed",
                                            "predictions", "features", "samples",  NULL};
 static const char *const input_folders[] = {
@@ -114,9 +117,10 @@ static bool is_binary(const char *path) {
 
 /* Tesseract's "eng_checkpoint" and Darknet's "backup/yolo.backup" are what those resume from. */
 static bool is_called_checkpoint(const checkpoint_site *site, const parsed_name *parsed) {
-    return *parsed->extension ? str_equal(parsed->extension, "backup") &&
-                                    lies_in(site->below, WORDS("backup", "backups"))
-                              : name_has_word(parsed, WORDS("checkpoint", "ckpt"));
+    return *parsed->extension
+               ? str_equal(parsed->extension, "backup") &&
+                     lies_in(site->below, WORDS("backup", "backups"))
+               : parsed->count > 1 && name_has_word(parsed, WORDS("checkpoint", "ckpt"));
 }
 
 /* For an extension that says nothing, which only a file that the run wrote gets the benefit of. */
@@ -129,12 +133,18 @@ static checkpoint_kind kind_of_strange(const checkpoint_site *site, const parsed
         return KIND_CERTAIN;
     if (of_model && (checkpoint_name_tells_of_training(site->path) || numbers.number.known))
         return KIND_POSSIBLE;
-    bool placed = site->expected || lies_in(site->below, WORDS("checkpoints", "ckpt", "ckpts",
-                                                               "models", "weights", "saves"));
+    bool placed =
+        site->expected || lies_in(site->below, WORDS("checkpoints", "ckpt", "ckpts", "models",
+                                                     "weights", "saves", "saved"));
     bool counted = numbers.number.known && numbers.number.value < INT32_MAX && *parsed->extension &&
                    parsed->tokens[parsed->count - 1].kind == TOKEN_WHOLE;
+    bool is_own_format = site->in_project && !str_equal(path_name(site->path), "core") &&
+                         !str_is_one_of(parsed->extension, WORDS("dat", "raw", "tar", "pid")) &&
+                         file_size(site->path) >= SNIFFED_BYTES;
     bool hinted = of_model || checkpoint_name_tells_of_training(site->path) ||
-                  ((placed || counted) && !str_equal(parsed->extension, "npy"));
+                  ((placed || counted || is_own_format) && !str_equal(parsed->extension, "npy"));
+    if ((numbers.epoch.known || numbers.step.known) && *parsed->extension)
+        return KIND_GUESSED;
     return hinted && is_binary(site->path) ? KIND_GUESSED : KIND_NONE;
 }
 
@@ -169,6 +179,8 @@ static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind ho
         (holds == CONTENT_DATA && !(of_model && of_training)))
         return KIND_NONE;
     checkpoint_kind named = kind_by_name(site, &parsed);
+    if (named != KIND_CERTAIN && !of_model && !of_training && name_has_word(&parsed, split_words))
+        return KIND_NONE;
     /* Bare arrays are a model only if something else speaks for that. */
     if (holds != CONTENT_ARRAYS || named == KIND_NONE || of_model || of_training)
         return named;
@@ -208,7 +220,8 @@ static checkpoint_part part_of(const char *path, content_kind holds) {
     /* "ckpt_opt.pt" may hold the model as well. */
     bool may_be_whole = (holds == CONTENT_MODEL && !strcasestr(path_name(path), "optim")) ||
                         checkpoint_name_tells_of_model(path);
-    return named == PART_STATE && may_be_whole ? PART_SECOND : named;
+    return named == PART_STATE && may_be_whole && checkpoint_name_is_of_model(path) ? PART_SECOND
+                                                                                    : named;
 }
 
 checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const checkpoint_tree *tree) {

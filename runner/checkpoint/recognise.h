@@ -20,6 +20,7 @@ typedef struct {
     const char *pattern; /* checkpoint.pattern, or NULL */
     bool expected;       /* it is in a folder that is meant for checkpoints */
     bool written;        /* by this run */
+    bool in_project;
 } checkpoint_site;
 
 typedef struct {

@@ -68,8 +68,12 @@ void save_series_add(save_series *series, const timeline *line, save_facts *save
     series->in_turn |= before && save->number.value < before->facts.number.value &&
                        sample.log_epoch.value >= before->log_epoch.value &&
                        (sample.log_epoch.known || sample.log_step.value >= before->log_step.value);
-    if (series->count == 0)
+    if (series->count == 0) {
         series->first = sample;
+        series->precedes_scores = true;
+        for (int64_t i = 0; i < place.value; i++)
+            series->precedes_scores &= !line->reports[i].scores.score.known;
+    }
     series->recent[series->count++ % SERIES_SAMPLES] = sample;
 }
 
@@ -79,9 +83,12 @@ static bool is_at_same_place(const timeline_report *a, const timeline_report *b)
 }
 
 /* A score that was printed with no training between it and that report. One line with a loss may
- * lie between, since a summary often follows a validation. */
+ * lie between, since a summary often follows a validation. Where no counter tells a summary from
+ * the next epoch's loss, the order at the first save does. */
 static int64_t score_before(const query *q, int64_t at) {
-    int losses = 0;
+    const timeline_report *from = report_at(q, at);
+    int losses = from && q->line->validates && q->series->precedes_scores &&
+                 !from->scores.epoch.known && !from->scores.step.known;
     for (int64_t i = at; i >= 0 && losses <= 1; i--) {
         const timeline_report *report = report_at(q, i);
         if (q->line->validates && !is_at_same_place(report, report_at(q, at)))

@@ -26,8 +26,9 @@ enum { SERIES_SAMPLES = 16 };
 /* One attempt's saves of one series. {0} has had none. */
 typedef struct {
     int64_t count;
-    int64_t unreported; /* how many came before any report */
-    bool in_turn;       /* its numbers have gone back while the log went on */
+    int64_t unreported;   /* how many came before any report */
+    bool in_turn;         /* its numbers have gone back while the log went on */
+    bool precedes_scores; /* the first came before any score */
     save_sample first;
     save_sample recent[SERIES_SAMPLES]; /* a ring */
 } save_series;

@@ -7,6 +7,7 @@ from support.saver import Saver
 SCORES = {1: 0.9, 2: 0.2, 3: 0.7, 4: 0.8}
 STEPS = {"train": 'print(f"epoch {e}/4 loss {2 / e:.4f}")',
          "validate": 'print(f"epoch {e}/4 val_loss {score}")',
+         "train bare": 'print(f"loss {2 / e:.4f}")',
          "validate bare": 'print(f"val_loss {score}")',
          "save": 'save(f"out/epoch_{e}.pt", e)',
          "save from 0": 'save(f"out/epoch_{e - 1}.pt", e)',
@@ -25,6 +26,7 @@ def epochs(*order):
     ("train", "validate", "save from 0"), ("train", "save from 0", "validate"),
     ("train", "validate", "save by slot"), ("train", "save by step", "validate"),
     ("train", "save the one before", "validate"), ("train", "validate", "save the one before"),
+    ("train bare", "save", "validate bare"), ("train bare", "validate bare", "save"),
 ], ids=", ".join)
 def test_the_order_of_saving_and_validating_does_not_matter(box, order):
     run = Saver(box, epochs(*order)).train("checkpoint.keep=1")

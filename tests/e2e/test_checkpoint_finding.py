@@ -32,6 +32,8 @@ def test_saves_are_found_anywhere_and_nothing_else_is(box):
 
 @pytest.mark.parametrize("name, write", [("brain_{e}.qz7", "save(path, e)"),
                                          ("brain_{e}.qz7", "put(path, bytes([e]) * 999)"),
+                                         ("brain.qz7", "put(path, bytes([e]) * 999)"),
+                                         ("iter_{e}.qz7", "put(path, 'text')"),
                                          ("agent.custom_model", "save(path, e)")])
 def test_an_extension_that_nobody_knows(box, name, write):
     run = Saver(box, f"""
@@ -45,7 +47,10 @@ def test_an_extension_that_nobody_knows(box, name, write):
 
 def test_a_run_that_saved_nothing_hands_over_nothing(box):
     Saver(box, "save('out/model.pt')", name="first").train()
-    Saver(box, "load('out/model.pt'); arrays('out/predictions.npz', 'a')", name="second").train()
+    Saver(box, """
+        for name in "train.bin", "corpus.qz7", "tokenized/shard_1.bin": put(name, bytes(999))
+        load("out/model.pt"); print("epoch 1 loss 1"); arrays("out/predictions.npz", "a")
+    """, name="second").train()
     assert "second-1" in box.run("pull", "--latest", "got/", expect=1).stderr
     assert "runner files" in box.run("checkpoints").stderr
     assert not (box.dir / "got").exists()

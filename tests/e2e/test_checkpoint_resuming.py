@@ -42,6 +42,19 @@ def test_nor_does_one_that_has_resumed_before(box):
     assert [mark_of(entry["path"]) for entry in run.catalog()][:3] == [(1, 1), (1, 2), (1, 3)]
 
 
+def test_nor_does_one_that_empties_its_folder_first(box):
+    run = Saver(box, FIRST, "if 1:\n    import shutil; shutil.rmtree('out')" + FIRST)
+    run.train(RESUME_ARGS)
+    assert "began afresh" in box.run("resume").stderr
+    assert [mark_of(entry["path"]) for entry in run.catalog()][:3] == [(1, 1), (1, 2), (1, 3)]
+
+
+def test_one_that_reads_its_checkpoint_and_counts_from_the_start_does_not_destroy_it(box):
+    run = Saver(box, FIRST, "if 1:\n    load(FROM)" + FIRST).train(RESUME_ARGS)
+    box.run("resume")
+    assert (1, 3) in [mark_of(entry["path"]) for entry in run.catalog()]
+
+
 def test_a_single_file_survives_a_fresh_start(box):
     run = Saver(box, """
         for step in [300, 350] if sys.argv[1] == "1" else [50]:

@@ -22,6 +22,7 @@ def three_saves(parts, last):
     (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth'); tear('D_30.pth')"),
     (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth')"),
     (["model{s}.pt", "ema_0.99_{s}.pt", "opt{s}.pt"], "save('model30.pt'); save('ema_0.99_30.pt')"),
+    (["ckpt_{s}.model", "ckpt_{s}.optim"], "save('ckpt_30.model')"),
     ([f"step{{s}}_rank{rank}.pt" for rank in range(3)],
      "save('step30_rank0.pt'); save('step30_rank2.pt')"),
 ])
@@ -106,11 +107,13 @@ def test_pointers_follow_a_save_that_is_moved_aside(box):
         print("step 20 loss nan"); save("global_step20/model.pt")
         put("latest", "global_step20"); put("latest_checkpointed_iteration.txt", "20\\n")
         put("last_checkpoint", OUT + "/global_step20"); os.symlink("global_step20", "last")
+        put("checkpoint.json", '{"path": "global_step20"}')
         put("history.txt", "saved global_step10\\nsaved global_step20\\n"); die()
     """, "pass").crash_and_resume()
     assert [(run.out / name).read_text() for name in
             ("latest", "latest_checkpointed_iteration.txt", "last_checkpoint")] == \
         ["global_step10", "10\n", str(run.out / "global_step10")]
+    assert "global_step10" in (run.out / "checkpoint.json").read_text()
     assert os.readlink(run.out / "last") == "global_step10"
     assert "global_step20" in (run.out / "history.txt").read_text()
 

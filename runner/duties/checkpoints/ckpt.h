@@ -68,10 +68,11 @@ typedef struct {
     timeline_report run_start; /* the first report with a loss, of any attempt */
 
     observation seen;
-    strvec logs;         /* of the attempt that is observed */
-    json_t *touched;     /* keys: the paths that no finished survey has looked at yet */
-    json_t *in_survey;   /* those of them that the running one is looking at */
-    size_t reads_judged; /* by continuation.c */
+    strvec logs;             /* of the attempt that is observed */
+    json_t *touched;         /* keys: the paths that no finished survey has looked at yet */
+    json_t *in_survey;       /* those of them that the running one is looking at */
+    size_t reads_judged;     /* by continuation.c */
+    int64_t counters_judged; /* of that attempt, likewise */
     bool warned_of_proof, warned_of_rival;
 
     folder_watch watch;
@@ -167,7 +168,7 @@ json_t *ckpt_stage_work(void *duty);
 /* Has the run's pointers that name `from` name the like part of `to`'s save. */
 void ckpt_redirect(const ckpt_duty *d, const checkpoint_pointers *pointers,
                    const catalog_entry *from, const catalog_entry *to, strvec *notes);
-/* Those beside it and in checkpoint.dir. */
+/* Those beside it, and in checkpoint.dir or else in the folder above. */
 checkpoint_pointers ckpt_pointers_near(const ckpt_duty *d, const char *path);
 
 /* archive.c. The result has `notes`, and perhaps `error`. */

@@ -99,8 +99,26 @@ static void spare_earlier(ckpt_duty *d, const run_attempt *attempt, bool all) {
     }
 }
 
+/* A trainer that read its checkpoint and counts from the start may have failed to make use of it.
+ */
+static void spare_given_if_counters_restart(ckpt_duty *d, const run_attempt *attempt) {
+    if (!attempt || !attempt->resumed_from || d->counters_judged == attempt->number ||
+        d->reports_attempt != attempt->number || !d->reports.first.trains)
+        return;
+    d->counters_judged = attempt->number;
+    const catalog_entry *given = catalog_find(&d->catalog, d->catalog.resumed_serial);
+    if (course_of_counters(d, attempt) != BEGAN_AGAIN ||
+        (given->numbered && settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known))
+        return;
+    for (catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, given, part));) {
+        part->spared = true;
+        ckpt_record_entry(d, part);
+    }
+}
+
 void ckpt_judge_continuation(ckpt_duty *d, bool over) {
     const run_attempt *attempt = run_state_last_attempt(supervisor_state(d->sup));
+    spare_given_if_counters_restart(d, attempt);
     if (!ckpt_continuation_is_open(d) || supervisor_reading_of(d->sup).behind)
         return;
     AUTO_FREE char *given = path_canonical(attempt->checkpoint);
@@ -112,6 +130,7 @@ void ckpt_judge_continuation(ckpt_duty *d, bool over) {
         supervisor_note(d->sup, NOTE_INFO, "attempt %" PRId64 " resumed from %s", number,
                         path_name(from));
         ckpt_record(d, events_continued(from));
+        spare_given_if_counters_restart(d, attempt);
         return;
     }
     bool has_trained =
@@ -123,10 +142,11 @@ void ckpt_judge_continuation(ckpt_duty *d, bool over) {
     if (has_trained)
         spare_earlier(d, attempt, is_afresh);
     if (is_afresh)
-        supervisor_note(d->sup, NOTE_ATTENTION,
-                        "attempt %" PRId64 " did not load %s and began afresh; the earlier "
-                        "checkpoints are kept. Check trainer.resumeArgs",
-                        number, path_name(attempt->checkpoint));
+        supervisor_note(
+            d->sup, NOTE_ATTENTION,
+            "attempt %" PRId64 " did not load %s and began afresh; "
+            "`runner checkpoints` lists the earlier ones that survive. Check trainer.resumeArgs",
+            number, path_name(attempt->checkpoint));
     ckpt_record(d, events_continued(NULL));
 }
 

@@ -27,6 +27,9 @@ checkpoint_pointers ckpt_pointers_near(const ckpt_duty *d, const char *path) {
     checkpoint_pointers_find(folder, true, &found);
     if (!str_equal(folder, d->dir) && path_below(folder, d->dir))
         checkpoint_pointers_find(d->dir, true, &found);
+    AUTO_FREE char *above = path_parent(folder);
+    if (!path_below(folder, d->dir) && !str_equal(above, folder))
+        checkpoint_pointers_find(above, true, &found);
     return found;
 }
 
