@@ -2,13 +2,14 @@
 #include "base/number.h"
 #include "base/str.h"
 #include "cli/command.h"
+#include "config/keys.h"
 
 #include <string.h>
 
 const cli_option *cli_option_at(const cli_command *command, size_t index) {
     static const cli_option common[] = {
         {"json", 0, NULL, "Print JSON"},
-        {"host", 0, "ALIAS", "Do it on that SSH host"},
+        {"host", 0, "ALIAS", "Do it on that SSH host; several are a,b or any or all"},
         {"help", 'h', NULL, "Show this help"},
     };
     for (const cli_option *own = command->options; own && own->name; own++, index--)
@@ -83,9 +84,17 @@ static void set_remote_words_apart(cli_args *args) {
     AUTO_STRVEC all = args->words;
     args->words = (strvec){0};
     for (size_t i = 0; i < all.count; i++) {
-        bool is_setting = str_starts_with(all.items[i], "remote.") && strchr(all.items[i], '=');
+        AUTO_FREE char *key = str_ndup(all.items[i], strcspn(all.items[i], "="));
+        bool is_setting = all.items[i][strlen(key)] && str_starts_with(keys_unconditional(key), "remote.");
         strvec_add(is_setting ? &args->remote : &args->words, all.items[i]);
     }
+}
+
+static bool names_run_of_a_host(const cli_args *args) {
+    for (size_t i = 0; strstr(args->command->usage, "RUN") && i < args->words.count; i++)
+        if (strchr(args->words.items[i], ':') && !strchr(args->words.items[i], '='))
+            return true;
+    return false;
 }
 
 bool cli_parse(const cli_command *command, char *const *argv, cli_args *args, errinfo *err) {
@@ -102,7 +111,7 @@ bool cli_parse(const cli_command *command, char *const *argv, cli_args *args, er
         else if (!parse_option(&argv, args, err))
             return false;
     }
-    if (command->handles_host || cli_flag(args, "host"))
+    if (command->handles_host || cli_flag(args, "host") || names_run_of_a_host(args))
         set_remote_words_apart(args);
     return cli_flag(args, "help") || check_word_count(args, err);
 }

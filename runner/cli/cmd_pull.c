@@ -5,6 +5,7 @@
 #include "pull/locate.h"
 #include "pull/location.h"
 #include "remote/own_runs.h"
+#include "remote/pool.h"
 #include "view/pull.h"
 
 #include <signal.h>
@@ -92,19 +93,25 @@ static int run_pull(const cli_args *args) {
     errinfo err;
     pull_request request = {.search_own_runs = candidates_in_runs};
     AUTO_LOCATION place = {0};
-    AUTO_SETTINGS *s = remote_settings(args, NULL, &err);
+    AUTO_SETTINGS *s = remote_settings(args, &err);
     if (!s || !read_place(args, s, &place, &err) || !read_request(args, &place, &request, &err))
         return output_error(&err);
     /* A limit on file sizes is then an error like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
-    const char *alias = place.alias ? place.alias : cli_value(args, "host");
+    const char *run = request.query.run;
+    AUTO_FREE char *of_run = run ? remote_split_run(run, &request.query.run) : NULL;
+    const char *alias = place.alias ? place.alias : of_run ? of_run : cli_value(args, "host");
+    if (pool_is_named(alias)) {
+        error_usage(&err, "pull takes one host; name a run as --run ALIAS:ID");
+        return output_error(&err);
+    }
     if (!alias && !str_is_empty(settings_text(s, "remote.host")))
         alias = settings_text(s, "remote.host");
-    AUTO_CONNECTION *host = alias ? remote_connect(s, alias, false, &err) : NULL;
+    AUTO_PEER *host = remote_peer(s, alias, &err);
     AUTO_JSON *result = json_pack("{s[]}", "pulled");
     pull_report report = {.args = args, .pulled = json_object_get(result, "pulled")};
     pull_observer observer = {remote_observer(&report.meter), show_delivery};
-    if ((alias && !host) || !pull(s, host, &request, &observer, &err)) {
+    if (!host || !pull(host->settings, host->link, &request, &observer, &err)) {
         explain_colon(args, s, &place, &err);
         return output_error(&err);
     }

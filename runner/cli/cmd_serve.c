@@ -2,7 +2,11 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "base/str.h"
+#include "cli/pool.h"
+#include "cli/serve.h"
 #include "os/file.h"
+#include "os/proc.h"
 #include "remote/answer.h"
 
 #include <unistd.h>
@@ -27,20 +31,26 @@ static bool hear(buffer *input, message *m, errinfo *err) {
     return false;
 }
 
-static bool reply(const question *q) {
-    answerer *answer_it = answer_find(jsonx_word(q->fields, "question"));
+static bool reply(cli_table commands, const question *q) {
+    const char *name = jsonx_word(q->fields, "question");
     AUTO_MESSAGE answer = {.fields = json_object()};
     errinfo err;
-    if (!answer_it)
+    bool ok = true;
+    if (str_equal(name, "offer"))
+        ok = serve_offer(commands, q, answer.fields, &err);
+    else if (str_equal(name, "report"))
+        ok = pool_answer(commands, q->fields, answer.fields, &err);
+    else if (answer_find(name))
+        ok = answer_find(name)(q, &answer, &err);
+    else
         jsonx_set(answer.fields, "unknown_question", json_true());
-    if (!answer_it || answer_it(q, &answer, &err))
-        return say(answer.fields, &answer.bytes);
-    AUTO_JSON *failure = message_of_error(&err);
-    return say(failure, NULL);
+    AUTO_JSON *failure = ok ? NULL : message_of_error(&err);
+    return ok ? say(answer.fields, &answer.bytes) : say(failure, NULL);
 }
 
 static int run_serve(const cli_args *args) {
-    AUTO_JSON *greeting = json_pack("{ss}", "runner", RUNNER_VERSION);
+    proc_ref self = proc_self();
+    AUTO_JSON *greeting = json_pack("{ssso}", "runner", RUNNER_VERSION, "process", proc_ref_to_json(&self));
     AUTO_BUFFER input = {0};
     errinfo err;
     for (bool is_heard = say(greeting, NULL); is_heard;) {
@@ -49,7 +59,10 @@ static int run_serve(const cli_args *args) {
             return output_error(&err);
         if (!m.fields)
             return EXIT_OK;
-        is_heard = reply(&(question){m.fields, &m.bytes, cli_word(args, 0)});
+        question q = {m.fields, &m.bytes, cli_word(args, 0)};
+        if (str_equal(jsonx_word(m.fields, "question"), "start"))
+            return say(NULL, NULL) ? serve_start(args->all, &q) : EXIT_FAILED;
+        is_heard = reply(args->all, &q);
     }
     return EXIT_FAILED;
 }

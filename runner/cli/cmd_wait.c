@@ -1,6 +1,9 @@
+#include "cli/caller.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
+
+#include <unistd.h>
 
 static int await(const char *id) {
     errinfo err;
@@ -23,10 +26,14 @@ static int await(const char *id) {
 static int run_wait(const cli_args *args) {
     errinfo err;
     AUTO_STRVEC ids = {0};
-    if (!subjects_resolve(&args->words, &ids, &err))
+    const json_t *place = caller_place();
+    jsonx_get_texts(place, "ids", &ids);
+    if (!ids.count && !subjects_resolve(&args->words, &ids, &err))
         return output_error(&err);
-    int worst = EXIT_OK;
-    for (size_t i = 0; i < ids.count; i++) {
+    int worst = (int)jsonx_get_int(place, "worst").value;
+    caller_hold(STDOUT_FILENO);
+    for (size_t i = (size_t)jsonx_get_int(place, "next").value; i < ids.count; i++) {
+        caller_mark(STDERR_FILENO, json_pack("{sosIsi}", "ids", jsonx_texts(&ids), "next", (json_int_t)i, "worst", worst));
         int status = await(ids.items[i]);
         if (status != EXIT_OK && worst != EXIT_FAILED)
             worst = status;

@@ -1,6 +1,7 @@
 #include "cli/follow.h"
 
 #include "base/str.h"
+#include "cli/caller.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
 #include "cluster/cluster.h"
@@ -95,7 +96,8 @@ static void echo_line(void *context, const char *raw, size_t length) {
 /* Until a score is recognised, the trainer's own words are the only progress there is. */
 static void echo_output(follower *f) {
     AUTO_BUFFER lines = {0};
-    log_tail_read_lines(&f->log, f->run, echo_line, &lines);
+    while (log_tail_read_lines(&f->log, f->run, echo_line, &lines) && lines.length < 1 << 20)
+        continue;
     if (f->log.path && file_size(f->log.path) - f->log.offset > 1 << 20) {
         buffer_add_text(&lines, "[...]\n");
         buffer_truncate(&f->log.unfinished, 0);
@@ -170,8 +172,8 @@ static void await_last_call(run *r) {
 static void add_next_steps(const follower *f, buffer *out) {
     AUTO_SETTINGS *s = run_settings(f->run, NULL);
     bool continues = f->summary.checkpoint && s && settings_can_resume(s);
-    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", f->run->id,
-                f->run->id, continues ? "continues it" : "starts it again");
+    AUTO_FREE char *name = caller_name_run(f->run->id);
+    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", name, name, continues ? "continues it" : "starts it again");
 }
 
 void follow_render_ending(const run_summary *s, const run *r, const view_style *style,
@@ -230,8 +232,49 @@ static int detach(follower *f, const cli_args *args) {
     if (cli_flag(args, "json"))
         return subjects_print_json(&(strvec){&f->run->id, 1, 1}, EXIT_OK);
     AUTO_BUFFER id = {0};
-    buffer_addf(&id, "%s\n", f->run->id);
+    AUTO_FREE char *name = caller_name_run(f->run->id);
+    buffer_addf(&id, "%s\n", name);
     return output_text(&id);
+}
+
+static void mark_place(const follower *f) {
+    if (!caller_reconnects())
+        return;
+    json_t *place = json_pack("{so}", "log", log_tail_place(&f->log));
+    jsonx_set_text(place, "id", f->run->id);
+    jsonx_set_int(place, "attempts_before", (int64_t)f->attempts_before);
+    jsonx_set_int(place, "notes", f->notes_shown);
+    jsonx_set_text(place, "reason", f->reason_shown);
+    jsonx_set_int(place, "interrupts", f->interrupts);
+    jsonx_set_int(place, "revivals", f->revivals);
+    jsonx_set_real(place, "epoch", f->epoch_shown);
+    jsonx_set_real(place, "next_line", f->next_line);
+    caller_mark(STDERR_FILENO, place);
+}
+
+/* A place without an id leaves all at the run's beginning. */
+static void go_to_place(follower *f, const json_t *place) {
+    log_tail_go_to(&f->log, f->run, json_object_get(place, "log"));
+    f->attempts_before = (size_t)jsonx_get_int(place, "attempts_before").value;
+    f->notes_shown = jsonx_get_int(place, "notes").value;
+    f->reason_shown = jsonx_dup_text(place, "reason");
+    f->interrupts = (int)jsonx_get_int(place, "interrupts").value;
+    f->revivals = (int)jsonx_get_int(place, "revivals").value;
+    f->epoch_shown = jsonx_get_real(place, "epoch").value;
+    f->next_line = fmin(jsonx_get_real(place, "next_line").value, clock_steady() + QUIET_LINE_SECONDS);
+}
+
+static void begin(follower *f, bool detaches) {
+    AUTO_FREE char *name = caller_name_run(f->run->id);
+    if (caller_place())
+        go_to_place(f, caller_place());
+    else
+        log_tail_seek_back(&f->log, f->run, 0);
+    caller_hold(STDOUT_FILENO);
+    caller_hold(STDERR_FILENO);
+    if (!detaches && !str_equal(name, f->run->id) && !json_object_get(caller_place(), "id"))
+        output_notice("%s", name);
+    mark_place(f);
 }
 
 int follow_run(run *r, const cli_args *args, int signal_fd) {
@@ -241,9 +284,9 @@ int follow_run(run *r, const cli_args *args, int signal_fd) {
         .attempts_before = r->state.attempt_count,
         .notes_shown = r->state.notes_dropped + (int64_t)r->state.note_count,
     };
-    log_tail_seek_back(&f.log, r, 0);
     errinfo err;
     bool detaches = cli_flag(args, "detach");
+    begin(&f, detaches);
     if (!cluster_await_submission(r, &err) || (detaches && !await_place(&f, signal_fd, &err)))
         return output_error(&err);
     if (detaches && !is_interrupted(signal_fd))
@@ -251,6 +294,7 @@ int follow_run(run *r, const cli_args *args, int signal_fd) {
     for (refresh(&f); !run_status_has_ended(f.summary.status); refresh(&f)) {
         show_progress(&f);
         revive_supervisor(&f);
+        mark_place(&f);
         follow_pause(r, signal_fd, 0.1);
         pass_signals_on(&f, signal_fd);
     }
@@ -263,7 +307,9 @@ int follow_new_run(const settings *s, const run_preview *preview, const json_t *
                    const cli_args *args) {
     errinfo err;
     AUTO_CLOSE int signal_fd = follow_catch_signals();
-    AUTO_FREE char *id = run_create(s, preview, extra, &err);
+    AUTO_JSON *members = extra ? json_deep_copy(extra) : json_object();
+    json_object_update(members, (json_t *)caller_provenance());
+    AUTO_FREE char *id = run_create(s, preview, members, &err);
     if (!id)
         return output_error(&err);
     AUTO_RUN r = {0};

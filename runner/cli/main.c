@@ -1,6 +1,7 @@
 /* Finds the command, parses its arguments and runs it, here or on a host. */
 #include "base/str.h"
 #include "base/version.h"
+#include "cli/caller.h"
 #include "cli/help.h"
 #include "cli/home_notice.h"
 #include "cli/output.h"
@@ -37,7 +38,7 @@ static int show_version(void) {
 
 int main(int argc, char **argv) {
     occupy_standard_streams();
-    remote_adopt_styles();
+    caller_adopt();
     if (argc < 2)
         return help_show_overview(cli_commands);
     bring_command_forward(argv + 1);
@@ -58,8 +59,8 @@ int main(int argc, char **argv) {
     args.all = cli_commands;
     if (cli_flag(&args, "help"))
         return help_show_command(command);
-    if (cli_flag(&args, "host") && !command->handles_host)
-        return remote_forward(&args);
+    if (!command->handles_host && remote_is_named(&args))
+        return remote_route(&args);
     AUTO(worker_cancel) worker notice = {0};
     if (!str_starts_with(command->name, "__"))
         home_notice_start(&notice);

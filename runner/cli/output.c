@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "cli/caller.h"
 #include "cli/command.h"
 #include "os/file.h"
 #include "text/display.h"
@@ -36,6 +37,7 @@ int output_text(const buffer *text) {
 
 int output_json(const json_t *value) {
     AUTO_BUFFER text = {0};
+    caller_label(value);
     jsonx_dump_pretty(&text, value);
     return output_text(&text);
 }

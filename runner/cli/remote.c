@@ -3,7 +3,6 @@
 #include "cli/output.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "pull/host.h"
 #include "text/display.h"
 #include "view/pull.h"
 
@@ -13,11 +12,10 @@
 #include <termios.h>
 #include <unistd.h>
 
-settings *remote_settings(const cli_args *args, const char *config, errinfo *err) {
-    settings_sources sources = {config, &args->remote, .for_another_host = config != NULL};
+settings *remote_settings(const cli_args *args, errinfo *err) {
     AUTO_STRVEC warnings = {0};
-    /* The host gives the warnings about a config that it is sent. */
-    settings *s = settings_load(&sources, config ? NULL : &warnings, err);
+    settings *s = settings_load(
+        &(settings_sources){.assignments = &args->remote, .for_another_host = true}, &warnings, err);
     output_warnings(&warnings);
     return s;
 }
@@ -71,7 +69,7 @@ static void notice(const char *text) {
     output_notice("%s", text);
 }
 
-static connection_options options_for(const char *alias, bool interactive) {
+connection_options remote_options(const char *alias, bool interactive) {
     AUTO_CLOSE int terminal = open_terminal();
     return (connection_options){.alias = alias,
                                 .interactive = interactive,
@@ -79,12 +77,8 @@ static connection_options options_for(const char *alias, bool interactive) {
                                 .notice = notice};
 }
 
-connection *remote_connect(const settings *s, const char *alias, bool interactive, errinfo *err) {
-    return host_connect(s, options_for(alias, interactive), err);
-}
-
 peer *remote_peer(const settings *s, const char *alias, errinfo *err) {
-    return peer_new(s, options_for(alias, false), err);
+    return peer_new(s, remote_options(alias, false), err);
 }
 
 /* An alias may hold colons, as in ssh://host:22, and an id holds none. */

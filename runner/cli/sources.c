@@ -52,9 +52,8 @@ static void suggest_config(const char *typed, errinfo *err) {
         error_hint(err, "Did you mean %s?", meant);
 }
 
-settings *sources_load(const cli_args *args, errinfo *err) {
+settings *sources_load_quietly(const cli_args *args, strvec *warnings, errinfo *err) {
     AUTO_STRVEC assignments = {0};
-    AUTO_STRVEC warnings = {0};
     settings_sources sources = {.assignments = &assignments,
                                 .command = args->tail.count ? &args->tail : NULL};
     for (size_t i = 0; i < args->words.count; i++) {
@@ -68,9 +67,15 @@ settings *sources_load(const cli_args *args, errinfo *err) {
             return NULL;
         }
     }
-    settings *loaded = settings_load(&sources, &warnings, err);
-    output_warnings(&warnings);
+    settings *loaded = settings_load(&sources, warnings, err);
     if (!loaded && sources.config && !file_exists(sources.config))
         suggest_config(sources.config, err);
+    return loaded;
+}
+
+settings *sources_load(const cli_args *args, errinfo *err) {
+    AUTO_STRVEC warnings = {0};
+    settings *loaded = sources_load_quietly(args, &warnings, err);
+    output_warnings(&warnings);
     return loaded;
 }

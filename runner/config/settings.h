@@ -54,6 +54,8 @@ bool settings_override_all(settings *s, const strvec *assignments, const strvec 
 settings *settings_reload(const settings *s, errinfo *err);
 /* A copy with that host's on.ALIAS.KEY values, checked as `for_another_host` says. */
 settings *settings_for_host(const settings *s, const char *alias, errinfo *err);
+/* A copy of stored settings with the remote.* and on.ALIAS.* keys of today's over theirs. */
+settings *settings_reaching(const settings *stored, const settings *today, errinfo *err);
 /* Whether there is any on.ALIAS.KEY. */
 bool settings_differ_by_host(const settings *s);
 settings *settings_copy(const settings *s);
@@ -69,6 +71,8 @@ settings *settings_from_json(const json_t *stored, errinfo *err);
  * keys as written, without the user's defaults, run.extends and remote.*, and every on.ALIAS.KEY.
  */
 void settings_write_portable(const settings *s, buffer *out);
+/* Appends as KEY=VALUE what that leaves out because it lies above the files, but for remote.*. */
+void settings_list_overrides(const settings *s, strvec *assignments);
 
 /* A copy with the matching branches applied and the placeholders filled. */
 settings *settings_resolve(const settings *s, const settings_context *context, errinfo *err);

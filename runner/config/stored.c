@@ -35,6 +35,7 @@ json_t *settings_to_json(const settings *s) {
     json_t *stored = json_object();
     jsonx_set_int(stored, "version", STORED_VERSION);
     jsonx_set_text(stored, "folder", s->folder);
+    jsonx_set_int(stored, "personal_layer", s->personal_layer);
     jsonx_set(stored, "variables", json_copy(s->variables));
     jsonx_set(stored, "settings", list_to_json(s->items, s->count));
     if (s->host_count)
@@ -66,6 +67,7 @@ settings *settings_from_json(const json_t *stored, errinfo *err) {
     AUTO_FREE char *folder = jsonx_dup_text(stored, "folder");
     const json_t *list = json_object_get(stored, "settings");
     AUTO_SETTINGS *s = model_new(folder);
+    s->personal_layer = jsonx_get_int(stored, "personal_layer").value;
     json_object_update(s->variables, json_object_get(stored, "variables"));
     bool ok = folder && json_is_array(list);
     for (size_t i = 0; ok && i < json_array_size(list); i++)
@@ -99,10 +101,23 @@ void settings_write_portable(const settings *given, buffer *out) {
             str_equal(item->key, "gpu.count")
                 ? settings_sli_sets_count(s)
                 : !model_is_deferred(item) && !item->spec && !model_trainer_name(s, item);
-        if (item->layer > s->personal_layer && item->layer < LAYER_HOST && !is_local && !is_beaten)
+        if (item->layer > s->personal_layer && item->layer > LAYER_IMPLIED && item->layer < LAYER_HOST && !is_local && !is_beaten)
             write_setting(item, out);
     }
     for (const setting *item = s->host_items; item < s->host_items + s->host_count; item++)
         if (item->layer < LAYER_HOST)
             write_setting(item, out);
+}
+
+static void add_override(const setting *item, strvec *assignments) {
+    if (item && item->layer >= LAYER_OVERRIDE && !str_equal(item->key, "run.extends") &&
+        !str_starts_with(item->key, "remote."))
+        strvec_addf(assignments, "%s=%s", item->key, item->written);
+}
+
+void settings_list_overrides(const settings *s, strvec *assignments) {
+    for (size_t i = 0; i < s->count; i++)
+        add_override(plain_setting(&s->items[i]), assignments);
+    for (size_t i = 0; i < s->host_count; i++)
+        add_override(&s->host_items[i], assignments);
 }

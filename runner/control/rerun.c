@@ -31,13 +31,19 @@ static bool restore_folder(const run *r, const settings *s, errinfo *err) {
     return !code.digest || !file_is_dir(above) || disk_make_dirs(spec.dir, DISK_SHARED_DIR, err);
 }
 
+static bool forget_code(settings *s, errinfo *err) {
+    const char *source = settings_text(s, SETTINGS_SOURCE_KEY);
+    return source ? error_usage(err, "--new-code must be run where the project is: %s", source)
+                  : settings_assign(s, CODE_KEY, "", SETTINGS_COMMAND_LINE, err);
+}
+
 settings *rerun_settings(const run *r, const rerun_changes *changes, strvec *warnings,
                          errinfo *err) {
     AUTO_SETTINGS *s = settings_from_json(json_object_get(r->manifest, "settings"), err);
     bool ok =
         s && run_assign_all(s, &r->state.assignments, SETTINGS_COMMAND_LINE, err) &&
         leave_sweep(r, s, err) &&
-        (!changes->new_code || settings_assign(s, CODE_KEY, "", SETTINGS_COMMAND_LINE, err)) &&
+        (!changes->new_code || forget_code(s, err)) &&
         settings_override_all(s, changes->assignments, changes->command, warnings, err) &&
         (changes->dry_run || restore_folder(r, s, err));
     if (ok && !changes->new_code && !settings_text(s, CODE_KEY))

@@ -59,6 +59,20 @@ void log_tail_seek_back(log_tail *tail, const run *r, int64_t lines) {
     }
 }
 
+json_t *log_tail_place(const log_tail *tail) {
+    int64_t offset = tail->offset - (int64_t)tail->unfinished.length;
+    return json_pack("[II]", (json_int_t)tail->attempt_index, (json_int_t)offset);
+}
+
+void log_tail_go_to(log_tail *tail, const run *r, const json_t *place) {
+    size_t index = (size_t)json_integer_value(json_array_get(place, 0));
+    int64_t offset = json_integer_value(json_array_get(place, 1));
+    if (index >= part_count(tail, r) || offset < 0)
+        return;
+    open_attempt(tail, r, index);
+    tail->offset = offset;
+}
+
 static bool ends_mid_line(const log_tail *tail) {
     AUTO_BUFFER last = {0};
     return tail->offset && file_read_range(tail->path, tail->offset - 1, 1, &last, NULL) &&

@@ -26,7 +26,8 @@ static void copy_free(copy *c) {
     buffer_free(&c->changes);
 }
 
-static bool list_files(peer *from, const char *sum, snapshot *code, errinfo *err) {
+bool code_list_files(peer *from, const char *setting, snapshot *code, errinfo *err) {
+    AUTO_FREE char *sum = str_ndup(setting, strcspn(setting, ":"));
     AUTO_JSON *fields = json_pack("{ss}", "digest", sum);
     AUTO_MESSAGE answer = {0};
     if (!peer_ask(from, "code_list", fields, NULL, &answer, err))
@@ -130,7 +131,7 @@ static bool copy_once(peer *from, peer *to, const char *sum, code_traffic *traff
         return false;
     if (jsonx_get_flag(answer.fields, "stored"))
         return true;
-    if (!list_files(from, sum, &c.code, err))
+    if (!code_list_files(from, sum, &c.code, err))
         return false;
     describe_changes(&c, answer.fields);
     for (int offers = 0; offers < MOST_OFFERS; offers++) {

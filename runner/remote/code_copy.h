@@ -2,6 +2,7 @@
 #pragma once
 
 #include "remote/peer.h"
+#include "snapshot/manifest.h"
 
 /* What had to travel. */
 typedef struct {
@@ -14,3 +15,5 @@ typedef struct {
  * again by a later call. Nothing outside the store is written, and the snapshot is held there for a
  * day: a run is made from it by naming it in code.snapshot. `traffic` may be NULL. */
 bool code_copy(peer *from, peer *to, const char *setting, code_traffic *traffic, errinfo *err);
+/* The manifest of a snapshot that is stored there, checked against its digest. */
+bool code_list_files(peer *from, const char *setting, snapshot *code, errinfo *err);

@@ -1,7 +1,10 @@
 #include "remote/forward.h"
 
 #include "base/str.h"
+#include "os/clock.h"
 #include "os/file.h"
+#include "os/random.h"
+#include "remote/marks.h"
 #include "os/path.h"
 #include "os/signals.h"
 #include "pull/host.h"
@@ -11,27 +14,44 @@
 #include "text/quote.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { INPUT_CHUNK = 64 << 10, KILLED_BY_SIGNAL = 255 };
+enum { INPUT_CHUNK = 64 << 10, KILLED_BY_SIGNAL = 255, LONGEST_PAUSE = 10, MOST_STARTS = 10 };
 
+/* What outlasts a lost link. */
 typedef struct {
-    connection *host;
-    shell_session session;
+    const forward_command *command;
+    char token[sizeof(uint64_t) * 2 + 1];
+    json_t *place;
+    bool has_run;    /* the command was started once */
+    bool is_unmarked; /* output was shown that no place accounts for */
+    int failures;    /* of logins, in a row */
+} progress;
+
+/* One process of the command. */
+typedef struct {
+    peer *host;
+    progress *so_far;
     interrupts *signals;
-    void (*abandon)(const char *alias);
     int last_signal;
     bool input_open;
     buffer input; /* read, and not yet sent */
+    mark_reader output, errors;
     bool had_output;
+    buffer complaint; /* the start of its errors */
 } relay;
 
 static void relay_free(relay *r) {
-    shell_stop(&r->session);
+    shell_stop(&r->host->session);
     interrupts_release(&r->signals);
     buffer_free(&r->input);
+    buffer_free(&r->output.held);
+    buffer_free(&r->errors.held);
+    buffer_free(&r->complaint);
 }
 
 void forward_command_free(forward_command *command) {
@@ -39,17 +59,32 @@ void forward_command_free(forward_command *command) {
     strvec_free(&command->env);
 }
 
-static char *script_for(const settings *s, const forward_command *command) {
+static void list_variables(const peer *host, const progress *so_far, strvec *env) {
+    AUTO_JSON *caller = json_pack("{sosbso*}", "alias", jsonx_text(peer_alias(host)), "qualifies",
+                                  so_far->command->qualifies, "place", json_incref(so_far->place));
+    AUTO_BUFFER text = {0};
+    if (so_far->command->reconnects)
+        jsonx_set_text(caller, "token", so_far->token);
+    jsonx_dump(&text, caller);
+    strvec_extend(env, &so_far->command->env);
+    strvec_assign(env, FORWARD_CALLER_VARIABLE, text.data);
+}
+
+static char *script_for(const peer *host, const progress *so_far) {
+    const forward_command *command = so_far->command;
     AUTO_BUFFER script = {0};
-    host_add_prologue(&script, s);
+    AUTO_STRVEC env = {0};
+    /* A start that was cut short may not have made remote.dir yet. */
+    (command->start ? host_add_lenient_prologue : host_add_prologue)(&script, host->settings);
     if (command->dir) {
         buffer_add_text(&script, "cd ");
         quote_shell(&script, command->dir);
         buffer_add_text(&script, " || exit\n");
     }
-    for (size_t i = 0; i < command->env.count; i++) {
+    list_variables(host, so_far, &env);
+    for (size_t i = 0; i < env.count; i++) {
         buffer_add_text(&script, "export ");
-        quote_shell(&script, command->env.items[i]);
+        quote_shell(&script, env.items[i]);
         buffer_add_char(&script, '\n');
     }
     buffer_add_text(&script, "exec \"$runner\" ");
@@ -67,10 +102,10 @@ static bool pass_input(relay *r) {
         r->input_open = got > 0;
     }
     int64_t sent =
-        r->input.length ? stream_send(r->session.stream, r->input.data, r->input.length) : 0;
+        r->input.length ? stream_send(r->host->session.stream, r->input.data, r->input.length) : 0;
     r->input_open = r->input_open && sent >= 0;
     if (!r->input_open)
-        stream_end_input(r->session.stream);
+        stream_end_input(r->host->session.stream);
     buffer_consume(&r->input, sent > 0 ? (size_t)sent : 0);
     return sent > 0;
 }
@@ -79,87 +114,145 @@ static bool pass_input(relay *r) {
  * stream only, the signal goes over a second login, since the command may end with the first. */
 static bool pass_signal(relay *r, int number, errinfo *err) {
     r->last_signal = number;
-    if (!r->session.pid.known)
+    if (!r->host->session.pid.known)
         return error_fail(err, "interrupted");
     AUTO_FREE char *script =
-        str_format("kill -s %s %" PRId64, signals_name(number), r->session.pid.value);
+        str_format("kill -s %s %" PRId64, signals_name(number), r->host->session.pid.value);
     AUTO_SPAWN_RESULT result = {0};
-    if (shell_run(r->host, script, NULL, &result, err))
+    if (shell_run(r->host->link, script, NULL, &result, err))
         return true;
     /* A new login may ask questions, and the next Ctrl-C ends it. */
     interrupts_release(&r->signals);
-    AUTO_CONNECTION *second = connection_twin(r->host, err);
+    AUTO_CONNECTION *second = connection_twin(r->host->link, err);
     if (!second || !shell_run(second, script, NULL, &result, err))
         return false;
-    r->signals = interrupts_catch(r->abandon, connection_alias(r->host));
+    r->signals = interrupts_catch(r->so_far->command->abandon, peer_alias(r->host));
     return true;
 }
 
-static bool pass_output(relay *r, int fd, buffer *bytes, errinfo *err) {
-    r->had_output = r->had_output || bytes->length;
-    bool ok = file_write_all(fd, bytes->data, bytes->length);
-    buffer_truncate(bytes, 0);
-    return ok || error_system(err, "cannot write the output");
+static bool pass_output(relay *r, int fd, mark_reader *from, bool is_last, errinfo *err) {
+    enum { COMPLAINT_BYTES = 200 };
+    AUTO_BUFFER bytes = {0};
+    marks_release(from, r->so_far->token, &bytes, &r->so_far->place);
+    if (is_last)
+        buffer_add(&bytes, from->held.data, from->held.length);
+    r->had_output |= bytes.length > 0;
+    r->so_far->is_unmarked |= fd == STDOUT_FILENO && bytes.length && !from->has_marks;
+    if (fd == STDERR_FILENO && r->complaint.length < COMPLAINT_BYTES)
+        buffer_addf(&r->complaint, "%.*s", COMPLAINT_BYTES, buffer_text(&bytes));
+    return file_write_all(fd, bytes.data, bytes.length) || error_system(err, "cannot write the output");
+}
+
+static bool pass_both(relay *r, bool is_last, errinfo *err) {
+    return pass_output(r, STDERR_FILENO, &r->errors, is_last, err) &&
+           pass_output(r, STDOUT_FILENO, &r->output, is_last, err);
 }
 
 static int relay_until_end(relay *r, errinfo *err) {
-    AUTO_BUFFER output = {0};
-    AUTO_BUFFER errors = {0};
+    shell_session *session = &r->host->session;
+    r->signals = interrupts_catch(r->so_far->command->abandon, peer_alias(r->host));
+    if (!r->input_open)
+        stream_end_input(session->stream);
     stream_event event = STREAM_IDLE;
     while (event < STREAM_END) {
         int number = interrupts_next(r->signals);
-        if (number && !pass_signal(r, number, err))
+        if (number && !pass_signal(r, number, err)) {
+            /* The user has asked for an end, so no new link is tried. */
+            err->system = 0;
+            error_hint(err, "Runs there go on: `runner status --host %s` shows them.", peer_alias(r->host));
             return -1;
+        }
         double wait = pass_input(r) ? 0 : r->input.length && r->input_open ? 0.002 : 0.1;
-        event = shell_receive(&r->session, &output, &errors, wait);
-        if (!pass_output(r, STDERR_FILENO, &errors, err) ||
-            !pass_output(r, STDOUT_FILENO, &output, err))
+        event = shell_receive(session, &r->output.held, &r->errors.held, wait);
+        r->so_far->has_run |= session->pid.known;
+        r->so_far->failures = session->pid.known ? 0 : r->so_far->failures;
+        if (!pass_both(r, false, err))
             return -1;
     }
-    int status = shell_finish(&r->session, event, err);
+    int status = shell_finish(session, event, err);
+    if (status >= 0 && !pass_both(r, true, err))
+        return -1;
     return status == KILLED_BY_SIGNAL && r->last_signal ? 128 + r->last_signal : status;
 }
 
-int forward_run(connection *host, const settings *s, const forward_command *command, errinfo *err) {
-    AUTO_FREE char *script = script_for(s, command);
-    AUTO(relay_free) relay r = {
-        .host = host, .abandon = command->abandon, .input_open = command->reads_input};
+/* From the moment that it is asked for, a run may exist, made by the process that greeted. */
+static bool ask_for_start(relay *r, errinfo *err) {
+    peer *host = r->host;
+    AUTO_STRVEC env = {0};
+    if (!peer_greet(host, err))
+        return false;
+    list_variables(host, r->so_far, &env);
+    jsonx_set(r->so_far->command->start, "env", jsonx_texts(&env));
+    r->so_far->place = json_pack("{sO*}", "creator", json_object_get(host->greeting, "process"));
+    r->so_far->has_run = true;
+    if (!peer_ask(host, "start", r->so_far->command->start, NULL, NULL, err))
+        return false;
+    buffer_add(&r->output.held, host->output.data, host->output.length);
+    buffer_add(&r->errors.held, host->errors.data, host->errors.length);
+    return true;
+}
+
+/* This runner has accepted the same words. */
+static bool is_older(const relay *r, int status) {
+    const char *said = buffer_text(&r->complaint);
+    return status == ERROR_USAGE && (strstr(said, "there is no command '") || strstr(said, " has no option --"));
+}
+
+static int run_once(peer *host, progress *so_far, errinfo *err) {
+    const forward_command *command = so_far->command;
+    AUTO_FREE char *script = script_for(host, so_far);
+    AUTO(relay_free) relay r = {.host = host, .so_far = so_far, .input_open = command->reads_input};
     int status = -1;
     if (command->needs_terminal) {
         AUTO_FREE char *line = shell_command(script);
-        status = connection_interact(host, line, err);
-    } else if (shell_start(&r.session, host, script, err)) {
-        r.signals = interrupts_catch(r.abandon, connection_alias(host));
-        if (!r.input_open)
-            stream_end_input(r.session.stream);
+        if (!connection_open(host->link, err))
+            return -1;
+        so_far->has_run = true;
+        so_far->failures = 0;
+        status = connection_interact(host->link, line, err);
+    } else if (command->start && !so_far->place ? ask_for_start(&r, err)
+                                                : shell_start(&host->session, host->link, script, err)) {
         status = relay_until_end(&r, err);
     }
-    if (status < 0 && r.session.pid.known && connection_was_lost(err))
-        error_hint(err, "Runs there go on: `runner status --host %s` shows them.",
-                   connection_alias(host));
-    return host_explain(s, connection_alias(host), status, r.had_output, err) ? status : -1;
+    if (is_older(&r, status))
+        return host_blame_age(peer_alias(host), err) ? status : -1;
+    return host_explain(host->settings, peer_alias(host), status, r.had_output, err) ? status : -1;
 }
 
-char *forward_send_config(connection *host, const settings *s, const char *config, errinfo *err) {
-    AUTO_BUFFER text = {0};
-    settings_write_portable(s, &text);
-    AUTO_DIGEST sum = {0};
-    digest_add(&sum, text.data, text.length);
-    const char *name = path_name(config);
-    const char *dot = strrchr(name, '.');
-    /* Its stem names the run. It stays, because the run's records point to it. */
-    AUTO_FREE char *file = str_format(
-        "%.*s.properties", (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name);
-    AUTO_BUFFER script = {0};
-    buffer_addf(&script,
-                "umask 077; dir=${XDG_CACHE_HOME:-$HOME/.cache}/runner/configs/%.16s; file=",
-                digest_finish(&sum).hex);
-    quote_shell(&script, file);
-    buffer_addf(&script,
-                "\nmkdir -p \"$dir\" && cd \"$dir\" && cat >.$$ && [ $(wc -c <.$$) = %zu ] && "
-                "mv .$$ \"./$file\" && printf %%s \"$PWD/$file\"",
-                text.length);
-    return host_ask(host, script.data, &text, "take the config", err);
+static bool waits_to_reconnect(peer *host, progress *so_far, errinfo *err) {
+    if (!connection_was_lost(err) || !(so_far->has_run || host->has_answered))
+        return false;
+    if (!so_far->command->reconnects || so_far->is_unmarked)
+        return error_hint(err, "Runs there go on: `runner status --host %s` shows them.", peer_alias(host));
+    peer_hang_up(host);
+    AUTO_FREE char *text = str_format("%s; trying again. Runs there go on, even after Ctrl-C.", err->text);
+    if (!so_far->failures) {
+        if (isatty(STDERR_FILENO))
+            file_write_all(STDERR_FILENO, "\n", 1);
+        host->notice(text);
+    }
+    clock_sleep(fmin(0.1 * exp2(so_far->failures++), LONGEST_PAUSE));
+    return true;
+}
+
+int forward_run(peer *host, const forward_command *command, errinfo *err) {
+    progress so_far = {.command = command};
+    snprintf(so_far.token, sizeof so_far.token, "%016" PRIx64, random_bits());
+    int status = -1;
+    for (int starts = 0; status < 0;) {
+        status = run_once(host, &so_far, err);
+        if (command->start && status == FORWARD_NEVER_STARTED) {
+            json_decref(TAKE(so_far.place));
+            peer_hang_up(host);
+            status = -1;
+            if (++starts == MOST_STARTS && !error_fail(err, "the link to %s does not last long enough to start a run", peer_alias(host)))
+                break;
+        } else if (status < 0 && !waits_to_reconnect(host, &so_far, err)) {
+            break;
+        }
+    }
+    json_decref(so_far.place);
+    return status;
 }
 
 char *forward_prepare_output(connection *host, const char *output, errinfo *err) {

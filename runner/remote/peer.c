@@ -24,7 +24,7 @@ void peer_hang_up(peer *p) {
     buffer_free(&p->output);
     buffer_free(&p->errors);
     p->owed = 0;
-    p->is_greeted = false;
+    json_decref(TAKE(p->greeting));
     if (p->link)
         connection_drop(p->link);
 }
@@ -55,11 +55,11 @@ static bool explain_end(peer *p, stream_event last, errinfo *err) {
     const char *said = p->errors.length ? str_trim(p->errors.data) : "";
     if (status < 0 || !host_explain(p->settings, peer_alias(p), status, *said, err))
         return false;
-    if (!p->is_greeted && (status == ERROR_USAGE || strstr(said, SERVE_COMMAND)))
+    if (!p->greeting && (status == ERROR_USAGE || strstr(said, SERVE_COMMAND)))
         return host_blame_age(peer_alias(p), err);
     error_fail(err, "the runner on %s ended with status %d%s%.500s", peer_alias(p), status,
                *said ? ": " : "", said);
-    return !p->is_greeted && host_hint_install(peer_alias(p), err);
+    return !p->greeting && host_hint_install(peer_alias(p), err);
 }
 
 /* Takes in the answers that have come. Only the last one that is owed is kept. */
@@ -68,15 +68,19 @@ static bool take_answers(peer *p, message *last, errinfo *err) {
         AUTO_MESSAGE m = {0};
         if (!message_take(&p->output, &m, err)) {
             error_wrap(err, "cannot understand the runner on %s", peer_alias(p));
-            return !p->is_greeted && host_hint_install(peer_alias(p), err);
+            return !p->greeting && host_hint_install(peer_alias(p), err);
         }
         if (!m.fields)
             break;
         p->owed--;
-        if (!p->is_greeted && p->on_greeting)
-            p->on_greeting();
-        p->failed_logins = p->is_greeted ? 0 : p->failed_logins;
-        p->is_greeted = p->has_answered = true;
+        if (!p->greeting) {
+            p->greeting = TAKE(m.fields);
+            p->has_answered = true;
+            if (p->on_greeting)
+                p->on_greeting();
+            continue;
+        }
+        p->failed_logins = 0;
         if (jsonx_get_flag(m.fields, "unknown_question"))
             return host_blame_age(peer_alias(p), err);
         if (!message_check(m.fields, err))
@@ -113,6 +117,15 @@ static bool send_question(peer *p, const char *name, const json_t *fields, const
             return false;
     }
     return true;
+}
+
+bool peer_greet(peer *p, errinfo *err) {
+    bool ok = !p->link || p->session.stream || start(p, err);
+    while (ok && p->link && !p->greeting)
+        ok = receive(p, 1, NULL, err);
+    if (!ok)
+        peer_hang_up(p);
+    return ok;
 }
 
 static bool ask_here(const char *name, const json_t *fields, const buffer *bytes, message *answer,

@@ -17,7 +17,8 @@ typedef struct {
     shell_session session;
     buffer output, errors; /* received, and not yet used */
     size_t owed;           /* answers */
-    bool is_greeted, has_answered;
+    json_t *greeting; /* {runner: its version, process: its proc_ref}, once it has come */
+    bool has_answered;
     int failed_logins, retries; /* in a row, and in all */
 } peer;
 
@@ -29,6 +30,8 @@ void peer_free(peer **p);
 /* NULL for this machine. */
 const char *peer_alias(const peer *p);
 
+/* Logs in, and waits until a runner answers. Fails as peer_ask does. */
+bool peer_greet(peer *p, errinfo *err);
 /* `fields`, `bytes` and `answer` may be NULL. The host's errors start with its alias. A missing or
  * older runner is ENOEXEC, with the cure. After a lost link (connection_was_lost) the next question
  * logs in again. */

@@ -74,6 +74,10 @@ typedef struct {
     const char *after;     /* a job that must have ended first, in whatever way; may be NULL */
 } sched_submission;
 
+/* When such a job would start if it were submitted now, as Unix time; unknown where the scheduler
+ * does not say. Submits nothing. Fails if the job would be refused. */
+bool sched_foresee_start(const sched_ops *ops, const sched_script *script, opt_real *start,
+                         errinfo *err);
 bool sched_can_avoid_hosts(const sched_ops *ops);
 /* Fills in ref's id and cluster. */
 sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sched_ref *ref,

@@ -236,6 +236,7 @@ const sched_ops sched_slurm = {
     .directive = "#SBATCH",
     .submit_command = "sbatch",
     .submit_flag = "--parsable",
+    .trial_flag = "--test-only",
     .after_flag = "--dependency",
     .after_prefix = "afterany:",
     .avoid_flag = "--exclude",

@@ -169,3 +169,31 @@ sched_outcome sched_submit(const sched_ops *ops, const sched_submission *job, sc
         return SCHED_ACCEPTED;
     return judge(ops, &answer, err);
 }
+
+bool sched_foresee_start(const sched_ops *ops, const sched_script *script, opt_real *start,
+                         errinfo *err) {
+    static const char lead[] = " to start at ";
+    AUTO_STRVEC argv = {0};
+    AUTO_STRVEC env = {0};
+    AUTO_SPAWN_RESULT answer = {0};
+    *start = (opt_real){0};
+    if (!ops->trial_flag)
+        return true;
+    strvec_add(&argv, ops->submit_command);
+    strvec_add(&argv, ops->trial_flag);
+    drop_job_variables(&env);
+    ops->prepare_submission(&script->directives, &argv, &env);
+    strvec_add(&env, "SLURM_TIME_FORMAT=%s");
+    if (!spawn_capture(&(spawn_options){.argv = &argv, .env = &env}, buffer_text(&script->text),
+                       SCHED_QUERY_TIMEOUT, &answer, err))
+        return false;
+    if (answer.status != 0) {
+        judge(ops, &answer, err);
+        return false;
+    }
+    const char *said = strstr(buffer_text(&answer.errors), lead);
+    char *end = NULL;
+    double when = said ? strtod(said + strlen(lead), &end) : 0;
+    *start = (opt_real){said && *end == ' ' && when > 0, when};
+    return true;
+}

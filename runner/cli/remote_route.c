@@ -1,0 +1,152 @@
+/* Where a command runs, by its --host and its ALIAS:ID words. */
+#include "base/str.h"
+#include "cli/output.h"
+#include "cli/pool.h"
+#include "cli/remote.h"
+#include "os/file.h"
+#include "os/path.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Their other words are no runs. */
+static const char *const first_only[] = {"tag", "resume", "rerun", NULL};
+
+static bool is_command(const cli_args *args, const char *const *names) {
+    return str_is_one_of(args->command->name, names);
+}
+
+char *remote_host_of_word(const cli_args *args, size_t index, const char **id) {
+    const cli_command *command = args->command;
+    const char *word = *id = args->words.items[index];
+    bool is_run = command->summary && strstr(command->usage, "RUN") &&
+                  !(index && is_command(args, first_only)) &&
+                  !(strstr(command->usage, "|PATH") && (file_exists(word) || strchr("./~", *word)));
+    return is_run ? remote_split_run(word, id) : NULL;
+}
+
+/* Adds each host that holds one of the runs. Words that are no runs count for none. */
+static void list_hosts(const cli_args *args, host_pool *pool) {
+    size_t count = is_command(args, first_only) && args->words.count ? 1 : args->words.count;
+    for (size_t i = str_equal(args->command->name, "export"); i < count; i++) {
+        const char *id = NULL;
+        AUTO_FREE char *alias = remote_host_of_word(args, i, &id);
+        pool_add(pool, alias ? alias : cli_value(args, "host"));
+    }
+}
+
+bool remote_is_named(const cli_args *args) {
+    AUTO_POOL pool = {0};
+    list_hosts(args, &pool);
+    return cli_flag(args, "host") || pool.count > 1 || (pool.count && pool.hosts[0].alias);
+}
+
+void remote_narrow(const cli_args *args, const char *alias, cli_args *narrowed) {
+    *narrowed = (cli_args){.command = args->command, .all = args->all};
+    const char *plain = cli_value(args, "host");
+    for (size_t i = 0; i < args->options.count; i++)
+        if (!str_starts_with(args->options.items[i], "host="))
+            strvec_add(&narrowed->options, args->options.items[i]);
+    if (alias)
+        strvec_assign(&narrowed->options, "host", alias);
+    AUTO_POOL pool = {0};
+    list_hosts(args, &pool);
+    for (size_t i = 0; i < args->words.count; i++) {
+        const char *id = NULL;
+        AUTO_FREE char *its = remote_host_of_word(args, i, &id);
+        if (its ? str_equal(its, alias)
+                : pool.count == 1 || pool_is_named(plain) || str_equal(plain, alias))
+            strvec_add(&narrowed->words, id);
+    }
+    strvec_extend(&narrowed->tail, &args->tail);
+    strvec_extend(&narrowed->remote, &args->remote);
+}
+
+/* Lists are joined, and numbers added. */
+static void merge_json(json_t *whole, const buffer *printed) {
+    AUTO_JSON *part = jsonx_parse(buffer_text(printed), printed->length, NULL);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(part, key, value) {
+        json_t *before = json_object_get(whole, key);
+        if (json_is_array(before))
+            json_array_extend(before, value);
+        else if (json_is_integer(before))
+            json_integer_set(before, json_integer_value(before) + json_integer_value(value));
+        else
+            json_object_set(whole, key, value);
+    }
+}
+
+/* In a process of its own, so that what it prints can be joined with the others'. */
+static int run_part(const cli_args *part, json_t *whole) {
+    AUTO_STRVEC argv = {0};
+    const char *alias = cli_value(part, "host");
+    strvec_adopt(&argv, path_self());
+    strvec_add(&argv, part->command->name);
+    remote_add_options(&argv, part, NULL);
+    for (size_t i = 0; i < part->words.count; i++)
+        strvec_addf(&argv, "%s%s%s", alias ? alias : "", alias ? ":" : "", part->words.items[i]);
+    if (alias)
+        strvec_extend(&argv, &part->remote);
+    errinfo err;
+    AUTO_CLOSE int kept = whole ? memfd_create("output", MFD_CLOEXEC) : -1;
+    spawn_options options = {.argv = &argv, .output = kept < 0 ? SPAWN_INHERIT : kept, .errors = SPAWN_INHERIT};
+    pid_t child = spawn_start(&options, &err);
+    int status = child < 0 ? output_error(&err) : spawn_wait(child);
+    AUTO_BUFFER printed = {0};
+    if (kept >= 0 && lseek(kept, 0, SEEK_SET) == 0 &&
+        file_read_fd(kept, "its output", MESSAGE_MAX_JSON, &printed, NULL))
+        merge_json(whole, &printed);
+    return status;
+}
+
+static int run_host_by_host(const cli_args *args, const host_pool *pool) {
+    AUTO_JSON *whole = cli_flag(args, "json") ? json_object() : NULL;
+    int worst = EXIT_OK;
+    for (size_t i = 0; i < pool->count; i++) {
+        AUTO(cli_args_free) cli_args part = {0};
+        remote_narrow(args, pool->hosts[i].alias, &part);
+        int status = run_part(&part, whole);
+        worst = worst == EXIT_OK || (worst == EXIT_STOPPED && status != EXIT_OK) ? status : worst;
+    }
+    int printed = whole ? output_json(whole) : EXIT_OK;
+    return worst == EXIT_OK ? printed : worst;
+}
+
+static int refuse_several(const cli_args *args) {
+    errinfo err;
+    error_usage(&err, "%s works on one host at a time", args->command->name);
+    error_hint(&err, strstr(args->command->usage, "RUN")
+                         ? "Name a run as ALIAS:ID; `runner status --host all` lists them."
+                         : "Give --host one alias.");
+    return output_error(&err);
+}
+
+int remote_route(const cli_args *args) {
+    const char *hosts = cli_value(args, "host");
+    bool is_config = str_equal(args->command->name, "config");
+    if (is_command(args, (const char *[]){"train", "sweep", NULL}) ||
+        (is_config && !pool_is_named(hosts)))
+        return remote_start(args);
+    if (str_equal(args->command->name, "rerun"))
+        return remote_rerun(args);
+    AUTO_POOL pool = {0};
+    list_hosts(args, &pool);
+    if (!pool.count)
+        pool_add(&pool, hosts);
+    const char *alias = pool.hosts[0].alias;
+    bool is_one = pool.count == 1 && !pool_is_named(alias);
+    if (!is_one && pool_can_report(args))
+        return pool_report(args);
+    if (!is_one)
+        return !pool_is_named(hosts) && is_command(args, (const char *[]){"wait", "stop", "rm", NULL})
+                   ? run_host_by_host(args, &pool)
+                   : refuse_several(args);
+    AUTO(cli_args_free) cli_args narrowed = {0};
+    remote_narrow(args, alias, &narrowed);
+    bool qualifies = !str_equal(alias, hosts);
+    return str_equal(args->command->name, "resume") ? remote_resume(&narrowed, qualifies)
+                                                    : remote_forward(&narrowed, qualifies);
+}
