@@ -85,7 +85,8 @@ static void set_remote_words_apart(cli_args *args) {
     args->words = (strvec){0};
     for (size_t i = 0; i < all.count; i++) {
         AUTO_FREE char *key = str_ndup(all.items[i], strcspn(all.items[i], "="));
-        bool is_setting = all.items[i][strlen(key)] && str_starts_with(keys_unconditional(key), "remote.");
+        bool is_setting =
+            all.items[i][strlen(key)] && str_starts_with(keys_unconditional(key), "remote.");
         strvec_add(is_setting ? &args->remote : &args->words, all.items[i]);
     }
 }

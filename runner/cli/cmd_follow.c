@@ -19,7 +19,8 @@ static bool open_run_of(const json_t *creator, run *r) {
     return false;
 }
 
-/* The link went before any run was named. That none was made is sure only once its maker is gone. */
+/* The link went before any run was named. That none was made is sure only once its maker is gone.
+ */
 static int find_run(const json_t *creator, run *r) {
     proc_ref process = proc_ref_from_json(creator);
     for (double deadline = clock_steady() + PATIENCE_SECONDS; clock_steady() < deadline;
@@ -40,9 +41,9 @@ static int run_follow(const cli_args *args) {
     errinfo err;
     AUTO_RUN r = {0};
     AUTO_FREE char *id = jsonx_dup_text(caller_place(), "id");
-    int status = !id                    ? find_run(json_object_get(caller_place(), "creator"), &r)
+    int status = !id                      ? find_run(json_object_get(caller_place(), "creator"), &r)
                  : run_open(&r, id, &err) ? EXIT_OK
-                                        : output_error(&err);
+                                          : output_error(&err);
     if (status != EXIT_OK)
         return status;
     AUTO_CLOSE int signal_fd = follow_catch_signals();

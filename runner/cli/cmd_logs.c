@@ -63,7 +63,9 @@ static bool flush(const tail_list *tails, const run *r, log_printer *printer) {
         AUTO_FREE char *name = name_of(&tails->items[i]);
         jsonx_set(json_object_get(place, "tails"), name, log_tail_place(&tails->items[i]));
     }
-    jsonx_set_text(place, "shown", printer->shown.length <= LONGEST_MARKED_LINE ? buffer_text(&printer->shown) : "\n");
+    jsonx_set_text(place, "shown",
+                   printer->shown.length <= LONGEST_MARKED_LINE ? buffer_text(&printer->shown)
+                                                                : "\n");
     caller_mark(STDOUT_FILENO, place);
     return true;
 }
@@ -85,8 +87,7 @@ static void print_new(tail_list *tails, const run *r, log_printer *printer, bool
                 continue;
             continue;
         }
-        while (log_tail_read_lines(tail, r, log_printer_line, printer) &&
-               flush(tails, r, printer))
+        while (log_tail_read_lines(tail, r, log_printer_line, printer) && flush(tails, r, printer))
             continue;
         if (tail->unfinished.length && is_last)
             log_printer_line(printer, tail->unfinished.data, tail->unfinished.length);
@@ -115,7 +116,8 @@ static int run_logs(const cli_args *args) {
     if (printer.raw && filtered)
         error_usage(&err, "--raw cannot be combined with --grep or --errors");
     if ((printer.raw && filtered) || !cli_count(args, "lines", &lines, &err) ||
-        !run_find_training(&r, earlier ? earlier : cli_word(args, 0), &err) || !choose_tails(&r, args, &tails, &err))
+        !run_find_training(&r, earlier ? earlier : cli_word(args, 0), &err) ||
+        !choose_tails(&r, args, &tails, &err))
         return output_error(&err);
     if (!r.state.attempt_count && !earlier)
         output_notice("%s has not started", r.id);

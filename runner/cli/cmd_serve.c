@@ -1,10 +1,11 @@
 /* `runner __serve`: answers another machine's runner over standard input and output. */
+#include "base/str.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "base/str.h"
 #include "cli/pool.h"
 #include "cli/serve.h"
+#include "cli/watch_reading.h"
 #include "os/file.h"
 #include "os/proc.h"
 #include "remote/answer.h"
@@ -40,6 +41,8 @@ static bool reply(cli_table commands, const question *q) {
         ok = serve_offer(commands, q, answer.fields, &err);
     else if (str_equal(name, "report"))
         ok = pool_answer(commands, q->fields, answer.fields, &err);
+    else if (str_equal(name, "watch"))
+        watch_answer(q->fields, answer.fields);
     else if (answer_find(name))
         ok = answer_find(name)(q, &answer, &err);
     else
@@ -50,7 +53,8 @@ static bool reply(cli_table commands, const question *q) {
 
 static int run_serve(const cli_args *args) {
     proc_ref self = proc_self();
-    AUTO_JSON *greeting = json_pack("{ssso}", "runner", RUNNER_VERSION, "process", proc_ref_to_json(&self));
+    AUTO_JSON *greeting =
+        json_pack("{ssso}", "runner", RUNNER_VERSION, "process", proc_ref_to_json(&self));
     AUTO_BUFFER input = {0};
     errinfo err;
     for (bool is_heard = say(greeting, NULL); is_heard;) {

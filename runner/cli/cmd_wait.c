@@ -33,7 +33,8 @@ static int run_wait(const cli_args *args) {
     int worst = (int)jsonx_get_int(place, "worst").value;
     caller_hold(STDOUT_FILENO);
     for (size_t i = (size_t)jsonx_get_int(place, "next").value; i < ids.count; i++) {
-        caller_mark(STDERR_FILENO, json_pack("{sosIsi}", "ids", jsonx_texts(&ids), "next", (json_int_t)i, "worst", worst));
+        caller_mark(STDERR_FILENO, json_pack("{sosIsi}", "ids", jsonx_texts(&ids), "next",
+                                             (json_int_t)i, "worst", worst));
         int status = await(ids.items[i]);
         if (status != EXIT_OK && worst != EXIT_FAILED)
             worst = status;

@@ -1,8 +1,27 @@
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/pool.h"
+#include "cli/remote.h"
 #include "cli/watcher.h"
 #include "run/run.h"
 #include "status/find.h"
+
+static bool watch_here(watch_options options, errinfo *err) {
+    AUTO_FREE char *id = options.pinned ? run_resolve(options.pinned, err) : NULL;
+    if (options.pinned && !id)
+        return false;
+    options.pinned = id;
+    return watcher_run(&options, err);
+}
+
+/* One host's view is drawn there, and does not come here. */
+static bool watch_hosts_named(const cli_args *args, watch_options options, errinfo *err) {
+    AUTO_POOL pool = {0};
+    AUTO_SETTINGS *s = remote_settings(args, err);
+    options.pool = &pool;
+    options.settings = s;
+    return s && pool_of_command(args, s, &pool, err) && watcher_run(&options, err);
+}
 
 static int run_watch(const cli_args *args) {
     errinfo err;
@@ -13,11 +32,11 @@ static int run_watch(const cli_args *args) {
         error_usage(&err, "--interval needs seconds from 0.1 to 3600, not '%s'", interval);
         return output_error(&err);
     }
-    AUTO_FREE char *pinned = args->words.count ? run_resolve(cli_word(args, 0), &err) : NULL;
-    if (args->words.count && !pinned)
-        return output_error(&err);
-    return watcher_run(pinned, seconds, cli_flag(args, "ascii"), &err) ? EXIT_OK
-                                                                       : output_error(&err);
+    watch_options options = {cli_word(args, 0), seconds, cli_flag(args, "ascii"),
+                             .remote_words = &args->remote};
+    bool ok =
+        cli_flag(args, "host") ? watch_hosts_named(args, options, &err) : watch_here(options, &err);
+    return ok ? EXIT_OK : output_error(&err);
 }
 
 const cli_command command_watch = {

@@ -173,7 +173,8 @@ static void add_next_steps(const follower *f, buffer *out) {
     AUTO_SETTINGS *s = run_settings(f->run, NULL);
     bool continues = f->summary.checkpoint && s && settings_can_resume(s);
     AUTO_FREE char *name = caller_name_run(f->run->id);
-    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", name, name, continues ? "continues it" : "starts it again");
+    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", name, name,
+                continues ? "continues it" : "starts it again");
 }
 
 void follow_render_ending(const run_summary *s, const run *r, const view_style *style,
@@ -261,7 +262,8 @@ static void go_to_place(follower *f, const json_t *place) {
     f->interrupts = (int)jsonx_get_int(place, "interrupts").value;
     f->revivals = (int)jsonx_get_int(place, "revivals").value;
     f->epoch_shown = jsonx_get_real(place, "epoch").value;
-    f->next_line = fmin(jsonx_get_real(place, "next_line").value, clock_steady() + QUIET_LINE_SECONDS);
+    f->next_line =
+        fmin(jsonx_get_real(place, "next_line").value, clock_steady() + QUIET_LINE_SECONDS);
 }
 
 static void begin(follower *f, bool detaches) {

@@ -14,8 +14,9 @@
 
 settings *remote_settings(const cli_args *args, errinfo *err) {
     AUTO_STRVEC warnings = {0};
-    settings *s = settings_load(
-        &(settings_sources){.assignments = &args->remote, .for_another_host = true}, &warnings, err);
+    settings *s =
+        settings_load(&(settings_sources){.assignments = &args->remote, .for_another_host = true},
+                      &warnings, err);
     output_warnings(&warnings);
     return s;
 }

@@ -50,7 +50,8 @@ static void abandon(const char *alias) {
     _exit(output_error(&err));
 }
 
-int remote_hand_over(peer *host, const cli_args *args, json_t *start, bool qualifies, errinfo *err) {
+int remote_hand_over(peer *host, const cli_args *args, json_t *start, bool qualifies,
+                     errinfo *err) {
     AUTO(forward_command_free) forward_command command = {
         .start = start, .qualifies = qualifies, .abandon = abandon};
     caller_describe_terminal(&command.env);

@@ -92,7 +92,8 @@ static int run_part(const cli_args *part, json_t *whole) {
         strvec_extend(&argv, &part->remote);
     errinfo err;
     AUTO_CLOSE int kept = whole ? memfd_create("output", MFD_CLOEXEC) : -1;
-    spawn_options options = {.argv = &argv, .output = kept < 0 ? SPAWN_INHERIT : kept, .errors = SPAWN_INHERIT};
+    spawn_options options = {
+        .argv = &argv, .output = kept < 0 ? SPAWN_INHERIT : kept, .errors = SPAWN_INHERIT};
     pid_t child = spawn_start(&options, &err);
     int status = child < 0 ? output_error(&err) : spawn_wait(child);
     AUTO_BUFFER printed = {0};
@@ -138,10 +139,13 @@ int remote_route(const cli_args *args) {
         pool_add(&pool, hosts);
     const char *alias = pool.hosts[0].alias;
     bool is_one = pool.count == 1 && !pool_is_named(alias);
+    if (!is_one && str_equal(args->command->name, "watch"))
+        return args->command->run(args);
     if (!is_one && pool_can_report(args))
         return pool_report(args);
     if (!is_one)
-        return !pool_is_named(hosts) && is_command(args, (const char *[]){"wait", "stop", "rm", NULL})
+        return !pool_is_named(hosts) &&
+                       is_command(args, (const char *[]){"wait", "stop", "rm", NULL})
                    ? run_host_by_host(args, &pool)
                    : refuse_several(args);
     AUTO(cli_args_free) cli_args narrowed = {0};

@@ -75,8 +75,9 @@ static json_t *ask_for_offer(peer *p, const void *context, errinfo *err) {
     AUTO_JSON *fields = describe_start(st, peer_alias(p), has_code);
     AUTO_MESSAGE answer = {.fields = json_object()};
     jsonx_set(fields, "brings_code", json_boolean(has_code));
-    bool ok = p->link ? peer_ask(p, "offer", fields, NULL, &answer, err)
-                      : serve_offer(st->args->all, &(question){.fields = fields}, answer.fields, err);
+    bool ok = p->link
+                  ? peer_ask(p, "offer", fields, NULL, &answer, err)
+                  : serve_offer(st->args->all, &(question){.fields = fields}, answer.fields, err);
     return ok ? TAKE(answer.fields) : NULL;
 }
 
@@ -88,7 +89,8 @@ static bool choose_host(const start *st, const char *hosts, char **alias, errinf
         return false;
     if (str_equal(hosts, "all") && !(st->keeper && st->keeper->link))
         pool_add(&pool, NULL);
-    pool_ask(&pool, st->here, &(pool_question){ask_for_offer, st, OFFER_PATIENCE, offer_is_settled});
+    pool_ask(&pool, st->here,
+             &(pool_question){ask_for_offer, st, OFFER_PATIENCE, offer_is_settled});
     const pool_host *best = offer_choose(&pool, &why, err);
     if (!best)
         return false;
@@ -232,7 +234,8 @@ static bool take_new_code(start *st, errinfo *err) {
         return (st->keeper = remote_peer(st->here, NULL, err)) != NULL;
     }
     AUTO_FREE char *source = jsonx_dup_text(earlier, "source");
-    return ok && (!source || error_usage(err, "--new-code must be run where the project is: %s", source));
+    return ok &&
+           (!source || error_usage(err, "--new-code must be run where the project is: %s", source));
 }
 
 static bool load_original(start *st, const settings *s, const json_t *original,
@@ -284,7 +287,8 @@ int remote_rerun(const cli_args *args) {
     if (!s || !find_original(&st, s, word, &original, &err))
         return output_error(&err);
     bool qualifies = word && strchr(word, ':');
-    AUTO_FREE char *hosts = str_dup(cli_flag(args, "host") ? cli_value(args, "host") : peer_alias(st.keeper));
+    AUTO_FREE char *hosts =
+        str_dup(cli_flag(args, "host") ? cli_value(args, "host") : peer_alias(st.keeper));
     if (str_equal(hosts, peer_alias(st.keeper)) &&
         !(cli_flag(args, "new-code") && was_sent(original.fields))) {
         int status = rerun_in_place(&st, original.fields, &assignments, qualifies, &err);
@@ -317,8 +321,8 @@ static bool renew_code(peer *host, const json_t *original, json_t *fields, errin
     bool ok = s && project_take_again(before, s, &now, &warnings, err);
     output_warnings(&warnings);
     if (ok && !now)
-        output_notice("%s keeps its code, since %s is not on this machine", jsonx_word(original, "id"),
-                      settings_text(s, SETTINGS_SOURCE_KEY));
+        output_notice("%s keeps its code, since %s is not on this machine",
+                      jsonx_word(original, "id"), settings_text(s, SETTINGS_SOURCE_KEY));
     if (!ok || !now)
         return ok;
     if (!send_code(NULL, host, now, err))

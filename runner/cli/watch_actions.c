@@ -37,6 +37,8 @@ void watch_actions_start(watch_actions *actions, const char *command, const char
     if (option)
         strvec_add(&argv, option);
     strvec_add(&argv, id);
+    if (actions->settings && strchr(id, ':'))
+        strvec_extend(&argv, actions->settings);
     errinfo err;
     error_fail(&err, "too many commands are under way");
     for (size_t i = 0; i < COUNT_OF(actions->workers); i++) {

@@ -7,6 +7,7 @@
 
 /* {0} is idle. */
 typedef struct {
+    const strvec *settings; /* words for a command on another host's run; may be NULL */
     worker workers[8];
     char *message; /* what became of the latest; NULL once it is old */
     tone message_tone;

@@ -3,30 +3,26 @@
 #include "base/str.h"
 #include "cli/screen.h"
 #include "cli/watch_actions.h"
-#include "history/feed.h"
+#include "cli/watch_hosts.h"
+#include "cli/watch_reading.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/signals.h"
+#include "remote/history_copy.h"
+#include "remote/run_list.h"
 #include "view/watch.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
-/* A long log is read a piece for each frame, so that keys are answered meanwhile. */
-enum { READ_BYTES = 4 << 20, LOG_BYTES = 64 << 10 };
-
 typedef struct {
-    double interval;
-    gpu_monitor gpus;
-    summary_list runs;
+    const watch_options *options;
+    watch_reading here;
+    watch_hosts *hosts; /* if not NULL, all is read through these, and `here` only lists the runs */
     size_t chosen;
     char *chosen_id;
-    const char *pinned_id; /* listed even if it is not recent */
-    run run;               /* whose curve and log are shown */
-    run_feed *feed;
-    bool behind;
-    buffer log;
+    char *subject;
     size_t metric;
     bool only_log;
     char *stopping; /* the run that the question on the screen is about */
@@ -50,63 +46,43 @@ static size_t position_of(const summary_list *runs, const char *id) {
 }
 
 static void list_runs(watcher *w) {
-    summary_list_free(&w->runs);
-    w->runs = status_of_runs(STATUS_RECENT);
-    run_summary pinned = {0};
-    if (w->pinned_id && position_of(&w->runs, w->pinned_id) == w->runs.count &&
-        status_of_run(w->pinned_id, &pinned)) {
-        w->runs.items = mem_resize(w->runs.items, w->runs.count + 1, sizeof pinned);
-        w->runs.items[w->runs.count++] = pinned;
+    summary_list *runs = &w->here.runs;
+    if (w->hosts) {
+        watch_hosts_update(w->hosts, w->options->pinned, w->subject, w->metric);
+        AUTO_RUN_LIST list = run_list_of(w->options->pool);
+        summary_list_free(runs);
+        *runs = run_list_take_summaries(&list);
+    } else {
+        gpu_monitor_collect(&w->here.gpus, w->options->interval);
+        watch_read_runs(&w->here, w->options->pinned);
     }
-    qsort(w->runs.items, w->runs.count, sizeof pinned, compare_active_first);
-    w->chosen = position_of(&w->runs, w->chosen_id);
-    w->chosen = w->chosen < w->runs.count ? w->chosen : 0;
+    qsort(runs->items, runs->count, sizeof *runs->items, compare_active_first);
+    w->chosen = position_of(runs, w->chosen_id);
+    w->chosen = w->chosen < runs->count ? w->chosen : 0;
 }
 
 static void read_chosen(watcher *w) {
-    const run_summary *chosen = w->runs.count ? &w->runs.items[w->chosen] : &(run_summary){0};
-    const char *subject = chosen->kind ? chosen->leader : chosen->id;
+    const summary_list *runs = &w->here.runs;
+    const run_summary *chosen = runs->count ? &runs->items[w->chosen] : &(run_summary){0};
     str_replace(&w->chosen_id, chosen->id);
-    if (!str_equal(w->run.id, subject)) {
-        feed_close(&w->feed);
-        run_close(&w->run);
-        if (subject && run_open(&w->run, subject, NULL))
-            w->feed = feed_open(&w->run, NULL, NULL, NULL);
-    }
-    if (w->feed)
-        run_refresh(&w->run);
-    w->behind = w->feed && feed_read(w->feed, &w->run, READ_BYTES);
-    buffer_truncate(&w->log, 0);
-    const run_attempt *last = run_state_last_attempt(&w->run.state);
-    AUTO_STRVEC logs = {0};
-    if (last)
-        run_list_logs(&w->run, last->number, &logs);
-    int64_t size = logs.count ? file_size(logs.items[0]) : 0;
-    if (size > 0)
-        file_read_range(logs.items[0], size > LOG_BYTES ? size - LOG_BYTES : 0, LOG_BYTES, &w->log,
-                        NULL);
+    str_replace(&w->subject, chosen->kind ? chosen->leader : chosen->id);
+    if (w->hosts)
+        watch_hosts_update(w->hosts, w->options->pinned, w->subject, w->metric);
+    else
+        watch_read_subject(&w->here, w->subject);
 }
 
-static void draw(watcher *w) {
-    AUTO_HISTORY history =
-        w->feed ? score_reader_history(feed_reader(w->feed)) : (score_history){0};
+/* Adds what is the same for one host and for several. */
+static void draw_frame(const watcher *w, watch_frame frame, const char *trouble) {
     AUTO_FREE char *question =
         w->stopping ? str_format("Stop %s? Press y to stop it, any other key not to.", w->stopping)
                     : NULL;
-    const char *trouble = w->runs.trouble;
-    watch_frame frame = {.gpus = &w->gpus.latest,
-                         .runs = &w->runs,
-                         .chosen = w->chosen,
-                         .subject = w->run.id,
-                         .history = &history,
-                         .metric = w->metric,
-                         .log = &w->log,
-                         .only_log = w->only_log,
-                         .message = question  ? question
-                                    : trouble ? trouble
-                                              : w->actions.message,
-                         .message_tone =
-                             question || trouble ? TONE_WARNING : w->actions.message_tone};
+    frame.runs = &w->here.runs;
+    frame.chosen = w->chosen;
+    frame.metric = w->metric;
+    frame.only_log = w->only_log;
+    frame.message = question ? question : trouble ? trouble : w->actions.message;
+    frame.message_tone = question || trouble ? TONE_WARNING : w->actions.message_tone;
     size_t rows = 0;
     view_style style = screen_style(&rows);
     AUTO_BUFFER text = {0};
@@ -114,11 +90,65 @@ static void draw(watcher *w) {
     screen_draw(text.data);
 }
 
+static void draw_here(const watcher *w) {
+    const watch_reading *here = &w->here;
+    AUTO_HISTORY history =
+        here->feed ? score_reader_history(feed_reader(here->feed)) : (score_history){0};
+    AUTO_JSON *cards = watch_cards_of(&here->gpus.latest, &here->runs);
+    draw_frame(w,
+               (watch_frame){.cards = cards,
+                             .gpu_trouble = here->gpus.latest.trouble,
+                             .subject = here->run.id,
+                             .history = &history,
+                             .log = &here->log},
+               here->runs.trouble);
+}
+
+static char *describe_hosts(const host_pool *pool) {
+    buffer text = {0};
+    buffer_addf(&text, "%zu hosts", pool->count);
+    for (const pool_host *host = pool->hosts; host < pool->hosts + pool->count; host++) {
+        const char *trouble = !host->is_done         ? "not answered yet"
+                              : host->is_unreachable ? "unreachable"
+                                                     : jsonx_word(host->answer, "trouble");
+        if (*trouble)
+            buffer_addf(&text, "; %s: %s", host->alias ? host->alias : "here", trouble);
+    }
+    return buffer_take(&text);
+}
+
+static void draw_hosts(const watcher *w) {
+    const host_pool *pool = w->options->pool;
+    const json_t *shown = NULL;
+    AUTO_JSON *cards = json_array();
+    for (const pool_host *host = pool->hosts; host < pool->hosts + pool->count; host++) {
+        json_t *its = json_object_get(host->answer, "cards");
+        AUTO_FREE char *subject =
+            run_list_qualify(host->alias, jsonx_word(host->answer, "subject"));
+        for (size_t i = 0; i < json_array_size(its); i++)
+            jsonx_set_text(json_array_get(its, i), "host", host->alias);
+        json_array_extend(cards, its);
+        shown = str_equal(subject, w->subject) ? host->answer : shown;
+    }
+    AUTO(history_copy_free) score_history history =
+        history_from_json(json_object_get(shown, "history"));
+    AUTO_FREE char *place = describe_hosts(pool);
+    AUTO_BUFFER log = {0};
+    buffer_add_text(&log, jsonx_word(shown, "log"));
+    draw_frame(w,
+               (watch_frame){.place = place,
+                             .cards = cards,
+                             .subject = w->subject,
+                             .history = &history,
+                             .log = &log},
+               NULL);
+}
+
 static void choose(watcher *w, size_t position) {
-    if (position >= w->runs.count)
+    if (position >= w->here.runs.count)
         return;
     w->chosen = position;
-    str_replace(&w->chosen_id, w->runs.items[position].id);
+    str_replace(&w->chosen_id, w->here.runs.items[position].id);
 }
 
 static void take_key(watcher *w, int key) {
@@ -135,7 +165,7 @@ static void take_key(watcher *w, int key) {
     else if (key == SCREEN_DOWN || key == 'j')
         choose(w, w->chosen + 1);
     else if (key == SCREEN_FIRST || key == SCREEN_LAST)
-        choose(w, key == SCREEN_FIRST ? 0 : w->runs.count - 1);
+        choose(w, key == SCREEN_FIRST ? 0 : w->here.runs.count - 1);
     else if (key == 'm')
         w->metric++;
     else if (key == 'l')
@@ -157,17 +187,20 @@ static void take_signal(watcher *w, int number) {
 }
 
 static void watch_until_done(watcher *w, int signal_fd) {
+    size_t count = 2 + (w->hosts ? w->options->pool->count : 1);
+    AUTO_FREE struct pollfd *sources = mem_alloc(count, sizeof *sources);
     while (!w->done) {
-        gpu_monitor_collect(&w->gpus, w->interval);
         watch_actions_collect(&w->actions);
         list_runs(w);
         read_chosen(w);
-        draw(w);
+        (w->hosts ? draw_hosts : draw_here)(w);
+        sources[0] = (struct pollfd){STDIN_FILENO, POLLIN, 0};
+        sources[1] = (struct pollfd){signal_fd, POLLIN, 0};
         /* Only the GPUs' first readings are worth a frame of their own. */
-        struct pollfd sources[] = {{STDIN_FILENO, POLLIN, 0},
-                                   {signal_fd, POLLIN, 0},
-                                   {w->gpus.has_spoken ? -1 : w->gpus.fd, POLLIN, 0}};
-        poll(sources, COUNT_OF(sources), w->behind ? 0 : clock_poll_timeout(w->interval));
+        sources[2] = (struct pollfd){w->here.gpus.has_spoken ? -1 : w->here.gpus.fd, POLLIN, 0};
+        if (w->hosts)
+            watch_hosts_list_sources(w->hosts, sources + 2);
+        poll(sources, count, w->here.behind ? 0 : clock_poll_timeout(w->options->interval));
         w->done |= (sources[0].revents & (POLLHUP | POLLERR | POLLNVAL)) != 0;
         for (int key; !w->done && sources[0].revents && (key = screen_next_key()) != SCREEN_NO_KEY;)
             take_key(w, key);
@@ -178,23 +211,25 @@ static void watch_until_done(watcher *w, int signal_fd) {
 
 static void watcher_free(watcher *w) {
     watch_actions_free(&w->actions);
-    gpu_monitor_stop(&w->gpus);
-    feed_close(&w->feed);
-    run_close(&w->run);
-    summary_list_free(&w->runs);
-    buffer_free(&w->log);
+    watch_hosts_free(&w->hosts);
+    watch_reading_free(&w->here);
+    free(w->subject);
     free(w->chosen_id);
     free(w->stopping);
 }
 
-bool watcher_run(const char *id, double interval, bool ascii, errinfo *err) {
-    AUTO(watcher_free) watcher w = {
-        .interval = interval, .pinned_id = id, .chosen_id = str_dup(id)};
+bool watcher_run(const watch_options *options, errinfo *err) {
+    AUTO(watcher_free) watcher w = {.options = options,
+                                    .chosen_id = str_dup(options->pinned),
+                                    .actions.settings = options->remote_words};
     AUTO_CLOSE int signal_fd = signals_catch(
         (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGWINCH, SIGCHLD, 0});
-    if (!screen_open(ascii, err))
+    if (!screen_open(options->ascii, err))
         return false;
-    gpu_monitor_start(&w.gpus, w.interval);
+    if (options->pool)
+        w.hosts = watch_hosts_new(options->pool, options->settings, options->interval);
+    else
+        gpu_monitor_start(&w.here.gpus, options->interval);
     watch_until_done(&w, signal_fd);
     screen_close();
     return true;

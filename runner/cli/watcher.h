@@ -1,8 +1,17 @@
 /* The live view's loop: what it reads for each frame, and what the keys do. */
 #pragma once
 
-#include "base/error.h"
+#include "remote/pool.h"
 
-/* Holds the screen until the user leaves, with a frame every `interval` seconds. `id`, unless NULL,
- * is the run chosen at first. Fails only if the terminal will not do. */
-bool watcher_run(const char *id, double interval, bool ascii, errinfo *err);
+typedef struct {
+    const char *pinned; /* the run that is chosen at first; may be NULL */
+    double interval;    /* seconds between frames */
+    bool ascii;
+    /* For several hosts, else NULL: they, how to reach them, and the remote.* words among that. */
+    host_pool *pool;
+    const settings *settings;
+    const strvec *remote_words;
+} watch_options;
+
+/* Holds the screen until the user leaves. Fails only if the terminal will not do. */
+bool watcher_run(const watch_options *options, errinfo *err);

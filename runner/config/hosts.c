@@ -95,11 +95,14 @@ settings *settings_for_host(const settings *s, const char *alias, errinfo *err) 
 settings *settings_reaching(const settings *stored, const settings *today, errinfo *err) {
     AUTO_SETTINGS *s = settings_copy(stored);
     for (const setting *item = today->items; item < today->items + today->count; item++)
-        if (str_starts_with(item->key, "remote.") && item->layer > LAYER_IMPLIED && !item->is_from_host)
+        if (str_starts_with(item->key, "remote.") && item->layer > LAYER_IMPLIED &&
+            !item->is_from_host)
             model_add(s, item->key, item->written, item->origin,
                       item->layer >= LAYER_OVERRIDE ? s->override_layer : LAYER_HOST - 1);
-    for (const setting *item = today->host_items; item < today->host_items + today->host_count; item++)
-        model_surround(hosts_add(s, item->key, item->written, item->origin, item->layer), item->before, item->after);
+    for (const setting *item = today->host_items; item < today->host_items + today->host_count;
+         item++)
+        model_surround(hosts_add(s, item->key, item->written, item->origin, item->layer),
+                       item->before, item->after);
     hosts_apply(s);
     return fill_for_another_host(s, err) ? TAKE(s) : NULL;
 }

@@ -101,7 +101,8 @@ void settings_write_portable(const settings *given, buffer *out) {
             str_equal(item->key, "gpu.count")
                 ? settings_sli_sets_count(s)
                 : !model_is_deferred(item) && !item->spec && !model_trainer_name(s, item);
-        if (item->layer > s->personal_layer && item->layer > LAYER_IMPLIED && item->layer < LAYER_HOST && !is_local && !is_beaten)
+        if (item->layer > s->personal_layer && item->layer > LAYER_IMPLIED &&
+            item->layer < LAYER_HOST && !is_local && !is_beaten)
             write_setting(item, out);
     }
     for (const setting *item = s->host_items; item < s->host_items + s->host_count; item++)

@@ -40,12 +40,10 @@ static bool forget_code(settings *s, errinfo *err) {
 settings *rerun_settings(const run *r, const rerun_changes *changes, strvec *warnings,
                          errinfo *err) {
     AUTO_SETTINGS *s = settings_from_json(json_object_get(r->manifest, "settings"), err);
-    bool ok =
-        s && run_assign_all(s, &r->state.assignments, SETTINGS_COMMAND_LINE, err) &&
-        leave_sweep(r, s, err) &&
-        (!changes->new_code || forget_code(s, err)) &&
-        settings_override_all(s, changes->assignments, changes->command, warnings, err) &&
-        (changes->dry_run || restore_folder(r, s, err));
+    bool ok = s && run_assign_all(s, &r->state.assignments, SETTINGS_COMMAND_LINE, err) &&
+              leave_sweep(r, s, err) && (!changes->new_code || forget_code(s, err)) &&
+              settings_override_all(s, changes->assignments, changes->command, warnings, err) &&
+              (changes->dry_run || restore_folder(r, s, err));
     if (ok && !changes->new_code && !settings_text(s, CODE_KEY))
         strvec_addf(warnings, "%s has kept no code, so the files are taken as they are now", r->id);
     return ok ? TAKE(s) : NULL;

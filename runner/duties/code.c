@@ -162,8 +162,9 @@ static bool make_folder(const code_duty *d, char **note, strvec *warnings, errin
         return true;
     AUTO_FREE char *names = code_name_files(&edits);
     bool was_sent = settings_text(resolved, SETTINGS_SOURCE_KEY);
-    *note =
-        edits.count && !was_sent ? str_format("runs its own code, not the later changes to %s", names) : NULL;
+    *note = edits.count && !was_sent
+                ? str_format("runs its own code, not the later changes to %s", names)
+                : NULL;
     m.root = TAKE(code.root);
     m.work = TAKE(code.work);
     m.digest = TAKE(code.digest);

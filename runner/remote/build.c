@@ -14,8 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool write_entry(const snapshot_reader *reader, const snapshot_entry *entry, const char *root,
-                        bool compiled, errinfo *err) {
+static bool write_entry(const snapshot_reader *reader, const snapshot_entry *entry,
+                        const char *root, bool compiled, errinfo *err) {
     AUTO_FREE char *path = path_join(root, entry->path);
     AUTO_FREE char *parent = path_parent(path);
     AUTO_BUFFER content = {0};
@@ -102,7 +102,8 @@ bool build_snapshot(const settings *s, const char *folder, char **setting, errin
     AUTO_CODE_SNAPSHOT code = {0};
     digest_text sum;
     bool ok = snapshot_load(sent, &code, err) && fill(&code, root, false, err) &&
-              build_in(s, root, folder, err) && fill(&code, root, true, err) && keep(root, &sum, err);
+              build_in(s, root, folder, err) && fill(&code, root, true, err) &&
+              keep(root, &sum, err);
     disk_remove_tree(root, NULL);
     AUTO_FREE char *built = ok ? str_format("%s%s", sum.hex, levels) : NULL;
     if (ok)

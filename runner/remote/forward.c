@@ -3,13 +3,13 @@
 #include "base/str.h"
 #include "os/clock.h"
 #include "os/file.h"
-#include "os/random.h"
-#include "remote/marks.h"
 #include "os/path.h"
+#include "os/random.h"
 #include "os/signals.h"
 #include "pull/host.h"
 #include "pull/inventory.h"
 #include "remote/interrupts.h"
+#include "remote/marks.h"
 #include "ssh/shell.h"
 #include "text/quote.h"
 
@@ -27,9 +27,9 @@ typedef struct {
     const forward_command *command;
     char token[sizeof(uint64_t) * 2 + 1];
     json_t *place;
-    bool has_run;    /* the command was started once */
+    bool has_run;     /* the command was started once */
     bool is_unmarked; /* output was shown that no place accounts for */
-    int failures;    /* of logins, in a row */
+    int failures;     /* of logins, in a row */
 } progress;
 
 /* One process of the command. */
@@ -140,7 +140,8 @@ static bool pass_output(relay *r, int fd, mark_reader *from, bool is_last, errin
     r->so_far->is_unmarked |= fd == STDOUT_FILENO && bytes.length && !from->has_marks;
     if (fd == STDERR_FILENO && r->complaint.length < COMPLAINT_BYTES)
         buffer_addf(&r->complaint, "%.*s", COMPLAINT_BYTES, buffer_text(&bytes));
-    return file_write_all(fd, bytes.data, bytes.length) || error_system(err, "cannot write the output");
+    return file_write_all(fd, bytes.data, bytes.length) ||
+           error_system(err, "cannot write the output");
 }
 
 static bool pass_both(relay *r, bool is_last, errinfo *err) {
@@ -159,7 +160,8 @@ static int relay_until_end(relay *r, errinfo *err) {
         if (number && !pass_signal(r, number, err)) {
             /* The user has asked for an end, so no new link is tried. */
             err->system = 0;
-            error_hint(err, "Runs there go on: `runner status --host %s` shows them.", peer_alias(r->host));
+            error_hint(err, "Runs there go on: `runner status --host %s` shows them.",
+                       peer_alias(r->host));
             return -1;
         }
         double wait = pass_input(r) ? 0 : r->input.length && r->input_open ? 0.002 : 0.1;
@@ -195,7 +197,8 @@ static bool ask_for_start(relay *r, errinfo *err) {
 /* This runner has accepted the same words. */
 static bool is_older(const relay *r, int status) {
     const char *said = buffer_text(&r->complaint);
-    return status == ERROR_USAGE && (strstr(said, "there is no command '") || strstr(said, " has no option --"));
+    return status == ERROR_USAGE &&
+           (strstr(said, "there is no command '") || strstr(said, " has no option --"));
 }
 
 static int run_once(peer *host, progress *so_far, errinfo *err) {
@@ -210,8 +213,9 @@ static int run_once(peer *host, progress *so_far, errinfo *err) {
         so_far->has_run = true;
         so_far->failures = 0;
         status = connection_interact(host->link, line, err);
-    } else if (command->start && !so_far->place ? ask_for_start(&r, err)
-                                                : shell_start(&host->session, host->link, script, err)) {
+    } else if (command->start && !so_far->place
+                   ? ask_for_start(&r, err)
+                   : shell_start(&host->session, host->link, script, err)) {
         status = relay_until_end(&r, err);
     }
     if (is_older(&r, status))
@@ -223,9 +227,11 @@ static bool waits_to_reconnect(peer *host, progress *so_far, errinfo *err) {
     if (!connection_was_lost(err) || !(so_far->has_run || host->has_answered))
         return false;
     if (!so_far->command->reconnects || so_far->is_unmarked)
-        return error_hint(err, "Runs there go on: `runner status --host %s` shows them.", peer_alias(host));
+        return error_hint(err, "Runs there go on: `runner status --host %s` shows them.",
+                          peer_alias(host));
     peer_hang_up(host);
-    AUTO_FREE char *text = str_format("%s; trying again. Runs there go on, even after Ctrl-C.", err->text);
+    AUTO_FREE char *text =
+        str_format("%s; trying again. Runs there go on, even after Ctrl-C.", err->text);
     if (!so_far->failures) {
         if (isatty(STDERR_FILENO))
             file_write_all(STDERR_FILENO, "\n", 1);
@@ -245,7 +251,9 @@ int forward_run(peer *host, const forward_command *command, errinfo *err) {
             json_decref(TAKE(so_far.place));
             peer_hang_up(host);
             status = -1;
-            if (++starts == MOST_STARTS && !error_fail(err, "the link to %s does not last long enough to start a run", peer_alias(host)))
+            if (++starts == MOST_STARTS &&
+                !error_fail(err, "the link to %s does not last long enough to start a run",
+                            peer_alias(host)))
                 break;
         } else if (status < 0 && !waits_to_reconnect(host, &so_far, err)) {
             break;

@@ -18,7 +18,8 @@ typedef struct {
     bool needs_terminal;
     bool reconnects; /* it can be run again from a place that it has marked; see marks.h */
     bool qualifies;  /* it is to print ids as ALIAS:ID */
-    /* If not NULL, the peer's runner is asked for this start, and `words` only take over from it. */
+    /* If not NULL, the peer's runner is asked for this start, and `words` only take over from it.
+     */
     json_t *start;
     /* Ends the process, from another thread, when a signal cannot be passed on in good time. */
     void (*abandon)(const char *alias);

@@ -101,9 +101,9 @@ static bool offer_gpus(const settings *s, json_t *offer, errinfo *err) {
         return true;
     }
     size_t count = placement_gpu_total(&answer.where);
-    AUTO_FREE char *why = count ? str_format("it has %zu free GPU%s for the run", count,
-                                             count == 1 ? "" : "s")
-                                : str_dup("the run can start on its CPU");
+    AUTO_FREE char *why =
+        count ? str_format("it has %zu free GPU%s for the run", count, count == 1 ? "" : "s")
+              : str_dup("the run can start on its CPU");
     jsonx_set_text(offer, "starts", count || need_is_cpu_only(&need) ? "now" : "cpu");
     jsonx_set_text(offer, "why", why);
     return true;
@@ -137,8 +137,9 @@ static bool check_interpreter(const settings *s, const char *id, errinfo *err) {
     if (!spec.argv.count || strchr(spec.argv.items[0], '/') || settings_text(s, "trainer.setup"))
         return true;
     AUTO_FREE char *program = spec_find_program(&spec);
-    return program || error_usage(err, "there is no program '%s' on the PATH; trainer.setup loads one",
-                                  spec.argv.items[0]);
+    return program ||
+           error_usage(err, "there is no program '%s' on the PATH; trainer.setup loads one",
+                       spec.argv.items[0]);
 }
 
 bool offer_make(const settings *s, bool brings_code, json_t *offer, errinfo *err) {

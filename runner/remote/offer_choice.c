@@ -41,10 +41,10 @@ static void describe_other(const pool_host *host, buffer *out) {
     const char *plain = str_after(host->trouble.text, prefix);
     AUTO_FREE char *trouble = str_substitute(plain ? plain : host->trouble.text, "\n", "\n  ");
     buffer_addf(out, "\n  %s %s: ", name_of(host),
-                host->is_unreachable   ? "is unreachable"
-                : !host->answer        ? "cannot run it"
+                host->is_unreachable    ? "is unreachable"
+                : !host->answer         ? "cannot run it"
                 : starts(host, "later") ? "is busy"
-                                       : "has no GPU for it");
+                                        : "has no GPU for it");
     if (host->answer)
         describe_offer(host, out);
     else
@@ -61,8 +61,9 @@ const pool_host *offer_choose(const host_pool *pool, buffer *why, errinfo *err) 
     }
     if (best) {
         buffer_addf(why,
-                    starts(best, "later") ? "No host is free. Taking %s, where it should start soonest: "
-                                          : "Taking %s: ",
+                    starts(best, "later")
+                        ? "No host is free. Taking %s, where it should start soonest: "
+                        : "Taking %s: ",
                     name_of(best));
         describe_offer(best, why);
     }

@@ -17,7 +17,7 @@ typedef struct {
     shell_session session;
     buffer output, errors; /* received, and not yet used */
     size_t owed;           /* answers */
-    json_t *greeting; /* {runner: its version, process: its proc_ref}, once it has come */
+    json_t *greeting;      /* {runner: its version, process: its proc_ref}, once it has come */
     bool has_answered;
     int failed_logins, retries; /* in a row, and in all */
 } peer;

@@ -40,7 +40,8 @@ bool pool_add_named(host_pool *pool, const char *hosts, const settings *s, errin
     AUTO_STRVEC aliases = {0};
     strvec_split(&aliases, list ? list : "", ", ");
     if (!aliases.count) {
-        error_usage(err, "--host %s names no host%s", hosts, list ? "" : ": remote.pool is not set");
+        error_usage(err, "--host %s names no host%s", hosts,
+                    list ? "" : ": remote.pool is not set");
         return error_hint(err, "List SSH aliases in runner.properties: remote.pool = atlas, uni");
     }
     if (aliases.count > POOL_MAX_HOSTS)

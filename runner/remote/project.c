@@ -37,7 +37,8 @@ static void foresee(const settings *here, const settings *there, attempt_spec *s
         spec->checkpoint_dir = path_join(spec->dir, "models");
 }
 
-/* Appends the files that the command names and that could be code. A package stands for its main. */
+/* Appends the files that the command names and that could be code. A package stands for its main.
+ */
 static void list_candidates(const attempt_spec *spec, strvec *files) {
     AUTO_STRVEC named = {0};
     AUTO_FREE char *work = path_canonical(spec->dir);

@@ -85,8 +85,10 @@ bool project_settle(const json_t *code, const settings *s, bool builds, strvec *
         return false;
     code_foresee_spec(s, "run", &spec);
     if (strstr(spec.dir, "${") || settings_text(s, "sweep.vary.trainer.dir"))
-        return error_usage(err, "code cannot be sent to a trainer.dir that varies; set remote.code = host");
-    bool is_senders = *settings_text(s, "trainer.dir") == '/' && source && str_ends_with(source, spec.dir);
+        return error_usage(
+            err, "code cannot be sent to a trainer.dir that varies; set remote.code = host");
+    bool is_senders =
+        *settings_text(s, "trainer.dir") == '/' && source && str_ends_with(source, spec.dir);
     AUTO_FREE char *dir = choose_work(spec.dir, is_senders, folder, work);
     if (!str_equal(dir, spec.dir))
         assign_text(assignments, "trainer.dir", dir);

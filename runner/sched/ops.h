@@ -25,7 +25,7 @@ struct sched_ops {
     const char *directive;      /* what a header line starts with */
     const char *submit_command; /* and its options that are not in the script: */
     const char *submit_flag;    /* makes it print the id alone; may be NULL */
-    const char *trial_flag; /* makes it only say when the job would start; may be NULL */
+    const char *trial_flag;     /* makes it only say when the job would start; may be NULL */
     const char *after_flag;     /* takes the dependency: this prefix and a job's id */
     const char *after_prefix;
     const char *avoid_flag,

@@ -241,13 +241,17 @@ bool comparison_gather(comparison *c, const strvec *ids, errinfo *err) {
     AUTO_SUMMARY_LIST runs = status_of_these(ids);
     for (size_t i = 0; i < runs.count; i++)
         add_run(c, &runs.items[i]);
+    comparison_finish(c);
+    return true;
+}
+
+void comparison_finish(comparison *c) {
     if (c->count)
         qsort(c->runs, c->count, sizeof *c->runs, by_score);
     AUTO_FREE const run_traits **all = mem_alloc(c->count, sizeof(run_traits *));
     for (size_t i = 0; i < c->count; i++)
         all[i] = &c->runs[i].traits;
     traits_list_differences(all, c->count, &c->keys);
-    return true;
 }
 
 void comparison_free(comparison *c) {
@@ -255,6 +259,7 @@ void comparison_free(comparison *c) {
         summary_free(&c->runs[i].summary);
         traits_free(&c->runs[i].traits);
         free(c->runs[i].tags);
+        json_decref(c->runs[i].json);
     }
     free(c->runs);
     strvec_free(&c->keys);

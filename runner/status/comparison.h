@@ -34,6 +34,7 @@ typedef struct {
     run_traits traits;
     char *tags;    /* joined by commas */
     opt_int bytes; /* of the files that it wrote and that are still there */
+    json_t *json;  /* for another host's run, its summary_to_json; else NULL */
 } compared_run;
 
 /* {0} is an empty one. */
@@ -48,4 +49,6 @@ typedef struct {
 #define AUTO_COMPARISON AUTO(comparison_free) comparison
 
 bool comparison_gather(comparison *c, const strvec *ids, errinfo *err);
+/* For runs that were added by other means: sorts them, and finds the keys that differ. */
+void comparison_finish(comparison *c);
 void comparison_free(comparison *c);

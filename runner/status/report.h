@@ -13,11 +13,19 @@ typedef struct {
     run run; /* without a state if its folder cannot be read */
     run_summary summary;
     run_traits traits; /* with "code", the start of its digest */
+    opt_real seconds, joules;
+    char *evidence; /* the lines that show why its last attempt failed */
     /* The rest is empty unless it is detailed. */
     bool detailed;
     size_t colour;
     run_scores scores;
     score_history history;
+    /* On its curves: {kind, label, at: [{epoch, step}, ...]}, at the first place that a chart has.
+     * The kind is "restart", "checkpoint" or "best". */
+    json_t *marks;
+    /* Another host's run has this, from its report_render_details, in place of `run`, `scores` and
+     * all that follows. */
+    char *details;
     run_energy energy;
     run_profile profile;
     catalog checkpoints;
@@ -33,4 +41,6 @@ typedef struct {
 } report;
 
 bool report_gather(report *gathered, const strvec *ids, errinfo *err);
+/* Puts the runs in their order, and gives them their colours and the winner. */
+void report_rank(report *gathered);
 void report_free(report *gathered);

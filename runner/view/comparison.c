@@ -129,7 +129,8 @@ void comparison_render_csv(const comparison *c, buffer *out) {
 json_t *comparison_to_json(const comparison *c) {
     json_t *runs = json_array();
     for (size_t i = 0; i < c->count; i++) {
-        json_t *one = summary_to_json(&c->runs[i].summary);
+        json_t *one =
+            c->runs[i].json ? json_copy(c->runs[i].json) : summary_to_json(&c->runs[i].summary);
         json_t *differs = json_object();
         for (size_t k = 0; k < c->keys.count; k++) {
             AUTO_FREE char *value = traits_show(&c->runs[i].traits, c->keys.items[k], &c->secrets);

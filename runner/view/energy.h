@@ -24,3 +24,5 @@ void energy_view_hints(strvec *hints, const energy_bill *bill);
 void energy_view_render(buffer *out, const view_style *style, const energy_bill *bill,
                         size_t most_epochs);
 json_t *energy_view_json(const energy_bill *bill);
+/* One row for each such object, which also has an "id", and their total. */
+void energy_view_render_runs(buffer *out, const view_style *style, const json_t *bills);

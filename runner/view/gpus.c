@@ -32,20 +32,18 @@ static tone tone_of(const gpu_device *device, const char *state) {
     return str_equal(state, "free") ? TONE_GOOD : TONE_ACTIVE;
 }
 
-static void add_row(const gpu_census *census, size_t position, bool load, table *t) {
+/* A row is {tone, cells}; the tone is that of the third cell. The fifth is the load. */
+static json_t *device_row(const gpu_census *census, size_t position) {
     const gpu_device *device = &census->snapshot.devices[position];
     const char *state = census_state(census, position);
-    table_cell(t, gpu_label(device).text);
-    table_cell(t, *device->name ? device->name : NULL);
-    table_cell_toned(t, tone_of(device, state), state);
-    if (device->memory_total.known)
-        table_cellf(t, "%s / %s",
-                    device->memory_used.known ? units_bytes(device->memory_used.value).text : "-",
-                    units_bytes(device->memory_total.value).text);
-    else
-        table_cell(t, NULL);
-    if (load)
-        table_cellf(t, device->utilization.known ? "%d%%" : "-", (int)device->utilization.value);
+    AUTO_STRVEC cells = {0};
+    strvec_add(&cells, gpu_label(device).text);
+    strvec_add(&cells, *device->name ? device->name : "-");
+    strvec_add(&cells, state);
+    strvec_addf(&cells, device->memory_total.known ? "%s / %s" : "-",
+                device->memory_used.known ? units_bytes(device->memory_used.value).text : "-",
+                units_bytes(device->memory_total.value).text);
+    strvec_addf(&cells, device->utilization.known ? "%d%%" : "-", (int)device->utilization.value);
     AUTO_BUFFER holders = {0};
     for (size_t i = 0; i < census->holder_count; i++) {
         if (census->holders[i].device != position)
@@ -53,7 +51,8 @@ static void add_row(const gpu_census *census, size_t position, bool load, table 
         buffer_add_text(&holders, holders.length ? ", " : "");
         add_holder(&census->holders[i], &holders);
     }
-    table_cell(t, holders.data);
+    strvec_add(&cells, holders.length ? holders.data : "-");
+    return json_pack("{siso}", "tone", (int)tone_of(device, state), "cells", jsonx_texts(&cells));
 }
 
 /* Why runs take it last; NULL if they do not. */
@@ -66,63 +65,125 @@ static char *describe_fault(const gpu_device *device) {
                                   : NULL;
 }
 
-static void add_faults(const gpu_snapshot *snapshot, const view_style *style, buffer *out) {
-    for (size_t i = 0; i < snapshot->device_count; i++) {
-        AUTO_FREE char *fault = describe_fault(&snapshot->devices[i]);
-        if (!fault)
-            continue;
-        AUTO_FREE char *line =
-            str_format("GPU %s is avoided: %s", gpu_label(&snapshot->devices[i]).text, fault);
-        style_add(out, style, TONE_WARNING, line);
-        buffer_add_char(out, '\n');
-    }
-}
-
-void gpus_render(const gpu_census *census, const view_style *style, buffer *out) {
-    const gpu_snapshot *snapshot = &census->snapshot;
-    if (snapshot->driver != GPU_DRIVER_OK) {
-        bool absent = snapshot->driver == GPU_DRIVER_ABSENT;
-        AUTO_FREE char *line =
-            str_format("%s: %s", absent ? "No GPU" : "GPUs unknown", snapshot->trouble);
-        style_add(out, style, absent ? TONE_DIM : TONE_BAD, line);
-        buffer_add_char(out, '\n');
-        return;
-    }
-    bool load = false;
-    for (size_t i = 0; i < snapshot->device_count; i++)
-        load |= snapshot->devices[i].utilization.known;
-    AUTO_TABLE t = table_new(style, load ? "GPU|NAME|STATE|MEMORY|LOAD|HOLDERS"
-                                         : "GPU|NAME|STATE|MEMORY|HOLDERS");
-    for (size_t i = 0; i < snapshot->device_count; i++)
-        add_row(census, i, load, &t);
-    table_render(&t, out);
-    add_faults(snapshot, style, out);
-    if (census->queue_trouble) {
-        style_add(out, style, TONE_WARNING, census->queue_trouble);
-        buffer_add_char(out, '\n');
-    }
-}
-
 static double waited(const ticket *waiter) {
     double now = clock_steady();
     return waiter->arrived >= 0 && waiter->arrived < now ? now - waiter->arrived : 0;
 }
 
-void gpus_render_queue(const gpu_census *census, const view_style *style, buffer *out) {
-    if (!census->waiter_count)
-        return;
-    AUTO_TABLE t = table_new(style, "WAITING|USER|GPUS|MEMORY|SINCE");
-    for (size_t i = 0; i < census->waiter_count; i++) {
-        const ticket *waiter = census->waiters[i];
-        table_cell(&t, waiter->run);
-        table_cell(&t, user_name(waiter->user).text);
-        table_cellf(&t, "%d", waiter->counts[waiter->choices - 1]);
-        table_cellf(&t, "%s", waiter->slice ? units_bytes(waiter->slice).text : "all");
-        table_cellf(&t, "%s%s", units_age(waited(waiter)).text,
-                    waiter->responsive ? "" : " (not answering, so skipped)");
+static json_t *waiter_row(const ticket *waiter) {
+    AUTO_STRVEC cells = {0};
+    strvec_add(&cells, waiter->run);
+    strvec_add(&cells, user_name(waiter->user).text);
+    strvec_addf(&cells, "%d", waiter->counts[waiter->choices - 1]);
+    strvec_add(&cells, waiter->slice ? units_bytes(waiter->slice).text : "all");
+    strvec_addf(&cells, "%s%s", units_age(waited(waiter)).text,
+                waiter->responsive ? "" : " (not answering, so skipped)");
+    return json_pack("{so}", "cells", jsonx_texts(&cells));
+}
+
+/* Takes ownership of the text. */
+static void add_remark(json_t *view, tone how, char *text) {
+    json_array_append_new(json_object_get(view, "remarks"),
+                          json_pack("{siso}", "tone", (int)how, "text", jsonx_text(text)));
+    free(text);
+}
+
+json_t *gpus_view_of(const gpu_census *census) {
+    const gpu_snapshot *snapshot = &census->snapshot;
+    json_t *view = json_pack("{s[]s[]s[]}", "devices", "waiters", "remarks");
+    for (size_t i = 0; i < census->waiter_count; i++)
+        json_array_append_new(json_object_get(view, "waiters"), waiter_row(census->waiters[i]));
+    if (snapshot->driver != GPU_DRIVER_OK) {
+        bool absent = snapshot->driver == GPU_DRIVER_ABSENT;
+        add_remark(view, absent ? TONE_DIM : TONE_BAD,
+                   str_format("%s: %s", absent ? "No GPU" : "GPUs unknown", snapshot->trouble));
+        return view;
     }
-    buffer_add_char(out, '\n');
-    table_render(&t, out);
+    for (size_t i = 0; i < snapshot->device_count; i++) {
+        const gpu_device *device = &snapshot->devices[i];
+        AUTO_FREE char *fault = describe_fault(device);
+        json_array_append_new(json_object_get(view, "devices"), device_row(census, i));
+        if (device->utilization.known)
+            jsonx_set(view, "has_load", json_true());
+        if (fault)
+            add_remark(view, TONE_WARNING,
+                       str_format("GPU %s is avoided: %s", gpu_label(device).text, fault));
+    }
+    if (census->queue_trouble)
+        add_remark(view, TONE_WARNING, str_dup(census->queue_trouble));
+    return view;
+}
+
+static tone tone_in(const json_t *object) {
+    int64_t how = jsonx_get_int(object, "tone").value;
+    return how >= TONE_PLAIN && how <= TONE_ACTIVE ? (tone)how : TONE_PLAIN;
+}
+
+/* Nothing if there are no rows. The cell at `skipped` is left out. */
+static void render_rows(const json_t *views, const char *key, const char *headings, size_t skipped,
+                        const view_style *style, buffer *out) {
+    bool has_hosts = json_object_get(json_array_get(views, 0), "host");
+    AUTO_FREE char *all = str_format("%s%s", has_hosts ? "HOST|" : "", headings);
+    AUTO_TABLE t = table_new(style, all);
+    size_t cell_count = t.columns - has_hosts + (skipped != SIZE_MAX);
+    size_t row_count = 0;
+    for (size_t v = 0; v < json_array_size(views); v++) {
+        const json_t *rows = json_object_get(json_array_get(views, v), key);
+        for (size_t i = 0; i < json_array_size(rows); i++, row_count++) {
+            const json_t *row = json_array_get(rows, i);
+            if (has_hosts)
+                table_cell(&t, jsonx_word(json_array_get(views, v), "host"));
+            for (size_t k = 0; k < cell_count; k++) {
+                AUTO_FREE char *text = jsonx_dup(json_array_get(json_object_get(row, "cells"), k));
+                if (k != skipped)
+                    table_cell_toned(&t, k == 2 ? tone_in(row) : TONE_PLAIN, text);
+            }
+        }
+    }
+    if (row_count)
+        table_render(&t, out);
+}
+
+static void render_remarks(const json_t *view, const view_style *style, buffer *out) {
+    const json_t *remarks = json_object_get(view, "remarks");
+    const char *host = jsonx_word(view, "host");
+    for (size_t i = 0; i < json_array_size(remarks); i++) {
+        AUTO_FREE char *text = jsonx_dup_text(json_array_get(remarks, i), "text");
+        AUTO_FREE char *line = str_format("%s%s%s", host, *host ? ": " : "", text ? text : "");
+        style_add(out, style, tone_in(json_array_get(remarks, i)), line);
+        buffer_add_char(out, '\n');
+    }
+}
+
+static void render_waiters(const json_t *views, const view_style *style, buffer *out) {
+    AUTO_BUFFER rows = {0};
+    render_rows(views, "waiters", "WAITING|USER|GPUS|MEMORY|SINCE", SIZE_MAX, style, &rows);
+    if (rows.length)
+        buffer_addf(out, "\n%s", rows.data);
+}
+
+void gpus_render_hosts(const json_t *views, bool with_queue, const view_style *style, buffer *out) {
+    enum { LOAD_CELL = 4 };
+    bool load = false;
+    for (size_t i = 0; i < json_array_size(views); i++)
+        load |= jsonx_get_flag(json_array_get(views, i), "has_load");
+    render_rows(views, "devices",
+                load ? "GPU|NAME|STATE|MEMORY|LOAD|HOLDERS" : "GPU|NAME|STATE|MEMORY|HOLDERS",
+                load ? SIZE_MAX : LOAD_CELL, style, out);
+    for (size_t i = 0; i < json_array_size(views); i++)
+        render_remarks(json_array_get(views, i), style, out);
+    if (with_queue)
+        render_waiters(views, style, out);
+}
+
+void gpus_render(const gpu_census *census, const view_style *style, buffer *out) {
+    AUTO_JSON *views = json_pack("[o]", gpus_view_of(census));
+    gpus_render_hosts(views, false, style, out);
+}
+
+void gpus_render_queue(const gpu_census *census, const view_style *style, buffer *out) {
+    AUTO_JSON *views = json_pack("[o]", gpus_view_of(census));
+    render_waiters(views, style, out);
 }
 
 static json_t *text_or_null(const char *text) {

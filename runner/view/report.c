@@ -50,17 +50,10 @@ static void render_head(buffer *out, const report *gathered) {
                   units_moment(clock_now()).text);
 }
 
-static opt_real time_taken(const report_run *entry) {
-    const run_summary *s = &entry->summary;
-    if (entry->detailed && entry->energy.attempt_count)
-        return known_real(entry->energy.bill.total.seconds);
-    return (opt_real){s->started.known && s->ended.known, s->ended.value - s->started.value};
-}
-
 static void render_run_row(buffer *out, const report *gathered, const report_run *entry) {
     const run_summary *s = &entry->summary;
-    opt_real seconds = time_taken(entry);
-    opt_real joules = entry->detailed ? entry->energy.bill.total.joules : s->joules;
+    opt_real seconds = entry->seconds;
+    opt_real joules = entry->joules;
     buffer_add_text(out, "<tr>");
     report_render_name(out, "td", entry);
     html_element(out, "td", run_status_name(s->status), run_status_name(s->status));
@@ -95,14 +88,13 @@ static void render_runs(buffer *out, const report *gathered) {
 static void render_failure(buffer *out, const report *gathered, const report_run *entry) {
     const run_summary *s = &entry->summary;
     const failure_cause *cause = s->failure ? diagnose_cause_named(s->failure) : NULL;
-    const run_attempt *last = run_state_last_attempt(&entry->run.state);
     buffer_add_text(out, "<div class=\"failure\">");
     const char *why = s->reason ? s->reason : cause ? cause->summary : "the cause is not known";
     AUTO_FREE char *heading =
         str_format("%s %s: %s", s->id, s->status == RUN_LOST ? "was lost" : "failed", why);
     add_quoted(out, gathered, "h3", NULL, heading);
-    if (last && !str_is_empty(last->evidence))
-        add_quoted(out, gathered, "pre", NULL, last->evidence);
+    if (!str_is_empty(entry->evidence))
+        add_quoted(out, gathered, "pre", NULL, entry->evidence);
     if (cause)
         html_element(out, "p", "soft", cause->advice);
     buffer_add_text(out, "</div>\n");
@@ -178,10 +170,10 @@ static void render_energy(buffer *out, const energy_bill *bill) {
         render_sources(out, bill);
 }
 
-static void render_details(buffer *out, const report *gathered, const report_run *entry) {
-    buffer_addf(out, "<section id=\"run%zu\">", entry->colour);
-    report_render_name(out, "h2", entry);
-    if (entry->run.state.attempt_count) {
+void report_render_details(buffer *out, const report *gathered, const report_run *entry) {
+    if (entry->details) {
+        buffer_add_text(out, entry->details);
+    } else if (entry->run.state.attempt_count) {
         render_attempts(out, gathered, &entry->run.state);
         profile_render_html(&entry->profile, out);
         render_energy(out, &entry->energy.bill);
@@ -189,6 +181,12 @@ static void render_details(buffer *out, const report *gathered, const report_run
     } else {
         html_element(out, "p", "soft", "Its trainer has not started.");
     }
+}
+
+static void render_details(buffer *out, const report *gathered, const report_run *entry) {
+    buffer_addf(out, "<section id=\"run%zu\">", entry->colour);
+    report_render_name(out, "h2", entry);
+    report_render_details(out, gathered, entry);
     buffer_add_text(out, "</section>\n");
 }
 

@@ -62,7 +62,9 @@ static bool fits_epochs(const report *gathered, const char *name) {
     return true;
 }
 
-static double place(const report_run *entry, bool by_epoch, opt_real epoch, opt_int step) {
+static double place(const report_run *entry, bool by_epoch, const json_t *position) {
+    opt_real epoch = jsonx_get_real(position, "epoch");
+    opt_int step = jsonx_get_int(position, "step");
     score_sample sample = {.at = {epoch.known ? epoch.value : NAN, step.known ? step.value : -1}};
     if (by_epoch)
         return sample.at.epoch;
@@ -70,25 +72,19 @@ static double place(const report_run *entry, bool by_epoch, opt_real epoch, opt_
 }
 
 static void add_run_marks(chart *c, const report_run *entry, bool by_epoch) {
-    const run_scores *scores = &entry->scores;
-    const char *id = entry->run.id;
-    for (size_t i = 1; i < scores->span_count; i++) {
-        const score_moment *first = &scores->spans[i].first;
-        if (first->attempt == scores->spans[i - 1].first.attempt)
-            continue;
-        /* An attempt may open with a line that has an epoch and no step. */
-        double x = place(entry, by_epoch, first->epoch, first->step);
-        const score_moment *last = &scores->spans[i].last;
-        add_mark(c, PLOT_RESTART, isnan(x) ? place(entry, by_epoch, last->epoch, last->step) : x,
-                 str_format("%s: attempt %" PRId64 " begins", id, first->attempt));
-    }
-    const catalog_entry *best = catalog_best(&entry->checkpoints);
-    for (size_t i = 0; i < entry->checkpoints.count; i++) {
-        const catalog_entry *saved = &entry->checkpoints.entries[i];
-        if (catalog_is_usable(saved))
-            add_mark(c, saved == best ? PLOT_BEST : PLOT_CHECKPOINT,
-                     place(entry, by_epoch, saved->scores.epoch, saved->scores.step),
-                     str_format("%s: %s%s", id, saved->name, saved == best ? " (the best)" : ""));
+    for (size_t i = 0; i < json_array_size(entry->marks); i++) {
+        const json_t *mark = json_array_get(entry->marks, i);
+        const json_t *positions = json_object_get(mark, "at");
+        const char *kind = jsonx_word(mark, "kind");
+        AUTO_FREE char *label = jsonx_dup_text(mark, "label");
+        double x = NAN;
+        for (size_t k = 0; isnan(x) && k < json_array_size(positions); k++)
+            x = place(entry, by_epoch, json_array_get(positions, k));
+        add_mark(c,
+                 str_equal(kind, "restart") ? PLOT_RESTART
+                 : str_equal(kind, "best")  ? PLOT_BEST
+                                            : PLOT_CHECKPOINT,
+                 x, str_format("%s: %s", entry->summary.id, label ? label : ""));
     }
 }
 
@@ -102,7 +98,7 @@ static void add_series(chart *c, const report_run *entry, const score_series *se
         if (!isnan(x))
             points[count++] = (curve_point){x, sample->value};
     }
-    add_line(c, str_dup(entry->run.id), entry->colour, points, count);
+    add_line(c, str_dup(entry->summary.id), entry->colour, points, count);
     add_run_marks(c, entry, by_epoch);
 }
 

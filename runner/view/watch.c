@@ -41,7 +41,8 @@ static void render_rule(buffer *out, const view_style *style, const char *title,
     buffer_addf(out, "%s\n", line.data);
 }
 
-static void render_heading(buffer *out, const view_style *style, const summary_list *runs) {
+static void render_heading(buffer *out, const view_style *style, const watch_frame *frame) {
+    const summary_list *runs = frame->runs;
     AUTO_BUFFER note = {0};
     for (run_status status = RUN_QUEUED; status <= RUN_UNKNOWN; status++) {
         size_t count = 0;
@@ -53,7 +54,8 @@ static void render_heading(buffer *out, const view_style *style, const summary_l
     short_text now = units_moment(clock_now());
     const char *space = strchr(now.text, ' ');
     buffer_add_text(&note, space ? space + 1 : now.text);
-    AUTO_FREE char *title = str_format("runner on %s", proc_host_name());
+    AUTO_FREE char *title =
+        str_format("runner on %s", frame->place ? frame->place : proc_host_name());
     render_rule(out, style, title, note.data);
 }
 
@@ -124,7 +126,7 @@ void watch_render(buffer *out, const view_style *style, size_t rows, const watch
     AUTO_BUFFER body = {0};
     size_t room = less(rows, 1);
     if (room)
-        render_heading(&body, style, frame->runs);
+        render_heading(&body, style, frame);
     if (!frame->only_log)
         render_tables(&body, style, less(room, 1), frame);
     size_t left = less(room, count_lines(&body));

@@ -43,7 +43,7 @@ static bool belongs_to_a_run(const gpu_process *process, const summary_list *run
     return false;
 }
 
-static void add_holders(table *t, const monitored_gpu *card, const summary_list *runs) {
+static char *name_holders(const monitored_gpu *card, const summary_list *runs) {
     AUTO_STRVEC holders = {0};
     for (size_t i = 0; i < runs->count; i++)
         if (run_holds(&runs->items[i], card->index))
@@ -57,56 +57,84 @@ static void add_holders(table *t, const monitored_gpu *card, const summary_list 
         else
             strvec_addf(&holders, "pid %d", process->pid);
     }
-    AUTO_FREE char *text = strvec_join(&holders, ", ");
-    if (card->health != GPU_HEALTHY)
-        table_cell_toned(t, card->health == GPU_SPLIT ? TONE_DIM : TONE_BAD,
-                         gpu_health_name(card->health));
-    else
-        table_cell_toned(t, *text ? TONE_PLAIN : TONE_DIM, *text ? text : "-");
+    return strvec_join(&holders, ", ");
 }
 
-static void add_gpu(table *t, const monitored_gpu *card, const summary_list *runs) {
+json_t *watch_cards_of(const monitored_gpus *gpus, const summary_list *runs) {
+    json_t *cards = json_array();
+    for (const monitored_gpu *gpu = gpus->cards; gpu < gpus->cards + gpus->count; gpu++) {
+        AUTO_FREE char *holders = name_holders(gpu, runs);
+        json_t *card = json_object();
+        jsonx_set_int(card, "index", gpu->index);
+        jsonx_set_text(card, "name", gpu->name);
+        jsonx_set_text(card, "health",
+                       gpu->health == GPU_HEALTHY ? NULL : gpu_health_name(gpu->health));
+        jsonx_set_text(card, "holders", holders);
+        jsonx_set(card, "load", jsonx_int(gpu->sample.utilization));
+        jsonx_set(card, "used", jsonx_int(gpu->sample.memory_used));
+        jsonx_set(card, "total", jsonx_int(gpu->sample.memory_total));
+        jsonx_set(card, "watts", jsonx_real(gpu->sample.watts));
+        jsonx_set(card, "celsius", jsonx_int(gpu->sample.celsius));
+        json_array_append_new(cards, card);
+    }
+    return cards;
+}
+
+static void add_holders(table *t, const json_t *card) {
+    const char *health = jsonx_word(card, "health");
+    AUTO_FREE char *text = jsonx_dup_text(card, "holders");
+    if (*health)
+        table_cell_toned(t, str_equal(health, gpu_health_name(GPU_SPLIT)) ? TONE_DIM : TONE_BAD,
+                         health);
+    else
+        table_cell_toned(t, str_is_empty(text) ? TONE_DIM : TONE_PLAIN,
+                         str_is_empty(text) ? "-" : text);
+}
+
+static void add_gpu(table *t, const json_t *card) {
     const double gib = 1 << 30;
-    const gpu_sample *now = &card->sample;
-    bool wide = t->style.width >= WIDE;
-    bool has_memory = now->memory_used.known && now->memory_total.value > 0;
-    double used = (double)now->memory_used.value;
-    double total = (double)now->memory_total.value;
-    table_cellf(t, " %d", card->index);
-    if (wide)
-        table_cellf(t, "%.24s",
-                    str_after(card->name, "NVIDIA ") ? strchr(card->name, ' ') + 1 : card->name);
-    table_cellf(t, now->utilization.known ? "%3" PRId64 "%%" : "-", now->utilization.value);
-    add_bar(t, (opt_real){now->utilization.known, (double)now->utilization.value / 100}, TONE_GOOD);
+    const char *host = jsonx_word(card, "host");
+    const char *name = jsonx_word(card, "name");
+    opt_int load = jsonx_get_int(card, "load");
+    opt_real watts = jsonx_get_real(card, "watts");
+    opt_int celsius = jsonx_get_int(card, "celsius");
+    double used = (double)jsonx_get_int(card, "used").value;
+    double total = (double)jsonx_get_int(card, "total").value;
+    bool has_memory = jsonx_get_int(card, "used").known && total > 0;
+    table_cellf(t, " %s%s%" PRId64, host, *host ? ":" : "", jsonx_get_int(card, "index").value);
+    if (t->style.width >= WIDE)
+        table_cellf(t, "%.24s", str_after(name, "NVIDIA ") ? strchr(name, ' ') + 1 : name);
+    table_cellf(t, load.known ? "%3" PRId64 "%%" : "-", load.value);
+    add_bar(t, (opt_real){load.known, (double)load.value / 100}, TONE_GOOD);
     table_cellf(t, has_memory ? "%4.1f/%.0f GiB" : "-", used / gib, total / gib);
     add_bar(t, (opt_real){has_memory, has_memory ? used / total : 0},
             used > 0.9 * total ? TONE_WARNING : TONE_ACTIVE);
-    table_cellf(t, now->watts.known ? "%3.0f W" : "-", now->watts.value);
-    table_cellf(t, now->celsius.known ? "%" PRId64 "%sC" : "-", now->celsius.value,
+    table_cellf(t, watts.known ? "%3.0f W" : "-", watts.value);
+    table_cellf(t, celsius.known ? "%" PRId64 "%sC" : "-", celsius.value,
                 t->style.unicode ? "°" : " ");
-    add_holders(t, card, runs);
+    add_holders(t, card);
 }
 
 void watch_render_gpus(buffer *out, const view_style *style, size_t rows,
                        const watch_frame *frame) {
-    const monitored_gpus *gpus = frame->gpus;
-    if (rows && *gpus->trouble) {
+    size_t count = json_array_size(frame->cards);
+    if (rows && !str_is_empty(frame->gpu_trouble)) {
         buffer_add_char(out, ' ');
-        style_add(out, style, TONE_BAD, gpus->trouble);
+        style_add(out, style, TONE_BAD, frame->gpu_trouble);
         buffer_add_char(out, '\n');
         return;
     }
-    if (!gpus->count || rows < 2)
+    if (!count || rows < 2)
         return;
-    size_t shown = gpus->count < rows ? gpus->count : rows - 2;
+    size_t shown = count < rows ? count : rows - 2;
     AUTO_TABLE t =
         table_new(style, style->width >= WIDE ? " GPU|NAME|LOAD||MEMORY||POWER|TEMP|HOLDERS"
                                               : " GPU|LOAD||MEMORY||POWER|TEMP|HOLDERS");
     for (size_t i = 0; i < shown; i++)
-        add_gpu(&t, &gpus->cards[i], frame->runs);
+        add_gpu(&t, json_array_get(frame->cards, i));
     table_render(&t, out);
-    if (shown < gpus->count)
-        buffer_addf(out, " and %zu more\n", gpus->count - shown);
+    if (shown < count)
+        buffer_addf(out, " and %zu more\n", count - shown);
 }
 
 static void add_run(table *t, const run_summary *s, bool chosen) {

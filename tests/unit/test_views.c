@@ -92,7 +92,8 @@ TEST(a_frame_has_exactly_its_rows_at_any_size) {
     score_series loss = {.name = "loss", .samples = samples, .count = 2};
     AUTO_BUFFER log = {0};
     buffer_add_repeated(&log, "\nline\n", 40);
-    watch_frame frame = {.gpus = &gpus,
+    AUTO_JSON *cards = watch_cards_of(&gpus, &(summary_list){0});
+    watch_frame frame = {.cards = cards,
                          .runs = &(summary_list){.items = runs, .count = COUNT_OF(runs)},
                          .chosen = 11,
                          .subject = "a-1",
