@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "config/settings.h"
 #include "pull/fetch.h"
-#include "remote/peer.h"
+#include "remote/pool.h"
 
 /* The user's and the folder's settings, with the command's remote.KEY=VALUE words on top. */
 settings *remote_settings(const cli_args *args, errinfo *err);
@@ -29,6 +29,8 @@ bool remote_is_named(const cli_args *args);
 int remote_route(const cli_args *args);
 /* As remote_split_run, but NULL for a word of the command that is no RUN. */
 char *remote_host_of_word(const cli_args *args, size_t index, const char **id);
+/* Adds the host of each RUN: its ALIAS, else the value of --host, else NULL. */
+void remote_list_hosts(const cli_args *args, host_pool *pool);
 /* The part of a command that is for one host, with plain ids. NULL is this machine. */
 void remote_narrow(const cli_args *args, const char *alias, cli_args *narrowed);
 

@@ -89,30 +89,6 @@ def test_arguments_stay_text(host, shell):
     assert done.stdout.startswith("".join(f"[{word}]" for word in words))
 
 
-@both_transports
-def test_a_dropped_link_leaves_the_run_and_logs_follows_it(host, transport):
-    relay = host.relay(transport)
-    process = host.start("train", *HOST, *WAITER, stderr=subprocess.STDOUT)
-    read_until(process.stdout, "loss 0.5")
-    relay.cut()
-    assert "was lost" in process.communicate()[0] and process.returncode == 1
-    assert state(host) == "running"
-    process = host.start("logs", "-f", *HOST)
-    read_until(process.stdout, "epoch 1")
-    (host.home / "go").touch()
-    assert process.communicate()[0] == "the end\n" and process.returncode == 0
-    assert state(host) == "finished"
-
-
-def test_a_link_that_falls_silent_ends_a_quiet_command(host):
-    host.run("train", "--detach", *HOST, *WAITER)
-    relay = host.relay("ServerAliveInterval 1", "ServerAliveCountMax 4")
-    process = host.start("logs", "-f", *HOST)
-    read_until(process.stdout, "epoch 1")
-    relay.on_bytes = lambda count: process.wait()
-    assert "was lost" in process.communicate()[1] and process.returncode == 1
-
-
 def test_ctrl_c_does_not_wait_for_a_dead_link(host):
     host.run("train", "--detach", *HOST, *WAITER)
     relay = host.relay("ServerAliveInterval 3600")

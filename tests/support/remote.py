@@ -12,6 +12,7 @@ import termios
 import time
 import zipfile
 
+from support.gpus import Gpus
 from support.harness import RUNNER, wait_for
 from support.sshd import Relay, Server
 
@@ -144,3 +145,33 @@ class Terminal:
     def __exit__(self, *_):
         os.close(self.fd)
         os.close(self.far)
+
+
+class Host:
+    """One server of a lab, with runner, a GPU queue of its own and a relay in front."""
+
+    def __init__(self, site, alias, gpus, *settings):
+        self.alias = alias
+        self.server = site.add_server(alias)
+        self.home, self.env, self.root = self.server.home, self.server.env, self.server.root
+        self.env["RUNNER_LOCK_DIR"] = str(self.root / "locks")
+        self.gpus = Gpus(self, gpus)
+        self.runner = self.home / ".local/bin/runner"
+        self.runner.parent.mkdir(parents=True)
+        self.runner.symlink_to(RUNNER)
+        self.relay = Relay(self.server.port)
+        site.listeners.append(self.relay)
+        entry = self.server.entry(alias, *settings, "KexAlgorithms curve25519-sha256",
+                                  port=self.relay.port)
+        site.config.write_text(site.config.read_text() + entry)
+
+    def write(self, name, text):
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def replace_runner(self, script):
+        self.runner.unlink()
+        self.runner.write_text(f"#!/bin/sh\n{script}\n")
+        self.runner.chmod(0o755)

@@ -134,7 +134,8 @@ class Relay(Listener):
     """Leads to a loopback port, `delay` seconds late in each direction.
 
     Each of `cuts` ends one connection after that many bytes from the server. `on_cut` is called
-    just before, and `on_bytes` with `downstream` as that grows.
+    just before, and `on_bytes` with `downstream` as that grows. `upward_cuts` count the bytes to
+    the server.
     """
 
     def __init__(self, target: int, delay: float = 0, cuts: Iterable[int] = ()) -> None:
@@ -143,7 +144,8 @@ class Relay(Listener):
         self.cuts = list(cuts)
         self.on_cut: Callable[[], object] = lambda: None
         self.on_bytes: Callable[[int], object] = lambda count: None
-        self.downstream = 0
+        self.downstream = self.upstream = 0
+        self.upward_cuts: list[int] = []
         self.ends: list[socket.socket] = []
         super().__init__(self._serve)
 
@@ -157,7 +159,8 @@ class Relay(Listener):
             upstream.join()
 
     def _pump(self, source: socket.socket, sink: socket.socket, down: bool = False) -> None:
-        allowed = self.cuts.pop(0) if down and self.cuts else float("inf")
+        cuts = self.cuts if down else self.upward_cuts
+        allowed = cuts.pop(0) if cuts else float("inf")
         under_way: queue.Queue[tuple[float, bytes]] = queue.Queue(1024)
         sender = threading.Thread(target=self._deliver, args=[under_way, sink, source], daemon=True)
         sender.start()
@@ -167,6 +170,8 @@ class Relay(Listener):
                 if down:
                     self.downstream += len(data)
                     self.on_bytes(self.downstream)
+                else:
+                    self.upstream += len(data)
                 under_way.put((time.monotonic() + self.delay, data))
         if not allowed:
             self.on_cut()
