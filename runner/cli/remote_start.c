@@ -24,7 +24,7 @@ typedef struct {
     /* For a run that is made again: where it is, and its code unless it has kept none. */
     peer *keeper;
     json_t *code;
-    bool sends_base; /* the folder's settings go along though there is no CONFIG */
+    bool has_hosts_config; /* which the folder's settings are then no part of */
 } start;
 
 static void start_free(start *st) {
@@ -57,21 +57,24 @@ static json_t *describe_start(const start *st, const char *alias, bool has_code)
     json_t *fields = json_pack("{so}", "argv", jsonx_texts(&argv));
     jsonx_set_text(fields, "alias", alias);
     settings_write_portable(st->here, &text);
-    if (st->name || (text.length && (has_code || st->sends_base)))
+    if (st->name || (text.length && (!st->has_hosts_config || settings_differ_by_host(st->here))))
         jsonx_set(fields, "config",
                   json_pack("{sososb}", "name", jsonx_text(st->name ? st->name : "runner"), "text",
                             jsonx_text(buffer_text(&text)), "is_base", !st->name));
     return fields;
 }
 
-static bool sends_project(const start *st) {
-    return !st->keeper && !str_equal(st->command, "config");
+/* What a config on the host runs is not known here. */
+static bool may_send_project(const start *st, const peer *host) {
+    return !st->keeper && !str_equal(st->command, "config") &&
+           (!st->has_hosts_config || st->args->tail.count ||
+            settings_text(host->settings, "remote.code"));
 }
 
 static json_t *ask_for_offer(peer *p, const void *context, errinfo *err) {
     const start *st = context;
     bool has_code = st->code ? !settings_is(p->settings, "remote.code", "host")
-                             : sends_project(st) && project_would_send(st->here, p->settings);
+                             : may_send_project(st, p) && project_would_send(st->here, p->settings);
     AUTO_JSON *fields = describe_start(st, peer_alias(p), has_code);
     AUTO_MESSAGE answer = {.fields = json_object()};
     jsonx_set(fields, "brings_code", json_boolean(has_code));
@@ -116,7 +119,8 @@ static bool find_code(const start *st, peer *host, json_t **code, errinfo *err) 
     AUTO_STRVEC warnings = {0};
     if (st->code && !settings_is(host->settings, "remote.code", "host"))
         *code = json_incref(st->code);
-    bool ok = !sends_project(st) || project_take(st->here, host->settings, code, &warnings, err);
+    bool ok =
+        !may_send_project(st, host) || project_take(st->here, host->settings, code, &warnings, err);
     output_warnings(&warnings);
     return ok;
 }
@@ -129,14 +133,13 @@ static int start_on(const start *st, const char *alias, bool qualifies, errinfo 
     if (!host || !find_code(st, host, &code, err) ||
         (code && !send_code(st->keeper, host, code, err)))
         return -1;
-    if (!code && !str_equal(st->command, "config") && peer_greet(host, err))
-        output_notice("%s runs its own code, in %s; remote.code = send would send this project's",
-                      alias,
-                      settings_text(host->settings, "remote.dir")
-                          ? settings_text(host->settings, "remote.dir")
-                          : "its home folder");
-    else if (!code && !str_equal(st->command, "config"))
-        return -1;
+    while (!peer_greet(host, err))
+        if (!peer_retries(host, err))
+            return -1;
+    const char *folder = settings_text(host->settings, "remote.dir");
+    if (!code && !str_equal(st->command, "config"))
+        output_notice("%s runs its own code, in %s; with remote.code = send it gets this project's",
+                      alias, folder ? folder : "its home folder");
     AUTO_JSON *fields = describe_start(st, alias, code != NULL);
     if (code)
         json_object_set(fields, "code", code);
@@ -165,7 +168,7 @@ static bool load_sources(start *st, errinfo *err) {
         const char *base = str_after(word, "run.extends=");
         bool is_config = !has_config && (file_exists(word) || !strchr(word, '='));
         has_config |= is_config;
-        st->sends_base |= base && file_exists(base);
+        st->has_hosts_config |= is_config && !file_exists(word);
         if (is_config && file_exists(word))
             sources.config = word;
         else if (!base || !file_exists(base))
@@ -190,13 +193,15 @@ int remote_start(const cli_args *args) {
     AUTO(start_free) start st = {.args = args, .command = args->command->name};
     if (!load_sources(&st, &err))
         return output_error(&err);
-    st.sends_base |= pool_is_named(hosts) || settings_differ_by_host(st.here);
     return start_somewhere(&st, hosts, false);
 }
 
 static bool describe_run(peer *keeper, const char *id, message *answer, errinfo *err) {
     AUTO_JSON *fields = json_pack("{so}", "run", jsonx_text(id));
-    return peer_ask(keeper, "run_describe", fields, NULL, answer, err);
+    while (!peer_ask(keeper, "run_describe", fields, NULL, answer, err))
+        if (!peer_retries(keeper, err))
+            return false;
+    return true;
 }
 
 /* Appends the KEY=VALUE words, and returns the RUN before them or NULL. */

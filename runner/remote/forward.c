@@ -27,7 +27,6 @@ typedef struct {
     const forward_command *command;
     char token[sizeof(uint64_t) * 2 + 1];
     json_t *place;
-    bool has_run;     /* the command was started once */
     bool is_unmarked; /* output was shown that no place accounts for */
     int failures;     /* of logins, in a row */
 } progress;
@@ -166,7 +165,6 @@ static int relay_until_end(relay *r, errinfo *err) {
         }
         double wait = pass_input(r) ? 0 : r->input.length && r->input_open ? 0.002 : 0.1;
         event = shell_receive(session, &r->output.held, &r->errors.held, wait);
-        r->so_far->has_run |= session->pid.known;
         r->so_far->failures = session->pid.known ? 0 : r->so_far->failures;
         if (!pass_both(r, false, err))
             return -1;
@@ -186,7 +184,6 @@ static bool ask_for_start(relay *r, errinfo *err) {
     list_variables(host, r->so_far, &env);
     jsonx_set(r->so_far->command->start, "env", jsonx_texts(&env));
     r->so_far->place = json_pack("{sO*}", "creator", json_object_get(host->greeting, "process"));
-    r->so_far->has_run = true;
     if (!peer_ask(host, "start", r->so_far->command->start, NULL, NULL, err))
         return false;
     buffer_add(&r->output.held, host->output.data, host->output.length);
@@ -205,12 +202,12 @@ static int run_once(peer *host, progress *so_far, errinfo *err) {
     const forward_command *command = so_far->command;
     AUTO_FREE char *script = script_for(host, so_far);
     AUTO(relay_free) relay r = {.host = host, .so_far = so_far, .input_open = command->reads_input};
+    if (!connection_open(host->link, err))
+        return -1;
+    host->has_logged_in = true;
     int status = -1;
     if (command->needs_terminal) {
         AUTO_FREE char *line = shell_command(script);
-        if (!connection_open(host->link, err))
-            return -1;
-        so_far->has_run = true;
         so_far->failures = 0;
         status = connection_interact(host->link, line, err);
     } else if (command->start && !so_far->place
@@ -224,7 +221,7 @@ static int run_once(peer *host, progress *so_far, errinfo *err) {
 }
 
 static bool waits_to_reconnect(peer *host, progress *so_far, errinfo *err) {
-    if (!connection_was_lost(err) || !(so_far->has_run || host->has_answered))
+    if (!connection_was_lost(err) || !host->has_logged_in)
         return false;
     if (!so_far->command->reconnects || so_far->is_unmarked)
         return error_hint(err, "Runs there go on: `runner status --host %s` shows them.",

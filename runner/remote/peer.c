@@ -47,6 +47,9 @@ static bool start(peer *p, errinfo *err) {
     host_add_lenient_prologue(&script, p->settings);
     buffer_add_text(&script, "exec \"$runner\" " SERVE_COMMAND " -- ${missing:+\"$missing\"}");
     p->owed = 1;
+    if (!connection_open(p->link, err))
+        return false;
+    p->has_logged_in = true;
     return shell_start(&p->session, p->link, script.data, err);
 }
 
@@ -161,7 +164,7 @@ bool peer_tell(peer *p, const char *name, const json_t *fields, const buffer *by
 }
 
 bool peer_retries(peer *p, const errinfo *err) {
-    if (!p->link || !connection_was_lost(err) || !p->has_answered ||
+    if (!p->link || !connection_was_lost(err) || !p->has_logged_in ||
         p->failed_logins >= MOST_LOGINS || ++p->retries > MOST_RETRIES)
         return false;
     AUTO_FREE char *text = str_format("%s; trying again", err->text);

@@ -18,8 +18,8 @@ typedef struct {
     buffer output, errors; /* received, and not yet used */
     size_t owed;           /* answers */
     json_t *greeting;      /* {runner: its version, process: its proc_ref}, once it has come */
-    bool has_answered;
-    int failed_logins, retries; /* in a row, and in all */
+    bool has_logged_in, has_answered; /* ever */
+    int failed_logins, retries;       /* in a row, and in all */
 } peer;
 
 #define AUTO_PEER AUTO(peer_free) peer
@@ -42,6 +42,6 @@ bool peer_tell(peer *p, const char *name, const json_t *fields, const buffer *by
 /* Ends the stream and the login. */
 void peer_hang_up(peer *p);
 /* For `do ok = step(p, err); while (!ok && peer_retries(p, err));`. If the error is a lost link to
- * a host that has answered before, it says so, waits a little and returns true, for about a minute
+ * a host that has let it in before, it says so, waits a little and returns true, for about a minute
  * of failed logins in a row. */
 bool peer_retries(peer *p, const errinfo *err);

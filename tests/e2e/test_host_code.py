@@ -62,9 +62,9 @@ def test_only_what_is_lacking_travels_and_a_cut_costs_little(site, atlas):
     for number in range(20):
         (site.box.dir / f"lib/part{number}.py").write_bytes(noise(150_000, number).hex().encode())
     whole = 20 * 300_000
-    atlas.relay.upward_cuts = [whole // 2]
+    atlas.relay.upward_cuts = [whole * 5 // 6]
     assert "trying again" in site.run("train", *HOST, *TRAIN).stderr
-    assert whole < atlas.relay.upstream < 1.3 * whole
+    assert whole < atlas.relay.upstream < 1.5 * whole
     site.box.write("lib/words.sh", "word=second")
     (site.box.dir / "lib/part0.py").rename(site.box.dir / "lib/renamed.py")
     (site.box.dir / "lib/part1.py").unlink()

@@ -164,7 +164,7 @@ def test_watch_shows_all_hosts_outlives_a_cut_and_stops_a_run_there(site, lab):
     site.run("train", "-d", "--host", "bora", *WAITER)
     with Terminal(site.box, "watch", "--host", "all") as terminal:
         terminal.expect("epoch 1 loss 0.5")
-        assert "bora:0" in terminal.text
+        wait_for(lambda: "bora:0" in terminal.text)
         lab[1].relay.cut()
         terminal.expect("unreachable")
         terminal.expect("epoch 1 loss 0.5")
