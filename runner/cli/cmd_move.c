@@ -83,7 +83,7 @@ static int run_move(const cli_args *args) {
         return output_error(&err);
     const char *to = str_equal(cli_value(args, "to"), THIS_MACHINE) ? NULL : cli_value(args, "to");
     AUTO_MOVE m = {0};
-    AUTO_SETTINGS *own = remote_settings(args, NULL, &err);
+    AUTO_SETTINGS *own = remote_settings(args, &err);
     AUTO_PEER *source = own ? remote_peer(own, from, &err) : NULL;
     asked.client = own;
     AUTO_PEER *target = source && move_begin(&m, &asked, source, &err)
