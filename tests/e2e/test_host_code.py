@@ -49,9 +49,9 @@ def test_an_uncommitted_edit_runs_beside_the_hosts_data_and_replaces_nothing(sit
 
 def test_whose_code_runs_is_chosen_and_said(site, atlas):
     atlas.write("project/train.sh", "echo its own")
-    assert "its own code" in site.run("train", *HOST, "gpu.count=0", "remote.code=host", *TRAIN).stderr
+    assert "its own code" in site.run("train", *HOST, "remote.code=host", *TRAIN).stderr
     assert logs(site) == "its own\n"
-    inline = ("gpu.count=0", "--", "sh", "-c", "ls")
+    inline = ("--", "sh", "-c", "ls")
     assert "its own code" in site.run("train", *HOST, *inline).stderr
     assert "lib" not in logs(site)
     site.run("train", *HOST, "on.atlas.remote.code=send", *inline)
@@ -106,7 +106,7 @@ def test_odd_names_stay_text(site, atlas):
 
 
 def test_the_build_runs_there_and_leaves_the_hosts_files(site, atlas):
-    site.box.write("make.sh", "printf '#!/bin/sh\\necho built in %s' \"$HOME\" >tool; chmod +x tool")
+    site.box.write("make.sh", "printf '#!/bin/sh\\necho built in %s' ~ >tool; chmod +x tool")
     old = atlas.write("project/tool", "the user's")
     site.run("train", *HOST, "remote.code=send", "trainer.build=sh make.sh", "--", "./tool")
     assert logs(site) == f"built in {atlas.home}\n" and old.read_text() == "the user's"

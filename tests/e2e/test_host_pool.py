@@ -16,7 +16,8 @@ OLDER = "echo \"runner: there is no command '$1'\" >&2; exit 2"
 
 @pytest.fixture
 def lab(site):
-    site.box.write("runner.properties", "remote.pool = atlas, bora\nremote.timeout = 2m\nrun.name = lm")
+    site.box.write("runner.properties",
+                   "remote.pool = atlas, bora\nremote.timeout = 2m\nrun.name = lm")
     Gpus(site.box, 0)
     return Host(site, "atlas", 1), Host(site, "bora", cards(1, name="NVIDIA A100", memory=80 * GIB))
 
@@ -33,7 +34,8 @@ def test_the_first_free_host_is_taken_and_the_reason_given(site, lab):
     done = site.run("train", "--json", "--host", "atlas,down,bora", *QUICK)
     for words in ("Taking bora", "atlas is busy", "down is unreachable", "bora:lm-2"):
         assert words in done.stderr
-    assert [(run["remote"], run["id"]) for run in json.loads(done.stdout)["runs"]] == [("bora", "lm-2")]
+    [run] = json.loads(done.stdout)["runs"]
+    assert (run["remote"], run["id"]) == ("bora", "lm-2")
     assert str(lab[1].home) in site.run("logs", "bora:lm-2").stdout
 
 
@@ -87,16 +89,18 @@ def test_each_host_gets_its_own_keys(site, lab):
 
 def test_reports_cover_all_hosts_and_this_machine(site, lab):
     for place, rate in (((), 3), (("--host", "atlas"), 1), (("--host", "bora"), 2)):
-        site.run("train", *place, "gpu.count=0", "env.API_TOKEN=hunter2hunter2" + str(rate), "--", "sh",
+        site.run("train", *place, "gpu.count=0", f"env.API_TOKEN=hunter2hunter{rate}", "--", "sh",
                  "-c", "echo epoch 1 val_loss 0.9; echo epoch 2 val_loss 0.$2", "-", "--lr", rate)
     status = report(site, "status", "--host", "all")
     assert [run["remote"] for run in status["runs"]] == ["bora", "atlas", None]
     assert str(lab[1].home) in status["runs"][0]["dir"] and status["unreachable"] == []
-    assert [gpu["remote"] for gpu in report(site, "gpus", "--host", "all")["gpus"]] == ["atlas", "bora"]
+    gpus = report(site, "gpus", "--host", "all")["gpus"]
+    assert [gpu["remote"] for gpu in gpus] == ["atlas", "bora"]
     compared = report(site, "compare", "--host", "all")["runs"]
     assert [(run["remote"], run["differs"]["--lr"]) for run in compared] == [
         ("atlas", "1"), ("bora", "2"), (None, "3")]
-    assert [run["remote"] for run in report(site, "compare", "lm-1", "bora:lm-1")["runs"]] == ["bora", None]
+    named = report(site, "compare", "lm-1", "bora:lm-1")["runs"]
+    assert [run["remote"] for run in named] == ["bora", None]
     assert len(report(site, "energy", "--host", "all")["runs"]) == 3
     for command in (["status"], ["compare"], ["energy"], ["report", "-o", "-"]):
         text = site.run(*command, "--host", "all").stdout
@@ -145,7 +149,8 @@ def test_commands_take_runs_of_several_hosts(site, lab):
     for host in lab:
         site.run("train", "-d", "--host", host.alias, *WAITER)
     site.run("tag", "atlas:lm-1", "good")
-    assert [run["tags"] for run in report(site, "status", "--host", "any", "--tag", "good")["runs"]] == [["good"]]
+    tagged = report(site, "status", "--host", "any", "--tag", "good")["runs"]
+    assert [run["tags"] for run in tagged] == [["good"]]
     (lab[0].home / "go").touch()
     site.run("stop", "bora:lm-1")
     ended = json.loads(site.run("wait", "--json", "atlas:lm-1", "bora:lm-1", expect=3).stdout)

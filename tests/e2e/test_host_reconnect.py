@@ -76,7 +76,8 @@ def test_a_cut_at_any_point_of_the_start_makes_one_run(site):
     for number, (direction, after) in enumerate(cuts, 3):
         setattr(host.relay, direction, [after])
         assert site.run(*start).stdout == f"train-{number}\n"
-    assert len(json.loads(site.run("status", "-a", "--json", *HOST).stdout)["runs"]) == len(cuts) + 2
+    runs = json.loads(site.run("status", "-a", "--json", *HOST).stdout)["runs"]
+    assert len(runs) == len(cuts) + 2
 
 
 def test_wait_outlives_a_link_that_falls_silent(site):
