@@ -1,5 +1,5 @@
-# Tests against real PyTorch, Lightning, Keras and Hugging Face trainers, in an environment of
-# their own. Set RUNNER_TEST_FRAMEWORKS to share one between checkouts.
+# Tests against real frameworks and public trainers, in an environment of their own.
+# Set RUNNER_TEST_FRAMEWORKS to share one between checkouts.
 
 RUNNER_TEST_FRAMEWORKS ?= build/frameworks
 FRAMEWORKS := $(abspath $(RUNNER_TEST_FRAMEWORKS))
@@ -7,6 +7,9 @@ FRAMEWORK_LIST := tests/frameworks/requirements.txt
 # Keras writes event files only through TensorFlow. That lies apart, since the other frameworks and
 # TensorBoard's reader would start to use it if they found it.
 TENSORFLOW_LIST := tests/frameworks/tensorflow.txt
+# uv fetches and unpacks side by side, which pip does not. Its cache shares the environment's files.
+FRAMEWORK_INSTALL := $(FRAMEWORKS)/bin/uv pip install --quiet --cache-dir $(FRAMEWORKS)/cache \
+    --python $(FRAMEWORKS)/bin/python
 
 .PHONY: frameworks test-frameworks
 
@@ -15,12 +18,11 @@ frameworks: ## Install the training frameworks that test-frameworks needs (sever
 	@cmp -s $(FRAMEWORK_LIST) $(FRAMEWORKS)/installed.txt || { \
 	    scripts/setup.sh frameworks && \
 	    $(PYTHON) -m venv $(FRAMEWORKS) && \
-	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir --no-compile \
-	        --requirement $(FRAMEWORK_LIST) && \
+	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir uv==0.13.15 && \
+	    $(FRAMEWORK_INSTALL) --requirement $(FRAMEWORK_LIST) && \
 	    cp $(FRAMEWORK_LIST) $(FRAMEWORKS)/installed.txt; }
 	@cmp -s $(TENSORFLOW_LIST) $(FRAMEWORKS)/tensorflow/installed.txt || { \
-	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir --no-compile --upgrade \
-	        --target $(FRAMEWORKS)/tensorflow --requirement $(TENSORFLOW_LIST) && \
+	    $(FRAMEWORK_INSTALL) --target $(FRAMEWORKS)/tensorflow --requirement $(TENSORFLOW_LIST) && \
 	    cp $(TENSORFLOW_LIST) $(FRAMEWORKS)/tensorflow/installed.txt; }
 
 test-frameworks: frameworks ## Run the tests that use real training frameworks
