@@ -124,6 +124,8 @@ static void apply_open(observation *seen, const observer_record *record, observe
     }
     if (origin == OBSERVED_CREATED || origin == OBSERVED_TRUNCATED) {
         file->origin = file->origin == OBSERVED_CREATED ? OBSERVED_CREATED : origin;
+        file->began_before =
+            file->began.order == record->at.order ? (observed_moment){0} : file->began;
         file->began = record->at;
         file->stamp = record->stamp;
     }

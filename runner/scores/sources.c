@@ -261,6 +261,7 @@ static source *source_for(score_sources *sources, const char *table) {
         start_join(sources);
     tracker *own = score_reader_tracker(added->reader);
     added->table = str_dup(table);
+    own->set.is_table = table != NULL;
     if (!table)
         added->events = scalars_new(own, sources->options.on_point ? take_point : NULL, added);
     join_add(sources->join, own, table ? phase_of_table(table) : 0);

@@ -90,3 +90,34 @@ def test_a_save_does_not_last_until_the_next_takes_its_name(box):
     assert spans
     for began, ended in spans:
         assert not any(float(began) < float(saved) < float(ended) - 0.1 for saved in run.notes())
+
+
+def test_an_epoch_that_is_appended_to_a_table_again_replaces_the_first(box):
+    Saver(box, """
+        put("results.csv", "epoch,loss,val_loss\\n1,3,0.75\\n2,2,0.5\\n3,1.5,0.125\\n")
+        save("last.pt")
+        die()
+        """, """
+        print("3,1.25,0.375\\n4,1,0.25", file=open("results.csv", "a"), flush=True)
+        """).crash_and_resume("trainer.resumeArgs=--resume")
+    points = box.json("scores", "-n", "9")["points"]
+    assert [(point["loss"], point["val_loss"]) for point in points] == [
+        (3, 0.75), (2, 0.5), (1.25, 0.375), (1, 0.25)]
+
+
+def test_the_best_weights_are_validated_again_at_the_end(box):
+    """Ultralytics first writes both its files anew, without the optimizer."""
+    run = Saver(box, """
+        for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
+            print(f"epoch {epoch}/3 loss {1 / epoch:.3f}\\nval_accuracy {score}")
+            for name in ["last.pt", "best.pt"][:1 + (epoch < 3)]:
+                save(name, epoch, epoch=epoch - 1)
+                epoch < 3 and await_listed(name)
+        print("3 epochs completed")
+        for name in "last.pt", "best.pt":
+            save(name, load(name), epoch=-1)
+        load("best.pt")
+        print("Validating best.pt...\\nval_accuracy 0.75")
+        """).train()
+    assert run.by_name("score") == {"last.pt": 0.5, "best.pt": 0.75}
+    assert run.best() == 2

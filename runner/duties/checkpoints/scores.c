@@ -104,33 +104,66 @@ static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
     return facts;
 }
 
-/* What it has loaded since it last trained may be all that it saved: the best weights, again. */
-static const catalog_entry *loaded_before(const ckpt_duty *d, const catalog_entry *entry,
-                                          const save_facts *facts) {
-    const catalog *c = &d->catalog;
+/* Whether the trainer has read that file, as it was after `since`, between its last training and
+ * this save. What it read may then be all that it saved. */
+static bool was_loaded_for(const ckpt_duty *d, const catalog_entry *entry, const save_facts *facts,
+                           const char *real, double since) {
     const timeline *line = &d->reports;
-    opt_int place = timeline_place(line, &facts->began);
-    size_t trained = (size_t)place.value;
+    size_t trained = (size_t)timeline_place(line, &facts->began).value;
     while (trained > 0 && !line->reports[trained - 1].trains)
         trained--;
-    if (!trained || entry->numbered || entry->touched == 0 ||
-        !line->reports[trained - 1].offset.known)
-        return NULL;
-    AUTO_SCOPE scope = scope_of(supervisor_resolved(d->sup), c->run_id);
+    const observed_read *read = observe_find_read(&d->seen, entry->attempt, real);
+    if (!trained || !read || !line->reports[trained - 1].offset.known)
+        return false;
+    /* It may have read the new file since. */
+    const observed_moment *when = read->last.time <= entry->touched ? &read->last : &read->first;
+    return when->log_length >= line->reports[trained - 1].offset.value && when->time > since &&
+           when->time <= entry->touched;
+}
+
+/* The checkpoint that it has loaded and saved again, such as the best weights; or NULL. */
+static const catalog_entry *loaded_before(const ckpt_duty *d, const catalog_entry *entry,
+                                          const save_facts *facts, const catalog_scope *scope) {
+    const catalog *c = &d->catalog;
     for (size_t i = c->count; i > 0; i--) {
         const catalog_entry *source = &c->entries[i - 1];
-        if (source == entry || source->began.time.value >= entry->began.time.value ||
+        if (source->began.time.value >= entry->began.time.value ||
+            source->began.offset.value >= entry->began.offset.value ||
             !(str_equal(source->path, entry->path) ||
               (source->is_called_best && !entry->is_called_best && entry->is_export)))
             continue;
-        AUTO_FREE char *real = scope_real(&scope, source->path);
-        const observed_read *read = observe_find_read(&d->seen, entry->attempt, real);
-        if (read && read->last.log_length >= line->reports[trained - 1].offset.value &&
-            read->last.time > source->touched && read->last.time <= entry->touched &&
-            source->began.offset.value < entry->began.offset.value)
+        AUTO_FREE char *real = scope_real(scope, source->path);
+        if (was_loaded_for(d, entry, facts, real, source->touched))
             return source;
     }
     return NULL;
+}
+
+/* False unless it is an earlier save that was loaded and saved again. If that was in the same
+ * place, the earlier one may have gone before the catalogue had it. */
+static bool link_of_resaved(const ckpt_duty *d, const catalog_entry *entry, const save_facts *facts,
+                            bool over, score_link *link) {
+    if (entry->numbered || entry->touched == 0)
+        return false;
+    AUTO_SCOPE scope = scope_of(supervisor_resolved(d->sup), d->catalog.run_id);
+    AUTO_FREE char *real = scope_real(&scope, entry->path);
+    const catalog_entry *source = loaded_before(d, entry, facts, &scope);
+    const observed_file *file = observe_find(&d->seen, real);
+    observed_moment before = file && file->began.time == entry->began.time.value
+                                 ? file->began_before
+                                 : (observed_moment){0};
+    if (before.attempt == entry->attempt && before.log_length < entry->began.offset.value &&
+        !(source && source->began.time.value >= before.time) &&
+        was_loaded_for(d, entry, facts, real, before.time)) {
+        save_facts earlier = {.began = {{facts->began.time.known, before.time},
+                                        before.rank,
+                                        known_int(before.log_length)}};
+        *link = score_link_find(&d->reports, &(save_series){0}, &earlier, over);
+        return true;
+    }
+    if (source)
+        *link = (score_link){source->link, source->scores};
+    return source != NULL;
 }
 
 /* With no report yet, a trainer may be silent, or behind a wrapper that holds its output back. */
@@ -152,10 +185,10 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
     const save_series *series = series_of(d, entry);
     save_facts facts = facts_of(d, entry);
-    const catalog_entry *source = line->count ? loaded_before(d, entry, &facts) : NULL;
-    if (source)
-        return (score_link){source->link, source->scores};
-    score_link link = score_link_find(line, series, &facts, over);
+    score_link link;
+    if (line->count && link_of_resaved(d, entry, &facts, over, &link))
+        return link;
+    link = score_link_find(line, series, &facts, over);
     if (link.state == LINK_OPEN && line->count == 0 && series->count - facts.ordinal > 2 &&
         !may_report_late(d, entry))
         link.state = LINK_TOLD;

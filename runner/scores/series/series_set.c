@@ -206,6 +206,13 @@ static void elect_loss(series_set *set, series *s) {
     }
 }
 
+/* Nothing in a table shows where a restarted trainer began to append, but that it has had one row
+ * an epoch and now has a second. */
+static bool replays_epoch(const series_set *set, const series *s, const line_entry *entry) {
+    return set->is_table && set->attempt > 0 && !entry->own_step && s->total > 1 &&
+           entry->at.epoch - s->samples[0].at.epoch + 1 == (double)s->total;
+}
+
 /* Prepares for a loss at the entry's position, dropping any steps that it replays. False if it only
  * repeats the last one. */
 static bool admit_loss(series_set *set, series *s, const line_entry *entry, double value,
@@ -228,6 +235,11 @@ static bool admit_loss(series_set *set, series *s, const line_entry *entry, doub
         entry->line->map->episodic ||
         (entry->count_complete && series_set_compare(set, at, s->samples[0].at) == 0 &&
          !entry->line->map->bar);
+    if (order == 0 && replays_epoch(set, s, entry)) {
+        for (size_t i = 0; i < set->count; i++)
+            rewind_series(set, set->series[i], at, true);
+        return true;
+    }
     if (order == 0 && !resumed)
         return (!entry->own_step || step_repeats) && sum != s->line_sum;
     if (starts_stage(set, s, entry, value))

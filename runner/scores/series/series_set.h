@@ -23,6 +23,7 @@ typedef struct {
     series trace;        /* every redrawing of the loss, while one bar is all that there is */
     unsigned attempt;
     bool stage_announced; /* since the last loss */
+    bool is_table;        /* of a score file in CSV or JSON lines */
     bool in_summary;      /* the last line with scores repeated an earlier one */
     bool at_end;          /* the last loss came at its counters' totals */
 } series_set;
