@@ -4,6 +4,7 @@ import re
 
 from support.harness import ROOT
 from support.saver import Saver
+from support.tfevents import scalar, write
 
 EVENTS = f"sys.path.append({str(ROOT / 'tests' / 'support')!r}); from tfevents import *\n"
 
@@ -121,3 +122,11 @@ def test_the_best_weights_are_validated_again_at_the_end(box):
         """).train()
     assert run.by_name("score") == {"last.pt": 0.5, "best.pt": 0.75}
     assert run.best() == 2
+
+
+def test_the_luckiest_episode_of_a_closing_evaluation_is_not_best(box):
+    episodes = [scalar(tag, 50 * number, value) for number in range(1, 21)
+                for tag, value in [("losses/td_loss", 0.5), ("charts/episodic_return", 20)]]
+    closing = [scalar("eval/episodic_return", *each) for each in enumerate([10, 90, 20, 30])]
+    write(box.dir / "runs", *episodes, *closing)
+    assert box.json("scores", "runs")["best"]["value"] == 20
