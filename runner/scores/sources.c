@@ -63,8 +63,21 @@ static bool is_only_last_word(const series *logged, const series *from_file) {
     return logged->total == 1 && logged->origin != ORIGIN_STEP && from_file->total > 2;
 }
 
+/* A file may be a moment ahead with the first validation, but only the log's has a place among the
+ * saves. */
+static void let_log_lead(joined_series *score) {
+    const series *logged = score->members[JOIN_LOG];
+    if (logged->reported || !logged->validation || logged->open)
+        return;
+    for (size_t file = JOIN_LOG + 1; file < JOIN_MOST_SOURCES; file++)
+        if (score->members[file] && score->members[file]->total == 1)
+            score->members[file]->reported = false;
+}
+
 static bool may_report(joined_series *score, size_t number) {
     series *own = score->members[number];
+    if (number == JOIN_LOG)
+        let_log_lead(score);
     for (size_t other = 0; other < JOIN_MOST_SOURCES; other++) {
         const series *rival = score->members[other];
         if (other == number || !rival || !rival->reported)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.harness import ROOT
 from support.saver import Saver
 from support.tfevents import scalar, write
@@ -56,15 +58,22 @@ def test_a_table_that_is_flushed_late_gives_no_save_another_score(box):
     assert [entry["score"] for entry in run.catalog()][1:] == [None, None]
 
 
-def test_events_of_each_batch_do_not_take_the_first_epoch_from_the_log(box):
-    run = Saver(box, EVENTS + """for epoch, score in enumerate([0.25, 0.5, 0.75], 1):
+@pytest.mark.parametrize("batches", [1, 3])
+def test_events_of_each_batch_do_not_displace_the_logs_validation(box, batches):
+    run = Saver(box, EVENTS + f"batches = {batches}" + """
+import subprocess
+for epoch, score in enumerate([0.25, 0.5, 0.75], 1):
     print(f"Train Epoch: {epoch} [0/99 (0%)] Loss: 2.5")
     write("logs", *[scalar("loss/train", 4 * epoch + batch, 2.5) for batch in range(4)],
-          scalar("steps_per_sec/valid", epoch - 1, 9))
+          *[scalar("loss/valid", (epoch - 1) * batches + batch, score - batch / 16)
+            for batch in range(batches)])
+    while b"loss/valid" not in subprocess.check_output([RUNNER, "status", "--json"]) and epoch == 1:
+        time.sleep(0.05)
     print(f"    epoch : {epoch}\\n    val_loss : {score}")
     save(f"out/checkpoint-epoch{epoch}.pth", epoch)
     await_listed(f"out/checkpoint-epoch{epoch}.pth")""").train()
     assert [entry["score"] for entry in run.catalog()] == [0.25, 0.5, 0.75]
+    assert box.json("scores")["best"]["value"] == 0.25
 
 
 def test_a_score_in_the_log_and_under_a_longer_name_in_a_table_is_one(box):

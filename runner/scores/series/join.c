@@ -81,7 +81,8 @@ static void link_series(series_join *join, size_t source, series *member) {
     bool is_loss = member == join->sources[source].set->loss && seen.origin;
     joined_series *score = score_for(join, source, &seen, is_loss);
     join->set.names_dropped |= !score;
-    if (!score)
+    /* A file's value for each batch is no match for the log's for the whole pass. */
+    if (!score || (member->per_batch && score->members[JOIN_LOG]))
         return;
     score->members[source] = member;
     const series *loss = join->set.loss;
@@ -131,7 +132,8 @@ static void describe(const series_join *join, joined_series *score) {
         score->shown.not_finite = 0;
     if (!file)
         return;
-    score->shown.doubtful = score->shown.per_batch = false;
+    score->shown.doubtful = false;
+    score->shown.per_batch = score->members[file]->per_batch;
     if (score->members[file]->total > score->shown.total)
         score->shown.total = score->members[file]->total;
 }

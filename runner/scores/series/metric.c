@@ -90,16 +90,9 @@ static bool is_one_off(const series_set *set, const series *s) {
     return false;
 }
 
-/* The episodes of one evaluation after training, which CleanRL numbers from 0 in place of steps. */
-static bool lists_episodes(const series_set *set, const series *s) {
-    const score_sample *last = series_last(s), *trained = series_last(set->loss);
-    return s->reward == REWARD_EPISODE && trained && last->at.step == last->index &&
-           trained->at.step > last->at.step && trained->serial < s->samples[0].serial;
-}
-
 /* A whole pass comes before one batch. The test set only stands in for a missing validation set. */
 static int rate_held_out(const series_set *set, const series *s, int worth) {
-    if (!s->validation || !worth || lists_episodes(set, s))
+    if (!s->validation || !worth || (s->per_batch && s->reward))
         return 0;
     int standing = 4 * !s->per_batch + 2 * !is_one_off(set, s) + ((s->phase & WORD_VALID) != 0);
     return standing * MERIT_COUNT + worth;

@@ -164,6 +164,13 @@ static bool has_broken_gradient(const scalar_reader *reader) {
     return false;
 }
 
+/* Whether its steps count the batches or episodes of an evaluation, with no training between. */
+static bool goes_on_evaluating(const scalar_reader *reader, const known_tag *tag, const series *s) {
+    const score_sample *last = series_last(s), *trained = series_last(reader->tracker->set.loss);
+    return s->validation && !*tag->part && last && trained && trained->serial < last->serial &&
+           reader->at.step == last->at.step + 1 && reader->at.step < trained->at.step;
+}
+
 static void record(scalar_reader *reader, known_tag *tag, double value) {
     series_set *set = &reader->tracker->set;
     parsed_line line = {.map = &tag->map};
@@ -172,6 +179,7 @@ static void record(scalar_reader *reader, known_tag *tag, double value) {
     if (!s || !admit(reader, tag, s, value))
         return;
     s->steps = STEPS_RUN_ON;
+    s->per_batch |= s->total == 1 && goes_on_evaluating(reader, tag, s);
     bool hides_nan = s->origin && value == 0 && has_broken_gradient(reader);
     s->hides_nan |= hides_nan;
     series_set_append(set, s, &entry, hides_nan ? NAN : value, &reader->result);
