@@ -98,17 +98,31 @@ static void search_named(search *s, const catalog *c, bool ended) {
         str_format("%" PRId64, tree.shape.stamp);
 }
 
+static void name_other_parts(candidate_list *list, const catalog *c, const catalog_entry *model) {
+    const char *first = NULL;
+    size_t count = 0;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(c, model, part));)
+        if (part != model && count++ == 0)
+            first = part->name;
+    if (count)
+        list->note = str_format("%s was saved with %zu more file%s, such as %s; pull %s by name.",
+                                model->name, count, count == 1 ? "" : "s", first,
+                                count == 1 ? "it" : "them");
+}
+
 static void search_latest(search *s, const catalog *c, bool ended) {
     const catalog_entry *latest = catalog_latest_own(c);
     if (!latest)
         return;
     candidate_entry(s->list, c, latest, ended);
+    name_other_parts(s->list, c, latest);
     AUTO_JSON *offered = json_object();
     json_object_set_new_nocheck(offered, latest->path, json_true());
     for (size_t i = c->count; i-- > 0;) {
         const catalog_entry *entry = &c->entries[i];
         if (!catalog_is_usable(entry) || entry->attempt == 0 ||
-            json_object_get(offered, entry->path))
+            json_object_get(offered, entry->path) ||
+            (!s->query->follows && entry->part != latest->part))
             continue;
         json_object_set_new_nocheck(offered, entry->path, json_true());
         candidate_entry(s->list, c, entry, ended);
@@ -117,8 +131,10 @@ static void search_latest(search *s, const catalog *c, bool ended) {
 
 static void search_best(search *s, const catalog *c, bool ended) {
     const catalog_entry *best = catalog_best(c);
-    if (best)
-        candidate_entry(s->list, c, best, ended);
+    if (!best)
+        return;
+    candidate_entry(s->list, c, best, ended);
+    name_other_parts(s->list, c, best);
 }
 
 /* Among several runs, the best of a sweep's trials stands for each of them. */

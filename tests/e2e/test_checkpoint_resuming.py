@@ -55,6 +55,16 @@ def test_one_that_reads_its_checkpoint_and_counts_from_the_start_does_not_destro
     assert (1, 3) in [mark_of(entry["path"]) for entry in run.catalog()]
 
 
+def test_those_that_were_too_many_to_copy_are_moved_out_of_a_fresh_starts_way(box):
+    run = Saver(box, EPOCHS.format(1, 104), """
+        print("epoch 1 loss 1")
+        while os.path.exists("out/epoch_102.pt"): time.sleep(0.02)
+        save("out/epoch_102.pt", "new")
+    """).train(RESUME_ARGS)
+    box.run("resume")
+    assert (1, 102) in [mark_of(entry["path"]) for entry in run.catalog()]
+
+
 def test_a_single_file_survives_a_fresh_start(box):
     run = Saver(box, """
         for step in [300, 350] if sys.argv[1] == "1" else [50]:

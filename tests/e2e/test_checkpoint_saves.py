@@ -52,6 +52,7 @@ def test_the_model_is_handed_over_and_pruning_takes_all_parts(box):
     run = Saver(box, three_saves(parts, "pass"), TELL + "; load(FROM)")
     run.crash_and_resume("checkpoint.keep=1")
     assert run.notes() == ["model20.pt"]
+    assert "saved with 3 more files" in box.run("pull", "--latest", "got/").stderr
     assert run.files() == sorted(part.format(s=20) for part in parts)
 
 

@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "checkpoint/contents.h"
 #include "checkpoint/names.h"
+#include "checkpoint/pointer.h"
 #include "checkpoint/verify.h"
 
 #include <assert.h>
@@ -50,6 +51,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_SETS sets = checkpoint_sets_among(&names);
     for (size_t i = 0; i < sets.count; i++)
         assert(checkpoint_sets_find(&sets, sets.items[i].prefix) == &sets.items[i]);
+
+    AUTO_FREE char *text = str_ndup((const char *)file.bytes, file.size);
+    checkpoint_pointer pointer = {name, NULL, text};
+    checkpoint_pointer_names(&pointer, "/out/step_1.pt");
+    checkpoint_pointer_favours(&pointer, "/out/step_1.pt");
 
     AUTO_FREE char *series = checkpoint_name_series(name);
     checkpoint_name_classify(name, true, NULL);

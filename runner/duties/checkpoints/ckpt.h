@@ -73,6 +73,7 @@ typedef struct {
     json_t *in_survey;       /* those of them that the running one is looking at */
     size_t reads_judged;     /* by continuation.c */
     int64_t counters_judged; /* of that attempt, likewise */
+    int64_t began_afresh;    /* the attempt that was seen to, or 0 */
     bool warned_of_proof, warned_of_rival;
 
     folder_watch watch;
@@ -146,7 +147,15 @@ void ckpt_forget_series(ckpt_duty *d);
 
 /* plan.c */
 /* In the order in which they are done: first what protects, then what frees room. */
-typedef enum { TASK_DROP_COPY, TASK_COPY, TASK_PRUNE, TASK_HASH, TASK_PACK, TASK_NONE } ckpt_task;
+typedef enum {
+    TASK_DROP_COPY,
+    TASK_SET_ASIDE,
+    TASK_COPY,
+    TASK_PRUNE,
+    TASK_HASH,
+    TASK_PACK,
+    TASK_NONE
+} ckpt_task;
 /* One for each entry, for the caller to free. */
 NEVER_NULL ckpt_task *ckpt_plan(ckpt_duty *d);
 

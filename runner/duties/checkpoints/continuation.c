@@ -139,6 +139,7 @@ void ckpt_judge_continuation(ckpt_duty *d, bool over) {
         has_trained && (counters == BEGAN_AGAIN || !observe_may_miss_read(&d->seen, given));
     if (!is_afresh && !over && !has_saved(d, attempt))
         return;
+    d->began_afresh = is_afresh ? number : 0;
     if (has_trained)
         spare_earlier(d, attempt, is_afresh);
     if (is_afresh)

@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "catalog/remove.h"
 #include "checkpoint/copy.h"
+#include "checkpoint/move.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 #include "os/disk.h"
@@ -48,9 +49,12 @@ static bool carry_out(const ckpt_duty *d, ckpt_task what, const catalog_entry *e
                       errinfo *err) {
     const catalog *c = &d->catalog;
     AUTO_FREE char *path = catalog_path_at(c, e, PLACE_ORIGINAL);
+    AUTO_FREE char *aside = catalog_path_at(c, e, PLACE_ASIDE);
     switch (what) {
     case TASK_DROP_COPY:
         return catalog_remove_copy(c, e, err);
+    case TASK_SET_ASIDE:
+        return catalog_is_at(c, e, PLACE_ORIGINAL) && checkpoint_move(path, aside, err);
     case TASK_COPY:
         return ckpt_make_copy(d, e, sum, err);
     case TASK_PRUNE:
@@ -63,7 +67,8 @@ static bool carry_out(const ckpt_duty *d, ckpt_task what, const catalog_entry *e
 }
 
 static json_t *outcome_of(const ckpt_duty *d, ckpt_task what, const catalog_entry *e) {
-    static const char *const verbs[] = {"remove the copy of", "copy", "remove", "read", "compress"};
+    static const char *const verbs[] = {
+        "remove the copy of", "move", "copy", "remove", "read", "compress"};
     json_t *outcome = json_object();
     digest_text sum = {0};
     errinfo trouble = {0};

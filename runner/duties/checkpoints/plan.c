@@ -32,6 +32,7 @@ typedef struct {
     bool guards;   /* the trainer's own rotation may remove the last healthy one */
     bool is_short; /* of room */
     bool may_restart_afresh;
+    bool began_afresh; /* the running attempt, without its checkpoint */
     int64_t attempt;
     const strvec *holds; /* of the runs that were given one of its checkpoints */
     json_t *tally_index;
@@ -141,6 +142,10 @@ static ckpt_task task_of(plan *p, const catalog_entry *e) {
     count_in(p, tally, e);
     if (e->copied && !keeps_copy)
         return TASK_DROP_COPY;
+    /* A copy might not fit, or come too late. */
+    if (p->began_afresh && e->spared && !e->copied && e->place == PLACE_ORIGINAL &&
+        catalog_may_change(e))
+        return TASK_SET_ASIDE;
     if (!e->copied && !e->memo.copy_refused && wants_copy(p, e))
         return TASK_COPY;
     if (thinning != TASK_PRUNE && !e->sha256.hex[0] && e->place == PLACE_ORIGINAL && e->attempt > 0)
@@ -210,6 +215,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .guards = d->phase == PHASE_RUN && fears_rotation(d),
               .is_short = ckpt_space_is_short(d),
               .may_restart_afresh = ckpt_continuation_is_open(d),
+              .began_afresh =
+                  d->phase == PHASE_RUN && attempt && d->began_afresh == attempt->number,
               .attempt = attempt ? attempt->number : 0,
               .holds = &holds,
               .tally_index = tally_index};
