@@ -73,7 +73,8 @@ static uint64_t log_length(void) {
     return (uint64_t)log.st_size + (leads_to_log ? __fpending(standard_output) : 0);
 }
 
-/* A write beyond the process's limit on file sizes would kill it. */
+/* A write beyond the process's limit on file sizes would kill it. Half is left, as other processes
+ * append meanwhile. */
 static bool has_room(record_file *file, int64_t size) {
     struct rlimit most;
     if (syscall(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &most) != 0)
@@ -82,7 +83,7 @@ static bool has_room(record_file *file, int64_t size) {
         budget_tighten();
     if (size >= file->limit)
         file->is_open = false;
-    return file->is_open && (rlim_t)size + (1 << 20) < most.rlim_cur;
+    return file->is_open && (rlim_t)size + RECORD_PATHS_LIMIT < most.rlim_cur / 2;
 }
 
 static void append(record_file *file, note *n) {
