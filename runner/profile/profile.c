@@ -11,7 +11,8 @@ const char *const time_kind_names[TIME_KINDS] = {"startup", "training", "validat
 
 enum { FEWEST_SECONDS = 4, FEWEST_SAVES = 3 };
 /* Percentages. Behind a slow loader a ResNet-50 keeps 5% of the multiprocessors busy; large matrix
- * products keep over 90% busy, with 76% on float32 or 88% on tensor cores. */
+ * products keep over 90% busy, with 76% on float32 or 88% on tensor cores. The kernels of a small
+ * transformer fill half of them. */
 enum {
     MUCH_SAVING = 20,
     MUCH_SHARED = 20,
@@ -19,7 +20,8 @@ enum {
     WIDE_LOAD_GAP = 30,
     WIDE_CLOCK_GAP = 20,
     BUSY_ENOUGH = 75,
-    SMALL_KERNELS = 45,   /* of the multiprocessors, while any kernel runs */
+    SMALL_KERNELS = 65,   /* of the multiprocessors, while any kernel runs */
+    TINY_KERNELS = 40,    /* the same, so few that even a busy GPU is mostly empty */
     TOO_FEW_LAUNCHES = 3, /* a host that does nothing but launch keeps a GPU busier than this */
     MUCH_FP32 = 20,
     NO_TENSOR = 2,
@@ -163,7 +165,8 @@ static bool blame_input(run_profile *p, double waiting) {
 static bool waits_for_the_host(run_profile *p) {
     double busy = spread_of(p, GPU_BUSY).mean.value, workers = round(cpu_mean(p, CPU_WORKERS));
     opt_real sm = spread_of(p, GPU_SM).mean;
-    bool kernels_are_small = sm.known && 100 * sm.value < SMALL_KERNELS * busy;
+    double small = busy < BUSY_ENOUGH ? SMALL_KERNELS : TINY_KERNELS;
+    bool kernels_are_small = sm.known && 100 * sm.value < small * busy;
     bool workers_keep_up = workers >= 1 && cpu_mean(p, CPU_WORKER_CORES) < WORKING * workers;
     if (busy >= BUSY_ENOUGH && !kernels_are_small)
         return false;
@@ -177,7 +180,11 @@ static bool waits_for_the_host(run_profile *p) {
             "The GPU waits for the trainer's own process %.0f%% of the time; without the "
             "GPU's counters, loading data cannot be told from launching small kernels.",
             100 - busy);
-    return conclude(p, "launch_bound", "Use a larger batch, or CUDA graphs.",
+    return conclude(p, "launch_bound",
+                    workers < 1 && busy < BUSY_ENOUGH
+                        ? "Use a larger batch, or CUDA graphs; if the trainer also decodes its "
+                          "data, move that to workers."
+                        : "Use a larger batch, or CUDA graphs.",
                     "The kernels are too small to fill the GPU: it is busy %.0f%% of the time, "
                     "while the trainer uses %.1f cores to launch them.",
                     busy, cpu_mean(p, CPU_TRAINER));

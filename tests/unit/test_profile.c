@@ -26,6 +26,8 @@ TEST(a_waiting_gpu_is_blamed_on_whoever_works_flat_out) {
     assert_string_equal(judged(19, 15, 1, 0, 0).advice, "Load the data in worker processes.");
     assert_string_equal(judged(1, 0.1, 1, 0, 0).verdict, "input_bound");
     assert_string_equal(judged(30, 4, 1, 0, 0).verdict, "launch_bound");
+    assert_string_equal(judged(15, 7.3, 1, 0, 0).verdict, "launch_bound");
+    assert_string_equal(judged(95, 55, 1, 4, 1).verdict, "healthy");
     assert_string_equal(judged(90, 10, 1, 0, 0).verdict, "launch_bound");
     assert_string_equal(judged(30, -1, 1, 4, 0.3).verdict, "launch_bound");
     assert_null(judged(30, -1, 1, 0, 0).verdict);
