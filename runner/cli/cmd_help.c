@@ -6,22 +6,42 @@
 
 #include <string.h>
 
-int help_show_overview(cli_table commands) {
+/* A task's heading has no name. */
+static const struct {
+    const char *name, *text;
+} overview[] = {
+#define TASK(title) {NULL, title},
+#define LISTED(name, brief) {#name, brief},
+#define COMMAND(name)
+#include "cli/commands.def"
+};
+
+/* Two commands a line, to fit 24 lines of 80 columns. */
+int help_show_overview(void) {
+    enum { NAME_WIDTH = 13, TEXT_WIDTH = 27 };
     view_style style = output_style();
-    AUTO_TABLE list = table_new(&style, "|");
-    list.indent = 2;
-    for (cli_table each = commands; *each; each++) {
-        if ((*each)->summary) {
-            table_cell_toned(&list, TONE_BOLD, (*each)->name);
-            table_cell(&list, (*each)->summary);
-        }
-    }
     AUTO_BUFFER out = {0};
-    buffer_add_text(&out, "runner takes a training program from a config file to a finished model."
-                          "\n\nUsage: runner COMMAND [ARGUMENTS]\n\n");
-    table_render(&list, &out);
-    buffer_add_text(&out, "\n`runner help COMMAND` explains one, and `runner help keys` lists the "
-                          "config's keys.\n");
+    buffer_add_text(&out,
+                    "Usage: runner COMMAND [ARGUMENTS], as in: runner train -- python train.py");
+    bool starts_line = true;
+    for (size_t i = 0; i < COUNT_OF(overview); i++) {
+        const char *name = overview[i].name;
+        if (!name) {
+            buffer_addf(&out, "\n%s", overview[i].text);
+            starts_line = true;
+            continue;
+        }
+        if (starts_line)
+            buffer_add_text(&out, "\n  ");
+        else
+            buffer_addf(&out, "%*s", TEXT_WIDTH - (int)strlen(overview[i - 1].text), "");
+        style_add(&out, &style, TONE_BOLD, name);
+        buffer_addf(&out, "%*s%s", NAME_WIDTH - (int)strlen(name), "", overview[i].text);
+        starts_line = !starts_line;
+    }
+    buffer_add_text(
+        &out,
+        "\n`runner help COMMAND` explains one; `runner help keys` lists the config's keys.\n");
     return output_text(&out);
 }
 
@@ -50,7 +70,7 @@ int help_show_command(const cli_command *command) {
 static int run_help(const cli_args *args) {
     const char *topic = cli_word(args, 0);
     if (!topic)
-        return help_show_overview(args->all);
+        return help_show_overview();
     errinfo err;
     const cli_command *command = cli_find_command(args->all, topic, &err);
     if (command)

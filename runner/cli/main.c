@@ -40,10 +40,10 @@ int main(int argc, char **argv) {
     occupy_standard_streams();
     caller_adopt();
     if (argc < 2)
-        return help_show_overview(cli_commands);
+        return help_show_overview();
     bring_command_forward(argv + 1);
     if (str_equal(argv[1], "--help") || str_equal(argv[1], "-h"))
-        return help_show_overview(cli_commands);
+        return help_show_overview();
     if (str_equal(argv[1], "--version") || str_equal(argv[1], "-V"))
         return show_version();
 

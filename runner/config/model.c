@@ -201,3 +201,7 @@ bool model_blame(const setting *item, errinfo *err) {
     return error_wrap(err, "%s: %.*s = %.*s%s", item->origin, SHOWN_VALUE, item->key, SHOWN_VALUE,
                       item->written, is_long ? "..." : "");
 }
+
+const char *settings_folder(const settings *s) {
+    return s->folder;
+}

@@ -218,18 +218,26 @@ static void write_escaped(buffer *out, const char *text, text_role role) {
     }
 }
 
-static void write_line(buffer *out, const char *key, const char *value, text_role role) {
+static void write_line(buffer *out, const char *key, const char *separator, const char *value,
+                       text_role role) {
     write_escaped(out, key, AS_KEY);
-    buffer_add_char(out, '=');
+    buffer_add_text(out, separator);
     write_escaped(out, value, role);
     buffer_add_char(out, '\n');
 }
 
 void properties_write(buffer *out, const char *key, const char *value) {
-    write_line(out, key, value, is_variable(key) ? AS_VARIABLE : AS_VALUE);
+    write_line(out, key, "=", value, is_variable(key) ? AS_VARIABLE : AS_VALUE);
+}
+
+static text_role exact_role(const char *key) {
+    return is_variable(key) || properties_is_trainers(key) ? AS_VARIABLE : AS_VALUE;
 }
 
 void properties_write_exactly(buffer *out, const char *key, const char *value) {
-    write_line(out, key, value,
-               is_variable(key) || properties_is_trainers(key) ? AS_VARIABLE : AS_VALUE);
+    write_line(out, key, "=", value, exact_role(key));
+}
+
+void properties_write_for_editing(buffer *out, const char *key, const char *value) {
+    write_line(out, key, " = ", value, exact_role(key));
 }

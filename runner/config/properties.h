@@ -12,5 +12,7 @@ void properties_write(buffer *out, const char *key, const char *value);
 NEVER_NULL char *properties_undouble(const char *pattern);
 /* The same, so that runner too reads a trainer's key with its quotes and last blanks. */
 void properties_write_exactly(buffer *out, const char *key, const char *value);
+/* The same, with spaces around the `=`. */
+void properties_write_for_editing(buffer *out, const char *key, const char *value);
 /* Whether the key, or the one that it sets in a branch, is none of runner's. */
 bool properties_is_trainers(const char *key);

@@ -58,6 +58,8 @@ settings *settings_for_host(const settings *s, const char *alias, errinfo *err);
 settings *settings_reaching(const settings *stored, const settings *today, errinfo *err);
 /* Whether there is any on.ALIAS.KEY. */
 bool settings_differ_by_host(const settings *s);
+/* Where they were loaded. */
+const char *settings_folder(const settings *s);
 settings *settings_copy(const settings *s);
 void settings_free(settings **s);
 #define AUTO_SETTINGS AUTO(settings_free) settings

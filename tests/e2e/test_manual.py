@@ -21,7 +21,13 @@ def man_page(box, name):
 
 
 def commands(box):
-    return re.findall(r"^  (\w+) ", box.run("help").stdout, re.MULTILINE)
+    return re.findall(r"  ([a-z]+)  ", box.run("help").stdout)
+
+
+def test_help_has_every_command_on_one_screen(box):
+    lines = box.run("help").stdout.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert sorted(commands(box)) == box.run("__complete", "--", "").stdout.split()
 
 
 def test_the_commands_page_says_all_that_help_does(box):
