@@ -1,3 +1,3 @@
 #pragma once
 
-#define RUNNER_VERSION "0.1.0"
+#define RUNNER_VERSION "0.2.0"
