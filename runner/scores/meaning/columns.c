@@ -180,6 +180,11 @@ static bool split_to_fit(row *names, row *values, const char *header, const char
     char separator = separator_of(header);
     split(names, header, separator);
     split(values, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : separator));
+    /* Bars may part groups of columns. */
+    if (separator == '|' && strstr(tmpl, "\2 \2")) {
+        split(names, header, BY_SPACES);
+        split(values, tmpl, BY_SPACES);
+    }
     if (separator == BY_GAPS && names->count != values->count)
         split(names, header, BY_SPACES);
     if (separator == BY_GAPS && names->count != values->count && *header == '#')

@@ -63,7 +63,7 @@ static const struct {
     {WORD_FILLER | WORD_DONE, "completed complete finished done end ended"},
     {WORD_WRAPPER, "tensor array devicearray tf np numpy float"},
     {WORD_ASIDE, "saving saved loading loaded resuming resumed restoring restored "
-                 "wandb namespace traceback assert raise"},
+                 "initialized initialised wandb namespace traceback assert raise"},
     {WORD_CONFIG, "args arguments config configuration options settings hyperparameters "
                   "hyperparams hparams"},
     {WORD_WARNING, "warning warnings warn"},
@@ -168,7 +168,7 @@ static word_traits traits_of_humps(const char *text, size_t length) {
 /* The "entropy" of cross-entropy, and the "l" of l_pix. */
 static bool is_loss_by_neighbour(const char *text, size_t length, size_t start, size_t end) {
     if (end == 1)
-        return length > 2 && !strncmp(text, "l_", 2);
+        return length > 2 && !strncasecmp(text, "l_", 2);
     return start >= 6 && end - start == 7 && !strncasecmp(text + start - 6, "cross", 5) &&
            !strncasecmp(text + start, "entropy", 7);
 }

@@ -133,6 +133,9 @@ static const token *take_sign(walk *w, const token *sign) {
     } else if (token_is_sign(sign, "([")) {
         const token *close = w->name.first && !w->linked ? skip_remark(w, sign) : sign;
         w->bracketed = close == sign;
+        /* "dev-fscore (recall=95.1, precision=95.2)" */
+        if (phrase_is_score(&w->name) && !w->phase && !w->linked)
+            w->phase = w->name.traits & WORD_HELD_OUT;
         return close;
     } else if (token_is_sign(sign, "*") && token_is_word(sign + 1, "prec@1 acc@1") && !w->phase) {
         /* So PyTorch's ImageNet example, and the many made from it, sum up an evaluation. */

@@ -8,12 +8,19 @@
 
 enum { TAB_SPACES = 4, NEARBY = 20, FAR = 256 };
 
+/* A dash joins words, but not the parts of a logger's stamp: "trainer-INFO-loss". */
+static bool borders_level(const char *word, size_t length) {
+    return str_starts_with(word + length, "-INFO-") ||
+           (length == 4 && str_starts_with(word, "INFO-"));
+}
+
 static size_t word_length(const char *text, bool *compound) {
     size_t length = 0;
     for (;; length++) {
         char c = text[length];
-        bool joins = c && strchr("-./'", c) && shape_is_word(text[length + 1]);
-        joins |= c == ':' && text[length + 1] == '.' && char_is_digit(text[length + 2]);
+        bool joins = c && strchr("-./'", c) && shape_is_word(text[length + 1]) &&
+                     !borders_level(text, length);
+        joins |= c == ':' && char_is_digit(text[length + 1 + (text[length + 1] == '.')]);
         if (!shape_is_word(c) && !joins)
             return length;
         *compound |= joins || c == '_';

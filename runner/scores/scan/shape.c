@@ -118,6 +118,22 @@ static bool links_value(const cursor *c, const char *word) {
            (before == c->line || (goes_on && strchr("[]|,-", before[-1])));
 }
 
+/* Whether a score's value is at the cursor, with nothing after its name: "loss0.312". The 0.75 of
+ * "mAP0.75" is part of the name. */
+static bool is_glued_value(const cursor *c, const char *word) {
+    numeral number;
+    return char_is_digit(*c->at) && c->at > word && char_is_letter(c->at[-1]) &&
+           stands_alone(c, c->at, " \t,;|])", &number) && number.exponent <= -3 &&
+           names_is_score(names_traits(word, (size_t)(c->at - word)));
+}
+
+/* At the colon of "mAP_0.5:0.95". */
+static bool ends_coco_range(const cursor *c, const char *word) {
+    size_t left = (size_t)(c->end - c->at);
+    return *c->at == ':' && left >= 5 && !memcmp(c->at, ":0.95", 5) &&
+           (left == 5 || !char_is_digit(c->at[5])) && memmem(word, (size_t)(c->at - word), ".5", 2);
+}
+
 static void scan_word(cursor *c) {
     const char *word = c->at;
     bool is_unit = shape_is_number(last_written(c));
@@ -130,7 +146,7 @@ static void scan_word(cursor *c) {
     if (c->at > word && c->at < c->end && char_is_digit(*c->at) &&
         (is_unit || is_numbered(word, (size_t)(c->at - word)) || is_initial(c, word)))
         return;
-    /* Names such as top-1 and mAP@.5:.95 hold what looks like numbers. */
+    /* Names such as top-1, mAP0.5 and mAP@.5:.95 hold what looks like numbers. */
     for (bool threshold = false; c->at < c->end; *c->out++ = *c->at++) {
         char next = (char)(c->at + 1 < c->end ? c->at[1] : '\0');
         if ((*c->at == '-' || *c->at == '_') && c->at > word && links_value(c, word)) {
@@ -138,10 +154,13 @@ static void scan_word(cursor *c) {
             c->at++;
             break;
         }
+        if (is_glued_value(c, word))
+            break;
         threshold |= *c->at == '@';
-        bool joins = (*c->at == '-' && shape_is_word(next)) ||
-                     (threshold && *c->at == '.' && char_is_digit(next)) ||
-                     (threshold && *c->at == ':' && next == '.');
+        bool joins =
+            (*c->at == '-' && shape_is_word(next)) ||
+            (*c->at == '.' && char_is_digit(next) && (threshold || char_is_digit(c->at[-1]))) ||
+            (threshold && *c->at == ':' && next == '.') || ends_coco_range(c, word);
         if (!shape_is_word(*c->at) && !joins)
             break;
     }
