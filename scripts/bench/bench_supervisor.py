@@ -46,8 +46,8 @@ def run_time(scratch: Scratch) -> Result:
             scratch.runner("train", "gpu.count=0", "--", "true")
     ten, torchrun = side_by_side([ten_runs, lambda: scratch.run(*TORCHRUN, "true")], 3)
     ratio = torchrun / (ten / 10)
-    return Result("a whole run of `true`", "at most 1/50 of torchrun's time",
-                  f"1/{ratio:.0f} ({ten * 100:.0f} ms against {torchrun:.1f} s)", ratio >= 50)
+    return Result("a whole run of `true`", "at most 1/80 of torchrun's time",
+                  f"1/{ratio:.0f} ({ten * 100:.0f} ms against {torchrun:.1f} s)", ratio >= 80)
 
 
 def memory(scratch: Scratch) -> Iterator[Result]:

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.gpus import Gpus
+from support.harness import wait_for
 
 CPU = "gpu.count=0"
 PYTHON = sys.executable
@@ -219,3 +220,45 @@ def test_trials_with_folders_of_their_own_save_to_one_name_side_by_side(box):
     box.run("pull", "--best", "--run", "train-1", "won/")
     assert b"0.25" in (box.dir / "won" / "model.pt").read_bytes()
     assert (box.dir / "model.pt").read_text() == "the user's own"
+
+
+def test_what_a_trainer_writes_in_frozen_code_reaches_the_project_meanwhile(box, busy):
+    box.write("stats.json", "[]")
+    box.write("train.sh", """
+        . ./lib.sh
+        mkdir saves
+        printf '\\002\\0\\0\\0\\0\\0\\0\\0{}' > saves/new
+        mv saves/new saves/last.safetensors
+        echo "[$NAME]" > stats.json
+        until [ -e go ]; do sleep 0.02; done
+    """)
+    box.write("lib.sh", "NAME=1")
+    run = box.detach("--", "sh", "train.sh")
+    box.write("lib.sh", "NAME=2")
+    busy.vacate(0)
+    saved = box.dir / "saves" / "last.safetensors"
+    wait_for(lambda: box.status(run)["checkpoint"] == str(saved))
+    box.write("go", "")
+    box.run("wait", run)
+    assert saved.exists() and (box.dir / "stats.json").read_text() == "[1]\n"
+
+
+def test_an_output_that_looks_like_a_config_is_written_in_the_project(box, busy):
+    box.write("seen.yaml", "- 0\n")
+    box.write("train.sh", "echo - 1 >> seen.yaml")
+    runs = [box.detach("--", "sh", "train.sh") for _ in range(3)]
+    busy.vacate(0)
+    box.run("wait", *runs)
+    assert (box.dir / "seen.yaml").read_text() == "- 0\n" + "- 1\n" * 3
+
+
+def test_rm_is_safe_beside_runs_being_made(project):
+    for number in range(8):
+        project.write("model.py", f"NAME = 'v{number}'")
+        done = project.json("train", CPU, "--", "true")["runs"][0]["id"]
+        remover = project.start("rm", done)
+        made = project.json("train", CPU, "--", PYTHON, "train.py")["runs"][0]["id"]
+        assert remover.communicate()[1] == ""
+        project.write("model.py", "gone")
+        project.run("rerun", made)
+        assert f"model v{number}" in project.run("logs").stdout

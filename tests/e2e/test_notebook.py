@@ -1,14 +1,18 @@
 """rerun, diff, compare and tag; time limits and webhooks."""
 
+import csv
 import http.server
 import json
+import shutil
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
 import pytest
 
-from support.harness import wait_for
+from support.batch import QUICK
+from support.harness import ROOT, wait_for
 
 CPU = "gpu.count=0"
 PYTHON = sys.executable
@@ -27,6 +31,81 @@ def project(box):
     box.write("train.py", TRAIN)
     box.write("model.py", "SCALE = 2\n")
     return box
+
+
+def test_rerun_gives_the_same_weights_after_the_config_was_edited(box):
+    config = box.write("fit.cfg", (ROOT / "props" / "classifier.cfg").read_text())
+    first = box.json("train", config, CPU, *QUICK)["runs"][0]
+    config.write_text(config.read_text().replace("128", "32"))
+    again, edited = (box.json(*command)["runs"][0]
+                     for command in (["rerun", "fit-1"], ["train", config, CPU, *QUICK]))
+    weights = [Path(run["checkpoint"]).read_bytes() for run in (first, again, edited)]
+    assert weights[0] == weights[1] != weights[2] and again["id"] == "fit-2"
+
+
+def test_rerun_keeps_the_code_and_takes_a_new_command(project):
+    first = train(project, "0.5")
+    project.write("model.py", "SCALE = 3.0\n")
+    runs = [project.json("rerun", first["id"], *more, cwd=project.home)["runs"][0]
+            for more in ([], ["--", PYTHON, "train.py", "--lr", "2"], ["--new-code"])]
+    assert [run["best"]["value"] for run in runs] == [1, 4, 1.5]
+
+
+def test_compare_shows_what_differs_with_the_best_first(project):
+    train(project, "0.5", "--seed=1")
+    train(project, "0.25", "--seed=1", settings=["run.tags=short, new", "run.note=a try"])
+    runs = project.json("compare")["runs"]
+    assert [(run["id"], run["differs"], run["tags"], run["note"]) for run in runs] == [
+        ("train-2", {"--lr": "0.25"}, ["new", "short"], "a try"),
+        ("train-1", {"--lr": "0.5"}, [], None)]
+    rows = list(csv.DictReader(project.run("compare", "--csv", "--tag", "new").stdout.splitlines()))
+    assert len(rows) == 1 and "train-2" in rows[0].values()
+    assert "--lr" in project.run("compare").stdout.splitlines()[0]
+    assert ">--lr<" in project.run("report", "train-1", "train-2", "-o", "-").stdout
+
+
+def test_diff_names_options_code_and_packages(project):
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", project.root / "env"], check=True)
+    python = project.root / "env" / "bin" / "python"
+    site = next((project.root / "env").glob("lib/*/site-packages"))
+    (site / "numpy-1.26.4.dist-info").mkdir()
+    train(project, "0.5", python=python)
+    (site / "numpy-1.26.4.dist-info").rename(site / "numpy-2.0.0.dist-info")
+    project.write("model.py", "SCALE = 3.0\n")
+    train(project, "0.25", python=python)
+    changed = {"code": ["model.py"], "packages": {"numpy": ["1.26.4", "2.0.0"]}, "remarks": []}
+    assert project.json("diff", "train-1", "train-2") == \
+        changed | {"settings": {"--lr": ["0.5", "0.25"]}}
+    assert project.json("diff", "train-1") == changed | {"settings": {}}
+    assert "-SCALE = 2\n+SCALE = 3.0\n" in project.run("diff", "train-1").stdout
+
+
+def test_tags_and_states_pick_runs(box):
+    for program in ("true", "true", "false"):
+        box.run("train", CPU, "--", program, expect=None)
+    box.run("tag", "true-1", "keep", "old", "--note", "the baseline")
+    box.run("tag", "false-1", "old")
+    box.run("tag", "true-1", "--remove", "old")
+
+    def listed(*options):
+        return [run["id"] for run in box.json("status", *options)["runs"]]
+    assert listed("--tag", "keep") == ["true-1"] and listed("--state", "failed") == ["false-1"]
+    assert box.status("true-1")["note"] == "the baseline"
+    assert box.json("rm", "--dry-run", "--state", "finished")["runs"] == ["true-2", "true-1"]
+    box.run("rm", "--tag", "old", "--state", "finished", expect=None)
+    box.run("rm", "--tag", "old")
+    box.run("rm", expect=2)
+    assert listed() == ["true-2", "true-1"]
+
+
+def test_runs_without_kept_code_are_compared_and_rerun(box):
+    shutil.copytree(ROOT / "tests/fixtures/store-v1", box.store)
+    trials = box.json("compare", "search")["runs"]
+    assert [(run["differs"]["rate"], run["code"]) for run in trials] == [("0.1", None),
+                                                                         ("0.2", None)]
+    assert "no code" in box.run("diff", "search-1-1", "search-1-2").stderr
+    said = box.run("rerun", "big", f"trainer.dir={box.dir}", CPU, "--", "true").stderr
+    assert "taken as they are now" in said and box.status("big-2")["code"]
 
 
 def test_diff_of_one_run_reads_its_config_again(box):

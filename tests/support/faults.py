@@ -165,11 +165,51 @@ def sweeping(box, faulty):
     assert sorted((box.dir / "done").read_text().split()) == ["1", "2"]
 
 
+def keeping(box, faulty):
+    """Each run that exists can be run again on its own code, whatever was stored or freed since."""
+    box.write("train.sh", '. ./lib.sh; echo "code $NAME"')
+    for name, start in (("a", box.run), ("b", faulty), ("a", faulty), ("c", box.run)):
+        box.write("lib.sh", f"NAME={name}")
+        start("train", "gpu.count=0", f"run.name={name}", "--", "sh", "train.sh")
+    end_of(box)
+    faulty("rm", "a-1", "c-1")
+    box.write("lib.sh", "NAME=edited")
+    runs = end_of(box)
+    box.run("train", "gpu.count=0", "--", "true")
+    box.run("rm", "true-1")
+    for run in runs:
+        box.run("rerun", run["id"])
+        assert box.run("logs").stdout == f"code {run['name']}\n"
+    box.run("rm", *(run["id"] for run in end_of(box)))
+    assert not list(box.store.glob("code/stored/[!.]*")) + list(box.store.glob("code/trash/*/*"))
+
+
+def mirroring(box, faulty):
+    """What a trainer wrote among its frozen code reaches the project, and no edit is undone."""
+    box.write("train.sh", """
+        . ./lib.sh
+        mkdir -p new && echo $NAME > new/$RUNNER_RUN_ID && echo $NAME > last.txt &&
+            echo $RUNNER_RUN_ID >> results.csv
+    """)
+    box.write("lib.sh", "NAME=kept")
+    box.run("train", "gpu.count=0", "--", "sh", "train.sh")
+    box.write("lib.sh", "NAME=edited")
+    box.write("last.txt", "older")
+    faulty("rerun", "train-1")
+    box.run("rm", *(run["id"] for run in end_of(box)))
+    ran = (box.dir / "results.csv").read_text().split()
+    assert {path.name: path.read_text() for path in box.dir.glob("new/*")} == \
+        dict.fromkeys(ran, "kept\n")
+    assert len(ran) == 1 or "kept\n" in [path.read_text() for path in box.dir.glob("last*.txt")]
+    assert (box.dir / "lib.sh").read_text() == "NAME=edited"
+
+
 # With each, what the paths of its steps have in common, where the rest is another one's to try.
 SCENARIOS = {"numbered": (training("numbered"), ""), "in_place": (training("in_place"), "/out/"),
              "stopping": (stopping, ""), "queueing": (queueing, "/proc/self/fd/"),
              "pulling": (pulling, ""), "exporting": (exporting, ""),
-             "sweeping": (sweeping, "/search-1/")}
+             "sweeping": (sweeping, "/search-1/"), "keeping": (keeping, "code"),
+             "mirroring": (mirroring, "/work/")}
 
 
 def survives(scenario, mode, step):
