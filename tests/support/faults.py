@@ -1,6 +1,7 @@
 """Fails, or dies at, the Nth change that runner makes to a disk, and checks what is left."""
 
 import itertools
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -180,12 +181,18 @@ def keeping(box, faulty):
     for run in runs:
         box.run("rerun", run["id"])
         assert box.run("logs").stdout == f"code {run['name']}\n"
-    box.run("rm", *(run["id"] for run in end_of(box)))
+    box.run("train", "gpu.count=0", "--", "true")
+    # The folder of a run that was never made whole holds its code for a day.
+    runs = end_of(box)
+    for folder in box.store.glob("runs/*"):
+        os.utime(folder, (0, 0))
+    box.run("rm", *(run["id"] for run in runs))
     assert not list(box.store.glob("code/stored/[!.]*")) + list(box.store.glob("code/trash/*/*"))
 
 
 def mirroring(box, faulty):
     """What a trainer wrote among its frozen code reaches the project, and no edit is undone."""
+    box.dir = box.dir / "a" / "b" / "c"
     box.write("train.sh", """
         . ./lib.sh
         mkdir -p new && echo $NAME > new/$RUNNER_RUN_ID && echo $NAME > last.txt &&
