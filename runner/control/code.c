@@ -56,6 +56,11 @@ bool code_has_file(const settings *s, const char *dir, const char *path) {
     return below && snapshot_find(&code.files, below);
 }
 
+/* As /usr/bin/python3, which makes no project of /usr for a run that is started in /. */
+static bool is_installed(const char *program) {
+    return *program == '/' && strstr(program, "/bin/") && !provenance_is_script_name(program);
+}
+
 static void split_command(const strvec *argv, strvec *words) {
     for (size_t i = 0; i < argv->count && words->count < MOST_WORDS; i++) {
         const char *equals = strchr(argv->items[i], '=');
@@ -63,7 +68,7 @@ static void split_command(const strvec *argv, strvec *words) {
             strvec_split(words, argv->items[i], " \t\n;&|\"'=");
         else if (i && str_equal(argv->items[i - 1], "-m"))
             strvec_adopt(words, str_substitute(argv->items[i], ".", "/"));
-        else
+        else if (i || !is_installed(argv->items[i]))
             strvec_add(words, argv->items[i]);
         if (equals)
             strvec_add(words, equals + 1);

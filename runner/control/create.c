@@ -94,6 +94,7 @@ static bool fill_folder(settings *s, const attempt_spec *spec, const char *id, j
         (!json_object_get(manifest, "sweep") && !after_hold(s, id, err)))
         return false;
     run_describe(s, id, manifest);
+    jsonx_set(manifest, "code_is_new", json_boolean(!has_earlier_code));
     /* Today's commit says nothing of code that was kept earlier. */
     if (!json_object_get(manifest, "git"))
         jsonx_set(manifest, "git", has_earlier_code ? json_null() : provenance_git(spec->dir));

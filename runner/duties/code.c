@@ -32,7 +32,7 @@ typedef struct {
     mirror_sync *sync;
     double next_sync;  /* clock_steady */
     double live_since; /* Unix time at which the project was found unchanged, or 0 */
-    bool is_handing_back;
+    bool is_handing_back, has_waited;
 } code_duty;
 
 static const char *run_dir(const code_duty *d) {
@@ -98,6 +98,24 @@ static void find_edits(const run_code *code, recent_outputs *outputs, strvec *ed
     }
 }
 
+/* Only a new survey tells a new module from one that was left out. */
+static void find_intruders(const code_duty *d, const run_code *code, recent_outputs *outputs,
+                           strvec *edits) {
+    const settings *written = supervisor_settings(d->sup);
+    AUTO_SPEC spec = {0};
+    AUTO_RUN_CODE now = {0};
+    AUTO_STRVEC found = {0};
+    code_foresee_spec(written, supervisor_run(d->sup)->id, &spec);
+    if (code->digest && code_survey(written, &spec, &now, NULL) && !now.report.warning &&
+        str_equal(now.root, code->root))
+        snapshot_list_intruders(&code->files, &now.files, &found);
+    for (size_t i = 0; i < found.count; i++) {
+        AUTO_FREE char *path = path_join(code->root, found.items[i]);
+        if (!recent_outputs_have(outputs, path))
+            strvec_add(edits, found.items[i]);
+    }
+}
+
 /* Beside the project's files it shares their disk, so that outputs move by a rename. */
 static char *choose_prefix(const code_duty *d, const mirror *m) {
     AUTO_FREE char *own_dir = path_canonical(run_dir(d));
@@ -158,6 +176,7 @@ static bool make_folder(const code_duty *d, char **note, strvec *warnings, errin
         return error_hint(err, "`runner resume %s` runs the code as it is now.",
                           supervisor_run(d->sup)->id);
     find_edits(&code, &known.recent, &edits, &m);
+    find_intruders(d, &code, &known.recent, &edits);
     if (!edits.count && !m.own)
         return true;
     AUTO_FREE char *names = code_name_files(&edits);
@@ -213,14 +232,27 @@ static json_t *find_early_edits(void *self) {
     return answer_of(true, NULL, &warnings, NULL);
 }
 
+/* Its snapshot was taken a moment ago, by a command that is still waiting for it to start. An edit
+ * since then is one in the trainer's start-up, which find_early_edits reports. */
+static bool is_just_made(const code_duty *d) {
+    const run *r = supervisor_run(d->sup);
+    return jsonx_get_flag(r->manifest, "code_is_new") && supervisor_number(d->sup) == 1 &&
+           !d->has_waited && !r->state.attempt_count &&
+           fabs(clock_now() - jsonx_get_real(r->manifest, "created").value) < 1;
+}
+
 static bool prepare(void *self, supervisor *sup) {
     code_duty *d = self;
     const settings *resolved = supervisor_resolved(sup);
     AUTO_JSON *answer = NULL;
     errinfo err = {.text = "the process that lays out the run's code was killed"};
-    if (!settings_text(resolved, CODE_KEY) && !settings_is(resolved, "trainer.workspace", "own") &&
-        !code_has_mirror(run_dir(d)))
+    bool needs_mirror =
+        settings_is(resolved, "trainer.workspace", "own") || code_has_mirror(run_dir(d));
+    if (!needs_mirror && !worker_is_busy(&d->work) &&
+        (!settings_text(resolved, CODE_KEY) || is_just_made(d))) {
+        d->live_since = settings_text(resolved, CODE_KEY) ? clock_now() : 0;
         return true;
+    }
     if (worker_is_busy(&d->work) ? !worker_collect(&d->work, &answer)
                                  : worker_start(&d->work, prepare_in_worker, d, &err))
         return false;
@@ -278,6 +310,7 @@ static void check_early_edits(code_duty *d) {
 static void tick(void *self, supervisor *sup) {
     code_duty *d = self;
     AUTO_JSON *answer = NULL;
+    d->has_waited |= supervisor_state(sup)->reason != NULL;
     if (supervisor_phase_of(sup) != PHASE_RUN)
         return;
     if (d->live_since && clock_now() - d->live_since > STARTUP_SECONDS)

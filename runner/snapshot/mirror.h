@@ -33,7 +33,8 @@ bool mirror_from_json(const json_t *stored, mirror *m, errinfo *err);
 NEVER_NULL char *mirror_place(const mirror *m, const char *path);
 
 typedef struct {
-    const strvec *changed; /* from snapshot_list_changed */
+    /* From snapshot_list_changed and snapshot_list_intruders; the latter are not linked back. */
+    const strvec *changed;
     /* With `own`, the project's outputs are left out, unless they are among the named paths. */
     const strvec *named;
     output_test is_output;

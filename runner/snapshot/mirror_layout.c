@@ -177,7 +177,9 @@ static bool link_one(layout *l, const char *path, bool only_named, errinfo *err)
         return !S_ISDIR(info.st_mode) || path_below(l->m->root, path) ||
                link_rest(l, path, is_own && !path_below(l->m->work, path) && holds_outputs(l, path),
                          err);
-    if (only_named && !is_named(l, path, true))
+    const char *below = path_below(path, l->m->root);
+    bool intrudes = below && json_object_get(l->changed, below) && !mirror_entry(l->m, path);
+    if ((only_named || intrudes) && !is_named(l, path, true))
         return true;
     return is_own ? bring_own(l, path, err) : mirror_link_back(l->m, path, err);
 }

@@ -46,10 +46,12 @@ static int64_t nanoseconds(struct timespec time) {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* One that is as it was before the mirror was made had a link there, which the trainer replaced. */
+/* One that is as it was before the mirror was made had a link there, which the trainer replaced.
+ * Source may have had none. */
 bool sync_may_replace(const mirror_sync *sync, const char *path, const struct stat *there) {
     return !S_ISDIR(there->st_mode) &&
-           (was_published(sync, path, there) || nanoseconds(there->st_ctim) < sync->m->began);
+           (was_published(sync, path, there) ||
+            (nanoseconds(there->st_ctim) < sync->m->began && kind_of_file(path) != KIND_SOURCE));
 }
 
 static bool is_absent(const char *path) {

@@ -234,7 +234,6 @@ static const char *judge_folder(const walk *w, const folder *in, folder_kind kin
     if (*path_name(path) == '.' && (w->in_home || !is_tracked(in, path)))
         return "hidden";
     bool is_unrelated = w->in_home && !*in->path && !has_inside(w, "__init__.py") &&
-                        !leads_to_any(w->path.data, &w->rules->programs) &&
                         !leads_to_any(w->path.data, &w->rules->named);
     return is_unrelated ? "not named by the command" : NULL;
 }

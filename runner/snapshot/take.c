@@ -81,6 +81,25 @@ bool snapshot_take(const select_rules *rules, const char *run_dir, snapshot *s, 
     return false;
 }
 
+static bool is_in_package(const snapshot *s, const char *path) {
+    AUTO_FREE char *marker = str_format("%.*s__init__.py", (int)(path_name(path) - path), path);
+    return snapshot_find(s, marker);
+}
+
+void snapshot_list_intruders(const snapshot *kept, const snapshot *now, strvec *paths) {
+    for (size_t i = 0; i < now->count; i++) {
+        const char *path = now->entries[i].path;
+        if (!str_ends_with(path, ".py") || snapshot_find(kept, path))
+            continue;
+        bool is_package = str_ends_with(path, "/__init__.py");
+        AUTO_FREE char *name = is_package ? path_parent(path) : str_dup(path);
+        AUTO_FREE char *hidden = str_format("%s.py", name);
+        if (!snapshot_has_folder(kept, name) &&
+            (is_in_package(kept, name) || snapshot_find(kept, hidden)))
+            strvec_add(paths, name);
+    }
+}
+
 void snapshot_list_changed(const snapshot *s, const char *root, strvec *paths) {
     AUTO_HASH_CACHE *hashes = hash_cache_open(root);
     AUTO_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);

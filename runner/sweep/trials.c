@@ -54,6 +54,16 @@ static void announce_ending(controller *c, const sweep_trial *trial, const run_s
     controller_record(c, events_note(NOTE_INFO, text.data), false);
 }
 
+static void warn_of_shared_checkpoint(controller *c, const run_summary *s) {
+    if (s->checkpoint && str_equal(s->checkpoint, c->last_saved) && !c->one_at_a_time) {
+        AUTO_FREE char *text = str_format("%s saved to %s, as the trial before did; with "
+                                          "trainer.workspace = own each would keep its model",
+                                          s->id, s->checkpoint);
+        controller_record(c, events_note(NOTE_WARNING, text), false);
+    }
+    str_replace(&c->last_saved, s->checkpoint);
+}
+
 static void close_trial(live_trial *live) {
     feed_close(&live->feed);
     summary_free(&live->summary);
@@ -236,6 +246,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
     if (live->interrupted && !trial->cut)
         return true;
     announce_ending(c, trial, &live->summary);
+    warn_of_shared_checkpoint(c, &live->summary);
     controller_record(c, events_settled(trial->id, status, false), false);
     if (c->space.averaged)
         find_leader(c);

@@ -41,6 +41,7 @@ typedef struct {
     packing packing;
     after_watch after;
     run_summary leader;
+    char *last_saved;   /* the checkpoint of the trial that ended last */
     double last_change; /* clock_steady */
 } controller;
 

@@ -9,6 +9,7 @@ import pytest
 
 from support.gpus import Gpus
 from support.harness import wait_for
+from support.recovery import weights
 
 CPU = "gpu.count=0"
 PYTHON = sys.executable
@@ -180,6 +181,10 @@ def test_in_a_home_folder_little_is_kept_and_that_is_said(box):
     box.dir = box.home
     for name in ("train.sh", ".ssh/config", "thesis/notes.py", "letter.txt"):
         box.write(name, "")
+    shell = box.home / "tools" / "bin" / "sh"
+    box.write("tools/bin/helper.py", "")
+    shell.symlink_to("/bin/sh")
+    assert box.json("train", "--dry-run", CPU, "--", shell)["code"]["files"] == ["train.sh"]
     said = box.run("train", CPU, "--", "sh", "train.sh").stderr
     assert "no project's folder" in said and preview(box)[0] == {"train.sh"}
 
@@ -262,3 +267,35 @@ def test_rm_is_safe_beside_runs_being_made(project):
         project.write("model.py", "gone")
         project.run("rerun", made)
         assert f"model v{number}" in project.run("logs").stdout
+
+
+def test_trials_that_save_over_each_other_are_told_the_cure(box):
+    (box.root / "weights").write_bytes(weights("any"))
+    said = box.run("sweep", CPU, "sweep.parallel=1", "sweep.vary.x=1,2", "--", "sh", "-c",
+                   "echo epoch 1 loss ${x}; cat ../weights > model.safetensors").stderr
+    assert "trainer.workspace = own" in said
+
+
+def test_an_edit_while_the_trainer_starts_in_the_project_is_admitted(box):
+    box.write("lib.sh", "")
+    run = box.detach(CPU, "--", "sh", "-c", "until [ -s lib.sh ]; do sleep 0.02; done")
+    box.write("lib.sh", "NAME=1")
+    box.run("wait", run)
+    assert "lib.sh changed within" in box.run("status", run).stdout
+
+
+def test_modules_added_later_are_not_picked_up(box, busy):
+    box.write(".gitignore", "version.py")
+    for name in ("nets/__init__.py", "nets/old.py", "nets/version.py"):
+        box.write(name, "")
+    box.write("util.py", "NAME = 'kept'")
+    box.write("train.py", """
+        import pkgutil, nets, util
+        print(util.NAME, *(module.name for module in pkgutil.iter_modules(nets.__path__)))
+    """)
+    run = box.detach("--", PYTHON, "train.py")
+    added = [box.write(name, "half an edit (")
+             for name in ("nets/new.py", "nets/more/__init__.py", "util/__init__.py")]
+    busy.vacate(0)
+    box.run("wait", run)
+    assert log(box, run) == "kept old version\n" and all(path.exists() for path in added)
