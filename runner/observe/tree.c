@@ -160,7 +160,21 @@ static void remember_move(observe_state *state, const observer_record *record) {
     move->at = record->at;
 }
 
+/* A record can arrive after the file was found under its new name on disk. */
+static bool confirm_rename(observation *seen, const observer_record *record) {
+    observed_file *file = file_of(seen, node_at(seen, record->second));
+    const observed_file *named = file_of(seen, node_at(seen, record->path));
+    if (record->kind == RECORD_EXCHANGED || !file || file->inode != record->inode ||
+        !str_equal(file->former_path, record->path) || (named && named->inode == record->inode))
+        return false;
+    file->touched = record->at;
+    note_change(seen, file);
+    return true;
+}
+
 static void apply_rename(observation *seen, const observer_record *record) {
+    if (confirm_rename(seen, record))
+        return;
     bool is_folder = json_is_object(node_at(seen, record->path));
     observed_file *file = is_folder ? NULL : find_source(seen, record);
     AUTO_JSON *node = detach(seen, record->path);

@@ -178,7 +178,9 @@ static policy_decision finished(const run_state *state, const run_attempt *attem
 /* The files that it missed, or could not write, are back. */
 static bool died_of_outage(const run_attempt *attempt) {
     const failure_cause *cause = cause_of(attempt);
-    bool failed = attempt->unstarted || (attempt->exit_code.known && !attempt_succeeded(attempt));
+    bool failed =
+        attempt->unstarted || (attempt->exit_code.known ? !attempt_succeeded(attempt)
+                                                        : attempt->cause || attempt->unfinished);
     return failed && attempt_met_outage(attempt) &&
            (!cause || cause->remedy == REMEDY_RESTART || cause->remedy == REMEDY_NONE);
 }
