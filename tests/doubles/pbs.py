@@ -24,7 +24,7 @@ EXIT_FIELD = "exit_status" if TORQUE else "Exit_status"
 OVER = "C" if TORQUE else "F"
 BARRED = "ON_COMPUTE_NODE" in os.environ and not SITE.get("nodes_may_submit")
 # LD_LIBRARY_PATH leads to the double of the GPU driver, which a real node has installed.
-OF_THE_NODE = ("HOME", "TEST_BOX", "ASAN_", "UBSAN_", "LD_LIBRARY_PATH", "ON_COMPUTE_NODE")
+OF_THE_NODE = ("HOME", "TEST_BOX", "ASAN_", "UBSAN_", "ON_COMPUTE_NODE")
 PROFILE = {"PATH": f"/usr/local/bin:/usr/bin:/bin:{DIR}"}
 
 
@@ -267,7 +267,7 @@ def pbsdsh(args):
     """Like the real one, it passes on little of the environment."""
     assert args[0] == ("-h" if TORQUE else "-n")
     command = args[2:] if TORQUE else args[3:]
-    kept = ("PBS_", *OF_THE_NODE)
+    kept = ("PBS_", "LD_LIBRARY_PATH", *OF_THE_NODE)
     os.execve(command[0], command, {k: v for k, v in os.environ.items() if k.startswith(kept)})
 
 

@@ -41,6 +41,13 @@ def test_a_job_has_the_submitters_environment(box, version):
     assert box.run("logs", "r").stdout == "mine /a,b /envs/torch .\n"
 
 
+def test_a_job_loads_libraries_from_where_the_submitter_does(box):
+    Pbs(box, version="23.06.06")
+    Gpus(box, 1)
+    box.run("train", "cluster.scheduler=pbs", "--", "sh", "-c", "echo on $CUDA_VISIBLE_DEVICES")
+    assert box.run("logs").stdout == "on 0\n"
+
+
 @pytest.mark.parametrize("way", ["profile", "pbs.conf"])
 def test_the_commands_are_found_where_only_a_login_has_them(site, way):
     pbs = Pbs(site.box)
