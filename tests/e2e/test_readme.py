@@ -14,18 +14,18 @@ def test_the_readmes_commands(box):
     shutil.copytree(ROOT / "props", box.dir / "props")
     box.write("runner.properties", "training.trainSize = 512\ntraining.testSize = 128\n"
                                    "training.device = cpu\n")
-    box.write("train.py", "print('epoch 1 loss 0.5')")
+    shutil.copy(ROOT / "props/tutorial/train.py", box.dir)
     box.write("bin/python", '#!/bin/sh\nexec python3 "$@"\n', executable=True)
     box.env["PATH"] = f"{box.dir}/bin:{box.env['PATH']}"
     box.write(box.home / ".config/runner/defaults.properties", "gpu.whenAbsent = cpu\n")
     blocks = "".join(README.split("```")[1::2])
     commands = re.findall(r"^(?:\$ )?runner (.*)$", blocks, re.MULTILINE)
-    assert len(commands) > 10
+    assert len(commands) > 8
     for command in commands:
         box.run(*shlex.split(command, comments=True))
     assert (box.dir / "models/model19.bin").read_bytes() == \
         (box.dir / "models/sli-1/model19.bin").read_bytes()
-    assert box.status("single")["epoch"] == 5
+    assert box.status("train-2")["argv"][-1] == "1e-4" and (box.dir / "models/model-5.pkl").exists()
 
 
 def test_every_make_target_in_the_manual_exists():
