@@ -10,6 +10,15 @@ static void explain_absence(const run *r, const catalog *found) {
         output_notice("%s has no checkpoints%s", r->id, r->state.attempt_count ? "" : " yet");
         return;
     }
+    AUTO_CATALOG recorded = {0};
+    catalog_read(r, &recorded);
+    if (catalog_latest_own(&recorded)) {
+        output_notice(
+            "the checkpoints of %s have been removed or written over since it saved them\n"
+            "  trainer.workspace = own keeps the files of runs apart.",
+            r->id);
+        return;
+    }
     AUTO_FREE char *folder = path_for_display(found->folders.items[found->folders.count - 1]);
     AUTO_OBSERVATION seen = {0};
     catalog_observe(r, run_state_last_attempt(&r->state)->number, &seen);

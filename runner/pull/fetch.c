@@ -185,7 +185,10 @@ static bool reject_content(attempt *a, const char *why, errinfo *err) {
 
 static bool check_digest(attempt *a, const digest_text *sum, errinfo *err) {
     return !a->request->sha256 || str_equal(sum->hex, a->request->sha256) ||
-           reject_content(a, "does not have the SHA-256 that its run recorded", err);
+           reject_content(a,
+                          "does not have the SHA-256 that its run recorded: it has been written "
+                          "over or damaged since",
+                          err);
 }
 
 static bool check_content(attempt *a, errinfo *err) {
