@@ -141,7 +141,10 @@ static checkpoint_evidence gather(surveyor *s, const catalog_entry *entry, bool 
     find_shortfall(s, entry, &e);
     /* In this order: a trainer found whole afterwards was whole when the file was found closed. */
     e.calm = running && is_calm(s, entry, unchanged);
-    e.rested = running && clock_now() - entry->shape.modified >= CHECKPOINT_REST_SECONDS;
+    double lived_until = running                   ? clock_now()
+                         : e.watched && s->attempt ? s->attempt->ended.value
+                                                   : 0;
+    e.rested = lived_until - entry->shape.modified >= CHECKPOINT_REST_SECONDS;
     e.open = running ? survey_is_open(s, entry->path) : was_open;
     e.writer = survey_fate_of(s, entry);
     if (e.writer == WRITER_DYING)

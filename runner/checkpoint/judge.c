@@ -78,7 +78,7 @@ static checkpoint_judgement judge_unknown_format(const checkpoint_evidence *e) {
     if (e->writer == WRITER_FAILED)
         return is_full_size(e) || !e->has_predecessor ? good : cut_off;
     if (is_first_folder(e))
-        return e->outlived ? good : cut_off;
+        return looks_finished(e) ? good : cut_off;
     return !e->watched && (is_full_size(e) || e->outlived) ? good : cut_off;
 }
 

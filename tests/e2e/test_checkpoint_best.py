@@ -51,6 +51,15 @@ def test_numbers_that_count_from_elsewhere_than_the_log(box, name, logged):
     assert list(run.by_name("score").values()) == list(SCORES.values())
 
 
+def test_keep_waits_for_output_that_the_trainer_itself_holds_back(box):
+    run = Saver(box, """
+        for e in range(1, 7): save(f"out/epoch_{e}.pt", e); await_listed(f"out/epoch_{e}.pt")
+        time.sleep(1.5)
+        for e in range(1, 7): print(f"epoch {e} loss 1 val_loss {abs(e - 2)}")
+    """).train("checkpoint.keep=1")
+    assert list(run.by_name("score").items()) == [("epoch_2.pt", 0), ("epoch_6.pt", 4)]
+
+
 def test_each_fold_has_its_own_scores(box):
     run = Saver(box, """
         for fold, scores in enumerate([(0.5, 0.4), (0.1, 0.6)]):

@@ -10,6 +10,7 @@
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
+enum { PATIENCE_SAVES = 32, PATIENCE_BYTES = 1 << 30 };
 
 void ckpt_forget_series(ckpt_duty *d) {
     json_object_clear(d->series_index);
@@ -167,10 +168,13 @@ static bool link_of_resaved(const ckpt_duty *d, const catalog_entry *entry, cons
 }
 
 /* With no report yet, a trainer may be silent, or behind a wrapper that holds its output back. */
-static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry) {
+static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry, int64_t saves_since) {
     int64_t printed = supervisor_reading_of(d->sup).offset;
     if (ckpt_space_is_short(d) || printed > entry->began.offset.value)
         return false;
+    /* A buffer of the trainer's own leaves no sign, but a few small files cost little. */
+    if (saves_since <= PATIENCE_SAVES && entry->shape.size <= PATIENCE_BYTES / saves_since)
+        return true;
     /* C's own buffer counts towards the length that the observer saw. */
     if (entry->touched == 0 || printed < entry->began.offset.value)
         return true;
@@ -190,7 +194,7 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
         return link;
     link = score_link_find(line, series, &facts, over);
     if (link.state == LINK_OPEN && line->count == 0 && series->count - facts.ordinal > 2 &&
-        !may_report_late(d, entry))
+        !may_report_late(d, entry, series->count - facts.ordinal))
         link.state = LINK_TOLD;
     return link;
 }
