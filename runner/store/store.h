@@ -1,5 +1,28 @@
-/* Where runs are kept: one private folder each under $RUNNER_HOME/runs. docs/architecture.md
- * describes the files. */
+/* Where runs are kept: one private folder each under $RUNNER_HOME/runs.
+ *
+ *   runs/ID/
+ *     run.json          the format version, the settings as written, the host and the git commit
+ *     owner.N           the Nth supervisor, claimed by hard link once the one before is proved gone
+ *     written-off.N     owner N counts as gone; if it still runs, it ends at once
+ *     events.N          what happened under that owner: a CRC-32 and a JSON object on each line
+ *     marks.N, timing.N in the same form: when each epoch was reached; validations and saves
+ *     summary           a cache for `status`
+ *     heartbeat.BOOT    the last sign of its supervisor or keepers under that boot id
+ *     supervisor.log    what a supervisor could not record as an event
+ *     requests/         what others ask of the supervisor
+ *     jobs/NAME.sh, .out  each batch job's script, and what it and the scheduler printed
+ *     code.DIGEST, mirror.json  its hold on a snapshot; the folder it runs in, if not the project
+ *     labels/           its tags and note
+ *     attempts/N/       spec.json, config.properties, the keepers' orders/, and `displaced` if
+ *                       another run took its checkpoint.dir while it was lost
+ *       node-K/         the keeper's and samplers' records, and for each rank rank-R.log and the
+ *                       observer's rank-R.writes and rank-R.reads
+ *   code/               the snapshots, described in snapshot/packs.h
+ *   ids/, index/        the last number given to each name; lists of active and recent runs
+ *
+ * A torn last line is ignored. Earlier damage is reported in `status RUN` and skipped. Journals set
+ * blocks aside ahead of time, and requests and orders are empty files, so a run can be supervised
+ * and stopped on a full disk. `summary` and index/ can be deleted; they are worked out again. */
 #pragma once
 
 #include "base/json.h"
