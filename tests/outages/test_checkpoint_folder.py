@@ -1,7 +1,9 @@
 """A checkpoint folder gives errors, hangs, goes stale or is unmounted, and comes back."""
 
 import json
+import os
 import shutil
+import signal
 import time
 import zipfile
 import zlib
@@ -177,3 +179,34 @@ def test_a_host_that_has_the_folder_without_that_mount_does_not_wait(box, server
     assert '"login"' in "".join(lines)
     journal.write_text("".join(f"{zlib.crc32(line.encode()):08x} {line}\n" for line in lines))
     box.run("resume", "true-1", timeout=60)
+
+
+@pytest.mark.parametrize("kind", ["errors", "unmount"])
+def test_a_project_that_is_away_keeps_its_code_and_its_checkpoints(box, server, kind):
+    (server.path / "fit.sh").write_text(f"""
+        echo "${{RUNNER_RESUME_FROM##*/}}." >> {box.dir}/starts
+        [ -z "$RUNNER_RESUME_FROM" ] || exit 0
+        for epoch in 1 2; do
+            echo w > $RUNNER_CHECKPOINT_DIR/model$epoch.bin
+            echo "epoch $epoch loss 1"
+        done
+        exec sleep 600
+    """)
+    run = box.detach(CPU, "restart.max=1", "--", "sh", "fit.sh", cwd=server.path)
+    wait_for(lambda: (box.status(run)["checkpoint"] or "").endswith("model2.bin"))
+    with server.away(kind):
+        os.kill(box.status(run)["pid"], signal.SIGKILL)
+        wait_for(lambda: "waiting: " in (box.status(run)["reason"] or ""))
+    box.run("wait", run)
+    assert (box.dir / "starts").read_text().split() == [".", "model2.bin."]
+    assert [str(path.relative_to(server.disk)) for path in sorted(server.disk.rglob("*.*"))
+            if ".runner" not in path.parts] == \
+        ["fit.sh", f"models/{run}/model1.bin", f"models/{run}/model2.bin"]
+
+
+def test_a_stop_does_not_wait_for_a_server_that_hangs(box, server):
+    run = Saver(box, server)
+    with server.away("stall"):
+        box.run("stop", run.id, timeout=60)
+    box.run("resume", "--detach", run.id)
+    assert run.starts(2) == ["afresh", "model2.zip"]
