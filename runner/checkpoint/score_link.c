@@ -284,6 +284,19 @@ static opt_int epoch_shift(const query *q) {
     return (opt_int){q->over || seen.count > 1, 1};
 }
 
+/* Whether the log, counting in fractions, ends the anchor's epoch in lines that may have been on
+ * their way through a buffer or a terminal when the save began. */
+static bool ends_epoch_meanwhile(const query *q, int64_t epoch) {
+    const timeline_report *last = report_at(q, q->anchor), *next;
+    if (!last || last->scores.epoch.value >= (double)epoch)
+        return false;
+    double until = fmax(last->latest, q->save->began.time.value);
+    for (int64_t i = q->anchor + 1; (next = report_at(q, i)) && next->earliest <= until; i++)
+        if (next->scores.epoch.value == (double)epoch)
+            return true;
+    return false;
+}
+
 static match match_by_epoch(const query *q) {
     opt_int shift = epoch_shift(q);
     int64_t label = label_of(q->save, AXIS_EPOCH).value, epoch = label + shift.value;
@@ -296,7 +309,8 @@ static match match_by_epoch(const query *q) {
     if (at == NOWHERE)
         return (match){q->anchor, NOWHERE,
                        q->anchor == NOWHERE || (q->over && q->series->count == 1)};
-    for (const timeline_report *next; at != q->anchor && (next = report_at(q, at + 1)) &&
+    bool is_at_end = at != q->anchor || ends_epoch_meanwhile(q, epoch);
+    for (const timeline_report *next; is_at_end && (next = report_at(q, at + 1)) &&
                                       position_of(next, AXIS_EPOCH).value == epoch;)
         at++;
     int64_t scored = score_beside(q, at);

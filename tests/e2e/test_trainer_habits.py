@@ -139,3 +139,19 @@ def test_the_luckiest_episode_of_a_closing_evaluation_is_not_best(box):
     closing = [scalar("eval/episodic_return", *each) for each in enumerate([10, 90, 20, 30])]
     write(box.dir / "runs", *episodes, *closing)
     assert box.json("scores", "runs")["best"]["value"] == 20
+
+
+def test_remarks_that_overtake_buffered_scores(box):
+    """Darknet's standard output waits in C's buffer, and its standard error does not."""
+    run = Saver(box, """
+        import ctypes
+        c = ctypes.CDLL(None)
+        c.malloc.restype = ctypes.c_void_p
+        c.setvbuf(ctypes.c_void_p.in_dll(c, "stdout"), ctypes.c_void_p(c.malloc(4096)), 0, 4096)
+        for step in range(1, 17):
+            c.printf(f"epoch {step / 4:.2f} loss {1 - step / 32:.5f} of all samples\\n".encode())
+            if step % 4 == 0:
+                print("Saving weights", file=sys.stderr)
+                save(f"net_{step // 4}.weights")
+        """).train()
+    assert [entry["loss"] for entry in run.catalog()] == [0.875, 0.75, 0.625, 0.5]

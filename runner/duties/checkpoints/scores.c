@@ -58,14 +58,16 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     /* A file's other numbers come late, and may count something else. */
     if (point->stream >= SCORE_FILE_STREAM && !point->loss.known && !point->metric_value.known)
         return;
-    if (point->held_back && !point->written.known && d->reports.count)
+    /* Which of these came before a save that has begun by now cannot be told. */
+    bool is_undated = point->held_back && !point->written.known;
+    if (is_undated && d->reports.count)
         d->reports.reports[d->reports.count - 1].before_gap = true;
     add_report(
         d,
         (timeline_report){.stream = point->stream,
                           .offset = known_int(point->offset),
                           .scores = {point->epoch, point->step, point->loss, point->metric_value}},
-        point->written);
+        is_undated ? known_real(clock_now()) : point->written);
 }
 
 void ckpt_take_bar(ckpt_duty *d) {
