@@ -40,8 +40,8 @@ static int report(const move *m, const char *alias, const cli_args *args) {
         output_notice("%s would go on in %s", m->from, m->folder);
     else if (m->folder)
         output_notice("%s goes on in %s, with %s; %s travelled", m->from, m->folder,
-                      *jsonx_word(m->offer.fields, "code") ? "its own code"
-                                                           : "the code that is there",
+                      json_object_get(m->offer.fields, "code") ? "its own code"
+                                                               : "the code that is there",
                       units_bytes(m->bytes).text);
     if (cli_flag(args, "json")) {
         AUTO_JSON *result =

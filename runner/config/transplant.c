@@ -35,7 +35,8 @@ json_t *settings_for_move(const settings *s) {
     AUTO_FREE char *personal = path_join(config_home, "runner/defaults.properties:");
     AUTO_FREE char *home = path_canonical(path_home());
     json_t *moved = settings_to_json(s), *list = json_object_get(moved, "settings");
-    int64_t last = 0;
+    /* Release 0.1.0 did not store it. */
+    int64_t last = s->personal_layer;
     for (size_t i = 0; i < json_array_size(list); i++) {
         AUTO_FREE char *origin = jsonx_dup_text(json_array_get(list, i), "origin");
         int64_t layer = jsonx_get_int(json_array_get(list, i), "layer").value;
@@ -125,6 +126,7 @@ settings *settings_transplant(const json_t *moved, const json_t *client, const c
     json_object_update(variables, json_object_get(moved, "variables"));
     read_variables(variables, list);
     read_variables(variables, hosts);
+    jsonx_set_int(stored, "personal_layer", own->personal_layer + 1);
     jsonx_set(stored, "settings", list);
     jsonx_set(stored, "hosts", hosts);
     jsonx_set(stored, "variables", variables);

@@ -128,6 +128,19 @@ def test_from_this_machine_and_back_to_it(hosts):
     hosts.finish(box, "job-2")
 
 
+def test_a_run_in_a_subfolder_keeps_its_place_in_the_project(hosts):
+    box = hosts.box
+    subprocess.run(["git", "init", "-q", box.dir], check=True)
+    box.write("lib.sh", IN_PLACE + "\n")
+    box.write("lm/train.sh", ". ../lib.sh" + TRAINER)
+    box.write("job.conf", f"{CONFIG}trainer.dir = {box.dir}/lm\nremote.dir = a/new")
+    hosts.site.run("train", "-d", "job.conf", "--host", "atlas")
+    hosts.reach(hosts.atlas, "job-1", 3)
+    hosts.move("atlas:job-1", "uni", "remote.dir=x/y")
+    hosts.finish(hosts.uni, "job-1")
+    assert hosts.uni.status("job-1")["checkpoint"] == str(hosts.uni.home / "x/y/lm/out/last.pt")
+
+
 def test_a_trainer_that_saves_only_when_asked_loses_nothing(hosts):
     saving = """save() { : > "$TEST_BOX/at$e"; }
                 trap 'weights $history > "$RUNNER_CHECKPOINT_DIR/model${#history}.bin"' USR1"""

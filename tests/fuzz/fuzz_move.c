@@ -29,7 +29,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     for (size_t i = 0; i < l.catalog.count; i++) {
         AUTO_FREE char *location = catalog_location(&l.catalog, &l.catalog.entries[i]);
+        AUTO_FREE char *copy = catalog_copy_path(&l.catalog, &l.catalog.entries[i]);
         check(location);
+        check(copy);
     }
     return 0;
 }

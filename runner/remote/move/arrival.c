@@ -8,7 +8,7 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/random.h"
-#include "status/status.h"
+#include "remote/project.h"
 #include "store/store.h"
 
 #include <fcntl.h>
@@ -22,6 +22,11 @@ enum { HIGHEST_KEPT_NUMBER = 100000 };
 void arrival_free(arrival *a) {
     if (a->lock > 0)
         close(a->lock);
+    if (a->former_folder > 0 && fchdir(a->former_folder) == 0)
+        close(a->former_folder);
+    for (size_t i = a->made.count; !a->record && i-- > 0;)
+        disk_remove(a->made.items[i], NULL);
+    strvec_free(&a->made);
     free(a->from);
     free(a->record_path);
     json_decref(a->record);
@@ -44,32 +49,37 @@ char *arrival_find(const char *identity) {
 }
 
 /* Without remote.dir, a folder that is where the run's was in the other home is its project. */
-static bool enter_project(const question *q, errinfo *err) {
+static bool enter_project(arrival *a, const question *q, errinfo *err) {
+    const json_t *code = json_object_get(a->offer, "code");
     AUTO_FREE char *usual = jsonx_dup_text(q->fields, "usual_folder");
-    const char *dir = q->missing_folder             ? q->missing_folder
-                      : usual && file_is_dir(usual) ? usual
-                                                    : ".";
-    if (q->missing_folder && !*jsonx_word(json_object_get(q->fields, "offer"), "code")) {
-        error_usage(err, "there is no folder %s", dir);
-        return error_hint(err, "Create it there, or change remote.dir.");
-    }
-    AUTO_FREE char *path = path_absolute(dir, path_home());
-    return str_equal(dir, ".") ||
-           (disk_make_dirs(path, DISK_SHARED_DIR, err) &&
-            (chdir(path) == 0 || error_system(err, "cannot enter %s", path)));
+    a->former_folder = open(".", O_PATH | O_CLOEXEC);
+    if (usual && file_is_dir(usual) && chdir(usual) != 0)
+        return error_system(err, "cannot enter %s", usual);
+    if (code)
+        return project_enter(code, q->missing_folder, &a->made, err);
+    if (!q->missing_folder)
+        return true;
+    error_usage(err, "there is no folder %s", q->missing_folder);
+    return error_hint(err, "Create it there, or change remote.dir.");
 }
 
-/* Code that has come back to its own project is renewed from there by `resume`, as before. */
-static bool note_origin(arrival *a, errinfo *err) {
-    const char *known = settings_text(a->written, SETTINGS_SOURCE_KEY);
-    AUTO_FREE char *host = jsonx_dup_text(a->offer, "host");
-    AUTO_FREE char *root = areas_former_folder(json_object_get(a->offer, "areas"), AREA_PROJECT);
-    AUTO_FREE char *origin =
-        known ? str_dup(known) : str_format("%s:%s", host ? host : "", root ? root : "");
-    AUTO_FREE char *here = str_format("%s:%s", proc_host_name(), a->areas.real[AREA_PROJECT]);
+/* The code is placed as if the other host sent it, but keeps its first origin. Back there, `resume`
+ * renews it from the project as before. */
+static bool settle_code(arrival *a, errinfo *err) {
+    AUTO_JSON *code = json_deep_copy(json_object_get(a->offer, "code"));
+    AUTO_FREE char *origin = jsonx_dup_text(code, "source");
+    AUTO_STRVEC assignments = {0};
+    if (!origin)
+        return true;
+    json_object_set(code, "source", json_object_get(a->offer, "trainer_dir"));
+    if (!project_settle(code, a->written, false, &assignments, &a->made, err) ||
+        !run_assign_all(a->written, &assignments, SETTINGS_COMMAND_LINE, err))
+        return false;
+    AUTO_FREE char *dir = run_foresee_path(a->written, "run", "trainer.dir");
+    AUTO_FREE char *real = path_canonical(dir ? dir : ".");
+    AUTO_FREE char *here = str_format("%s:%s", proc_host_name(), real);
     AUTO_FREE char *text = str_substitute(str_equal(origin, here) ? "" : origin, "${", "$${");
-    return !settings_text(a->written, CODE_KEY) ||
-           settings_assign(a->written, SETTINGS_SOURCE_KEY, text, SETTINGS_COMMAND_LINE, err);
+    return settings_assign(a->written, SETTINGS_SOURCE_KEY, text, SETTINGS_COMMAND_LINE, err);
 }
 
 static bool load_settings(arrival *a, const question *q, errinfo *err) {
@@ -84,7 +94,7 @@ static bool load_settings(arrival *a, const question *q, errinfo *err) {
     a->written =
         settings_transplant(json_object_get(a->offer, "settings"),
                             json_object_get(q->fields, "client"), alias, &assignments, err);
-    return a->written != NULL;
+    return a->written && settle_code(a, err);
 }
 
 static int64_t number_of(const char *id) {
@@ -156,14 +166,14 @@ bool arrival_open(arrival *a, const question *q, bool takes_id, errinfo *err) {
                    .record_path = record_path(jsonx_word(offered, "identity"))};
     if (!a->record_path || !a->from || !former_id)
         return error_fail(err, "the description of the run arrived damaged");
-    if (!enter_project(q, err) || !load_settings(a, q, err) || !choose_id(a, takes_id, err))
+    if (!enter_project(a, q, err) || !load_settings(a, q, err) || !choose_id(a, takes_id, err))
         return false;
     a->dir = store_run_dir(a->id);
     settings_context context = run_context(a->id, a->dir, 1, 1, &config_path);
     if (!(a->resolved = settings_resolve(a->written, &context, err)))
         return false;
     a->areas = areas_of(a->resolved, a->id, former_id);
-    return note_origin(a, err);
+    return true;
 }
 
 bool arrival_store(const arrival *a, errinfo *err) {

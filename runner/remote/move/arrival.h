@@ -14,7 +14,8 @@ typedef struct {
     char *from;          /* what the user calls the run */
     char *record_path;
     json_t *record; /* {id, salt, placed}; NULL until an id has been taken */
-    int lock;
+    int lock, former_folder;
+    strvec made; /* folders, which go again if no id is taken */
     char *id, *dir;
     settings *written, *resolved;
     areas areas;
@@ -23,8 +24,9 @@ typedef struct {
 #define AUTO_ARRIVAL AUTO(arrival_free) arrival
 
 void arrival_free(arrival *a);
-/* From a question's {offer, from, alias, assignments, client}. Without `takes_id` nothing is
- * written but the project's folder, and the id is the one that the run would get. */
+/* From a question's {offer, from, alias, assignments, client, usual_folder}. The current folder is
+ * the project's until it is freed. Without `takes_id` nothing stays written, and the id is the one
+ * that the run would get. */
 bool arrival_open(arrival *a, const question *q, bool takes_id, errinfo *err);
 bool arrival_store(const arrival *a, errinfo *err);
 /* Tells this copy of this offer from every other. */

@@ -67,6 +67,9 @@ static bool name_entry(catalog *c, const areas *here, const json_t *offered, err
     jsonx_set_text(event, "e", "checkpoint");
     jsonx_set_text(event, "dir", dir);
     jsonx_set_text(event, "name", name);
+    bool has_vault = json_object_get(offered, "vault") &&
+                     str_equal(jsonx_word(offered, "place"), catalog_place_name(PLACE_ORIGINAL));
+    jsonx_set_text(event, "vault", has_vault ? here->folders[AREA_CHECKPOINTS] : NULL);
     catalog_apply(c, event);
     return true;
 }

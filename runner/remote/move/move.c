@@ -78,7 +78,7 @@ static json_t *about_offer(const mover *m) {
 }
 
 static bool copy_code(const mover *m, errinfo *err) {
-    const char *code = jsonx_word(m->move->offer.fields, "code");
+    const char *code = jsonx_word(json_object_get(m->move->offer.fields, "code"), "snapshot");
     return !*code || code_copy(m->source, m->target, code, NULL, err);
 }
 

@@ -105,10 +105,17 @@ static void add_pointers(lister *l, const catalog_entry *e, const char *folder) 
         add_pointer(l, &pointers.items[i], e, folder);
 }
 
+/* One of which only runner's copy is left arrives with that copy in its own folder. */
+static char *location_below_dir(const catalog *c, catalog_entry e) {
+    e.vault = NULL;
+    return catalog_location(c, &e);
+}
+
 /* What has turned out to be no checkpoint keeps its entry, or it would be taken for one again. */
 static bool add_entry(lister *l, const catalog_entry *e, bool wanted, errinfo *err) {
     offer *o = l->offer;
     AUTO_FREE char *location = catalog_location(o->catalog, e);
+    AUTO_FREE char *root = location_below_dir(o->catalog, *e);
     AUTO_FREE char *folder = name_folder(o, e);
     AUTO_TREE tree = {0};
     if (wanted && !folder) {
@@ -128,7 +135,8 @@ static bool add_entry(lister *l, const catalog_entry *e, bool wanted, errinfo *e
     json_t *members = json_array();
     for (size_t i = 0; i < tree.member_count; i++) {
         AUTO_FREE char *path = checkpoint_member_path(tree.form, location, tree.members[i].name);
-        AUTO_FREE char *name = travels ? path_join(folder, path_below(path, e->dir)) : NULL;
+        AUTO_FREE char *there = checkpoint_member_path(tree.form, root, tree.members[i].name);
+        AUTO_FREE char *name = travels ? path_join(folder, path_below(there, e->dir)) : NULL;
         if (!decide(l, path) || !travels)
             continue;
         json_array_append_new(members, json_pack("[oI]", jsonx_text(tree.members[i].name),

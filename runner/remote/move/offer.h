@@ -1,6 +1,7 @@
 /* What the host that a run leaves says of it. An offer is a JSON object with
  *
- *   id, host, attempts, tags, note, code
+ *   id, host, attempts, tags, note, trainer_dir
+ *   code                as from project_of_run; absent if it keeps none
  *   identity, version   see control/hold.h
  *   manifest            without its settings
  *   settings            as from settings_for_move

@@ -13,6 +13,7 @@
 #include "os/file.h"
 #include "remote/move/history.h"
 #include "remote/move/offer.h"
+#include "remote/project.h"
 #include "remote/questions.h"
 #include "run/events.h"
 #include "run/labels.h"
@@ -143,6 +144,7 @@ static bool name_code(source *s, errinfo *err) {
 static void add_run(const source *s, json_t *fields) {
     const run *r = &s->run;
     AUTO_LABELS labels = labels_read(r->dir);
+    AUTO_FREE char *dir = settings_path(s->resolved, "trainer.dir");
     json_t *manifest = json_deep_copy(r->manifest);
     json_object_del(manifest, "settings");
     labels_add_to_json(&labels, fields);
@@ -152,7 +154,8 @@ static void add_run(const source *s, json_t *fields) {
     jsonx_set_text(fields, "identity", hold_identity(r).hex);
     jsonx_set_text(fields, "version", hold_version(r).hex);
     jsonx_set_int(fields, "attempts", (int64_t)r->state.attempt_count);
-    jsonx_set_text(fields, "code", settings_text(s->written, CODE_KEY));
+    jsonx_set_text(fields, "trainer_dir", dir);
+    json_object_set_new(fields, "code", project_of_run(r, s->written));
     jsonx_set(fields, "settings", settings_for_move(s->written));
     if (!has_left(s))
         return;

@@ -14,6 +14,7 @@
 #include "remote/move/former.h"
 #include "remote/move/history.h"
 #include "remote/move/layout.h"
+#include "remote/offer.h"
 #include "run/events.h"
 #include "run/labels.h"
 #include "store/index.h"
@@ -34,11 +35,12 @@ static bool check_settings(const arrival *a, json_t *notes, errinfo *err) {
     AUTO(run_preview_free) run_preview preview = {0};
     AUTO_FREE char *id = id_to_check(a);
     AUTO_SETTINGS *s = settings_copy(a->written);
+    AUTO_JSON *prospect = json_object();
     AUTO_STRVEC warnings = {0};
     bool has_trained = jsonx_get_int(a->offer, "attempts").value > 0;
     if ((has_trained &&
          !settings_assign(s, "checkpoint.existing", "archive", SETTINGS_COMMAND_LINE, err)) ||
-        (batch_is_wanted(s) && !batch_scheduler(s, err)) ||
+        (batch_is_wanted(s) && !offer_make(s, true, prospect, err)) ||
         !run_check_as(id, s, false, &preview, &warnings, err))
         return false;
     for (size_t i = 0; i < warnings.count; i++)
