@@ -137,7 +137,8 @@ static bool check_interpreter(const settings *s, const char *id, errinfo *err) {
     if (!spec.argv.count || strchr(spec.argv.items[0], '/') || settings_text(s, "trainer.setup"))
         return true;
     AUTO_FREE char *program = spec_find_program(&spec);
-    return program ||
+    AUTO_FREE char *bundled = path_bundled(spec.argv.items[0]);
+    return program || bundled ||
            error_usage(err, "there is no program '%s' on the PATH; trainer.setup loads one",
                        spec.argv.items[0]);
 }

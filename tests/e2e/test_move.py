@@ -133,7 +133,7 @@ def test_a_run_in_a_subfolder_keeps_its_place_in_the_project(hosts):
     subprocess.run(["git", "init", "-q", box.dir], check=True)
     box.write("lib.sh", IN_PLACE + "\n")
     box.write("lm/train.sh", ". ../lib.sh" + TRAINER)
-    box.write("job.conf", f"{CONFIG}trainer.dir = {box.dir}/lm\nremote.dir = a/new")
+    box.write("job.conf", f"{CONFIG}trainer.dir = lm\nremote.dir = a/new")
     hosts.site.run("train", "-d", "job.conf", "--host", "atlas")
     hosts.reach(hosts.atlas, "job-1", 3)
     hosts.move("atlas:job-1", "uni", "remote.dir=x/y")
