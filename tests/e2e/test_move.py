@@ -141,6 +141,23 @@ def test_a_run_in_a_subfolder_keeps_its_place_in_the_project(hosts):
     assert hosts.uni.status("job-1")["checkpoint"] == str(hosts.uni.home / "x/y/lm/out/last.pt")
 
 
+@pytest.mark.parametrize("settings, saving", [
+    (["trainer.workspace=own"], IN_PLACE),
+    (["trainer.observe=false", "code.freeze=false"], NUMBERED),
+    (["checkpoint.dir=${run.dir}/saved"], NUMBERED),
+    ([], 'save() { mkdir -p ~/away; weights $history > ~/away/model$e.bin; }'),
+], ids=["own_folder", "unobserved", "in_the_runs_folder", "outside"])
+def test_checkpoints_travel_from_wherever_they_are(hosts, settings, saving):
+    hosts.train(*settings, saving=saving, until=5)
+    (hosts.uni.project / "train.sh").write_text(saving + TRAINER)
+    hosts.move()
+    hosts.finish(hosts.uni, "job-1")
+    assert epochs(hosts.uni, "job-1") == [1, 2, 3, 4, 5, 6]
+    for host in (hosts.atlas, hosts.uni):
+        host.run("pull", "--best", "--run", "job-1", "best.bin")
+    assert hosts.uni.files()["best.bin"] == hosts.atlas.files()["best.bin"]
+
+
 def test_a_trainer_that_saves_only_when_asked_loses_nothing(hosts):
     saving = """save() { : > "$TEST_BOX/at$e"; }
                 trap 'weights $history > "$RUNNER_CHECKPOINT_DIR/model${#history}.bin"' USR1"""
