@@ -43,14 +43,35 @@ bool catalog_is_own_folder(const char *dir, const char *run_id) {
     return false;
 }
 
+/* Release 0.1.0 took whatever appeared in checkpoint.dir for a model of the run's, and knew the
+ * files of one save only by their number. All stay listed, but no more is trusted than that. */
+static void upgrade(const catalog *c, catalog_entry *entry, const catalog_entry *known) {
+    bool is_data = checkpoint_is_named_as_data(entry->path);
+    entry->proof = catalog_is_own_folder(entry->dir, c->run_id) ? PROOF_FOLDER : PROOF_NONE;
+    entry->kind = is_data ? KIND_GUESSED : KIND_CERTAIN;
+    if (is_data || checkpoint_name_part(entry->path) != PART_MODEL)
+        entry->part = PART_SECOND;
+    if (known) {
+        entry->save = known->save;
+        return;
+    }
+    for (size_t i = c->count; !is_data && i > 0 && c->count - i < CATALOG_SAVE_SPAN; i--) {
+        const catalog_entry *other = &c->entries[i - 1];
+        if (str_equal(other->series, entry->series) || other->attempt != entry->attempt)
+            break;
+        if (entry->numbers.number.known && other->kind == KIND_CERTAIN &&
+            other->numbers.number.value == entry->numbers.number.value &&
+            str_equal(other->line, entry->line))
+            entry->save = other->save;
+    }
+}
+
 static void apply_entry(catalog *c, const json_t *event) {
     catalog_entry fresh = catalog_entry_parse(event);
     catalog_entry *slot = catalog_find(c, fresh.serial);
     c->last_serial = fresh.serial > c->last_serial ? fresh.serial : c->last_serial;
-    /* Release 0.1.0 took whatever appeared in checkpoint.dir for the run's. */
-    if (!json_object_get(event, "proof") && fresh.dir &&
-        catalog_is_own_folder(fresh.dir, c->run_id))
-        fresh.proof = PROOF_FOLDER;
+    if (!json_object_get(event, "proof") && fresh.path)
+        upgrade(c, &fresh, slot);
     if (slot) {
         fresh.numbered = slot->numbered;
         fresh.memo = slot->memo;

@@ -106,6 +106,12 @@ static bool is_named_as_data(const char *path, const parsed_name *parsed) {
            (name_has_word(parsed, data_words) && !checkpoint_name_tells_of_model(path));
 }
 
+bool checkpoint_is_named_as_data(const char *path) {
+    parsed_name parsed;
+    name_parse(path, &parsed);
+    return is_named_as_data(path, &parsed);
+}
+
 static bool is_binary(const char *path) {
     AUTO_BUFFER head = {0};
     file_read_range(path, 0, SNIFFED_BYTES, &head, NULL);

@@ -33,6 +33,8 @@ checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const chec
 
 /* Pictures, sound, logs and code, by the name alone. */
 bool checkpoint_is_by_product(const char *path);
+/* Predictions, caches and statistics, likewise. */
+bool checkpoint_is_named_as_data(const char *path);
 /* A folder's name can mislead: "42" may be a seed's, with checkpoints in it, and "epoch_3" may hold
  * that epoch's sample images. */
 bool checkpoint_folder_is_one(const char *name, const checkpoint_tree *tree);

@@ -1,7 +1,9 @@
 """With no config, `checkpoints` lists exactly a trainer's saves."""
 
+import ctypes
 import json
 import os
+import select
 import sys
 
 import pytest
@@ -87,3 +89,15 @@ def test_a_save_by_a_child_and_through_a_draft(box):
     box.run("train", "gpu.count=0", "--", "sh", "-c", f"{sys.executable} -S child.py; true")
     assert [os.path.basename(entry["path"]) for entry in box.json("checkpoints")["checkpoints"]] \
         == ["last.pt"]
+
+
+def test_a_data_set_among_the_checkpoints_is_not_searched_while_the_trainer_runs(box):
+    box.write("data/cats/1.jpg", "x")
+    run = Saver(box, "pause(); save('epoch_1.pt'); await_listed('epoch_1.pt'); pause('saved')")
+    run.start("checkpoint.dir=.")
+    libc, in_open = ctypes.CDLL(None), 0x20
+    with open(libc.inotify_init(), "rb") as opened:
+        assert libc.inotify_add_watch(opened.fileno(), bytes(box.dir / "data/cats"), in_open) > 0
+        box.write("paused.over", "")
+        box.wait_log(run.id, "saved")
+        assert select.select([opened], [], [], 0)[0] == []

@@ -173,20 +173,39 @@ def test_copies_leave_the_trainer_its_room(box):
     assert "would fill the disk" in done.stderr
 
 
+def make_old(box, run):
+    """Leaves in its catalogue only the fields that release 0.1.0 had."""
+    known = next(json.loads(line.split(" ", 1)[1]) for line in
+                 (ROOT / "tests/fixtures/store-v1/runs/lm-1/events.1").read_text().splitlines()
+                 if '"stamp"' in line)
+    wait_for(lambda: not box.processes(" __supervise "))
+    journal = box.store / "runs" / run.id / "events.1"
+    events = [json.loads(line.split(" ", 1)[1]) for line in journal.read_text().splitlines()]
+    texts = [json.dumps({key: event[key] for key in known} if "stamp" in event else event)
+             for event in events]
+    journal.write_text("".join(f"{zlib.crc32(text.encode()):08x} {text}\n" for text in texts))
+
+
+def test_a_run_of_the_first_release_resumes_from_a_model_and_keeps_its_best_whole(box):
+    run = Saver(box, """
+        for e in 1, 2, 3:
+            print(f"epoch {e} loss 1 val_loss {e}")
+            for part in "G", "D", "predictions": save(f"{OUT}/{part}_{e}.pt")
+    """, "note(os.path.basename(FROM)); load(FROM)").train("checkpoint.pattern=*.pt")
+    make_old(box, run)
+    assert len(run.listed()) == 9
+    box.run("resume", run.id, "checkpoint.keep=1", "restart.max=1")
+    assert run.notes() == ["G_3.pt"]
+    assert run.files() == ["D_1.pt", "D_3.pt", "G_1.pt", "G_3.pt",
+                           *(f"predictions_{e}.pt" for e in (1, 2, 3))]
+
+
 def test_a_run_stored_by_the_first_release_loses_only_what_is_in_its_own_folder(box):
     """That release took whatever appeared in checkpoint.dir for the run's."""
     runs = {"own": Saver(box, THREE, name="own").train(),
             "shared": Saver(box, THREE, name="shared").train("checkpoint.dir=out")}
-    known = next(json.loads(line.split(" ", 1)[1]) for line in
-                 (ROOT / "tests/fixtures/store-v1/runs/lm-1/events.1").read_text().splitlines()
-                 if '"stamp"' in line)
     for run in runs.values():
-        wait_for(lambda: not box.processes(" __supervise "))
-        journal = box.store / "runs" / run.id / "events.1"
-        events = [json.loads(line.split(" ", 1)[1]) for line in journal.read_text().splitlines()]
-        texts = [json.dumps({key: event[key] for key in known} if "stamp" in event else event)
-                 for event in events]
-        journal.write_text("".join(f"{zlib.crc32(text.encode()):08x} {text}\n" for text in texts))
+        make_old(box, run)
         assert list(run.by_name("loss").values()) == [1, 0.5, 1 / 3] and run.best() == 3
     assert "epoch_1.pt stays" in box.run("rm", "--checkpoints", "own", "shared").stderr
     assert not runs["own"].out.exists() and len(os.listdir(box.dir / "out")) == 3
