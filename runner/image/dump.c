@@ -194,7 +194,7 @@ static bool dump_stopped(saving *s, const proc_list *trainer, errinfo *err) {
     AUTO_STRVEC logs = {0};
     strvec_add(&logs, s->order->observed_log);
     observe_refresh(&s->seen, s->order->spec->attempt, &logs);
-    files_add_closed(s->manifest, &s->seen);
+    files_add_own(s->manifest, &s->seen);
     bool dumped = check_room(s, s->size + files_size(s->manifest), err) &&
                   disk_make_dir(s->draft, DISK_PRIVATE_DIR, err) &&
                   deleted_show(trainer, s->manifest, &held, err) && run_criu(s, root, err) &&

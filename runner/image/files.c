@@ -44,7 +44,15 @@ void files_add(json_t *manifest, const char *path, const struct stat *info, file
                         locked || jsonx_get_flag(known, "locked")));
 }
 
-void files_add_closed(json_t *manifest, const observation *seen) {
+void files_add_own(json_t *manifest, const observation *seen) {
+    const char *key;
+    json_t *facts;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        const observed_file *file = observe_find(seen, f.path);
+        if (f.use < USE_APPEND && f.size <= SUM_LIMIT && file && observed_file_is_written(file))
+            jsonx_set_int(facts, "use", USE_WRITE);
+    }
     for (size_t i = seen->file_count, added = 0; i-- > 0 && added < CLOSED_LIMIT;) {
         const observed_file *file = &seen->files[i];
         struct stat info;

@@ -84,7 +84,9 @@ void deleted_hide(const proc_list *trainer, stand_ins *held);
 /* files.c */
 void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
                bool locked);
-void files_add_closed(json_t *manifest, const observation *seen);
+/* Adds the logs that the run has made and closed. Small files of its own that it only reads or runs
+ * count as written, since they may be gone or rewritten when it comes back. */
+void files_add_own(json_t *manifest, const observation *seen);
 /* The bytes that files_copy will write. */
 int64_t files_size(const json_t *manifest);
 bool files_copy(json_t *manifest, const char *image, errinfo *err);

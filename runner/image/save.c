@@ -78,13 +78,14 @@ static bool save_inside(saving *s, json_t *result, errinfo *err) {
     bool ok = purpose != IMAGE_RELEASE &&
               disk_make_dirs(s->order->spec->checkpoint_dir, DISK_SHARED_DIR, err) &&
               dump_trainer(s, err);
+    ok = ok && prove(s, result, err);
     bool is_held = ok && purpose == IMAGE_SAVE_LAST;
     /* The draft goes first, as it may have filled the disk. */
     if (!ok)
         disk_remove_tree(s->draft, NULL);
     if (!is_held)
         dump_release(s->order);
-    ok = ok && prove(s, result, err) &&
+    ok = ok &&
          (purpose == IMAGE_REHEARSE ||
           (manifest_seal(s->draft, s->manifest, err) && publish(s, result, err)));
     image_remove_draft(s->order->spec->checkpoint_dir, s->order->run_dir);

@@ -1,4 +1,4 @@
-/* Proves that an image comes back, beside the trainer that it was made of. */
+/* Proves that an image comes back, beside the stopped trainer that it was made of. */
 #include "image/internal.h"
 #include "os/disk.h"
 #include "os/family.h"
@@ -32,7 +32,7 @@ static bool holds_only_sockets(const char *folder) {
     return true;
 }
 
-/* The trainer may be writing to the file again, and has its lock. */
+/* The trainer has the lock of the real one, and nothing else may ever write to that. */
 static bool put_blank_over(const json_t *facts, const char *scratch, size_t number, errinfo *err) {
     AUTO_FREE char *path = jsonx_dup_text(facts, "path");
     AUTO_FREE char *blank = str_format("%s/%zu", scratch, number);

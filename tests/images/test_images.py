@@ -65,6 +65,15 @@ def test_files_that_were_changed_in_place_or_removed_come_back(user):
     assert (user.dir / "table").read_bytes()[0] == 20
 
 
+def test_a_file_of_its_own_that_it_was_reading_comes_back(user):
+    extra = "print('kept', file=open('cache', 'w')); cache = open('cache')"
+    run = start(user, env=dict(EXTRA=extra, EACH="if epoch == 9: assert cache.read() == 'kept\\n'"))
+    user.run("stop", run)
+    (user.dir / "cache").unlink()
+    resume(user, run)
+    finish_as_unbroken(user, run)
+
+
 def test_images_are_listed_private_and_pruned(user):
     run = start(user, "checkpoint.keep=2", "checkpoint.pattern=*.pt", umask=0)
     for epoch in (5, 10, 15):

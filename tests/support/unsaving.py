@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -46,8 +47,11 @@ def reach(box, run, epoch):
     """Lets it train until it waits in that epoch."""
     for earlier in range(5, epoch, 5):
         (box.dir / f"go-{earlier}").touch()
-    wait_for(lambda: f"epoch {epoch}/20" in box.run("logs", run).stdout or has_failed(box, run),
-             what=f"epoch {epoch}")
+    await_line(box, run, f"epoch {epoch}/20")
+
+
+def await_line(box, run, text):
+    wait_for(lambda: text in box.run("logs", run).stdout or has_failed(box, run), 180, text)
 
 
 def has_failed(box, run):
@@ -81,9 +85,13 @@ def images(box, run):
                   if path.name != ".runner")
 
 
+def first_manifest(box, run):
+    return box.dir / "models" / run / "process-1.image" / "runner-image.json"
+
+
 def amend(box, run, **fields):
     """Has the first image tell of another host, without a sign that it was touched."""
-    path = box.dir / "models" / run / "process-1.image" / "runner-image.json"
+    path = first_manifest(box, run)
     before = path.stat()
     manifest = json.loads(path.read_text()) | dict(argv=None) | fields
     path.write_text(json.dumps(manifest, separators=",:").ljust(before.st_size))
@@ -101,3 +109,33 @@ def finish_as_unbroken(box, run):
     assert box.run("logs", run).stdout == log
     assert [(box.dir / name).read_text() for name in OUTPUTS] == outputs
     assert box.json("scores", run)["loss_points"] == 20
+
+
+def check_loader(box, python, words, *settings):
+    """A PyTorch trainer is stopped in its first epoch and killed in its second, and has to print
+    what it does without runner."""
+    shutil.copy(TRAINER.with_name("loader_trainer.py"), box.dir / "train.py")
+    command = [python, "train.py", *words.split()]
+    (box.dir / "go").touch()
+    expected = subprocess.check_output(command, cwd=box.dir, text=True)
+    (box.dir / "go").unlink()
+    run = box.detach("fit.conf", *settings, "--", *command)
+    await_line(box, run, "epoch 1/3")
+    box.run("stop", run)
+    assert not box.processes("train.py") + box.processes("multiprocessing")
+    # As after a reboot.
+    manifest = json.loads(first_manifest(box, run).read_text())
+    for name in manifest["files"]:
+        if name.startswith("/dev/shm/"):
+            Path(name).unlink(missing_ok=True)
+    for folder in manifest["sockets"]:
+        shutil.rmtree(folder)
+    resume(box, run)
+    (box.dir / "go-1").touch()
+    box.run("save", run)
+    await_line(box, run, "epoch 2/3")
+    os.kill(box.status(run)["pid"], signal.SIGKILL)
+    await_restore(box, run, 3)
+    (box.dir / "go").touch()
+    box.run("wait", run)
+    assert box.run("logs", run).stdout == expected
