@@ -9,4 +9,5 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=CI env)
 test-cluster: frameworks ## Run the tests that use a real two-node Slurm and Open MPI (needs root)
 	@scripts/setup.sh build test cluster
 	+@$(SUBMAKE) test-programs
-	$(AS_ROOT) RUNNER_TEST_FRAMEWORKS=$(FRAMEWORKS) $(PYTEST) -n 4 tests/cluster
+	$(AS_ROOT) RUNNER_TEST_CRIU=$(RUNNER_TEST_CRIU) RUNNER_TEST_FRAMEWORKS=$(FRAMEWORKS) \
+	    $(PYTEST) -n 4 tests/cluster

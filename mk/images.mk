@@ -2,7 +2,7 @@
 # become an ordinary user. Debian 12's CRIU is too old, so they unpack Debian 13's. Set
 # RUNNER_TEST_CRIU to share it between checkouts.
 
-RUNNER_TEST_CRIU ?= /var/tmp/runner-criu
+export RUNNER_TEST_CRIU ?= /var/tmp/runner-criu
 
 PROGRAMS += $(BUILD)/librunner-forks.so
 
@@ -14,7 +14,9 @@ $(BUILD)/librunner-forks.so: runner/helpers/forks/forks.c
 
 .PHONY: criu test-images
 
-criu:
+bench test-cluster: criu
+
+criu: ## Unpack a CRIU for the tests, without root
 	@scripts/get-criu.sh $(RUNNER_TEST_CRIU)
 
 test-images: criu frameworks ## Run the tests that save trainers with a real CRIU (needs root)

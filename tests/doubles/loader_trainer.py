@@ -30,7 +30,6 @@ def train(context, workers, device, *options):
                 print(f"epoch {epoch}/3 loss {loss.item():.8f}")
             while step == 10 and not any(map(os.path.exists, ("go", f"go-{epoch}"))):
                 time.sleep(0.02)
-            time.sleep(float(os.environ.get("PACE", 0)))
     values = [weights.flatten().tolist() for weights in model.parameters()]
     print("weights", hashlib.sha256(repr(values).encode()).hexdigest())
 

@@ -113,11 +113,13 @@ def finish_as_unbroken(box, run):
 
 def check_loader(box, python, words, *settings):
     """A PyTorch trainer is stopped in its first epoch and killed in its second, and has to print
-    what it does without runner."""
+    what an unbroken one does."""
     shutil.copy(TRAINER.with_name("loader_trainer.py"), box.dir / "train.py")
     command = [python, "train.py", *words.split()]
     (box.dir / "go").touch()
-    expected = subprocess.check_output(command, cwd=box.dir, text=True)
+    calm = box.detach("fit.conf", "run.name=calm", "checkpoint.method=files", *settings, "--",
+                      *command)
+    box.run("wait", calm)
     (box.dir / "go").unlink()
     run = box.detach("fit.conf", *settings, "--", *command)
     await_line(box, run, "epoch 1/3")
@@ -138,4 +140,4 @@ def check_loader(box, python, words, *settings):
     await_restore(box, run, 3)
     (box.dir / "go").touch()
     box.run("wait", run)
-    assert box.run("logs", run).stdout == expected
+    assert box.run("logs", run).stdout == box.run("logs", calm).stdout
