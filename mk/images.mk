@@ -20,7 +20,7 @@ criu: ## Unpack a CRIU for the tests, without root
 	@scripts/get-criu.sh $(RUNNER_TEST_CRIU)
 
 test-images: criu frameworks ## Run the tests that save trainers with a real CRIU (needs root)
-	@scripts/setup.sh build test
-	+@$(SUBMAKE) test-programs
+	@scripts/setup.sh build test outages
+	+@$(SUBMAKE) test-programs $(BUILD)/doubles/file-server
 	$(AS_ROOT) RUNNER_TEST_CRIU=$(RUNNER_TEST_CRIU) RUNNER_TEST_FRAMEWORKS=$(FRAMEWORKS) \
 	    $(PYTEST) -n 4 tests/images

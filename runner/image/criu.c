@@ -63,13 +63,18 @@ void criu_work_in(const char *dir) {
     setenv("XDG_RUNTIME_DIR", dir, 1);
 }
 
+/* It says these in a user namespace, and goes on. */
+static bool is_harmless(const char *error) {
+    return str_starts_with(error, "rlimit: ") || str_starts_with(error, "net: Unexpected error");
+}
+
 /* Its lines are like "(00.01) 312: Error (criu/files.c:55): Can't dump file". The first tell why.
  */
 static void quote_errors(const char *said, buffer *quoted) {
     for (int count = 0; count < MOST_ERRORS && (said = strstr(said, "Error ("));) {
         const char *text = strstr(said, "): ");
         said = text ? text + strlen("): ") : said + 1;
-        if (!str_starts_with(said, "rlimit: "))
+        if (!is_harmless(said))
             buffer_addf(quoted, "%s%.*s", count++ ? "; " : "", (int)strcspn(said, "\n"), said);
     }
 }

@@ -10,6 +10,7 @@
 
 /* Larger files are neither copied nor summed; of a library, CRIU still compares the build id. */
 enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
+#define SIZE_LIMIT (INT64_C(1) << 48)
 /* By how many seconds a file server's clock may be ahead. */
 enum { CLOCK_DOUBT = 2 };
 
@@ -27,7 +28,9 @@ static void kept_file_free(kept_file *f) {
 #define AUTO_KEPT AUTO(kept_file_free) kept_file
 
 static kept_file kept_of(const json_t *facts) {
-    return (kept_file){jsonx_dup_text(facts, "path"), jsonx_get_int(facts, "size").value,
+    char *path = jsonx_dup_text(facts, "path");
+    int64_t size = jsonx_get_int(facts, "size").value;
+    return (kept_file){path ? path : str_dup(""), size < 0 || size > SIZE_LIMIT ? 0 : size,
                        (file_use)jsonx_get_int(facts, "use").value, facts};
 }
 
@@ -137,8 +140,6 @@ static bool is_untouched(const kept_file *f, const struct stat *now) {
 
 static bool check_one(const kept_file *f, errinfo *err) {
     struct stat now;
-    if (!f->path)
-        return error_fail(err, "its manifest is damaged");
     if (is_copied(f) || f->use == USE_CLOSED)
         return true;
     if (stat(f->path, &now) != 0)

@@ -58,7 +58,7 @@ static bool inspect_socket(inspection *in, ino_t inode) {
     AUTO_FREE char *path = look_up(&in->unix_sockets, inode, UNIX_INODE, UNIX_PATH);
     if (state && !str_equal(state, "0A"))
         return refuse(in, "an open network connection", "");
-    add_once(&in->makeup, state ? "port" : path ? "named socket" : "socket");
+    add_once(&in->makeup, state ? IMAGE_PORT : path ? "named socket" : "socket");
     if (!path || *path == '@')
         return true;
     AUTO_FREE char *cwd_link = str_format("/proc/%d/cwd", in->process->pid);

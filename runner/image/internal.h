@@ -26,6 +26,9 @@ enum { IMAGE_FIRST_PID = 300 };
 /* What init calls itself once its namespaces are ready. */
 #define IMAGE_INIT_NAME "runner-init"
 
+/* In a makeup. */
+#define IMAGE_PORT "network port"
+
 /* What the trainer does with a file; a closed one is a log that it opens for each line. Stored by
  * number; of two uses the greater counts. */
 typedef enum { USE_CLOSED, USE_READ, USE_CODE, USE_APPEND, USE_WRITE } file_use;

@@ -85,9 +85,8 @@ static bool save_inside(saving *s, json_t *result, errinfo *err) {
         disk_remove_tree(s->draft, NULL);
     if (!is_held)
         dump_release(s->order);
-    ok = ok &&
-         (purpose == IMAGE_REHEARSE ||
-          (manifest_seal(s->draft, s->manifest, err) && publish(s, result, err)));
+    ok = ok && (purpose == IMAGE_REHEARSE ||
+                (manifest_seal(s->draft, s->manifest, err) && publish(s, result, err)));
     image_remove_draft(s->order->spec->checkpoint_dir, s->order->run_dir);
     if (is_held && !ok)
         dump_release(s->order);

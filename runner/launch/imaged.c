@@ -17,9 +17,14 @@ static const char *obstacle(const attempt_spec *spec) {
     return NULL;
 }
 
-bool imaged_apply(attempt_spec *spec, errinfo *err) {
+bool imaged_apply(const settings *resolved, attempt_spec *spec, errinfo *err) {
     if (obstacle(spec))
         return error_usage(err, "checkpoint.method = process cannot save %s", obstacle(spec));
+    if (settings_is(resolved, "restart.onOom", "shrink") ||
+        settings_is(resolved, "gpu.memory", "auto"))
+        return error_usage(err,
+                           "checkpoint.method = process cannot go with restart.onOom = shrink or "
+                           "gpu.memory = auto, as an image keeps its batch size and its slice");
     if (!spec->where.nodes[0].gpu_count)
         return true;
     AUTO_FREE char *entry = preload_entry("librunner-forks.so", &spec->env, err);

@@ -103,7 +103,7 @@ bool spec_build(const settings *resolved, const settings_context *context, const
         !ranks_configure(resolved, context, spec, err))
         return false;
     note_containers(spec);
-    return !spec->saves_process || imaged_apply(spec, err);
+    return !spec->saves_process || imaged_apply(resolved, spec, err);
 }
 
 void spec_free(attempt_spec *spec) {

@@ -149,3 +149,48 @@ def test_a_restored_trainers_ending_is_told(user, ending, code):
 def test_it_has_its_users_identity_and_no_powers(user):
     user.run("train", "fit.conf", "--", "sh", "-c", "id -u >id; grep CapEff /proc/$$/status >>id")
     assert (user.dir / "id").read_text().split() == ["61001", "CapEff:", "0" * 16]
+
+
+ODDS_AND_ENDS = """
+import ctypes, shutil, socket, tempfile, threading
+threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+near, far = socket.socketpair()
+near.send(b"." * 20)
+nameless = tempfile.TemporaryFile(buffering=0)
+nameless.write(b"kept")
+zlib = next(line.split()[-1] for line in open("/proc/self/maps") if "libz.so" in line)
+library = ctypes.CDLL(shutil.copy(zlib, "./upgraded.so"))
+os.unlink("upgraded.so")
+"""
+STILL_THERE = """
+assert far.recv(1) == b"."
+assert os.pread(nameless.fileno(), 4, 0) == b"kept" and threading.active_count() == 2
+assert library.crc32(0, b"abc", 3) == 0x352441c2
+"""
+
+
+def test_a_pipeline_with_threads_sockets_and_deleted_files(user):
+    run = start(user, "--", "sh", "-c", "python3 -S train.py | tee copy.log; true",
+                env=dict(EXTRA=ODDS_AND_ENDS, EACH=STILL_THERE))
+    user.run("stop", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "copy.log").read_text() == user.run("logs", run).stdout
+
+
+def test_a_home_on_a_file_server(box, server):
+    equip(box).env["RUNNER_HOME"] = str(server.path / "home")
+    box.store = server.path / "home"
+    run = start(box)
+    for epoch in (10, 15):
+        box.run("stop", run)
+        resume(box, run)
+        reach(box, run, epoch)
+    finish_as_unbroken(box, run)
+    assert images(box, run) == ["process-2.image"]
+
+
+def test_images_are_no_sign_of_life(user):
+    run = start(user, "checkpoint.every=1s", "restart.stall=3s")
+    await_restore(user, run, 2)
+    finish_as_unbroken(user, run)

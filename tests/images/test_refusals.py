@@ -58,7 +58,9 @@ def test_a_dump_that_would_not_come_back_stops_no_trainer(user):
 
 
 @pytest.mark.parametrize("setting, reason", [("trainer.launcher=mpi", "several ranks"),
-                                             ("trainer.terminal=true", "trainer.terminal")])
+                                             ("trainer.terminal=true", "trainer.terminal"),
+                                             ("restart.onOom=shrink", "its batch size"),
+                                             ("gpu.memory=auto", "its slice")])
 def test_what_can_never_work_is_refused_at_once(user, setting, reason):
     assert reason in user.run("train", "fit.conf", setting, expect=2).stderr
 
