@@ -13,9 +13,9 @@ enum { FORMAT = 1, BLOCK = 256 << 10, LEAST_SHARE = 16 << 20, MOST_THREADS = 8 }
 
 typedef struct {
     int fd;
+    int trouble; /* an errno */
     int64_t start, end;
     uLong crc;
-    int trouble; /* an errno */
     pthread_t thread;
     bool is_threaded;
 } share;
@@ -41,7 +41,8 @@ bool manifest_checksum(const char *path, int64_t size, int64_t *crc, errinfo *er
     count = count < MOST_THREADS ? count : MOST_THREADS;
     for (int64_t i = count; i-- > 0;) {
         share *s = &shares[i];
-        *s = (share){fd, size / count * i, .end = i + 1 < count ? size / count * (i + 1) : size};
+        *s = (share){fd, .start = size / count * i,
+                     .end = i + 1 < count ? size / count * (i + 1) : size};
         s->is_threaded = i > 0 && pthread_create(&s->thread, NULL, sum_share, s) == 0;
         if (!s->is_threaded)
             sum_share(s);

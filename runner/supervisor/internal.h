@@ -55,9 +55,9 @@ struct supervisor {
     attempt_report report;
     keeper_child *keepers; /* by node of the latest attempt */
     bool inherited_attempt;
+    bool stop_is_firm; /* a sweep wants it, with or without an image */
     stop_sequence *stopping;
     char save_order[48]; /* the last that it gave in this attempt */
-    bool stop_is_firm;   /* a sweep wants it, with or without an image */
 
     run_feed *feed;
     score_progress progress;

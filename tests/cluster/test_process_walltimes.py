@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.harness import wait_for
-from support.shared_host import SharedHost
+from support.shared_host import SharedHost, UserBox
 from support.unsaving import await_restore, equip, finish_as_unbroken, images, reach, start
 
 
@@ -14,7 +14,11 @@ def box():
     if os.geteuid():
         pytest.skip("becoming an ordinary user takes root")
     with SharedHost([]) as host:
-        yield equip(host.users[0], host.root)
+        # Slurm wants a user with a name.
+        nobody = UserBox(host.root / "nobody", 65534)
+        nobody.program = host.users[0].program
+        host.users.append(nobody)
+        yield equip(nobody, host.root)
 
 
 @pytest.mark.timeout(600)
