@@ -85,7 +85,7 @@ class Server(Listener):
     def log(self) -> str:
         return (self.root / "log").read_text(errors="replace")
 
-    def _write_files(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         ids = f"{os.getuid()}:{os.getgid()}"
         folder.mkdir()
         (folder / "passwd").write_text(f"{USER}:{PASSWORD_HASH}:{ids}::{self.home}:{self.shell}\n"
@@ -103,7 +103,7 @@ class Server(Listener):
     def _serve(self, client: socket.socket) -> None:
         with client, self.lock:
             folder = self.root / f"login-{len(self.daemons)}"
-            self._write_files(folder)
+            self.write_files(folder)
             env = self.daemon_env | {"NSS_WRAPPER_PASSWD": str(folder / "passwd"),
                                      "NSS_WRAPPER_GROUP": str(folder / "group")}
             self.daemons.append(subprocess.Popen(
