@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "config/keys.h"
+#include "config/settings.h"
 #include "store/index.h"
 #include "store/store.h"
 
@@ -90,6 +91,14 @@ static const cli_option *option_awaiting_value(const cli_command *command, const
     return option;
 }
 
+static void add_hosts(strvec *candidates) {
+    AUTO_SETTINGS *s = settings_load(&(settings_sources){.for_another_host = true}, NULL, NULL);
+    if (!s || !settings_text(s, "remote.pool"))
+        return;
+    strvec_split(candidates, settings_text(s, "remote.pool"), ", ");
+    strvec_split(candidates, "any all", " ");
+}
+
 static void add_candidates(cli_table commands, const strvec *words, strvec *candidates) {
     const char *typed = words->items[words->count - 1];
     const cli_command *command = cli_find_command(commands, words->items[0], NULL);
@@ -107,6 +116,8 @@ static void add_candidates(cli_table commands, const strvec *words, strvec *cand
     }
     if (option && str_equal(option->value, "RUN"))
         store_list(candidates);
+    else if (option && !in_tail && str_equal(option->value, "ALIAS"))
+        add_hosts(candidates);
     else if (in_tail ||
              (option && str_is_one_of(option->value, (const char *[]){"FILE", "PATH", NULL})))
         strvec_add(candidates, file_names);

@@ -47,7 +47,7 @@ static bool gather_compare(const cli_args *args, json_t *answer, errinfo *err) {
         return false;
     for (size_t i = 0; i < c.count; i++) {
         json_t *entry = add_entry(answer, &c.runs[i].summary);
-        run_entry_add_traits(entry, &c.runs[i].traits);
+        traits_add_to_json(&c.runs[i].traits, entry);
         jsonx_set_text(entry, "tags", c.runs[i].tags);
         jsonx_set(entry, "bytes", jsonx_int(c.runs[i].bytes));
     }
@@ -63,7 +63,7 @@ static bool show_compare(const cli_args *args, const host_pool *pool, buffer *te
     AUTO_COMPARISON c = {0};
     for (listed_run *r = list.items; r && r < list.items + list.count; r++) {
         *ARRAY_ADD(c.runs, c.count) =
-            (compared_run){r->summary, listed_run_traits(r), jsonx_dup_text(r->entry, "tags"),
+            (compared_run){r->summary, traits_from_json(r->entry), jsonx_dup_text(r->entry, "tags"),
                            jsonx_get_int(r->entry, "bytes"), listed_run_json(r)};
         r->summary = (run_summary){0};
     }
@@ -141,7 +141,7 @@ static bool gather_page(const cli_args *args, json_t *answer, errinfo *err) {
     for (const report_run *r = gathered.runs; r < gathered.runs + gathered.count; r++) {
         json_t *entry = add_entry(answer, &r->summary);
         AUTO_BUFFER details = {0};
-        run_entry_add_traits(entry, &r->traits);
+        traits_add_to_json(&r->traits, entry);
         jsonx_set(entry, "seconds", jsonx_real(r->seconds));
         jsonx_set(entry, "joules", jsonx_real(r->joules));
         jsonx_set_text(entry, "evidence", r->evidence);
@@ -159,7 +159,7 @@ static bool gather_page(const cli_args *args, json_t *answer, errinfo *err) {
 
 static void take_run(listed_run *r, report_run *entry) {
     *entry = (report_run){.summary = r->summary,
-                          .traits = listed_run_traits(r),
+                          .traits = traits_from_json(r->entry),
                           .seconds = jsonx_get_real(r->entry, "seconds"),
                           .joules = jsonx_get_real(r->entry, "joules"),
                           .evidence = jsonx_dup_text(r->entry, "evidence"),

@@ -40,6 +40,8 @@ int remote_forward(const cli_args *args, bool qualifies);
 int remote_start(const cli_args *args);
 int remote_rerun(const cli_args *args);
 int remote_resume(const cli_args *args, bool qualifies);
+int remote_diff(const cli_args *args);
+int remote_diff_with_project(const cli_args *args, bool qualifies);
 /* Has the host's runner take up a start (cli/serve.h), and stays with it. Returns -1 on failure. */
 int remote_hand_over(peer *host, const cli_args *args, json_t *start, bool qualifies, errinfo *err);
 /* Appends the options that the host is to see. `output`, unless NULL, stands for --output's. */

@@ -92,6 +92,9 @@ int remote_route(const cli_args *args) {
     bool is_one = pool.count == 1 && !pool_is_named(alias);
     if (!is_one && str_equal(args->command->name, "watch"))
         return args->command->run(args);
+    bool is_diff = str_equal(args->command->name, "diff");
+    if (!is_one && is_diff && !pool_is_named(hosts))
+        return remote_diff(args);
     if (!is_one && pool_can_report(args))
         return pool_report(args);
     if (!is_one)
@@ -102,6 +105,8 @@ int remote_route(const cli_args *args) {
     AUTO(cli_args_free) cli_args narrowed = {0};
     remote_narrow(args, alias, &narrowed);
     bool qualifies = !str_equal(alias, hosts);
+    if (is_diff && args->words.count < 2)
+        return remote_diff_with_project(&narrowed, qualifies);
     return str_equal(args->command->name, "resume") ? remote_resume(&narrowed, qualifies)
                                                     : remote_forward(&narrowed, qualifies);
 }

@@ -10,6 +10,7 @@
 #include "remote/code_copy.h"
 #include "remote/offer.h"
 #include "remote/project.h"
+#include "snapshot/store.h"
 
 #include <string.h>
 
@@ -143,7 +144,11 @@ static int start_on(const start *st, const char *alias, bool qualifies, errinfo 
     AUTO_JSON *fields = describe_start(st, alias, code != NULL);
     if (code)
         json_object_set(fields, "code", code);
-    return remote_hand_over(host, st->args, fields, qualifies, err);
+    int status = remote_hand_over(host, st->args, fields, qualifies, err);
+    /* No run here holds what was sent on earlier days. */
+    if (code)
+        snapshot_collect(NULL);
+    return status;
 }
 
 static int start_somewhere(const start *st, const char *hosts, bool qualifies) {
@@ -277,6 +282,15 @@ static int rerun_in_place(const start *st, const json_t *original, const strvec 
     return remote_hand_over(st->keeper, st->args, fields, qualifies, err);
 }
 
+/* On another host the same ids would be other runs'. */
+static bool check_free_to_leave(const start *st, const strvec *assignments, errinfo *err) {
+    if (!settings_text(st->here, "run.after") || strvec_lookup(assignments, "run.after"))
+        return true;
+    error_usage(err, "it follows %s, which stays on its own host",
+                settings_text(st->here, "run.after"));
+    return error_hint(err, "Give run.after=RUN for a run of the new host, or run.after= for none.");
+}
+
 static bool was_sent(const json_t *original) {
     AUTO_SETTINGS *s = settings_from_json(json_object_get(original, "settings"), NULL);
     return s && settings_text(s, SETTINGS_SOURCE_KEY);
@@ -299,7 +313,9 @@ int remote_rerun(const cli_args *args) {
         int status = rerun_in_place(&st, original.fields, &assignments, qualifies, &err);
         return status < 0 ? output_error(&err) : status;
     }
-    if (!load_original(&st, s, original.fields, &assignments, &err))
+    bool stays = str_equal(hosts, peer_alias(st.keeper));
+    if (!load_original(&st, s, original.fields, &assignments, &err) ||
+        (!stays && !check_free_to_leave(&st, &assignments, &err)))
         return output_error(&err);
     return start_somewhere(&st, hosts, qualifies);
 }
@@ -326,7 +342,7 @@ static bool renew_code(peer *host, const json_t *original, json_t *fields, errin
     bool ok = s && project_take_again(before, s, &now, &warnings, err);
     output_warnings(&warnings);
     if (ok && !now)
-        output_notice("%s keeps its code, since %s is not on this machine",
+        output_notice("%s keeps its code, since it came from %s and not from this project",
                       jsonx_word(original, "id"), settings_text(s, SETTINGS_SOURCE_KEY));
     if (!ok || !now)
         return ok;

@@ -96,7 +96,8 @@ settings *settings_reaching(const settings *stored, const settings *today, errin
     AUTO_SETTINGS *s = settings_copy(stored);
     for (const setting *item = today->items; item < today->items + today->count; item++)
         if (str_starts_with(item->key, "remote.") && item->layer > LAYER_IMPLIED &&
-            !item->is_from_host)
+            !item->is_from_host &&
+            (item->layer >= LAYER_OVERRIDE || !settings_is_given(stored, item->key)))
             model_add(s, item->key, item->written, item->origin,
                       item->layer >= LAYER_OVERRIDE ? s->override_layer : LAYER_HOST - 1);
     for (const setting *item = today->host_items; item < today->host_items + today->host_count;

@@ -54,7 +54,8 @@ bool settings_override_all(settings *s, const strvec *assignments, const strvec 
 settings *settings_reload(const settings *s, errinfo *err);
 /* A copy with that host's on.ALIAS.KEY values, checked as `for_another_host` says. */
 settings *settings_for_host(const settings *s, const char *alias, errinfo *err);
-/* A copy of stored settings with the remote.* and on.ALIAS.* keys of today's over theirs. */
+/* A copy of stored settings with today's on.ALIAS.* keys, and the remote.* keys that they lack or
+ * that were typed today. */
 settings *settings_reaching(const settings *stored, const settings *today, errinfo *err);
 /* Whether there is any on.ALIAS.KEY. */
 bool settings_differ_by_host(const settings *s);

@@ -39,6 +39,16 @@ static bool leads_to(const char *from, const char *id, strvec *seen) {
     return false;
 }
 
+/* ALIAS:ID will do on that host. */
+static char *resolve_here(const settings *s, const char *word, errinfo *err) {
+    const char *colon = strrchr(word, ':');
+    AUTO_FREE char *alias = colon ? str_ndup(word, (size_t)(colon - word)) : NULL;
+    if (!alias || settings_is(s, SETTINGS_ALIAS_KEY, alias))
+        return run_resolve(colon ? colon + 1 : word, err);
+    error_usage(err, "a run waits only for runs of its own host; start it with --host %s", alias);
+    return NULL;
+}
+
 char *after_resolve(const settings *s, const char *id, errinfo *err) {
     AUTO_STRVEC words = {0};
     AUTO_STRVEC seen = {0};
@@ -47,7 +57,7 @@ char *after_resolve(const settings *s, const char *id, errinfo *err) {
     bool ok = words.count <= AFTER_MAX_RUNS ||
               error_usage(err, "it names more than the limit of %d runs", AFTER_MAX_RUNS);
     for (size_t i = 0; ok && i < words.count; i++) {
-        AUTO_FREE char *other = run_resolve(words.items[i], err);
+        AUTO_FREE char *other = resolve_here(s, words.items[i], err);
         ok = other && (!id || !leads_to(other, id, &seen) ||
                        error_usage(err, "%s would wait for itself", id));
         buffer_addf(&ids, "%s%s", i ? "," : "", ok ? other : "");

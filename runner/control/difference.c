@@ -14,6 +14,7 @@
 #include "store/store.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { FILES_PATCHED = 200, DIFF_SECONDS = 30 };
 
@@ -45,21 +46,27 @@ static bool read_traits(const run *r, const settings *written, run_traits *trait
     return true;
 }
 
+static void compare_traits(const run_traits *a, const run_traits *b, const strvec *secrets,
+                           run_difference *d) {
+    AUTO_STRVEC keys = {0};
+    traits_list_differences((const run_traits *[]){a, b}, 2, &keys);
+    for (size_t i = 0; i < keys.count; i++) {
+        AUTO_FREE char *was = traits_show(a, keys.items[i], secrets);
+        AUTO_FREE char *is = traits_show(b, keys.items[i], secrets);
+        json_object_set_new_nocheck(d->settings, keys.items[i],
+                                    json_pack("[oo]", jsonx_text(was), jsonx_text(is)));
+    }
+}
+
 static bool compare_settings(const run *const runs[2], settings *const written[2],
                              run_difference *d, errinfo *err) {
     AUTO(traits_free) run_traits a = {0};
     AUTO(traits_free) run_traits b = {0};
     AUTO_STRVEC secrets = {0};
-    AUTO_STRVEC keys = {0};
     if (!read_traits(runs[0], written[0], &a, &secrets, err) ||
         !read_traits(runs[1], written[1], &b, &secrets, err))
         return false;
-    traits_list_differences((const run_traits *[]){&a, &b}, 2, &keys);
-    for (size_t i = 0; i < keys.count; i++) {
-        AUTO_FREE char *was = traits_show(&a, keys.items[i], &secrets);
-        AUTO_FREE char *is = traits_show(&b, keys.items[i], &secrets);
-        jsonx_set(d->settings, keys.items[i], json_pack("[oo]", jsonx_text(was), jsonx_text(is)));
-    }
+    compare_traits(&a, &b, &secrets, d);
     return true;
 }
 
@@ -83,9 +90,7 @@ static void list_names(json_t *packages, const json_t *except, strvec *names) {
     }
 }
 
-static void compare_packages(const run *a, const run *b, run_difference *d) {
-    AUTO_JSON *first = read_packages(a);
-    AUTO_JSON *second = b ? read_packages(b) : json_incref(first);
+static void compare_packages(const json_t *first, const json_t *second, run_difference *d) {
     if (!first != !second)
         strvec_addf(&d->remarks, "no packages are recorded for %s", d->names[first != NULL]);
     if (!first || !second)
@@ -94,7 +99,8 @@ static void compare_packages(const run *a, const run *b, run_difference *d) {
     AUTO_STRVEC names = {0};
     jsonx_get_texts(first, "folders", &folders);
     json_t *was = json_object_get(first, "packages");
-    AUTO_JSON *is = b ? json_incref(json_object_get(second, "packages")) : packages_list(&folders);
+    AUTO_JSON *is =
+        d->is_present ? packages_list(&folders) : json_incref(json_object_get(second, "packages"));
     list_names(was, NULL, &names);
     list_names(is, was, &names);
     strvec_sort_natural(&names);
@@ -140,8 +146,49 @@ bool difference_find(const run *a, const run *b, run_difference *d, errinfo *err
     AUTO_SETTINGS *second = !first ? NULL : b ? run_settings(b, err) : settings_now(first, d);
     const run *const runs[] = {a, b ? b : a};
     settings *const written[] = {first, second};
-    compare_packages(a, b, d);
+    AUTO_JSON *were = read_packages(a);
+    AUTO_JSON *are = read_packages(runs[1]);
+    compare_packages(were, are, d);
     return second && compare_settings(runs, written, d, err) && compare_code(runs, written, d, err);
+}
+
+json_t *difference_side_of(const run *r, errinfo *err) {
+    AUTO(traits_free) run_traits traits = {0};
+    AUTO_STRVEC secrets = {0};
+    AUTO_SETTINGS *written = run_settings(r, err);
+    if (!written || !read_traits(r, written, &traits, &secrets, err))
+        return NULL;
+    json_t *side = json_pack("{so*}", "packages", read_packages(r));
+    traits_add_to_json(&traits, side);
+    jsonx_set_text(side, "name", r->id);
+    jsonx_set_text(side, "code", settings_text(written, CODE_KEY));
+    jsonx_set(side, "secrets", jsonx_texts(&secrets));
+    return side;
+}
+
+bool difference_of_sides(const json_t *a, const json_t *b, run_difference *d, errinfo *err) {
+    *d = (run_difference){.names = {str_dup(jsonx_word(a, "name")), str_dup(jsonx_word(b, "name"))},
+                          .settings = json_object(),
+                          .packages = json_object()};
+    AUTO(traits_free) run_traits first = traits_from_json(a);
+    AUTO(traits_free) run_traits second = traits_from_json(b);
+    AUTO_STRVEC secrets = {0};
+    jsonx_get_texts(a, "secrets", &secrets);
+    jsonx_get_texts(b, "secrets", &secrets);
+    compare_traits(&first, &second, &secrets, d);
+    compare_packages(json_object_get(a, "packages"), json_object_get(b, "packages"), d);
+    for (size_t i = 0; i < 2; i++) {
+        const char *setting = jsonx_word(i ? b : a, "code");
+        if (!*setting) {
+            strvec_addf(&d->remarks, "%s has kept no code", d->names[i]);
+            return true;
+        }
+        d->code[i].digest = str_ndup(setting, strcspn(setting, ":"));
+        if (!snapshot_load(d->code[i].digest, &d->code[i].files, err))
+            return false;
+    }
+    snapshot_compare(&d->code[0].files, &d->code[1].files, &d->files);
+    return true;
 }
 
 /* Writes one side of a file for `diff`, and adds its label and its path to that command. */

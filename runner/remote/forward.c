@@ -73,8 +73,9 @@ static char *script_for(const peer *host, const progress *so_far) {
     const forward_command *command = so_far->command;
     AUTO_BUFFER script = {0};
     AUTO_STRVEC env = {0};
-    /* A start that was cut short may not have made remote.dir yet. */
-    (command->start ? host_add_lenient_prologue : host_add_prologue)(&script, host->settings);
+    /* A start that was cut short may not have made remote.dir, and ALIAS:ID has no need of it. */
+    (command->start || command->qualifies ? host_add_lenient_prologue
+                                          : host_add_prologue)(&script, host->settings);
     if (command->dir) {
         buffer_add_text(&script, "cd ");
         quote_shell(&script, command->dir);

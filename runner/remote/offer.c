@@ -3,6 +3,7 @@
 
 #include "base/str.h"
 #include "cluster/batch.h"
+#include "control/after.h"
 #include "control/create.h"
 #include "os/clock.h"
 #include "os/path.h"
@@ -147,6 +148,9 @@ bool offer_make(const settings *s, bool brings_code, json_t *offer, errinfo *err
     AUTO(run_preview_free) run_preview preview = {0};
     AUTO_STRVEC warnings = {0};
     AUTO_FREE char *id = store_peek_id(settings_text(s, "run.name"), run_id_has_models, s);
+    AUTO_FREE char *earlier = NULL;
+    if (settings_text(s, AFTER_KEY) && !(earlier = after_resolve(s, NULL, err)))
+        return false;
     if (!(batch_is_wanted(s) ? offer_job(s, id, offer, err) : offer_gpus(s, offer, err)))
         return false;
     return brings_code ? check_interpreter(s, id, err)

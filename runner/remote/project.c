@@ -120,7 +120,10 @@ bool project_take_again(const json_t *earlier, const settings *s, json_t **code,
     const char *work = source ? str_after(source, prefix) : NULL;
     AUTO_SPEC spec = {0};
     AUTO_RUN_CODE taken = {0};
-    if (!work || !file_is_dir(work))
+    AUTO_FREE char *real = work ? path_canonical(work) : NULL;
+    AUTO_FREE char *here = path_canonical(".");
+    AUTO_FREE char *root = select_find_root(here);
+    if (!work || !file_is_dir(work) || !path_below(real, root))
         return true;
     settings_words(s, "trainer.command", &spec.argv, NULL);
     const char *saves = settings_text(s, "checkpoint.dir");
@@ -128,6 +131,8 @@ bool project_take_again(const json_t *earlier, const settings *s, json_t **code,
     spec.checkpoint_dir = path_absolute(saves ? saves : "models", work);
     if (!take(s, &spec, &taken, warnings, err))
         return false;
+    if (!path_below(taken.root, root))
+        return true;
     *code = describe(&taken, work, NULL, provenance_git(work));
     json_object_set(*code, "folder", json_object_get(earlier, "folder"));
     return true;

@@ -18,8 +18,8 @@ bool project_take(const settings *here, const settings *there, json_t **code, st
 bool project_would_send(const settings *here, const settings *there);
 /* The code that a run has kept; NULL if none. */
 json_t *project_of_run(const run *r, const settings *s);
-/* The present code of the folder that `earlier` came from. Leaves *code NULL if that is not on this
- * machine. */
+/* The present code of the folder that `earlier` came from. Leaves *code NULL unless that is in the
+ * current folder's project, since another host names it and must not choose what is read here. */
 bool project_take_again(const json_t *earlier, const settings *s, json_t **code, strvec *warnings,
                         errinfo *err);
 

@@ -10,22 +10,6 @@ json_t *run_entry_of(const run_summary *s) {
     return json_pack("{soso}", "summary", jsonx_text(text.data), "json", summary_to_json(s));
 }
 
-void run_entry_add_traits(json_t *entry, const run_traits *traits) {
-    if (traits->values)
-        json_object_set(entry, "values", traits->values);
-    jsonx_set(entry, "given", jsonx_texts(&traits->given));
-    jsonx_set_text(entry, "bare_command", traits->bare_command);
-}
-
-run_traits listed_run_traits(const listed_run *r) {
-    json_t *values = json_object_get(r->entry, "values");
-    run_traits traits = {.values = json_is_object(values) ? json_incref(values) : NULL,
-                         .bare_command = jsonx_dup_text(r->entry, "bare_command")};
-    if (traits.values)
-        jsonx_get_texts(r->entry, "given", &traits.given);
-    return traits;
-}
-
 json_t *listed_run_json(const listed_run *r) {
     json_t *object = json_object();
     json_object_update(object, json_object_get(r->entry, "json"));

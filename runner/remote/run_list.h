@@ -2,11 +2,10 @@
 #pragma once
 
 #include "remote/pool.h"
-#include "status/comparison.h"
+#include "status/status.h"
 
 /* On each host: a run's entry in the "runs" of an answer, to which a command adds what it needs. */
 json_t *run_entry_of(const run_summary *s);
-void run_entry_add_traits(json_t *entry, const run_traits *traits);
 
 typedef struct {
     run_summary summary; /* its id, sweep and leader are ALIAS:ID */
@@ -30,7 +29,6 @@ void run_list_free(run_list *list);
 /* Moves the summaries out. */
 summary_list run_list_take_summaries(run_list *list);
 
-run_traits listed_run_traits(const listed_run *r);
 /* As summary_to_json on its host, with "remote". */
 json_t *listed_run_json(const listed_run *r);
 /* ALIAS:NAME, or NAME on this machine. */

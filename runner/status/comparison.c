@@ -122,6 +122,22 @@ bool traits_read(const run *r, run_traits *traits, strvec *secrets, errinfo *err
     return true;
 }
 
+void traits_add_to_json(const run_traits *traits, json_t *object) {
+    if (traits->values)
+        json_object_set(object, "values", traits->values);
+    jsonx_set(object, "given", jsonx_texts(&traits->given));
+    jsonx_set_text(object, "bare_command", traits->bare_command);
+}
+
+run_traits traits_from_json(const json_t *object) {
+    json_t *values = json_object_get(object, "values");
+    run_traits traits = {.values = json_is_object(values) ? json_incref(values) : NULL,
+                         .bare_command = jsonx_dup_text(object, "bare_command")};
+    if (traits.values)
+        jsonx_get_texts(object, "given", &traits.given);
+    return traits;
+}
+
 void traits_free(run_traits *traits) {
     json_decref(traits->values);
     strvec_free(&traits->given);

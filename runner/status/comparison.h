@@ -15,6 +15,9 @@ typedef struct {
 run_traits traits_of(const settings *written, const settings *resolved, const char *id);
 /* Also adds the run's secrets. */
 bool traits_read(const run *r, run_traits *traits, strvec *secrets, errinfo *err);
+/* For another machine; secrets are not hidden. */
+void traits_add_to_json(const run_traits *traits, json_t *object);
+run_traits traits_from_json(const json_t *object);
 void traits_free(run_traits *traits);
 /* Appends the keys and options that differ, in order. An option that only repeats a key is left
  * out, and so is a command that differs only in its options. */

@@ -161,3 +161,32 @@ def test_a_sweep_gets_the_code_too(site, atlas):
     site.run("sweep", *HOST, "sweep.vary.rate=0.2, 0.1", *TRAIN, "${rate}")
     runs = json.loads(site.run("compare", "--json", *HOST).stdout)["runs"]
     assert sorted(run["loss"] for run in runs) == [0.1, 0.2]
+
+
+def test_diff_compares_across_machines_and_with_the_project(site, atlas):
+    site.run("train", *TRAIN, "--lr", "1")
+    site.box.write("lib/words.sh", "word=second\n")
+    site.run("train", *HOST, *TRAIN, "--lr", "2")
+    found = json.loads(site.run("diff", "--json", "train-1", "atlas:train-1").stdout)
+    assert (found["settings"], found["code"]) == ({"--lr": ["1", "2"]}, ["lib/words.sh"])
+    site.box.write("lib/words.sh", "word=third\n")
+    assert "-word=second\n+word=third" in site.run("diff", "atlas:train-1").stdout
+
+
+def test_a_host_cannot_have_another_folder_of_this_machine_sent(site, atlas):
+    site.box.write("train.sh", "ls; exit 1")
+    site.run("train", *HOST, *TRAIN, expect=1)
+    (site.box.home / "diary.txt").write_text("private")
+    [manifest] = atlas.home.glob("**/runs/train-1/run.json")
+    manifest.write_text(manifest.read_text().replace(f":{site.box.dir}", f":{site.box.home}"))
+    assert "keeps its code" in site.run("resume", "atlas:train-1", expect=1).stderr
+    assert "diary" not in logs(site)
+
+
+def test_a_run_waits_for_one_of_its_own_host_only(site, atlas):
+    Host(site, "bora", 0)
+    site.run("train", *HOST, *TRAIN)
+    after = ("run.after=atlas:train-1", *TRAIN)
+    assert site.run("train", "-d", "--host", "bora,atlas", *after).stdout == "atlas:train-2\n"
+    assert "--host atlas" in site.run("train", *after, expect=2).stderr
+    assert "run.after=" in site.run("rerun", "atlas:train-2", "--host", "bora", expect=2).stderr

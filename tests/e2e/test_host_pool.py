@@ -161,6 +161,10 @@ def test_commands_take_runs_of_several_hosts(site, lab):
     assert report(site, "status", "--host", "any")["runs"] == []
 
 
+def test_the_pool_is_offered_for_completion(site, lab):
+    assert site.run("__complete", "--", "status", "--host", "a").stdout == "all\nany\natlas\n"
+
+
 def test_a_pool_must_be_set(site):
     assert "remote.pool" in site.run("status", "--host", "all", expect=2).stderr
 
