@@ -57,7 +57,8 @@ def test_an_uncommitted_edit_runs_on_the_free_one_of_three_hosts(slurm, lab):
     assert done.stdout == "free:train-1\n"
     assert "busy is busy" in done.stderr and "down is unreachable" in done.stderr
     assert lab.run("logs", "-f", "free:train-1").stdout == "edited, with its data\n"
-    assert json.loads(lab.run("status", "--json", "--host", "all").stdout)["unreachable"] == ["down"]
+    status = json.loads(lab.run("status", "--json", "--host", "all").stdout)
+    assert status["unreachable"] == ["down"]
 
 
 def test_a_cluster_is_taken_when_its_scheduler_can_start_the_job(slurm, lab):
