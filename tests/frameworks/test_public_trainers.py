@@ -61,6 +61,8 @@ def test_ultralytics(box, frameworks):
             Path(f"boxes/labels/{number}.txt").write_text("0 0.5 0.5 0.5 0.5")
         """)
     box.write("boxes.yaml", f"path: {box.dir}/boxes\ntrain: images\nval: images\nnames: [box]\n")
+    # With this it would save inside its own package.
+    box.env.pop("PYTEST_CURRENT_TEST", None)
     # It would download a font that it lacks, though it draws nothing.
     box.write(box.home / ".config" / "Ultralytics" / "Arial.ttf", "")
     said, good = train(
@@ -86,7 +88,7 @@ def test_rl_baselines3_zoo(box, frameworks):
     # Each attempt has a folder, and a best of its own.
     rewards = {}
     for attempt in 1, 2:
-        log = box.run("logs", "--attempt", attempt).stdout
+        log = (box.store / f"runs/a-1/attempts/{attempt}/node-0/rank-0.log").read_text()
         rewards[f"logs/ppo/CartPole-v1_{attempt}/best_model.zip"] = max(
             float(part.split()[0]) for part in log.split("episode_reward=")[1:])
     assert {path: good[path]["score"] for path in rewards} == pytest.approx(rewards, abs=0.51)
