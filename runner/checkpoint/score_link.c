@@ -56,6 +56,11 @@ static const save_sample *sample_at(const save_series *series, int64_t ordinal) 
 void save_series_add(save_series *series, const timeline *line, save_facts *save) {
     opt_int place = timeline_place(line, &save->began);
     const save_sample *before = sample_at(series, series->count - 1);
+    if (before && save->folder.known && before->facts.folder.known &&
+        save->folder.value == before->facts.folder.value) {
+        series->unreported -= before->place == 0;
+        before = sample_at(series, --series->count - 1);
+    }
     save->ordinal = series->count;
     save_sample sample = {.facts = *save};
     if (place.value) {

@@ -11,7 +11,9 @@ typedef struct {
     timeline_moment began;
     opt_int epoch, step; /* from its name, or else from its contents */
     opt_int number;      /* in its name, and not said to be either */
-    int64_t ordinal;     /* from save_series_add */
+    opt_int
+        folder; /* the number in a folder's name, under which it may be added again as it grows */
+    int64_t ordinal; /* from save_series_add */
 } save_facts;
 
 /* A save with what the log had last said before it. */

@@ -155,3 +155,17 @@ def test_remarks_that_overtake_buffered_scores(box):
                 save(f"net_{step // 4}.weights")
         """).train()
     assert [entry["loss"] for entry in run.catalog()] == [0.875, 0.75, 0.625, 0.5]
+
+
+def test_a_folder_that_grows_after_a_pause_keeps_its_score(box):
+    run = Saver(box, """
+        for step, score in (3, 0.25), (6, 0.5):
+            print({"loss": 1 / step, "learning_rate": 0.1, "epoch": step / 12})
+            print({"eval_loss": score, "epoch": step / 12})
+            save(f"out/ckpt-{step}/model.pt")
+            if step == 3:
+                await_listed("out/ckpt-3", epoch=0.25)
+            put(f"out/ckpt-{step}/state.json", "{}")
+            await_listed(f"out/ckpt-{step}")
+        """).train()
+    assert run.by_name("score") == {"ckpt-3": 0.25, "ckpt-6": 0.5}

@@ -99,6 +99,8 @@ static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
     save_facts facts = {entry->began, name->epoch.known ? name->epoch : entry->epoch,
                         name->step.known ? name->step : entry->step,
                         .ordinal = entry->memo.ordinal.value};
+    if (entry->shape.is_folder)
+        facts.folder = name->number;
     if (!is_labelled && !facts.epoch.known && !facts.step.known)
         facts.number = name->number;
     /* What an earlier supervisor's trainer printed was all read just now. */
