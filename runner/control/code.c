@@ -1,6 +1,7 @@
 #include "control/code.h"
 
 #include "base/str.h"
+#include "base/workspace.h"
 #include "control/provenance.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -272,6 +273,25 @@ bool code_read_mirror(const char *run_dir, mirror *m, errinfo *err) {
     AUTO_FREE char *path = record_path(run_dir);
     AUTO_JSON *stored = store_read_json(path, err);
     return stored && mirror_from_json(stored, m, err);
+}
+
+static void remove_empty_folders(const char *path) {
+    struct stat info;
+    AUTO_STRVEC names = {0};
+    if (lstat(path, &info) != 0 || !S_ISDIR(info.st_mode) || !file_list(path, &names, NULL))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        remove_empty_folders(inner);
+    }
+    disk_remove(path, NULL);
+}
+
+void code_remove_own_folder(const settings *resolved, const char *id) {
+    AUTO_FREE char *dir = settings_path(resolved, "trainer.dir");
+    AUTO_FREE char *own = str_format("%s/" WORKSPACE_OWN "/%s", dir, id);
+    if (settings_is(resolved, "trainer.workspace", "own"))
+        remove_empty_folders(own);
 }
 
 bool code_hand_back(const char *run_dir, mirror_sync *sync, strvec *warnings, errinfo *err) {

@@ -54,5 +54,7 @@ NEVER_NULL char *code_name_files(const strvec *paths);
 bool code_has_mirror(const char *run_dir);
 bool code_record_mirror(const char *run_dir, const mirror *m, errinfo *err);
 bool code_read_mirror(const char *run_dir, mirror *m, errinfo *err);
+/* Removes the folder that trainer.workspace = own gave a run, as far as it is empty. */
+void code_remove_own_folder(const settings *resolved, const char *id);
 /* Does nothing if there is none. `sync` is the one that watched over it, or NULL. */
 bool code_hand_back(const char *run_dir, mirror_sync *sync, strvec *warnings, errinfo *err);

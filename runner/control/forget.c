@@ -72,6 +72,9 @@ bool run_forget(const char *id, forget_options options, strvec *warnings, errinf
     /* What a lost run wrote among its frozen code would otherwise stay hidden there. */
     if (!options.dry_run && !code_hand_back(r.dir, NULL, warnings, err) && !options.force)
         return false;
-    return (!options.checkpoints || remove_checkpoints(&r, options, err)) &&
-           remove_folder(id, options, err);
+    if (options.checkpoints && !remove_checkpoints(&r, options, err))
+        return false;
+    if (resolved && !options.dry_run)
+        code_remove_own_folder(resolved, id);
+    return remove_folder(id, options, err);
 }

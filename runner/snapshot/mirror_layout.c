@@ -7,12 +7,14 @@
 #include "snapshot/mirror_parts.h"
 #include "snapshot/store.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* The root's parent gets its links however many they are; the folders above it only if few. */
 enum { LEVELS_ABOVE = 3, MOST_LINKS_ABOVE = 1000 };
 /* With `own`, loose files are copied, since a trainer would write through a link. */
 enum { LARGEST_LOOSE_COPY = 16 << 20, MOST_LOOSE_COPIES = 2000 };
+enum { SMALL_FOLDER_NAMES = 200, SMALL_FOLDER_BYTES = 128 << 20 };
 static const int64_t MOST_WEIGHTS_COPIED = 2LL << 30;
 
 typedef struct {
@@ -146,11 +148,35 @@ static bool holds_outputs(const layout *l, const char *path) {
             was_written_by_a_run(l, path));
 }
 
-static bool is_empty_folder(const char *path) {
+typedef struct {
+    size_t names;
+    int64_t bytes;
+} extent;
+
+/* All of it or none is unfolded, since os.walk would not follow a link to a folder inside. */
+static bool is_small(const char *path, extent *seen) {
     struct stat info;
     AUTO_STRVEC names = {0};
-    return stat(path, &info) == 0 && info.st_size <= 4096 && file_list(path, &names, NULL) &&
-           !names.count;
+    if (stat(path, &info) != 0)
+        return true;
+    seen->bytes += info.st_size;
+    if (++seen->names > SMALL_FOLDER_NAMES || seen->bytes > SMALL_FOLDER_BYTES)
+        return false;
+    bool fits = !S_ISDIR(info.st_mode) ||
+                (info.st_size <= SMALL_FOLDER_NAMES * NAME_MAX && file_list(path, &names, NULL) &&
+                 kind_of_folder(path) != FOLDER_DATA && !strvec_contains(&names, "pyvenv.cfg"));
+    for (size_t i = 0; fits && i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        fits = is_small(inner, seen);
+    }
+    return fits;
+}
+
+/* A link is how a user says that a folder is shared. */
+static bool may_be_written_into(const char *path) {
+    AUTO_FREE char *target = file_read_link(path);
+    return !target && kind_of_folder(path) == FOLDER_CODE && *path_name(path) != '.' &&
+           is_small(path, &(extent){0});
 }
 
 /* With `own`, a folder that trainers write into is made afresh. */
@@ -161,8 +187,7 @@ static bool bring_own(layout *l, const char *path, errinfo *err) {
     if (S_ISREG(info.st_mode))
         return bring_loose_file(l, path, &info, err);
     bool is_output = holds_outputs(l, path);
-    folder_kind kind = kind_of_folder(path);
-    if (!is_output && kind != FOLDER_MODELS && (kind != FOLDER_CODE || !is_empty_folder(path)))
+    if (!is_output && kind_of_folder(path) != FOLDER_MODELS && !may_be_written_into(path))
         return mirror_link_back(l->m, path, err);
     AUTO_FREE char *place = mirror_place(l->m, path);
     return disk_make_dirs(place, DISK_SHARED_DIR, err) &&

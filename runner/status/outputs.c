@@ -41,8 +41,9 @@ bool recent_outputs_have(void *context, const char *path) {
     for (size_t i = 0; i < outputs->runs.count; i++) {
         const run_summary *s = &outputs->runs.items[i];
         observation *seen = &outputs->seen[i];
+        /* A folder stays the output of the run that made it, whatever is put there later. */
         if (s->kind || changed < s->created.value - CLOCK_SLACK ||
-            (s->ended.known && changed > s->ended.value))
+            (s->ended.known && changed > s->ended.value && !S_ISDIR(info.st_mode)))
             continue;
         AUTO_RUN r = {0};
         if (!seen->attempt && run_open(&r, s->id, NULL))

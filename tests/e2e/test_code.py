@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -299,3 +300,22 @@ def test_modules_added_later_are_not_picked_up(box, busy):
     busy.vacate(0)
     box.run("wait", run)
     assert log(box, run) == "kept old version\n" and all(path.exists() for path in added)
+
+
+def test_an_own_folder_takes_what_is_written_below_it(box):
+    for name in ("trained/model.pt", "trained/sub/losses.csv", "data/set.txt"):
+        box.write(name, "before\n")
+    run = box.json("train", CPU, "trainer.workspace=own", "--", "sh", "-c",
+                   "cat data/set.txt > trained/new; echo mine > trained/model.pt;"
+                   "echo more >> trained/sub/losses.csv")["runs"][0]
+
+    def held(top):
+        return {path.name: path.read_text() for path in Path(top).glob("trained/**/*")
+                if path.is_file()}
+    assert held(box.dir) == {"model.pt": "before\n", "losses.csv": "before\n"}
+    assert held(run["workdir"]) == {"new": "before\n", "model.pt": "mine\n",
+                                    "losses.csv": "before\nmore\n"}
+    box.run("train", CPU, "trainer.workspace=own", "--", "true")
+    box.run("rm", "sh-1", "true-1")
+    assert sorted(path.name for path in (box.dir / "runner-work").iterdir()) == [".gitignore",
+                                                                                 "sh-1"]
