@@ -38,4 +38,5 @@ void run_ensure_index(void);
 void run_describe(const settings *s, const char *id, json_t *manifest);
 /* Creates a queued run, with its code kept, and returns its id; control_supervise starts it. The
  * members of `extra`, which may be NULL, are added to the manifest. On failure no run is left. */
-char *run_create(const settings *s, const run_preview *preview, const json_t *extra, errinfo *err);
+char *run_create(const settings *given, const run_preview *preview, const json_t *extra,
+                 errinfo *err);

@@ -21,7 +21,8 @@ typedef struct {
     const mirror *m;
     const mirror_plan *plan;
     strvec *warnings;
-    json_t *changed; /* the changed files, and each folder above one */
+    json_t *changed;  /* the changed files, and each folder above one */
+    json_t *datasets; /* what is_dataset has found */
     int64_t weights_copied;
     size_t loose_copies;
 } layout;
@@ -36,6 +37,55 @@ static void note_changed(layout *l) {
     }
 }
 
+static bool is_named(const layout *l, const char *path, bool or_above_one) {
+    for (size_t i = 0; i < l->plan->named->count; i++) {
+        const char *below = path_below(l->plan->named->items[i], path);
+        if (below && (or_above_one || !*below))
+            return true;
+    }
+    return false;
+}
+
+static bool was_written_by_a_run(const layout *l, const char *path) {
+    return l->plan->is_output && l->plan->is_output(l->plan->context, path);
+}
+
+/* Whether it has a package in it, or a script that the command names. */
+static bool holds_program(const layout *l, const char *folder) {
+    for (size_t i = 0; i < l->m->code.count; i++) {
+        const char *path = l->m->code.entries[i].path;
+        if (!path_below(path, folder) || kind_of_file(path) != KIND_SOURCE)
+            continue;
+        AUTO_FREE char *absolute = path_join(l->m->root, path);
+        if (str_equal(path_name(path), "__init__.py") || is_named(l, absolute, false))
+            return true;
+    }
+    return false;
+}
+
+static bool has_data_folder(const layout *l, const char *dir) {
+    AUTO_STRVEC names = {0};
+    file_list(dir, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(dir, names.items[i]);
+        folder_kind kind = kind_of_folder(path);
+        if ((kind == FOLDER_CODE || kind == FOLDER_DATA) && *names.items[i] != '.' &&
+            !mirror_has_folder(l->m, path) && file_is_dir(path) && !was_written_by_a_run(l, path))
+            return true;
+    }
+    return false;
+}
+
+/* As corpus/, with prepare.py beside train/. A walk from corpus/ would not follow a link there. */
+static bool is_dataset(const layout *l, const char *folder) {
+    if (!json_object_get(l->datasets, folder)) {
+        AUTO_FREE char *absolute = path_join(l->m->root, folder);
+        bool found = has_data_folder(l, absolute) && !holds_program(l, folder);
+        json_object_set_new_nocheck(l->datasets, folder, json_boolean(found));
+    }
+    return json_is_true(json_object_get(l->datasets, folder));
+}
+
 /* A data folder with an unchanged script in it may hold a million files, so it is linked whole. */
 static bool is_in_linked_folder(const layout *l, const char *path) {
     for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
@@ -43,7 +93,9 @@ static bool is_in_linked_folder(const layout *l, const char *path) {
         folder_kind kind = kind_of_folder(folder);
         if (kind == FOLDER_CONFIGS)
             return false;
-        if (kind != FOLDER_DATA && (l->m->own || (kind != FOLDER_MODELS && kind != FOLDER_OUTPUT)))
+        if (kind == FOLDER_CODE ? !is_dataset(l, folder)
+                                : kind != FOLDER_DATA && (l->m->own || (kind != FOLDER_MODELS &&
+                                                                        kind != FOLDER_OUTPUT)))
             continue;
         AUTO_FREE char *package = path_join(folder, "__init__.py");
         AUTO_FREE char *absolute = path_join(l->m->root, folder);
@@ -95,19 +147,6 @@ static bool copy_snapshot(const layout *l, bool links, errinfo *err) {
             return false;
     }
     return true;
-}
-
-static bool is_named(const layout *l, const char *path, bool or_above_one) {
-    for (size_t i = 0; i < l->plan->named->count; i++) {
-        const char *below = path_below(l->plan->named->items[i], path);
-        if (below && (or_above_one || !*below))
-            return true;
-    }
-    return false;
-}
-
-static bool was_written_by_a_run(const layout *l, const char *path) {
-    return l->plan->is_output && l->plan->is_output(l->plan->context, path);
 }
 
 static bool bring_loose_file(layout *l, const char *path, const struct stat *info, errinfo *err) {
@@ -245,8 +284,10 @@ static bool link_above(layout *l, errinfo *err) {
 
 bool mirror_lay_out(const mirror *m, const mirror_plan *plan, strvec *warnings, errinfo *err) {
     AUTO_JSON *changed = json_object();
+    AUTO_JSON *datasets = json_object();
     AUTO_FREE char *work = mirror_place(m, m->work);
-    layout l = {.m = m, .plan = plan, .warnings = warnings, .changed = changed};
+    layout l = {
+        .m = m, .plan = plan, .warnings = warnings, .changed = changed, .datasets = datasets};
     note_changed(&l);
     return disk_make_dirs(work, DISK_SHARED_DIR, err) && copy_snapshot(&l, false, err) &&
            copy_snapshot(&l, true, err) && link_rest(&l, m->root, false, err) &&

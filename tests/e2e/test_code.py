@@ -319,3 +319,14 @@ def test_an_own_folder_takes_what_is_written_below_it(box):
     box.run("rm", "sh-1", "true-1")
     assert sorted(path.name for path in (box.dir / "runner-work").iterdir()) == [".gitignore",
                                                                                  "sh-1"]
+
+
+@pytest.mark.parametrize("workspace", ["project", "own"])
+def test_a_walk_finds_data_that_has_a_script_beside_it(box, workspace):
+    for name in ["corpus/prepare.py", *(f"corpus/train/{number}.wav" for number in range(300))]:
+        box.write(name, "")
+    box.write("train.py", "import os; print(sum(len(files) for *_, files in os.walk('corpus')))")
+    box.run("train", CPU, f"trainer.workspace={workspace}", "--", PYTHON, "train.py")
+    box.write("train.py", "edited")
+    box.run("rerun")
+    assert [log(box, run) for run in ("train-1", "train-2")] == ["301\n"] * 2
