@@ -179,7 +179,8 @@ static const token *take_counter(walk *w, number_role role, const token *number)
 static const token *take_fraction(walk *w, const token *number, const token *total) {
     field_map *map = w->map;
     /* After the scores, "weights kept: 6286/9000" counts nothing. */
-    bool is_field = w->reported && w->linked && (w->name.traits & WORD_UNKNOWN) && !map->bar &&
+    bool is_field = w->reported && w->linked && !map->bar &&
+                    ((w->name.traits & WORD_UNKNOWN) || token_is_word(number - 2, "patience")) &&
                     field_map_has_counter(map);
     if (is_field || token_is_date_or_share(number, total))
         return total;

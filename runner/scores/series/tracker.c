@@ -269,18 +269,22 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
     }
 }
 
-/* Numbers that are no scores are worth keeping if a counter or a heading says when they held. A bar
- * at 0 still shows the values from before. */
-static bool has_values(const tracker *t, const counters *c, const line_entry *entry) {
-    const field_map *map = entry->line->map;
-    if (!map->field_count || (map->tentative && !t->format) || (map->bar && c->of[ROLE_BATCH] == 0))
-        return false;
-    return map->scored || (map->tentative && entry->held_out && !map->bar) ||
-           (t->format && !map->bar && (entry->own_step || entry->own_epoch));
-}
-
 static double loss_of(const parsed_line *r) {
     return field_map_value(&r->map->fields[r->map->loss], r->numbers);
+}
+
+/* Numbers that are no scores are worth keeping if a counter or a heading says when they held. A bar
+ * at 0 still shows the values from before, unless it is one over all epochs, during the first. */
+static bool has_values(const tracker *t, const counters *c, const line_entry *entry) {
+    const field_map *map = entry->line->map;
+    if (!map->field_count || (map->tentative && !t->format))
+        return false;
+    const score_sample *last = series_last(t->set.loss);
+    if (map->bar && c->of[ROLE_BATCH] == 0)
+        return trains(entry) && isnan(entry->at.epoch) && isfinite(loss_of(entry->line)) &&
+               loss_of(entry->line) != 0 && (!last || last->at.step == 0);
+    return map->scored || (map->tentative && entry->held_out && !map->bar) ||
+           (t->format && !map->bar && (entry->own_step || entry->own_epoch));
 }
 
 /* Whether a line that is marked as the best brings nothing that has not been passed already. */
