@@ -75,6 +75,7 @@ static void apply_entry(catalog *c, const json_t *event) {
     if (slot) {
         fresh.numbered = slot->numbered;
         fresh.memo = slot->memo;
+        fresh.memo.ordinal.known &= str_equal(fresh.series, slot->series);
         catalog_entry_free(slot);
     } else {
         slot = ARRAY_ADD(c->entries, c->count);

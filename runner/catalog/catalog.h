@@ -44,6 +44,7 @@ typedef struct {
     catalog_proof proof;
     checkpoint_kind kind; /* KIND_NONE once it has turned out to be no checkpoint of this run */
     checkpoint_part part;
+    size_t rank_token; /* of its name, which has turned out to be a rank; or 0 */
     catalog_order order;
     int64_t save; /* the serial of the first entry of its save */
     checkpoint_shape shape;
@@ -74,7 +75,7 @@ typedef struct {
     bool spared;       /* a later attempt did not go on from it, so it is kept for good */
 
     /* Not stored: what its name says. */
-    char *path, *series, *line;
+    char *path, *series, *line, *all_ranks;
     checkpoint_numbers numbers;
     bool is_export, is_called_best, is_image;
     bool numbered; /* one of a sequence, as opposed to a name that may be written again */

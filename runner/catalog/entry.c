@@ -50,6 +50,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_number(event, "save", (opt_int){e->save != e->serial, e->save});
     set_flag(event, "pinned", e->pinned);
     set_flag(event, "favoured", e->favoured);
+    set_number(event, "rank_token", (opt_int){e->rank_token > 0, (int64_t)e->rank_token});
     set_flag(event, "held", e->held);
     jsonx_set(event, "began", jsonx_real(e->began.time));
     set_number(event, "rank", (opt_int){e->began.stream > 0, (int64_t)e->began.stream});
@@ -105,6 +106,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->save = save.known ? save.value : e->serial;
     e->pinned = jsonx_get_flag(event, "pinned");
     e->favoured = jsonx_get_flag(event, "favoured");
+    e->rank_token = (size_t)jsonx_get_int(event, "rank_token").value;
     e->held = jsonx_get_flag(event, "held");
     e->began = (timeline_moment){jsonx_get_real(event, "began"),
                                  (size_t)jsonx_get_int(event, "rank").value,
@@ -151,11 +153,14 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
     free(e->path);
     free(e->series);
     free(e->line);
+    free(e->all_ranks);
     e->path = str_format("%s/%s", str_equal(e->dir, "/") ? "" : e->dir, e->name);
-    e->series = checkpoint_name_series(e->path);
-    e->line = checkpoint_name_line(e->path);
+    AUTO_FREE char *told = checkpoint_name_with_rank(e->path, e->rank_token);
+    e->series = checkpoint_name_series(told);
+    e->line = checkpoint_name_line(told);
     e->is_image = checkpoint_name_is_image(e->name);
-    e->numbers = e->is_image ? (checkpoint_numbers){0} : checkpoint_name_numbers(e->path);
+    e->numbers = e->is_image ? (checkpoint_numbers){0} : checkpoint_name_numbers(told);
+    e->all_ranks = e->numbers.rank.known ? checkpoint_name_of_all_ranks(told) : NULL;
     if (e->is_image)
         str_replace(&e->line, e->series);
     e->is_called_best = checkpoint_name_is_best(e->path);
@@ -164,8 +169,8 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
 }
 
 void catalog_entry_free(catalog_entry *e) {
-    char *texts[] = {e->dir,        e->name, e->reason, e->format, e->metric,
-                     e->names_best, e->path, e->series, e->line,   e->vault};
+    char *texts[] = {e->dir,  e->name,   e->reason, e->format, e->metric,   e->names_best,
+                     e->path, e->series, e->line,   e->vault,  e->all_ranks};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -9,7 +9,7 @@
 
 /* Files without a number that begin this many seconds apart, with output between, are two saves. */
 #define LONGEST_PAUSE 10.0
-enum { RANKS_PER_AXIS = 4096 };
+enum { RANKS_PER_AXIS = 4096, NEAR_RANKS = 8, NEAR_ENTRIES = 64 };
 
 /* The entry before it in its series that was not moved aside, or NULL. */
 static const catalog_entry *forerunner(const catalog *c, const catalog_entry *entry) {
@@ -80,8 +80,52 @@ static int64_t save_of(const surveyor *s, const catalog_entry *entry) {
     return entry->serial;
 }
 
+static bool is_named_alike(const catalog_entry *a, const catalog_entry *b) {
+    AUTO_FREE char *one = checkpoint_name_series(a->path), *other = checkpoint_name_series(b->path);
+    return a->kind != KIND_NONE && str_equal(one, other);
+}
+
+/* "ckpt_5_0.pt" and "ckpt_5_1.pt" are two ranks' if two wrote them, or no training lies between
+ * them. Without a log that is taken to be so only for a number behind the counter. */
+static size_t token_of_ranks(const surveyor *s, const catalog_entry *a, const catalog_entry *b) {
+    checkpoint_name_gap gap = checkpoint_name_compare(a->path, b->path);
+    const timeline *reports = s->asked->reports;
+    if (a->attempt != b->attempt || a->attempt == 0)
+        return 0;
+    bool is_told = gap.follows_number || (reports && timeline_place(reports, &a->began).value > 0);
+    return a->began.stream != b->began.stream ||
+                   (gap.apart < NEAR_RANKS && is_told && !has_report_between(s, a, b))
+               ? gap.token
+               : 0;
+}
+
+static void tell_rank(surveyor *s, catalog_entry *entry, size_t token) {
+    AUTO_FREE char *dir = str_dup(entry->dir);
+    survey_touch(s, entry)->rank_token = token;
+    entry->save = 0;
+    catalog_entry_set_dir(entry, dir);
+}
+
+static void find_unnamed_ranks(surveyor *s, catalog_entry *entry) {
+    catalog_entry *first =
+        entry - s->catalog->entries > NEAR_ENTRIES ? entry - NEAR_ENTRIES : s->catalog->entries;
+    size_t token = 0;
+    for (const catalog_entry *e = entry; e > first;) {
+        if (!is_named_alike(--e, entry))
+            continue;
+        token = e->rank_token ? e->rank_token : token_of_ranks(s, e, entry);
+        break;
+    }
+    for (catalog_entry *e = first; token && e <= entry; e++)
+        if (!e->rank_token && is_named_alike(e, entry))
+            tell_rank(s, e, token);
+}
+
 void survey_group(surveyor *s) {
     const catalog *c = s->catalog;
+    for (size_t i = 0; i < c->count; i++)
+        if (c->entries[i].save == 0 && !c->entries[i].is_image)
+            find_unnamed_ranks(s, &c->entries[i]);
     for (size_t i = 0; i < c->count; i++)
         if (c->entries[i].save == 0)
             c->entries[i].save =
@@ -105,28 +149,33 @@ static const catalog_entry *missing_part(const catalog *c, const catalog_entry *
     return missing;
 }
 
-/* Whether the ranks that have a file like this one skip one, or are fewer than its name says. */
-static bool has_gap(const catalog *c, const catalog_entry *member) {
-    AUTO_FREE char *like = checkpoint_name_of_all_ranks(member->path);
+/* Whether the ranks that have a file like this one skip one, or are fewer than its name says. A
+ * lone "lora_rank8.pt" that the trainer has gone on from is of no rank. */
+static bool has_gap(const surveyor *s, const catalog_entry *member) {
+    const catalog *c = s->catalog;
     int64_t count = 0, lowest = INT64_MAX, highest = 0;
     for (const catalog_entry *e = NULL; (e = catalog_next_part(c, member, e));) {
-        AUTO_FREE char *its = e->numbers.rank.known ? checkpoint_name_of_all_ranks(e->path) : NULL;
         int64_t rank = e->numbers.rank.value;
-        if (!str_equal(its, like))
+        if (!str_equal(e->all_ranks, member->all_ranks))
             continue;
         count++;
         lowest = rank < lowest ? rank : lowest;
         highest = rank > highest ? rank : highest;
     }
-    return highest < RANKS_PER_AXIS &&
-           (lowest > 1 || highest - lowest >= count || count < member->numbers.ranks.value);
+    bool is_lone =
+        count == 1 && (survey_follower(s, member) || survey_is_outlived(s, member) ||
+                       survey_fate_of(s, member) == WRITER_FINISHED ||
+                       survey_fate_of(s, member) == WRITER_FOREIGN || forerunner(c, member));
+    return highest < RANKS_PER_AXIS && ((lowest > 1 && !is_lone) || highest - lowest >= count ||
+                                        count < member->numbers.ranks.value);
 }
 
-static bool lacks_a_rank(const catalog *c, const catalog_entry *member) {
+static bool lacks_a_rank(const surveyor *s, const catalog_entry *member) {
+    const catalog *c = s->catalog;
     AUTO_JSON *checked = json_object();
     for (const catalog_entry *e = NULL; (e = catalog_next_part(c, member, e));) {
-        AUTO_FREE char *like = e->numbers.rank.known ? checkpoint_name_of_all_ranks(e->path) : NULL;
-        if (like && !json_object_get(checked, like) && has_gap(c, e))
+        const char *like = e->all_ranks;
+        if (like && !json_object_get(checked, like) && has_gap(s, e))
             return true;
         if (like)
             json_object_set_new_nocheck(checked, like, json_true());
@@ -171,7 +220,7 @@ static save_verdict verdict_on(const surveyor *s, const catalog_entry *member) {
     if (is_being_written)
         return (save_verdict){HEALTH_WRITING, NULL};
     const catalog_entry *missing = missing_part(c, member);
-    bool has_gaps = lacks_a_rank(c, member);
+    bool has_gaps = lacks_a_rank(s, member);
     if (!missing && !has_gaps)
         return (save_verdict){HEALTH_GOOD, NULL};
     writer_fate fate = survey_fate_of(s, member);

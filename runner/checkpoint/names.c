@@ -288,6 +288,38 @@ bool checkpoint_name_tells_of_model(const char *name) {
                                         "generator", "classifier", "encoder", "decoder"));
 }
 
+checkpoint_name_gap checkpoint_name_compare(const char *one, const char *other) {
+    parsed_name a, b;
+    name_parse(one, &a);
+    name_parse(other, &b);
+    checkpoint_name_gap gap = {0}, none = {0};
+    size_t same = 0;
+    if (numbers_of(&a).rank.known || !numbers_of(&a).counts)
+        return none;
+    for (size_t i = 0; a.count == b.count && i < a.count; i++) {
+        const char *label = i ? a.tokens[i - 1].word : "";
+        int64_t apart = llabs(a.tokens[i].value - b.tokens[i].value);
+        if (a.tokens[i].kind != TOKEN_WHOLE || use_of(&a, i) != NUMBER_PLAIN)
+            continue;
+        if (apart && (gap.token || a.tokens[i].value >= RANKS_PER_AXIS ||
+                      str_is_one_of(label, epoch_words) || str_is_one_of(label, step_words)))
+            return none;
+        if (apart)
+            gap = (checkpoint_name_gap){i + 1, apart, same > 0};
+        same += !apart;
+    }
+    return same ? gap : none;
+}
+
+char *checkpoint_name_with_rank(const char *name, size_t token) {
+    parsed_name parsed;
+    name_parse(name, &parsed);
+    if (token == 0 || token > parsed.count)
+        return str_dup(name);
+    const char *digits = path_name(name) + parsed.tokens[token - 1].start;
+    return str_format("%.*s_rank%s", (int)(digits - name), name, digits);
+}
+
 static char *series_of(const char *name, bool keeps_ranks) {
     parsed_name parsed;
     name_parse(name, &parsed);

@@ -64,8 +64,19 @@ bool checkpoint_name_tells_of_training(const char *name);
 /* "model", "weights", "agent". */
 bool checkpoint_name_tells_of_model(const char *name);
 
-/* These three are for the caller to free. */
+/* Where two names of one series may differ by a rank that is not called one. */
+typedef struct {
+    size_t token; /* counted from 1; 0 unless they have several numbers and only this one differs */
+    int64_t apart; /* by how much */
+    bool follows_number;
+} checkpoint_name_gap;
 
+checkpoint_name_gap checkpoint_name_compare(const char *one, const char *other);
+
+/* These are for the caller to free. */
+
+/* "ckpt_5_rank1.pt" for "ckpt_5_1.pt" and that token. */
+NEVER_NULL char *checkpoint_name_with_rank(const char *name, size_t token);
 /* What the names of one sequence of files share: "model#.bin". Each rank and fold has its own. */
 NEVER_NULL char *checkpoint_name_series(const char *name);
 /* What the series of all ranks share. */

@@ -23,6 +23,7 @@ def three_saves(parts, last):
     (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth')"),
     (["model{s}.pt", "ema_0.99_{s}.pt", "opt{s}.pt"], "save('model30.pt'); save('ema_0.99_30.pt')"),
     (["ckpt_{s}.model", "ckpt_{s}.optim"], "save('ckpt_30.model')"),
+    (["ckpt_{s}_0.pt", "ckpt_{s}_1.pt"], "save('ckpt_30_0.pt')"),
     ([f"step{{s}}_rank{rank}.pt" for rank in range(3)],
      "save('step30_rank0.pt'); save('step30_rank2.pt')"),
 ])
@@ -45,6 +46,27 @@ def test_models_with_training_between_them_are_two_saves(box):
             print(f"epoch {e} loss {1 / e}"); save(f"out/{name}.pt")
     """).train()
     assert run.by_name("latest") == {"warmup.pt": False, "tuned.pt": True}
+
+
+@pytest.mark.parametrize("name", ["step{s}_r{r}.pt", "ckpt_{r}_{s}.pt"])
+def test_keep_spares_the_shards_of_ranks_that_are_only_numbered(box, name):
+    run = Saver(box, f"""
+        r = int(os.environ["RANK"])
+        for s in 10, 20, 30:
+            if r == 0: print(f"step {{s}} loss {{1 / s}}")
+            while r and not os.path.exists(OUT + "/{name}".format(s=s, r=0)): time.sleep(0.01)
+            save(f"{{OUT}}/{name}")
+            while not os.path.exists(OUT + "/{name}".format(s=s, r=1)): time.sleep(0.01)
+    """).train("trainer.launcher=ranks", "trainer.ranks=2", "checkpoint.keep=1")
+    assert run.files() == [name.format(s=30, r=r) for r in (0, 1)]
+
+
+@pytest.mark.parametrize("name", ["lora_rank8_epoch{e}.pt", "model_0_{e}.pt", "model_{e}_256.pt"])
+def test_a_number_that_only_looks_like_a_rank(box, name):
+    run = Saver(box, f"""
+        for e in 1, 2, 3: print(f"epoch {{e}} loss {{1 / e}}"); save(f"{{OUT}}/{name}")
+    """).train("checkpoint.keep=1")
+    assert run.by_name("health") == {name.format(e=3): "good"}
 
 
 def test_the_model_is_handed_over_and_pruning_takes_all_parts(box):
