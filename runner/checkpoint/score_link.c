@@ -223,7 +223,8 @@ static bool counts_from_elsewhere(const query *q, axis along) {
         return false;
     return (q->line->first.trains && start.known &&
             label_of(&first->facts, along).value < start.value - 1) ||
-           (seen.log_span > 0 && seen.least > 1 && seen.least > seen.log_span / (seen.count - 1));
+           (seen.count > 1 && seen.log_span > 0 && seen.least > 1 &&
+            seen.least > seen.log_span / (seen.count - 1));
 }
 
 /* Whether the save's number counts what the log counts, and not saves, samples or seconds. */
@@ -240,7 +241,7 @@ static answer is_on_scale(const query *q, axis along) {
     int64_t logged = last ? position_of(last, along).value : 0;
     int64_t found = nearest_at(q, q->anchor, along, label.value, false);
     /* Output that was held back arrives all at once. */
-    if (found > q->anchor && report_at(q, found)->earliest <= next->latest + APART)
+    if (next && found > q->anchor && report_at(q, found)->earliest <= next->latest + APART)
         return YES;
     if (last && label.value >= logged - (stated || q->series->count == 1) &&
         label.value <= (next && along == AXIS_STEP ? position_of(next, along).value : logged) + 1)

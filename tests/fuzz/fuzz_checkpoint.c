@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "checkpoint/contents.h"
 #include "checkpoint/names.h"
+#include "checkpoint/order.h"
 #include "checkpoint/pointer.h"
 #include "checkpoint/verify.h"
 

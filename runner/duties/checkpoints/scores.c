@@ -188,6 +188,17 @@ static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry, int6
     return false;
 }
 
+/* Only the rank that prints the scores shows exactly where among them a save began. */
+static const catalog_entry *part_of_printing_rank(const ckpt_duty *d, const catalog_entry *entry) {
+    const timeline_report *last = timeline_last(&d->reports);
+    if (!last || last->stream == entry->began.stream)
+        return entry;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, entry, part));)
+        if (part->began.stream == last->stream && part->memo.ordinal.known)
+            return part;
+    return entry;
+}
+
 static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     static const timeline silence = {0};
     const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
@@ -257,7 +268,8 @@ void ckpt_link_scores(ckpt_duty *d, bool over) {
         if (is_past && entry->attempt != d->reports_attempt)
             changed |= apply_link(d, entry, (score_link){LINK_UNTOLD, entry->scores});
         else
-            changed |= apply_link(d, entry, link_of(d, entry, over || is_past));
+            changed |=
+                apply_link(d, entry, link_of(d, part_of_printing_rank(d, entry), over || is_past));
         open += entry->link == LINK_OPEN;
     }
     d->has_open_links = open > 0;
