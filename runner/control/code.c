@@ -6,6 +6,7 @@
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "queue/queue.h"
 #include "snapshot/store.h"
 #include "snapshot/take.h"
 #include "status/outputs.h"
@@ -150,6 +151,7 @@ static bool begin_search(const settings *s, const attempt_spec *spec, code_searc
     rules->is_output = recent_outputs_have;
     rules->context = &search->outputs;
     strvec_adopt(&rules->outputs, path_canonical(spec->checkpoint_dir));
+    strvec_adopt(&rules->outputs, path_canonical(queue_folder()));
     if (lent)
         strvec_adopt(&rules->outputs, path_canonical(lent));
     settings_list(s, "code.include", &rules->include);

@@ -15,8 +15,11 @@ static void list_runs(recent_outputs *outputs) {
     for (size_t i = 0; i < ids.count; i++) {
         AUTO_FREE char *dir = store_run_dir(ids.items[i]);
         run_summary summary = {0};
-        if (summary_load(dir, &summary))
+        /* One that has never started has written nothing, and a queue may hold thousands. */
+        if (summary_load(dir, &summary) && summary.started.known)
             *ARRAY_ADD(outputs->runs.items, outputs->runs.count) = summary;
+        else
+            summary_free(&summary);
     }
     outputs->seen = mem_alloc(outputs->runs.count, sizeof *outputs->seen);
     outputs->is_listed = true;
