@@ -93,6 +93,7 @@ static _Noreturn void become_criu(const strvec *argv, int output, int keep_fd) {
     bool prepared = spawn_prepare_child(&options, -1);
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
+    umask(S_IRWXG | S_IRWXO);
     namespaces_share_powers();
     if (prepared)
         spawn_exec(&options);

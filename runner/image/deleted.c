@@ -131,7 +131,8 @@ static bool cover(pid_t pid, const strvec *lines, errinfo *err) {
 static bool show_process(detour *d, pid_t pid) {
     AUTO_STRVEC lines = {0};
     mapping m;
-    maps_read(pid, "smaps", &lines);
+    if (!maps_read(pid, "smaps", &lines))
+        return error_fail(d->err, "its memory map cannot be read");
     for (size_t i = lines.count; i-- > 0;)
         if (is_of_deleted(lines.items[i], &m) && !redirect(d, pid, &m, &lines.items[i]))
             return false;

@@ -202,6 +202,7 @@ static bool dump_stopped(saving *s, const proc_list *trainer, errinfo *err) {
                   disk_make_dir(s->draft, DISK_PRIVATE_DIR, err) &&
                   deleted_show(trainer, s->manifest, &held, err) && run_criu(s, root, err) &&
                   files_copy(s->manifest, s->draft, err);
+    jsonx_set_real(s->manifest, "time", clock_now());
     jsonx_set_real(s->manifest, "steady", clock_steady());
     deleted_hide(trainer, &held);
     return dumped;

@@ -189,6 +189,10 @@ static bool rewrite(const kept_file *f, const char *image, errinfo *err) {
            disk_truncate(fd, f->path, f->size, err);
 }
 
+static bool is_written_by_others(const struct stat *now, const image_return *back) {
+    return !back->ended.known || file_modified(now) > back->ended.value + CLOCK_DOUBT;
+}
+
 static bool put_back(const kept_file *f, const image_return *back, strvec *notes, errinfo *err) {
     struct stat now;
     if (f->use == USE_CLOSED && (stat(f->path, &now) != 0 || !begins_as_it_did(f, &now)))
@@ -196,8 +200,7 @@ static bool put_back(const kept_file *f, const image_return *back, strvec *notes
     if (stat(f->path, &now) != 0 || str_starts_with(f->path, "/dev/shm/sem."))
         return rewrite(f, back->image, err);
     /* Others append to it too, such as the trials of a sweep, and the trainer can go on there. */
-    if (f->use != USE_WRITE && now.st_size > f->size &&
-        (!back->ended.known || file_modified(&now) > back->ended.value + CLOCK_DOUBT))
+    if (f->use != USE_WRITE && now.st_size > f->size && is_written_by_others(&now, back))
         return true;
     if (!begins_as_it_did(f, &now))
         return set_aside(f, 0, now.st_size, back, notes, err) && rewrite(f, back->image, err);
@@ -217,6 +220,31 @@ bool files_put_back(const json_t *manifest, const image_return *back, strvec *no
     json_object_foreach(json_object_get(manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
         if ((f.use >= USE_APPEND || f.use == USE_CLOSED) && !put_back(&f, back, notes, err))
+            return false;
+    }
+    return true;
+}
+
+static bool is_made_after(const observed_file *file, const json_t *manifest) {
+    int64_t attempt = jsonx_get_int(manifest, "attempt").value;
+    opt_real time = jsonx_get_real(manifest, "time");
+    AUTO_JSON *name = jsonx_text(file->path);
+    return file->origin == OBSERVED_CREATED && !file->former_path && time.known &&
+           !json_object_get(json_object_get(manifest, "files"), json_string_value(name)) &&
+           (file->began.attempt > attempt ||
+            (file->began.attempt == attempt && file->began.time > time.value));
+}
+
+bool files_remove_later(const json_t *manifest, const image_return *back, const observation *seen,
+                        strvec *notes, errinfo *err) {
+    for (const observed_file *file = seen->files; file < seen->files + seen->file_count; file++) {
+        struct stat now;
+        if (!checkpoint_name_is_log(file->path) || !is_made_after(file, manifest) ||
+            !observed_file_stands(file) || lstat(file->path, &now) != 0 || !S_ISREG(now.st_mode) ||
+            !now.st_size || is_written_by_others(&now, back))
+            continue;
+        if (!set_aside(&(kept_file){.path = file->path}, 0, now.st_size, back, notes, err) ||
+            !disk_remove(file->path, err))
             return false;
     }
     return true;

@@ -71,6 +71,7 @@ static bool redirect_observer(const json_t *manifest, errinfo *err) {
     AUTO_FREE char *first = jsonx_dup_text(manifest, "observer");
     if (!stem || !first)
         return true;
+    records_note_loaded(stem);
     AUTO_FREE char *source = path_parent(stem);
     AUTO_FREE char *target = path_parent(first);
     return disk_make_dirs(target, DISK_PRIVATE_DIR, err) && namespaces_cover(source, target, err);

@@ -143,7 +143,8 @@ static bool inspect_process(inspection *in) {
     bool fits = file_list(folder, &numbers, in->err);
     for (size_t i = 0; fits && i < numbers.count; i++)
         fits = inspect_descriptor(in, numbers.items[i]);
-    maps_read(in->process->pid, "maps", &lines);
+    fits = fits && (maps_read(in->process->pid, "maps", &lines) ||
+                    refuse(in, "a memory map that cannot be read", ""));
     mapping m;
     for (size_t i = 0; fits && i < lines.count; i++)
         fits = !mapping_parse(lines.items[i], &m) || inspect_mapping(in, &m);

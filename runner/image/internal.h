@@ -3,8 +3,8 @@
  *   run, attempt, argv   whose it is
  *   host                 what must not change: kernel, machine, driver, cards [{uuid, name}]
  *   root, gpu            the pids of the trainer and of the process whose GPU state is in it
- *   steady               its monotonic clock
- *   observer             the stem under which its observer writes
+ *   steady, time         its monotonic clock, and the Unix time
+ *   observer             the stem under which its observer writes, if it has one
  *   outputs              CRIU's names for the descriptors that lead to the log
  *   log, line            the length of the log's whole lines, and the unfinished one
  *   files                by path: {path, size, modified, mode, use, locked, copy, crc}
@@ -66,7 +66,7 @@ typedef struct {
 bool mapping_parse(const char *line, mapping *found);
 /* Whether it is of a file, and not memory that only looks like one. */
 bool mapping_is_file(const mapping *m);
-void maps_read(pid_t pid, const char *name, strvec *lines);
+bool maps_read(pid_t pid, const char *name, strvec *lines);
 
 /* inspect.c. For stopped processes: adds files, sockets, outputs and makeup to the manifest, or
  * says what no image can hold. */
@@ -96,6 +96,9 @@ bool files_copy(json_t *manifest, const char *image, errinfo *err);
 /* Whether all that cannot be put back is as it was. */
 bool files_check(const json_t *manifest, errinfo *err);
 bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err);
+/* Sets aside the logs that the run has made since the image, or it would add to them twice. */
+bool files_remove_later(const json_t *manifest, const image_return *back, const observation *seen,
+                        strvec *notes, errinfo *err);
 /* Appends a range of a file to another, which is made if need be, and syncs that. */
 bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
 
@@ -107,7 +110,10 @@ bool trial_restore(const char *image, const json_t *manifest, int64_t size, bool
 /* records.c. Tell the observer's readers of an image, as if the trainer had written or read it.
  * `stem` may be NULL. */
 void records_note_written(const char *stem, const char *image, int64_t log_length);
+void records_note_loaded(const char *stem);
 void records_note_read(const char *stem, const char *image);
+/* Reads what was observed of a run, up to and with that attempt. */
+void records_read(const char *run_dir, int64_t last, observation *seen);
 
 /* dump.c: the part of a save that is done inside the trainer's namespaces. */
 typedef struct {

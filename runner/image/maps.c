@@ -43,9 +43,10 @@ bool mapping_is_file(const mapping *m) {
     return *m->path == '/';
 }
 
-void maps_read(pid_t pid, const char *name, strvec *lines) {
+bool maps_read(pid_t pid, const char *name, strvec *lines) {
     AUTO_BUFFER text = {0};
-    proc_read_file(pid, name, MAPS_LIMIT, &text);
+    bool is_whole = proc_read_file(pid, name, MAPS_LIMIT, &text);
     for (char *rest = text.data; rest && *rest;)
         strvec_add(lines, strsep(&rest, "\n"));
+    return is_whole;
 }

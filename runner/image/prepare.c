@@ -24,6 +24,7 @@ static bool cut_log(const image_return *back, int64_t attempt, int64_t length, i
     return fd >= 0 && disk_truncate(fd, log, length, err);
 }
 
+/* Another run's image starts this one's logs. */
 static bool cut_logs(const json_t *manifest, const image_return *back, strvec *notes,
                      errinfo *err) {
     AUTO_FREE char *run_dir = jsonx_dup_text(manifest, "run");
@@ -36,7 +37,9 @@ static bool cut_logs(const json_t *manifest, const image_return *back, strvec *n
         if (!cut_log(back, attempt, attempt == first ? length : 0, (int64_t)strlen(line), notes,
                      err))
             return false;
-    return true;
+    AUTO_OBSERVATION seen = {0};
+    records_read(back->run_dir, back->last, &seen);
+    return files_remove_later(manifest, back, &seen, notes, err);
 }
 
 static bool make_socket_folders(const json_t *manifest, errinfo *err) {

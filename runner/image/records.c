@@ -3,6 +3,7 @@
 #include "image/internal.h"
 #include "os/clock.h"
 #include "os/disk.h"
+#include "store/store.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -39,10 +40,25 @@ void records_note_written(const char *stem, const char *image, int64_t log_lengt
     append(stem, OBSERVER_WRITES, &records);
 }
 
+void records_note_loaded(const char *stem) {
+    AUTO_BUFFER record = {0};
+    buffer_add_char(&record, '\0');
+    buffer_addf(&record, "%c%.0f 0 0 0 0 0 0 \n", (char)RECORD_LOADED, clock_now() * 1e9);
+    append(stem, OBSERVER_WRITES, &record);
+}
+
 void records_note_read(const char *stem, const char *image) {
     AUTO_FREE char *folder = path_canonical(image);
     AUTO_FREE char *path = path_join(folder, "inventory.img");
     AUTO_BUFFER records = {0};
     add_record(&records, RECORD_READ, path, 0);
     append(stem, OBSERVER_READS, &records);
+}
+
+void records_read(const char *run_dir, int64_t last, observation *seen) {
+    for (int64_t attempt = 1; attempt <= last; attempt++) {
+        AUTO_STRVEC logs = {0};
+        strvec_adopt(&logs, store_log_path(run_dir, attempt, 0, 0));
+        observe_refresh(seen, attempt, &logs);
+    }
 }

@@ -6,7 +6,6 @@
 #include "os/disk.h"
 #include "os/namespaces.h"
 #include "os/spawn.h"
-#include "store/store.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -103,14 +102,6 @@ static json_t *begin_manifest(const image_order *order, int64_t *gpu_bytes) {
     return manifest;
 }
 
-static void read_earlier_attempts(saving *s) {
-    for (int64_t attempt = 1; attempt < s->order->spec->attempt; attempt++) {
-        AUTO_STRVEC logs = {0};
-        strvec_adopt(&logs, store_log_path(s->order->run_dir, attempt, 0, 0));
-        observe_refresh(&s->seen, attempt, &logs);
-    }
-}
-
 /* The child inside does not die with this process or the keeper, so it lets the trainer go on. */
 json_t *image_save(void *order) {
     static const int ignored[] = {SIGHUP, SIGUSR1, SIGUSR2, SIGXFSZ, SIGPIPE};
@@ -122,7 +113,7 @@ json_t *image_save(void *order) {
     AUTO_JSON *manifest = begin_manifest(order, &s.gpu_bytes);
     s.draft = draft;
     s.manifest = manifest;
-    read_earlier_attempts(&s);
+    records_read(s.order->run_dir, s.order->spec->attempt - 1, &s.seen);
     errinfo err = {.text = "it is not running"};
     pid_t init = await_init(s.order->holder);
     pid_t inside = init && namespaces_join(init, &err) ? fork() : -1;

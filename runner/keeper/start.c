@@ -84,6 +84,9 @@ static _Noreturn void become_rank(const keeper *k, size_t rank, const char *log,
         setup_wrap(k->spec.setup, command, &wrapped);
     command = k->spec.setup ? &wrapped : command;
     AUTO_STRVEC held = {0};
+    /* A restored trainer has its libraries, and what CRIU does is not for the observer. */
+    if (k->spec.saves_process && checkpoint_name_is_image(k->spec.checkpoint))
+        strvec_unset(&env, "LD_PRELOAD");
     if (k->spec.saves_process)
         image_wrap(checkpoint_name_is_image(k->spec.checkpoint) ? k->spec.checkpoint : NULL,
                    command, &held);

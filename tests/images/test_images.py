@@ -22,6 +22,8 @@ def test_stop_and_resume_twice(user):
         reach(user, run, epoch)
     finish_as_unbroken(user, run)
     assert not list(user.store.glob("runs/*/attempts/*/undone*"))
+    files = user.run("files", run)
+    assert "result.txt" in files.stdout and "rank-0" not in files.stdout and not files.stderr
 
 
 def test_root_can_too(box):
@@ -52,6 +54,27 @@ def test_what_came_after_the_image_is_undone_and_kept(user):
     assert "epoch 14/20" in (attempt / "undone.log").read_text()
 
 
+def test_a_log_that_was_begun_after_the_image_is_begun_again(user):
+    run = start(user, env=dict(EACH="if epoch > 6: print(epoch, file=open('late.csv', 'a'))"))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "late.csv").read_text().split() == list(map(str, range(7, 21)))
+    assert next(user.store.glob("runs/*/attempts/1/undone/late.csv")).read_text() == "7\n8\n9\n"
+
+
+def test_signals_reach_the_trainer_and_its_leftovers_are_ended(user):
+    user.identity["extra_groups"] = [61003, 61004]
+    run = start(user, env=dict(EXTRA="import subprocess; subprocess.Popen(['sleep', '600'])"))
+    user.run("stop", run)
+    resume(user, run)
+    os.kill(user.status(run)["pid"], signal.SIGTERM)
+    assert "SIGTERM from outside" in user.wait_state(run, "stopped")["reason"]
+    assert not user.processes("sleep") + user.processes("train.py")
+
+
 def test_files_that_were_changed_in_place_or_removed_come_back(user):
     extra = ("import mmap; f = open('table', 'w+b'); f.truncate(8); import fcntl\n"
              "table = mmap.mmap(f.fileno(), 8); fcntl.flock(f, fcntl.LOCK_EX)")
@@ -80,6 +103,7 @@ def test_images_are_listed_private_and_pruned(user):
         reach(user, run, epoch)
         path = user.dir / user.run("save", run).stdout.strip()
         assert stat.S_IMODE(path.stat().st_mode) == 0o700
+        assert {stat.S_IMODE(file.stat().st_mode) for file in path.iterdir()} == {0o600}
     wait_for(lambda: images(user, run) == ["process-2.image", "process-3.image"])
     listed = wait_for(lambda: len(now := user.json("checkpoints", run)["checkpoints"]) == 2 and now)
     assert [entry["health"] for entry in listed] == ["good"] * 2
