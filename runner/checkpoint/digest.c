@@ -1,31 +1,27 @@
 #include "checkpoint/digest.h"
 
-#include <openssl/evp.h>
+/* The EVP interface takes milliseconds to start, which every run's snapshot would pay. */
+#define OPENSSL_API_COMPAT 0x10100000L
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
 
-/* With a built-in algorithm, libcrypto fails only for want of memory. */
-static void require(bool ok) {
-    if (!ok)
-        abort();
-}
-
-static EVP_MD_CTX *started(digest *d) {
+static SHA256_CTX *started(digest *d) {
     if (!d->state) {
-        d->state = EVP_MD_CTX_new();
-        require(d->state && EVP_DigestInit_ex(d->state, EVP_sha256(), NULL));
+        d->state = mem_alloc(1, sizeof *d->state);
+        SHA256_Init(d->state);
     }
     return d->state;
 }
 
 void digest_add(digest *d, const void *bytes, size_t count) {
-    require(EVP_DigestUpdate(started(d), bytes, count));
+    SHA256_Update(started(d), bytes, count);
 }
 
 digest_text digest_finish(digest *d) {
-    unsigned char sum[EVP_MAX_MD_SIZE];
+    unsigned char sum[SHA256_DIGEST_LENGTH];
     digest_text text = {0};
-    require(EVP_DigestFinal_ex(started(d), sum, NULL));
+    SHA256_Final(sum, started(d));
     for (size_t i = 0; i < sizeof text.hex / 2; i++)
         snprintf(text.hex + 2 * i, 3, "%02x", sum[i]);
     digest_free(d);
@@ -33,7 +29,7 @@ digest_text digest_finish(digest *d) {
 }
 
 void digest_free(digest *d) {
-    EVP_MD_CTX_free(d->state);
+    free(d->state);
     d->state = NULL;
 }
 

@@ -11,7 +11,7 @@ typedef struct {
 
 /* {0} has seen no bytes. */
 typedef struct {
-    struct evp_md_ctx_st *state;
+    struct SHA256state_st *state;
 } digest;
 
 #define AUTO_DIGEST AUTO(digest_free) digest

@@ -22,6 +22,8 @@
 
 /* About as long as a trainer takes to read its code. */
 enum { STARTUP_SECONDS = 20 };
+/* An attempt of fewer seconds than this is over before anyone has edited anything. */
+static const double QUICKEST_EDIT = 0.25;
 /* Syncing takes at most this long at a time, and about a fiftieth of all the time. */
 static const double SYNC_STEP = 0.03, SYNC_REST = 50;
 
@@ -328,6 +330,9 @@ static void tick(void *self, supervisor *sup) {
 static bool settle(void *self, supervisor *sup) {
     code_duty *d = self;
     AUTO_JSON *answer = NULL;
+    const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
+    if (last->ended.value - last->started < QUICKEST_EDIT)
+        d->live_since = 0;
     if (d->live_since)
         check_early_edits(d);
     else if (d->mirror.prefix && !d->is_handing_back)

@@ -279,7 +279,7 @@ def test_trials_that_save_over_each_other_are_told_the_cure(box):
 
 def test_an_edit_while_the_trainer_starts_in_the_project_is_admitted(box):
     box.write("lib.sh", "")
-    run = box.detach(CPU, "--", "sh", "-c", "until [ -s lib.sh ]; do sleep 0.02; done")
+    run = box.detach(CPU, "--", "sh", "-c", "until sleep 0.3; [ -s lib.sh ]; do :; done")
     box.write("lib.sh", "NAME=1")
     box.run("wait", run)
     assert "lib.sh changed within" in box.run("status", run).stdout
