@@ -7,8 +7,10 @@
 #include "snapshot/mirror_parts.h"
 #include "snapshot/store.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The root's parent gets its links however many they are; the folders above it only if few. */
 enum { LEVELS_ABOVE = 3, MOST_LINKS_ABOVE = 1000 };
@@ -116,13 +118,29 @@ static bool is_copied(const layout *l, const snapshot_entry *entry) {
            entry->mode != SNAPSHOT_FILE || json_object_get(l->changed, entry->path);
 }
 
+/* Half the cost of a draft. Without `own`, a mirror that was not finished is removed whole. */
+static bool write_in_place(const mirror *m, const char *place, mode_t mode, const buffer *content,
+                           errinfo *err) {
+    AUTO_CLOSE int fd = disk_open(place, O_WRONLY | O_CREAT | O_EXCL, mode, err);
+    if (fd < 0)
+        return file_exists(place);
+    if (!disk_write(fd, place, content->data, content->length, err))
+        return false;
+    futimens(fd, (struct timespec[]){mirror_copy_time(m), mirror_copy_time(m)});
+    bool closed = close(fd) == 0;
+    fd = -1;
+    return closed || error_system(err, "cannot write %s", place);
+}
+
 static bool write_copy(const mirror *m, const snapshot_entry *entry, const char *place,
                        const buffer *content, errinfo *err) {
+    mode_t mode = entry->mode == SNAPSHOT_PROGRAM ? 0777 : DISK_SHARED;
     if (entry->mode == SNAPSHOT_LINK)
         return disk_symlink(buffer_text(content), place, err);
+    if (!m->own)
+        return write_in_place(m, place, mode, content, err);
     AUTO_DRAFT draft = {0};
-    if (!disk_draft_open(&draft, place, entry->mode == SNAPSHOT_PROGRAM ? 0777 : DISK_SHARED,
-                         err) ||
+    if (!disk_draft_open(&draft, place, mode, err) ||
         !disk_draft_write(&draft, content->data, content->length, err))
         return false;
     futimens(draft.fd, (struct timespec[]){mirror_copy_time(m), mirror_copy_time(m)});
@@ -134,6 +152,7 @@ static bool copy_snapshot(const layout *l, bool links, errinfo *err) {
     const mirror *m = l->m;
     AUTO_SNAPSHOT_READER *reader = snapshot_reader_new(&m->code);
     AUTO_FREE char *top = mirror_place(m, m->root);
+    AUTO_FREE char *made = NULL;
     for (size_t i = 0; i < m->code.count; i++) {
         const snapshot_entry *entry = &m->code.entries[i];
         if ((entry->mode == SNAPSHOT_LINK) != links || !is_copied(l, entry))
@@ -141,10 +160,13 @@ static bool copy_snapshot(const layout *l, bool links, errinfo *err) {
         AUTO_FREE char *place = path_join(top, entry->path);
         AUTO_FREE char *folder = path_parent(place);
         AUTO_BUFFER content = {0};
-        if (!file_exists(place) && !(disk_make_dirs(folder, DISK_SHARED_DIR, err) &&
-                                     snapshot_read(reader, entry, &content, err) &&
-                                     write_copy(m, entry, place, &content, err)))
+        if ((m->own || links) && file_exists(place))
+            continue;
+        if ((!str_equal(folder, made) && !disk_make_dirs(folder, DISK_SHARED_DIR, err)) ||
+            !snapshot_read(reader, entry, &content, err) ||
+            !write_copy(m, entry, place, &content, err))
             return false;
+        str_replace(&made, folder);
     }
     return true;
 }
