@@ -121,7 +121,7 @@ static void prepare_openpbs_submission(const strvec *directives, strvec *argv, s
         strvec_adopt(&names, str_ndup(env->items[i], strcspn(env->items[i], "=")));
     /* The loader reads this before runner could restore it, and finds the GPU's library by it. */
     const char *libraries = getenv("LD_LIBRARY_PATH");
-    if (!str_is_empty(libraries) && !strpbrk(libraries, ",'\"\\\n"))
+    if (libraries && *libraries && !strpbrk(libraries, ",'\"\\\n"))
         strvec_add(&names, "LD_LIBRARY_PATH");
     for (size_t i = 0; i < directives->count; i++) {
         const char *own = str_after(directives->items[i], "-v");
