@@ -112,6 +112,9 @@ static bool settle(void *self, supervisor *sup) {
     ckpt_maintenance_collect(d);
     if (!ckpt_refresh(d))
         return false;
+    /* What follows resolves paths, and would hang with the server. */
+    if (supervisor_has_given_up(sup))
+        return true;
     ckpt_link_scores(d, true);
     ckpt_judge_continuation(d, true);
     if (ckpt_fail_if_folder_refused(d))
