@@ -178,6 +178,10 @@ static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind ho
     bool numbered = checkpoint_name_numbers(site->path).number.known;
     if (holds == CONTENT_MODEL || holds == CONTENT_STATE)
         return KIND_CERTAIN;
+    /* "cache/17.pt" is a sample, not a step. */
+    if (numbered && parsed.count == 1 &&
+        (lies_in(site->below, data_folders) || lies_in(site->below, input_folders)))
+        return KIND_NONE;
     if (part == PART_STATE)
         return checkpoint_name_is_of_model(site->path) || (site->written && numbered) ? KIND_CERTAIN
                                                                                       : KIND_NONE;

@@ -17,7 +17,7 @@ def test_saves_are_found_anywhere_and_nothing_else_is(box):
         save("data/processed/training.pt"); put("data/train.bin", bytes(99))
         save("../home/.cache/torch/hub/checkpoints/resnet18-f37072fd.pth")
         for e in 1, 2:
-            print(f"epoch {e} loss {1 / e}")
+            print(f"epoch {e} loss {1 / e}"); save(f"cache/{e}.pt")
             save(f"runs/exp/weights/epoch_{e}.pt"); save(f"../scratch/net_{e}.pth")
             arrays(f"runs/exp/val_predictions_{e}.npz", "a"); arrays(f"runs/exp/e{e}.npz", "logits")
             put(f"runs/exp/step_{e}/sample.png", bytes(9)); put("runs/exp/stats.pkl", b"\\x80\\2}.")
