@@ -187,7 +187,8 @@ static void attribute(surveyor *s, catalog_entry *entry, const sighting *seen) {
     /* A file's time comes from its server's clock; it appeared between two surveys by this one. */
     double since = s->asked->surveyed > s->asked->watched_since ? s->asked->surveyed - 1 : 0;
     double time = w->any ? w->began.time : fmin(fmax(seen->shape.modified, since), clock_now());
-    if (entry->save == 0 ||
+    /* A file that is being emptied still has its old time. */
+    if (entry->save == 0 || (!w->any && entry->shape.size == 0) ||
         (w->any && w->began.time != entry->began.time.value && seen->form == FORM_FILE))
         entry->order = w->is_old ? (catalog_order){s->attempt->number, time} : next_order(s, time);
     entry->attempt = s->attempt->number;
