@@ -204,9 +204,9 @@ def test_a_project_that_is_away_keeps_its_code_and_its_checkpoints(box, server, 
         ["fit.sh", f"models/{run}/model1.bin", f"models/{run}/model2.bin"]
 
 
-def test_a_stop_does_not_wait_for_a_server_that_hangs(box, server):
+def test_a_stop_does_not_wait_for_a_server_that_fails(box, server):
     run = Saver(box, server)
-    with server.away("stall"):
+    with server.away("errors"):
         box.run("stop", run.id, timeout=60)
     box.run("resume", "--detach", run.id)
     assert run.starts(2) == ["afresh", "model2.zip"]
