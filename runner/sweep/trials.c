@@ -152,6 +152,25 @@ static bool is_held(const controller *c) {
     return c->ending || c->run.state.status == RUN_PAUSED;
 }
 
+/* Under sweep.average the first of a setting's trials to reach a rung decides for them all. Their
+ * mean would otherwise mix whole trainings with parts of one. */
+static bool passes_rung(const controller *c, const sweep_trial *trial, const rung_score *score,
+                        bool maximise, int64_t factor) {
+    int64_t repeats = sweep_space_repeats(&c->space);
+    bool setting_is_cut = false;
+    for (size_t i = 0; i < c->state.trial_count; i++) {
+        const sweep_trial *other = &c->state.trials[i];
+        if (other->point / repeats != trial->point / repeats)
+            continue;
+        if (other->cut && other->rung <= score->rung)
+            setting_is_cut = true;
+        else if (other->rung >= score->rung)
+            return isfinite(score->value);
+    }
+    return !setting_is_cut &&
+           halving_lets_pass(score, maximise, factor, c->state.scores, c->state.score_count);
+}
+
 static void judge(controller *c, live_trial *live) {
     int64_t factor = settings_integer(c->settings, "sweep.halving").value;
     run_refresh(&live->run);
@@ -168,9 +187,7 @@ static void judge(controller *c, live_trial *live) {
     const sweep_trial *trial = trial_of(c, live);
     for (rung_score score;
          !trial->cut && halving_reach(&history, &progress, factor, trial->rung, &score);) {
-        bool passes = halving_lets_pass(&score, progress.maximise, factor, c->state.scores,
-                                        c->state.score_count);
-        bool cut = !passes && !is_over;
+        bool cut = !is_over && !passes_rung(c, trial, &score, progress.maximise, factor);
         controller_record(c, events_rung(trial->id, score.rung, score.metric, score.value, cut),
                           false);
     }

@@ -87,6 +87,20 @@ def test_a_lucky_seed_does_not_win(box):
     assert "MEAN OVER seed" in box.run("status", "s-1").stdout
 
 
+def test_halving_keeps_or_cuts_the_seeds_of_a_setting_together(box):
+    # Judged alone, trial 2 would be cut and trial 4 would go on.
+    box.write("t.sh", """
+        case $RUNNER_RUN_ID in *1) loss=5;; *2) loss=6;; *3) loss=9;; *4) loss=4;; esac
+        echo "epoch 1/2 val_loss $loss"
+        until grep -q "rung.*$RUNNER_RUN_ID" "$2/../s-1/events"*; do sleep 0.1; done
+        case $RUNNER_RUN_ID in *[34]) sleep 40;; esac
+        echo "epoch 2/2 val_loss $1"
+        """)
+    board = sweep(box, "sweep.vary.x=1, 2", "sweep.vary.seed=1, 2", "sweep.average=seed",
+                  "sweep.halving=2", "--", "sh", "t.sh", "${seed}", "${run.dir}", "${x}")
+    assert [(t["cut_at"], t["mean"]) for t in in_order(board)] == [(None, 1.5)] * 2 + [(1, 6.5)] * 2
+
+
 @pytest.mark.parametrize("method", ["random", "tpe"])
 def test_each_drawn_setting_is_tried_with_every_seed(box, method):
     args = (f"sweep.method={method}", "sweep.trials=5", "sweep.vary.x=uniform(0, 1)",
