@@ -16,6 +16,10 @@
 static bool take_new_code(const run *r, settings *s, strvec *assignments, strvec *changed,
                           errinfo *err) {
     AUTO_STRVEC warnings = {0};
+    if (code_is_in_image(r)) {
+        output_notice("%s: an image goes on with the code that it had", r->id);
+        return true;
+    }
     bool taken = code_renew(r, s, assignments, changed, &warnings, err);
     output_warnings(&warnings);
     return taken && run_assign_all(s, assignments, SETTINGS_COMMAND_LINE, err);

@@ -371,7 +371,7 @@ int remote_resume(const cli_args *args, bool qualifies) {
     strvec_extend(&argv, &assignments);
     AUTO_JSON *fields = json_pack("{so}", "argv", jsonx_texts(&argv));
     bool renews = !cli_flag(args, "same-code") && jsonx_get_flag(original.fields, "has_ended") &&
-                  was_sent(original.fields);
+                  was_sent(original.fields) && !jsonx_get_flag(original.fields, "has_image");
     int status = renews && !renew_code(host, original.fields, fields, &err)
                      ? -1
                      : remote_hand_over(host, args, fields, qualifies, &err);

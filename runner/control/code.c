@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/workspace.h"
+#include "checkpoint/names.h"
 #include "control/provenance.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -254,6 +255,10 @@ bool code_renew(const run *r, const settings *s, strvec *assignments, strvec *ch
     if (named && code_load(s, spec.dir, &before, NULL))
         snapshot_compare(&before.files, &now.files, changed);
     return true;
+}
+
+bool code_is_in_image(const run *r) {
+    return checkpoint_name_is_image(r->state.checkpoint);
 }
 
 static char *record_path(const char *run_dir) {

@@ -41,6 +41,8 @@ bool code_keep(settings *s, const attempt_spec *spec, const char *run_dir, strve
  * another machine (remote.source) is kept. */
 bool code_renew(const run *r, const settings *s, strvec *assignments, strvec *changed,
                 strvec *warnings, errinfo *err);
+/* Whether the run would go on from a process image, whose code cannot be renewed. */
+bool code_is_in_image(const run *r);
 /* Of a spec, the parts that the functions above use, from settings as written; also a sweep's. */
 void code_foresee_spec(const settings *s, const char *id, attempt_spec *spec);
 /* Appends the canonical paths of the files and folders that a command names. */

@@ -56,6 +56,18 @@ static bool take_up_mirror(code_duty *d, errinfo *err) {
     return true;
 }
 
+/* A process image has its folder and open files in the mirror, by their paths there. So the mirror
+ * stands from one attempt to the next, until the trainer has succeeded or the run is removed. */
+static bool may_hold_image(const code_duty *d) {
+    return d->sync && settings_saves_process(supervisor_settings(d->sup));
+}
+
+static bool holds_image(const code_duty *d) {
+    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
+    return may_hold_image(d) && code_is_in_image(supervisor_run(d->sup)) && last &&
+           (last->motive != STOP_NONE || !attempt_succeeded(last));
+}
+
 static void *open_duty(supervisor *sup) {
     code_duty *d = mem_alloc(1, sizeof *d);
     d->sup = sup;
@@ -250,6 +262,8 @@ static bool prepare(void *self, supervisor *sup) {
     errinfo err = {.text = "the process that lays out the run's code was killed"};
     bool needs_mirror =
         settings_is(resolved, "trainer.workspace", "own") || code_has_mirror(run_dir(d));
+    if (holds_image(d) && !worker_is_busy(&d->work))
+        return true;
     if (!needs_mirror && !worker_is_busy(&d->work) &&
         (!settings_text(resolved, CODE_KEY) || is_just_made(d))) {
         d->live_since = settings_text(resolved, CODE_KEY) ? clock_now() : 0;
@@ -331,6 +345,8 @@ static bool settle(void *self, supervisor *sup) {
     code_duty *d = self;
     AUTO_JSON *answer = NULL;
     const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
+    if (may_hold_image(d))
+        return true;
     if (last->ended.value - last->started < QUICKEST_EDIT)
         d->live_since = 0;
     if (d->live_since)
@@ -358,7 +374,7 @@ static void end(void *self, supervisor *sup) {
     worker_cancel(&d->work);
     d->live_since = 0;
     d->is_handing_back = false;
-    if (!code_has_mirror(run_dir(d)))
+    if (!code_has_mirror(run_dir(d)) || holds_image(d))
         return;
     AUTO_JSON *answer = hand_back_in_worker(d);
     pass_on(sup, answer);

@@ -1,6 +1,6 @@
 /* A mirror is a checkout of a snapshot in which everything else of the project, and of the folders
  * just above it, is a link back, so that `data/` and `../data` resolve. Any path P has its place at
- * PREFIX/P. It lasts for one attempt.
+ * PREFIX/P. It lasts for one attempt, or while a process image needs it.
  *
  * What a trainer adds to a mirror goes to the project, or with `own` stays. Nothing in the project
  * is replaced but what the trainer, had it run there, would have replaced knowingly; otherwise its

@@ -26,6 +26,23 @@ def test_stop_and_resume_twice(user):
     assert "result.txt" in files.stdout and "rank-0" not in files.stdout and not files.stderr
 
 
+def test_a_run_whose_code_was_edited_while_it_waited_is_restored(user):
+    first = user.detach("gpu.count=0", "--", "sh", "-c", "until [ -e open ]; do sleep 0.1; done")
+    run = user.detach("fit.conf", f"run.after={first}")
+    (user.dir / "train.py").write_text("raise SystemExit('edited')\n")
+    (user.dir / "open").touch()
+    reach(user, run, 5)
+    code = user.status(run)["code"]
+    user.run("stop", run)
+    assert "the code that it had" in user.run("resume", run, "--detach").stderr
+    await_restore(user, run, 2)
+    reach(user, run, 10)
+    os.kill(user.status(run)["pid"], signal.SIGKILL)
+    await_restore(user, run, 3)
+    finish_as_unbroken(user, run)
+    assert user.status(run)["code"] == code and not (user.dir / ".runner-frozen").exists()
+
+
 def test_root_can_too(box):
     run = start(equip(box), "trainer.observe=false", "trainer.setup=export A=1")
     box.run("stop", run)
