@@ -148,8 +148,8 @@ bool offer_make(const settings *s, bool brings_code, json_t *offer, errinfo *err
     AUTO(run_preview_free) run_preview preview = {0};
     AUTO_STRVEC warnings = {0};
     AUTO_FREE char *id = store_peek_id(settings_text(s, "run.name"), run_id_has_models, s);
-    AUTO_FREE char *earlier = NULL;
-    if (settings_text(s, AFTER_KEY) && !(earlier = after_resolve(s, NULL, err)))
+    AUTO_FREE char *earlier = settings_text(s, AFTER_KEY) ? after_resolve(s, NULL, err) : NULL;
+    if (settings_text(s, AFTER_KEY) && !earlier)
         return false;
     if (!(batch_is_wanted(s) ? offer_job(s, id, offer, err) : offer_gpus(s, offer, err)))
         return false;

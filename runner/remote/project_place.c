@@ -14,7 +14,7 @@
 static char *inner_path(const json_t *code, const char *key, errinfo *err) {
     AUTO_FREE char *path = jsonx_dup_text(code, key);
     AUTO_FREE char *parts = str_format("/%s/", path ? path : "..");
-    if (!strstr(parts, "/../") && *path != '/')
+    if (path && !strstr(parts, "/../") && *path != '/')
         return TAKE(path);
     error_fail(err, "the folder %.200s of the code lies outside its project", parts + 1);
     return NULL;

@@ -40,7 +40,7 @@ static void add_run(run_list *list, const host_pool *pool, size_t host, const js
     qualify(r.alias, &r.summary.id);
     qualify(r.alias, &r.summary.sweep);
     qualify(r.alias, &r.summary.leader);
-    if (!place.known) {
+    if (!place.known || !list->items) {
         json_object_set_new_nocheck(places, key, json_integer((json_int_t)list->count));
         *ARRAY_ADD(list->items, list->count) = r;
         return;
