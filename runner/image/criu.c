@@ -15,7 +15,9 @@ static const char cure[] = "docs/process-images.md says how to get CRIU without 
 
 static char *find_criu(void) {
     const char *path = getenv("PATH");
-    AUTO_FREE char *folders = str_format("%s:/usr/local/sbin:/usr/sbin", path ? path : "/usr/bin");
+    /* A command that comes over SSH has none of the user's folders on its PATH. */
+    AUTO_FREE char *folders = str_format("%s:%s/criu/bin:/usr/local/sbin:/usr/sbin",
+                                         path ? path : "/usr/bin", path_home());
     return path_find_program("criu", folders, NULL);
 }
 

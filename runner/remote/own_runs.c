@@ -41,6 +41,11 @@ static void candidate_entry(candidate_list *list, const catalog *c, const catalo
     item->version = str_format("%" PRId64, entry->shape.stamp);
     item->packed = entry->place == PLACE_PACKED;
     bool changed = entry->place == PLACE_ORIGINAL && !catalog_is_at(c, entry, PLACE_ORIGINAL);
+    if (changed && ended && entry->copied) {
+        free(item->path);
+        item->path = catalog_copy_path(c, entry);
+        changed = false;
+    }
     /* A live trainer may write a name again. Once it has ended, a change is damage or another run's
      * file, which no digest of this run's matches. */
     if (changed && !ended)

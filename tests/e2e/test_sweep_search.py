@@ -137,3 +137,39 @@ def test_a_training_loss_is_judged_by_reports_once_a_trial_has_ended_within_an_e
         gate.unlink()
     box.run("wait", "s-1")
     assert [t["cut_at"] for t in box.json("status", "s-1")["runs"]] == [None, cut_at]
+
+
+SAVER = """
+    import sys, zipfile
+    if sys.argv[3:]:
+        print("from", zipfile.ZipFile(sys.argv[3]).read("model/data.pkl").decode())
+    print("epoch 1/1 val_loss", sys.argv[1])
+    with zipfile.ZipFile(sys.argv[2], "w") as model:
+        model.writestr("model/data.pkl", "weights of " + sys.argv[1])
+    """
+
+
+@pytest.mark.parametrize("values", ["1, 2, 3", "2, 1, 3"])
+def test_the_winner_outlasts_trials_that_save_to_the_same_name(box, values):
+    box.write("t.py", SAVER)
+    sweep(box, f"sweep.vary.x={values}", "--", "python3", "t.py", "${x}", "model.pt")
+    box.run("pull", "--best", "--run", "s-1", "won/")
+    assert b"weights of 1" in (box.dir / "won" / "model.pt").read_bytes()
+
+
+def test_trials_that_save_apart_are_not_all_copied(box):
+    box.write("t.py", SAVER)
+    sweep(box, "sweep.vary.x=1, 2, 3", "--", "sh", "-c",
+          "mkdir x${x} && python3 t.py ${x} x${x}/model.pt")
+    assert len(list(box.dir.glob("**/copies/*/model.pt"))) == 1
+
+
+def test_every_trial_starts_from_the_earlier_runs_model_though_they_write_over_it(box):
+    box.write("t.py", SAVER)
+    box.detach("gpu.count=0", "run.name=pre", "--", "sh", "-c",
+               "until [ -e go ]; do sleep 0.1; done; python3 t.py 9 model.pt")
+    box.run("sweep", "--detach", *BASE, "run.after=pre", "sweep.vary.x=1, 2",
+            "--", "python3", "t.py", "${x}", "model.pt", "${after.best}")
+    box.write("go", "")
+    box.run("wait", "s-1")
+    assert all("from weights of 9" in box.run("logs", f"s-1-{n}").stdout for n in (1, 2))

@@ -3,6 +3,7 @@
 import os
 import signal
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,12 @@ def test_a_run_whose_code_was_edited_while_it_waited_is_restored(user):
     await_restore(user, run, 3)
     finish_as_unbroken(user, run)
     assert user.status(run)["code"] == code and not (user.dir / ".runner-frozen").exists()
+
+
+def test_criu_is_found_where_the_manual_puts_it(user):
+    found, user.env["PATH"] = user.env["PATH"].split(":", 1)
+    Path(user.env["HOME"], "criu").symlink_to(Path(found).parent)
+    user.run("stop", start(user))
 
 
 def test_root_can_too(box):

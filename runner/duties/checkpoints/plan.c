@@ -4,6 +4,9 @@
 #include "control/after.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
+#include "os/path.h"
+#include "run/summary.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,6 +31,7 @@ typedef struct {
     opt_int keep;
     bool compress;
     bool finished;
+    bool outlasts; /* the best needs a copy even then, since a later run may write over it */
     bool is_keep_given;
     bool guards;   /* the trainer's own rotation may remove the last healthy one */
     bool is_short; /* of room */
@@ -71,9 +75,10 @@ static bool is_spared(const plan *p, const catalog_entry *e) {
 }
 
 static bool wants_copy(const plan *p, const catalog_entry *e) {
-    if (p->finished || p->is_short || e->is_image || e->place != PLACE_ORIGINAL ||
-        catalog_has_diverged(e))
+    if (p->is_short || e->is_image || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
+    if (p->finished)
+        return p->outlasts && catalog_same_save(e, p->best ? p->best : p->latest);
     bool is_earlier = e->attempt < p->attempt;
     return (!e->numbered && e->attempt > 0) || is_spared(p, e) ||
            (p->guards && catalog_same_save(e, p->latest)) ||
@@ -181,6 +186,26 @@ static bool fears_rotation(const ckpt_duty *d) {
                               d->catalog.last_serial > (int64_t)d->catalog.count);
 }
 
+/* Trials are taken to share a folder until one is seen to save elsewhere than the first did. */
+static bool may_share_with_trials(const run *r, const catalog_entry *e) {
+    const char *sweep = jsonx_word(r->manifest, "sweep");
+    AUTO_FREE char *first_id = str_format("%s-1", sweep);
+    AUTO_FREE char *first_dir = store_run_dir(first_id);
+    AUTO_SUMMARY first = {0};
+    if (!*sweep || str_equal(r->id, first_id) || !summary_load(first_dir, &first) ||
+        !first.checkpoint)
+        return *sweep;
+    return path_below(first.checkpoint, e->dir) != NULL;
+}
+
+/* The next trial, or a run that starts from this one, is likely to be the same script. */
+static bool fears_later_run(const plan *p) {
+    const run *r = supervisor_run(p->d->sup);
+    const catalog_entry *e = p->best ? p->best : p->latest;
+    return p->finished && e && e->attempt > 0 && !catalog_is_own_folder(e->path, r->id) &&
+           (p->holds->count || may_share_with_trials(r, e));
+}
+
 static void warn_of_unproved(ckpt_duty *d, const catalog_entry *entry) {
     AUTO_FREE char *gap = entry->touched == 0 ? observe_explain_gap(&d->seen) : NULL;
     d->warned_of_proof = true;
@@ -220,6 +245,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .attempt = attempt ? attempt->number : 0,
               .holds = &holds,
               .tally_index = tally_index};
+    p.outlasts = fears_later_run(&p);
     double now = clock_steady();
     for (size_t i = c->count; i > 0; i--) {
         const catalog_entry *entry = &c->entries[i - 1];
