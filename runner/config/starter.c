@@ -32,8 +32,11 @@ static void take(starter *config, const settings *s, const setting *item, const 
     static const char *const for_one_run[] = {
         "run.extends",   "run.after",        "run.note",          "run.tags", "code.root",
         "code.snapshot", SETTINGS_ALIAS_KEY, SETTINGS_SOURCE_KEY, NULL};
+    static const char *const for_trials[] = {"run.name", "gpu.whenBusy", NULL};
     if (!item || item->layer <= s->personal_layer || item->layer <= LAYER_IMPLIED ||
-        str_equal(item->origin, "recovery") || str_is_one_of(item->key, for_one_run))
+        str_equal(item->origin, "recovery") || str_is_one_of(item->key, for_one_run) ||
+        str_starts_with(item->key, "sweep.") ||
+        (str_equal(item->origin, "sweep") && str_is_one_of(item->key, for_trials)))
         return;
     AUTO_FREE char *shown =
         secret_hide_setting(&(settings_entry){.key = item->key, .value = item->written}, secrets);

@@ -5,6 +5,7 @@
 #include "catalog/catalog.h"
 #include "control/resumable.h"
 #include "os/path.h"
+#include "status/find.h"
 #include "status/status.h"
 
 static void propose_resuming(starter *config, const run *r, const settings *s,
@@ -47,12 +48,14 @@ char *proposal_from_last_run(starter *config) {
     AUTO_FREE char *here = path_absolute(".", NULL);
     for (const run_summary *seen = runs.items; seen != runs.items + runs.count; seen++) {
         AUTO_RUN r = {0};
-        if (seen->sweep || !seen->attempt.known || !run_open(&r, seen->id, NULL))
+        AUTO_SUMMARY chosen = {0};
+        if (!seen->attempt.known ||
+            !run_find_training(&r, seen->sweep ? seen->sweep : seen->id, NULL))
             continue;
         AUTO_SETTINGS *s = run_settings(&r, NULL);
-        if (s && str_equal(settings_folder(s), here)) {
-            propose(config, &r, s, seen);
-            return str_dup(seen->id);
+        if (s && str_equal(settings_folder(s), here) && status_of_run(r.id, &chosen)) {
+            propose(config, &r, s, &chosen);
+            return str_dup(r.id);
         }
     }
     return NULL;

@@ -166,7 +166,8 @@ static bool agrees(const run_traits *const *all, size_t count, const char *key, 
 static bool is_remarkable(const char *key) {
     static const char *const elsewhere[] = {"run.name",    "run.tags",      "run.note",
                                             "run.extends", "code.snapshot", NULL};
-    return !str_is_one_of(key, elsewhere) && !str_starts_with(key, "remote.");
+    return !str_is_one_of(key, elsewhere) && !str_starts_with(key, "remote.") &&
+           !str_starts_with(key, "sweep.vary.");
 }
 
 void traits_list_differences(const run_traits *const *all, size_t count, strvec *keys) {

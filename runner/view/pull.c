@@ -1,8 +1,12 @@
 #include "view/pull.h"
 
+#include "base/str.h"
 #include "base/units.h"
+#include "base/workspace.h"
 #include "os/path.h"
 #include "text/display.h"
+
+#include <string.h>
 
 void view_pull_progress(buffer *out, const view_style *style, const char *name, int64_t done,
                         int64_t total, double rate) {
@@ -17,10 +21,25 @@ void view_pull_progress(buffer *out, const view_style *style, const char *name, 
                     units_duration((double)(total - done) / rate).text);
 }
 
+/* A run's own folder repeats the project's whole path, which is left out. */
+static char *short_source(const pull_delivery *delivery) {
+    const char *path = delivery->candidate->path, *run = delivery->candidate->run;
+    AUTO_FREE char *own = str_format("/" WORKSPACE_OWN "/%s", run ? run : "");
+    const char *at = run ? strstr(path, own) : NULL;
+    AUTO_FREE char *project = at ? str_ndup(path, (size_t)(at - path)) : NULL;
+    const char *repeated = at ? at + strlen(own) : NULL;
+    const char *name = at ? path_below(repeated, project) : NULL;
+    if (!name || !str_ends_with(delivery->from, repeated))
+        return str_dup(delivery->from);
+    return str_format("%.*s/.../%s", (int)(strlen(delivery->from) - strlen(repeated)),
+                      delivery->from, name);
+}
+
 void view_pull_delivery(buffer *out, const pull_delivery *delivery) {
     const fetch_result *result = &delivery->result;
     AUTO_FREE char *target = path_for_display(delivery->target);
-    display_add(out, delivery->from);
+    AUTO_FREE char *source = short_source(delivery);
+    display_add(out, source);
     buffer_add_text(out, " -> ");
     display_add(out, target);
     buffer_addf(out, "  (%s, ", units_bytes(result->size).text);

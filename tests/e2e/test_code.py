@@ -223,7 +223,8 @@ def test_trials_with_folders_of_their_own_save_to_one_name_side_by_side(box):
     (box.root / "meeting").mkdir()
     box.run("sweep", CPU, "trainer.workspace=own", "sweep.parallel=3", "sweep.vary.x=0.5,0.25,0.75",
             "--", PYTHON, "train.py", "${x}", box.root / "meeting")
-    box.run("pull", "--best", "--run", "train-1", "won/")
+    said = box.run("pull", "--best", "--run", "train-1", "won/").stdout
+    assert said.startswith("runner-work/train-1-2/.../model.pt -> won/model.pt")
     assert b"0.25" in (box.dir / "won" / "model.pt").read_bytes()
     assert (box.dir / "model.pt").read_text() == "the user's own"
 

@@ -55,3 +55,13 @@ def test_secrets_and_other_folders_runs_stay_out(box):
     box.dir.mkdir()
     box.run("init")
     assert "runner-classifier" in (box.dir / "train.properties").read_text()
+
+
+def test_after_a_sweep_the_config_is_the_winners(box):
+    box.run("sweep", CPU, "run.name=s", "sweep.vary.lr=3, 1, 2", "--",
+            "echo", "epoch 1 val_loss ${lr}")
+    assert "from s-1-2" in box.run("init").stderr
+    config = given(box, "train.properties")
+    assert config["lr"] == "1" and set(config) == {"trainer.command", "gpu.count", "lr"}
+    box.run("train", "train.properties")
+    assert "sweep.vary" not in box.run("compare").stdout
