@@ -73,7 +73,7 @@ settings *settings_from_json(const json_t *stored, errinfo *err);
 /* Appends one properties file that means on another host what the loaded files mean here: their
  * keys as written, without the user's defaults, run.extends and remote.*, and every on.ALIAS.KEY.
  */
-void settings_write_portable(const settings *s, buffer *out);
+void settings_write_portable(const settings *given, buffer *out);
 /* Appends as KEY=VALUE what that leaves out because it lies above the files, but for remote.*. */
 void settings_list_overrides(const settings *s, strvec *assignments);
 

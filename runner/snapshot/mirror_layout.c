@@ -121,15 +121,13 @@ static bool is_copied(const layout *l, const snapshot_entry *entry) {
 /* Half the cost of a draft. Without `own`, a mirror that was not finished is removed whole. */
 static bool write_in_place(const mirror *m, const char *place, mode_t mode, const buffer *content,
                            errinfo *err) {
-    AUTO_CLOSE int fd = disk_open(place, O_WRONLY | O_CREAT | O_EXCL, mode, err);
+    int fd = disk_open(place, O_WRONLY | O_CREAT | O_EXCL, mode, err);
     if (fd < 0)
         return file_exists(place);
-    if (!disk_write(fd, place, content->data, content->length, err))
-        return false;
+    bool written = disk_write(fd, place, content->data, content->length, err);
     futimens(fd, (struct timespec[]){mirror_copy_time(m), mirror_copy_time(m)});
     bool closed = close(fd) == 0;
-    fd = -1;
-    return closed || error_system(err, "cannot write %s", place);
+    return written && (closed || error_system(err, "cannot write %s", place));
 }
 
 static bool write_copy(const mirror *m, const snapshot_entry *entry, const char *place,
