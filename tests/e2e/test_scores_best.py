@@ -35,6 +35,7 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("loss {} val_bleu-1 {} val_bleu-4 {}", FALLS, PEAKS, DIPS), ("val_bleu_4", 0.625)),
     ("step 9 loss 0.5\nSample 1, val mIoU 0.75\nOverall val mIoU 0.5\n", ("overall_val_miou", 0.5)),
     (epochs("policy_loss {}", FALLS), None),
+    (epochs("PiLoss={} AverageEpRet={}", FALLS, PEAKS), ("averageepret", 0.875)),
     (epochs("loss {} val_corr {}", FALLS, PEAKS), ("val_corr", 0.875)),
     ("Epoch(val) [1][7/7]  acc/top1: 0.75  acc/mean1: 0.5\n", ("val_acc/top1", 0.75)),
     (epochs("policy_loss {0} val_loss {0} mean_reward {1}", FALLS, PEAKS), ("mean_reward", 0.875)),

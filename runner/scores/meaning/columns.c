@@ -52,12 +52,12 @@ static size_t list_length(const char *at) {
     return inside && at[inside + 1] == ']' ? inside + 2 : 0;
 }
 
-static void split(row *out, const char *tmpl, char separator) {
-    const char *end = end_of_cells(tmpl);
+static void split_cell(row *out, cell whole, char separator) {
+    const char *end = whole.text + whole.length;
     bool keeps_empty = separator != BY_GAPS && separator != BY_SPACES;
     bool quoted = false;
     out->count = 0;
-    for (const char *start = tmpl, *at = tmpl; at <= end; at++) {
+    for (const char *start = whole.text, *at = start; at <= end; at++) {
         if (at < end)
             at += list_length(at);
         quoted ^= *at == '"';
@@ -68,6 +68,10 @@ static void split(row *out, const char *tmpl, char separator) {
             out->cells[out->count++] = found;
         start = at + 1;
     }
+}
+
+static void split(row *out, const char *tmpl, char separator) {
+    split_cell(out, (cell){tmpl, (size_t)(end_of_cells(tmpl) - tmpl)}, separator);
 }
 
 static bool holds_any(const cell *c, const char *characters) {
@@ -132,7 +136,9 @@ bool columns_is_header(const char *tmpl) {
         word_traits traits = names_traits(name.text, name.length);
         bool is_prose = separator == BY_GAPS ? (traits & WORD_FILLER) && c->length < 5
                                              : memmem(c->text, c->length, " is ", 4) != NULL;
-        if (holds_any(c, "={") || is_prose)
+        /* A key and its value, as a model's definition has them: top: "cls_score" */
+        bool is_key = separator == BY_GAPS && c->length && c->text[c->length - 1] == ':';
+        if (holds_any(c, "={") || is_prose || is_key)
             return false;
         plausible = plausible || field_map_role_named(name.text, name.length) <= ROLE_BATCH;
         scores += names_is_score(traits);
@@ -175,16 +181,42 @@ char columns_separator(const char *header) {
     return (char)(separator == BY_GAPS ? '\0' : separator);
 }
 
+static void add_cells(row *to, const cell *cells, size_t count) {
+    for (size_t i = 0; i < count && to->count < COUNT_OF(to->cells); i++)
+        to->cells[to->count++] = cells[i];
+}
+
+/* Bars may part groups of columns: a cell of several numbers under as many words is one. */
+static void split_groups(row *names, row *values) {
+    if (values->count > 1 && names->count == values->count + 1 &&
+        !names->cells[values->count].length)
+        names->count--;
+    if (names->count != values->count)
+        return;
+    const row groups[] = {*names, *values};
+    names->count = values->count = 0;
+    for (size_t i = 0; i < groups[0].count; i++) {
+        row words;
+        row numbers;
+        split_cell(&words, groups[0].cells[i], BY_SPACES);
+        split_cell(&numbers, groups[1].cells[i], BY_SPACES);
+        bool fits = words.count > 1 && words.count == numbers.count;
+        for (size_t j = 0; fits && j < numbers.count; j++)
+            fits = is_numeric(&numbers.cells[j]);
+        add_cells(names, fits ? words.cells : &groups[0].cells[i], fits ? words.count : 1);
+        add_cells(values, fits ? numbers.cells : &groups[1].cells[i], fits ? words.count : 1);
+    }
+}
+
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
 static bool split_to_fit(row *names, row *values, const char *header, const char *tmpl) {
     char separator = separator_of(header);
     split(names, header, separator);
-    split(values, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : separator));
-    /* Bars may part groups of columns. */
-    if (separator == '|' && strstr(tmpl, "\2 \2")) {
-        split(names, header, BY_SPACES);
-        split(values, tmpl, BY_SPACES);
-    }
+    /* A header is typed by hand, and may have commas over rows that have tabs. */
+    bool tabbed = separator == ',' && !strchr(tmpl, ',');
+    split(values, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : tabbed ? '\t' : separator));
+    if (separator == '|')
+        split_groups(names, values);
     if (separator == BY_GAPS && names->count != values->count)
         split(names, header, BY_SPACES);
     if (separator == BY_GAPS && names->count != values->count && *header == '#')
@@ -277,6 +309,8 @@ bool columns_read(field_map *map, const char *header, const char *tmpl) {
     }
     take_bar(map, tmpl);
     map->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";
+    if (map->repeats_loss)
+        field_map_reject(map, VERDICT_AMBIGUOUS);
     field_map_settle(map);
     return true;
 }

@@ -40,6 +40,9 @@ number_role counter_role_by_name(const walk *w, const token *number) {
     if (role == ROLE_COUNT && token_is_word(last, "sample") && token_is_sign(number + 1, ",/") &&
         !w->reported)
         role = ROLE_BATCH;
+    if (token_is_word(last, "number num nr") && last > name->first &&
+        token_means(last - 1, WORD_COUNTER) && token_precedes_loss(number))
+        role = field_map_role_named(last[-1].text, last[-1].length);
     number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
     if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
         role = counter;

@@ -152,7 +152,15 @@ static bool may_be_loss(const field_map *map, const mapped_field *field) {
     bool of_training =
         field_map_has_counter(map) || ((field->phase & WORD_TRAIN) && map->field_count == 1);
     return !field->validation &&
-           (field->kind > NAME_LOWER || (field->kind == NAME_LOWER && of_training));
+           (field->kind > NAME_LOWER ||
+            (field->kind == NAME_LOWER && of_training &&
+             !(names_traits(field->name, strlen(field->name)) & WORD_MEASURE)));
+}
+
+/* As in "train 0.3, val 0.4". */
+static bool is_bare_phase(const mapped_field *field) {
+    return field->kind == NAME_UNFAMILIAR &&
+           names_traits(field->name, strlen(field->name)) == field->phase;
 }
 
 /* In "train_loss, valid_loss, accuracy", a score of the training would have said so. */
@@ -167,7 +175,7 @@ static void extend_validation(field_map *map) {
             field->validation = true;
             names_spell(field->name, bare.name, strlen(bare.name), field->phase);
         }
-        if (field->kind > NAME_LOWER)
+        if (field->kind > NAME_LOWER || is_bare_phase(field))
             passed |= field->phase;
     }
 }

@@ -56,6 +56,7 @@ typedef struct {
     bool bar;
     bool labelled;       /* words stand before the bar */
     bool ends_epoch;     /* "Completed epoch 3" */
+    bool introduces;     /* it ends in a colon */
     bool opens_stage;    /* "Fold 2" */
     bool may_recall;     /* "[Best]" marks it: it counts only if its position is new */
     bool may_be_setting; /* it says "epoch: 15", as a list of settings does too */

@@ -25,12 +25,14 @@ static const struct {
      "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
      "logloss mlogloss merror l1 l2 deviance eer epe ce bce errors kld kl ctc huber hinge "
      "recon smape rse rae nme mpjpe ade fde ter ber mad bpd hd95 crps brier"},
+    {WORD_MEASURE, "fid wer cer eer ter ber hd95"},
     {WORD_HIGHER,
      "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
      "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
      "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
-     "returns hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota nsdr sisdr "
+     "returns epret averageepret hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota "
+     "nsdr sisdr "
      "fitness exactitud acuracia"},
     {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
                    "all smoothed smooth overall final mini reduced trainer metrics s"},
@@ -49,7 +51,7 @@ static const struct {
     {WORD_RATE, "rate"},
     {WORD_PLACE, "per"},
     {WORD_SHADOW, "ema"},
-    {WORD_EPOCH, "epoch ep epoche epoca"},
+    {WORD_EPOCH, "epoch ep epoche epoca epoque"},
     {WORD_STEP, "step iter iteration it itr update updates timestep timesteps round episode "
                 "globalstep gstep"},
     {WORD_BATCH, "batch minibatch"},
@@ -190,6 +192,9 @@ word_traits names_traits(const char *text, size_t length) {
         word_traits word = look_up(text + start, at - start);
         if (!word || (word & WORD_UNKNOWN))
             word = (word & WORD_LOSS) | traits_of_humps(text + start, at - start);
+        /* The "s" of "it/s" or "valid's" says nothing, but loss_s is one term of several. */
+        if (at == start + 1 && start && !strncasecmp(text + start - 1, "_s", 2))
+            word = WORD_UNKNOWN;
         /* loss_clip is a setting, but clip_loss is CLIP's or PPO's loss. */
         if (word == WORD_SETTING && ends_in(text, length, "loss") &&
             !strncasecmp(text + start, "clip", at - start))
@@ -261,7 +266,8 @@ bool names_mention(const char *name, const char *parts) {
 }
 
 bool names_is_reward(const char *name) {
-    return (names_mention(name, "reward return _rew /rew") || str_starts_with(name, "rew")) &&
+    return (names_mention(name, "reward return _rew /rew eprew epret") ||
+            str_starts_with(name, "rew")) &&
            !names_mention(name, "chosen rejected margin accur");
 }
 

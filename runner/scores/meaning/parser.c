@@ -19,6 +19,7 @@ typedef struct {
     uint64_t hash, header_hash;
     size_t next; /* the place of the line that followed it last */
     header_kind header;
+    upper_row upper;
     bool may_normalise;
     field_map map;
 } known_line;
@@ -118,6 +119,7 @@ static void learn(parser *p, known_line *known, const parser_context *context, u
         known->map = map_groups(p->pattern, tmpl);
         return;
     }
+    known->upper = upper_row_of(tmpl);
     known->may_normalise = normalise_numbers_may_apply(tmpl);
     known->header = columns_is_header(tmpl) ? HEADER_PLAIN : HEADER_NONE;
     known->map = known->header ? field_map_new() : formats_map(tmpl, context->header.data);
@@ -168,7 +170,7 @@ static void keep_header(parser_context *context, const known_line *known, const 
     if (known->header == HEADER_DETAILED)
         buffer_add(&context->header, line->text, line->length);
     else
-        buffer_add_text(&context->header, known->cached.tmpl);
+        upper_row_apply(&context->upper, known->cached.tmpl, &context->header);
     context->header_hash = hash_of(&context->header);
     context->separator = columns_separator(context->header.data);
 }
@@ -188,6 +190,8 @@ parsed_line parser_read(parser *p, parser_context *context, const text_line *lin
     context->places = p->shape.count ? -p->shape.numbers[p->shape.count - 1].exponent : 0;
     if (known->header)
         keep_header(context, known, &read);
+    if (known->upper.has_words)
+        context->upper = known->upper;
     return (parsed_line){&known->map,    p->shape.numbers,
                          p->shape.count, known->hash,
                          read,           repeats ? &known->cached : NULL};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "scores/meaning/field_map.h"
+#include "scores/meaning/upper_row.h"
 #include "scores/scan/shape.h"
 #include "text/lines.h"
 
@@ -12,6 +13,7 @@ typedef struct parser parser;
 typedef struct {
     buffer header; /* the template of the last table header */
     uint64_t header_hash;
+    upper_row upper; /* what the last line with words would be as one */
     char separator;  /* of its cells; 0 for spaces */
     int32_t places;  /* after the point, in the last line's last number */
     size_t previous; /* the place of the last line's field map */

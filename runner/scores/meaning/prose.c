@@ -179,10 +179,11 @@ static const token *take_counter(walk *w, number_role role, const token *number)
 static const token *take_fraction(walk *w, const token *number, const token *total) {
     field_map *map = w->map;
     /* After the scores, "weights kept: 6286/9000" counts nothing. */
-    bool is_field = w->reported && w->linked && !map->bar &&
-                    ((w->name.traits & WORD_UNKNOWN) || token_is_word(number - 2, "patience")) &&
+    const token *word = w->name.first ? w->name.end - 1 : number;
+    bool is_field = w->reported && !w->bracketed && !map->bar &&
+                    ((w->name.traits & WORD_UNKNOWN) || token_is_word(word, "patience")) &&
                     field_map_has_counter(map);
-    if (is_field || token_is_date_or_share(number, total))
+    if (is_field || token_is_word(word, "fold trial") || token_is_date_or_share(number, total))
         return total;
     /* "[4/41] 4900)" and "[4/41][4900]" are an epoch and a step. */
     const token *step = total + 2 + token_is_sign(total + 2, "[(");

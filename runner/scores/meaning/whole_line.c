@@ -41,6 +41,20 @@ static bool is_dump(const walk *w) {
            !(has_loss && field_map_has_counter(map));
 }
 
+/* Settings chained with no space, as in "lr:0.1-Epoch:100-Batch:64", name a run. */
+static bool names_run(const walk *w) {
+    for (const token *t = w->first; !w->reported && t < w->end; t++) {
+        const token *name = t + 3 + token_is_sign(t + 3, "-");
+        bool chained = t->kind == TOKEN_WORD && token_is_sign(t + 1, ":=") &&
+                       token_is_number(t + 2) && !t[2].spaces && !t[3].spaces &&
+                       name->kind == TOKEN_WORD && (name > t + 3 || *name->text == '_') &&
+                       !name->spaces && token_is_sign(name + 1, ":=");
+        if (chained && w->map->field_count)
+            return true;
+    }
+    return false;
+}
+
 /* "Step 1/3: prepare the data" is no step of training. */
 static bool is_instruction(const walk *w) {
     return !w->map->field_count && !w->map->bar && !field_map_has(w->map, ROLE_EPOCH) && !w->done &&
@@ -70,7 +84,7 @@ static line_verdict objection_to(const walk *w) {
         return VERDICT_MESSAGE;
     if (w->has_list && !w->reported)
         return VERDICT_AMBIGUOUS;
-    if (is_dump(w))
+    if (is_dump(w) || names_run(w))
         return VERDICT_SETTINGS;
     return map->repeats_loss && !w->has_labels && !map->bar ? VERDICT_AMBIGUOUS : VERDICT_NO_SCORE;
 }
@@ -91,5 +105,6 @@ void whole_line_judge(walk *w) {
         field_map_reject(map, objection);
     field_map_settle(map);
     map->heading = heading_of(w);
+    map->introduces = token_is_sign(w->end - 1, ":");
     map->opens_stage = w->staged;
 }

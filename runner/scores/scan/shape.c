@@ -60,9 +60,19 @@ static void drop_spaces(cursor *c) {
         c->out--;
 }
 
+/* The digits of 3d_loss or 5way_acc, but not those of "epoch 3val_loss". */
+static bool starts_name(const cursor *c, const numeral *number) {
+    const char *letters = c->at + number->length;
+    const char *at = letters;
+    while (at < c->end && char_is_letter(*at))
+        at++;
+    return at > letters && at < c->end && *at == '_' && number->whole && char_is_digit(*c->at) &&
+           names_traits(letters, (size_t)(at - letters)) == WORD_UNKNOWN;
+}
+
 static bool scan_number(shape *s, cursor *c) {
     numeral *number = shape_next_number(s);
-    if (!numeral_scan(c->line, c->at, c->end, number))
+    if (!numeral_scan(c->line, c->at, c->end, number) || starts_name(c, number))
         return false;
     if (last_written(c) == ' ') {
         drop_spaces(c);
@@ -83,6 +93,14 @@ static bool is_numbered(const char *word, size_t length) {
             !strncasecmp(word, words[i], length))
             return true;
     return false;
+}
+
+/* Goes by the template, where letters have lost their accents. */
+static bool wrote_numbered(const cursor *c) {
+    const char *word = c->out;
+    while (word > c->start && char_is_letter(word[-1]))
+        word--;
+    return is_numbered(word, (size_t)(c->out - word));
 }
 
 /* Whether a number starts there and is no part of a longer word, a path or a version. */
@@ -127,6 +145,19 @@ static bool is_glued_value(const cursor *c, const char *word) {
            names_is_score(names_traits(word, (size_t)(c->at - word)));
 }
 
+/* Whether a counter's value is at the cursor, after a name of several words: "train_step20". Where
+ * more of a name or a path goes with it, it is a checkpoint's. */
+static bool is_glued_count(const cursor *c, const char *word) {
+    numeral number;
+    if (!char_is_digit(*c->at) || c->at == word || !char_is_letter(c->at[-1]) ||
+        (word > c->line && word[-1] == '/'))
+        return false;
+    word_traits traits = names_traits(word, (size_t)(c->at - word));
+    traits &= ~(word_traits)(WORD_PHASE | WORD_NEUTRAL);
+    return (traits == WORD_EPOCH || traits == WORD_STEP || traits == WORD_BATCH) &&
+           stands_alone(c, c->at, " \t,;:|-/])", &number) && number.whole;
+}
+
 /* At the colon of "mAP_0.5:0.95". */
 static bool ends_coco_range(const cursor *c, const char *word) {
     size_t left = (size_t)(c->end - c->at);
@@ -144,7 +175,7 @@ static void scan_word(cursor *c) {
     c->at = letter;
     c->out = out;
     if (c->at > word && c->at < c->end && char_is_digit(*c->at) &&
-        (is_unit || is_numbered(word, (size_t)(c->at - word)) || is_initial(c, word)))
+        (is_unit || wrote_numbered(c) || is_initial(c, word)))
         return;
     /* Names such as top-1, mAP0.5 and mAP@.5:.95 hold what looks like numbers. */
     for (bool threshold = false; c->at < c->end; *c->out++ = *c->at++) {
@@ -154,7 +185,7 @@ static void scan_word(cursor *c) {
             c->at++;
             break;
         }
-        if (is_glued_value(c, word))
+        if (is_glued_value(c, word) || is_glued_count(c, word))
             break;
         threshold |= *c->at == '@';
         bool joins =

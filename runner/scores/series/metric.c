@@ -39,7 +39,8 @@ static const series *best_rated(const series_set *set, rating rate, const char *
 static bool is_policy_loss(const series *s) {
     return s->kind > NAME_LOWER &&
            (s->episodic ||
-            names_mention(s->name, "policy pg_ actor critic value_loss vf_ surrogate"));
+            names_mention(
+                s->name, "policy pg_ actor critic value_loss vf_ surrogate piloss pi_loss losspi"));
 }
 
 static merit merit_of_higher(const series *s) {

@@ -91,7 +91,9 @@ static bool counts_evaluation(const tracker *t, const tracker_context *context, 
 static word_traits phase_by_heading(const tracker *t, const tracker_context *context,
                                     const parsed_line *r, const counters *c) {
     const field_map *map = r->map;
-    if (context->heading != HEADING_HELD_OUT || !t->format || (map->phase & WORD_TRAIN) ||
+    /* Before the first score, most headings are about loading the data. */
+    bool believed = t->format || context->introduced;
+    if (context->heading != HEADING_HELD_OUT || !believed || (map->phase & WORD_TRAIN) ||
         (map->validates && map->loss != NO_INDEX))
         return 0;
     if (field_map_has_counter(map))
@@ -113,6 +115,7 @@ static word_traits phase_by_bar(const tracker_context *context, const field_map 
 /* A heading holds for a few lines, and for any number of scores that are indented or counted. */
 static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
     const field_map *map = r->map;
+    context->introduced = map->heading && map->introduces;
     if (map->heading) {
         context->heading = map->heading;
         context->names_held_out = false;

@@ -14,6 +14,7 @@ typedef struct {
     heading_kind heading;
     word_traits heading_phase;
     unsigned heading_lines;  /* how many more it holds for */
+    bool introduced;         /* the line before was a heading that ends in a colon */
     bool in_recap;           /* the indented lines under "Best model:" go on */
     bool in_record;          /* so do those of a record of earlier epochs */
     uint64_t epoch_template; /* of the last line that named the epoch */
