@@ -167,12 +167,12 @@ static word_traits traits_of_humps(const char *text, size_t length) {
     return traits;
 }
 
-/* The "entropy" of cross-entropy, and the "l" of l_pix. */
+/* The "entropy" or "ent" of cross-entropy, and the "l" of l_pix. */
 static bool is_loss_by_neighbour(const char *text, size_t length, size_t start, size_t end) {
     if (end == 1)
         return length > 2 && !strncasecmp(text, "l_", 2);
-    return start >= 6 && end - start == 7 && !strncasecmp(text + start - 6, "cross", 5) &&
-           !strncasecmp(text + start, "entropy", 7);
+    return start >= 6 && end - start >= 3 && !strncasecmp(text + start - 6, "cross", 5) &&
+           !strncasecmp(text + start, "entropy", end - start);
 }
 
 /* A loss's coefficient is a setting, but Dice's is a score. */

@@ -167,6 +167,8 @@ static const token *take_counter(walk *w, number_role role, const token *number)
     /* "eval_step=3/20" counts an evaluation's own steps. */
     if (total && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);
+    w->sets_interval |= !total && role == ROLE_STEP && w->linked && w->name.first &&
+                        w->name.first->compound && (w->name.first->traits & WORD_HELD_OUT);
     w->map->episodic |=
         w->name.first && role == ROLE_STEP && token_is_word(w->name.end - 1, "episode");
     w->map->may_be_setting |=

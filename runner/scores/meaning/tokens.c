@@ -43,6 +43,19 @@ static token token_at(const char *text) {
     return t;
 }
 
+/* Whether commas alone divide names and their values: step,2,loss,0.3 */
+static bool alternates(const char *tmpl) {
+    for (size_t pairs = 1;; pairs++) {
+        bool compound = false;
+        size_t length = word_length(tmpl, &compound);
+        if (!length || tmpl[length] != ',' || !shape_is_number(tmpl[length + 1]))
+            return false;
+        if (tmpl[length + 2] != ',')
+            return pairs > 1 && !tmpl[length + 2];
+        tmpl += length + 3;
+    }
+}
+
 token_list tokens_of(const char *tmpl, int numbers) {
     token *block = mem_resize(NULL, strlen(tmpl) + 2 * TOKENS_MARGIN, sizeof *block);
     memset(block, 0, TOKENS_MARGIN * sizeof *block);
@@ -50,9 +63,11 @@ token_list tokens_of(const char *tmpl, int numbers) {
     size_t spaces = 0;
     /* A tuple pairs a name with its value: ('loss', 0.3). */
     bool tuple = strstr(tmpl, "('");
+    bool paired = alternates(tmpl);
     for (const char *at = tmpl; *at;) {
-        if ((tuple && *at == ',' && at[-1] == '\'') || *at == ' ' || *at == '\t' || *at == '"' ||
-            *at == '\'' || *at == '\\') {
+        bool links = *at == ',' &&
+                     ((tuple && at > tmpl && at[-1] == '\'') || (paired && shape_is_number(at[1])));
+        if (links || *at == ' ' || *at == '\t' || *at == '"' || *at == '\'' || *at == '\\') {
             spaces += *at == '\t' ? TAB_SPACES : *at == ' ';
             at++;
             continue;

@@ -27,13 +27,15 @@ typedef struct {
     word_traits scored_phase; /* that of the last score */
     size_t words, literals;
     size_t words_at_counter;
-    bool staged;       /* a word such as "fold" has been passed */
-    bool done;         /* a word such as "completed" has been passed */
-    bool lists_losses; /* "Losses:" has come, so unknown names are those of terms */
-    bool has_list;     /* a loss had a list of values: its terms, or its history */
-    bool has_record;   /* a score such as best_loss came before any other */
-    bool has_labels;   /* words without a number, or a record's end, have followed a score */
-    bool configures;   /* it opens with a word such as "args:" */
+    bool staged;        /* a word such as "fold" has been passed */
+    bool done;          /* a word such as "completed" has been passed */
+    bool lists_losses;  /* "Losses:" has come, so unknown names are those of terms */
+    bool has_list;      /* a loss had a list of values: its terms, or its history */
+    bool has_record;    /* a score such as best_loss came before any other */
+    bool has_labels;    /* words without a number, or a record's end, have followed a score */
+    bool sets_interval; /* its step is named as "eval_step=500" is, which with no score is a setting
+                         */
+    bool configures;    /* it opens with a word such as "args:" */
 } walk;
 
 static inline size_t phrase_length(const phrase *p) {

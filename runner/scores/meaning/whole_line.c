@@ -98,7 +98,7 @@ void whole_line_judge(walk *w) {
     /* tqdm draws no bar when it does not know the total, and a rule is no bar. */
     map->bar |= tokens_stand_for_bar(w->first, w->end);
     map->bar &= field_map_has(map, ROLE_BATCH) || field_map_has(map, ROLE_STEP) || w->scored.first;
-    if (is_instruction(w))
+    if (is_instruction(w) || (w->sets_interval && !w->reported))
         map->roles[ROLE_STEP] = map->roles[ROLE_STEPS] = NO_INDEX;
     line_verdict objection = objection_to(w);
     if (objection)
