@@ -1,5 +1,6 @@
 /* Fills a mirror: first the snapshot's copies, then links to all else. */
 #include "base/str.h"
+#include "base/workspace.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -263,7 +264,9 @@ static bool link_one(layout *l, const char *path, bool only_named, errinfo *err)
                          err);
     const char *below = path_below(path, l->m->root);
     bool intrudes = below && json_object_get(l->changed, below) && !mirror_entry(l->m, path);
-    if ((only_named || intrudes) && !is_named(l, path, true))
+    /* A link to the folder that holds the mirror would send a search round in circles. */
+    bool loops = path_below(l->m->prefix, path) && str_equal(path_name(path), WORKSPACE_OWN);
+    if ((only_named || intrudes || loops) && !is_named(l, path, true))
         return true;
     return is_own ? bring_own(l, path, err) : mirror_link_back(l->m, path, err);
 }

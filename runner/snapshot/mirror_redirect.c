@@ -120,6 +120,64 @@ static const char python_hook[] =
     "let_rmtree_pass_links()\n"
     "run_hidden_module(os.path.dirname(__file__))\n";
 
+/* os.walk and rglob enter no link, and would find none of the project's data. */
+static const char python_walks[] =
+    "def let_walks_pass_links():\n"
+    "    plain_scandir, plain_walk = os.scandir, os.walk\n"
+    "    def is_in_mirror(path):\n"
+    "        return (isinstance(path, (str, os.PathLike))\n"
+    "                and os.fsdecode(os.path.abspath(path)).startswith(PREFIX + '/')\n"
+    "                and os.fsdecode(os.path.realpath(path)).startswith(PREFIX + '/'))\n"
+    "    def leads_back(link):\n"
+    "        loops = PREFIX.startswith(os.fsdecode(os.path.realpath(link)) + '/')\n"
+    "        return '/./' in os.fsdecode(os.readlink(link)) and not loops\n"
+    "    class Entry:\n"
+    "        def __init__(self, entry):\n"
+    "            self.entry = entry\n"
+    "        def __getattr__(self, name):\n"
+    "            return getattr(object.__getattribute__(self, 'entry'), name)\n"
+    "        def __fspath__(self):\n"
+    "            return self.entry.path\n"
+    "        def is_symlink(self):\n"
+    "            return False\n"
+    "        def is_dir(self, follow_symlinks=True):\n"
+    "            return True\n"
+    "    class Listing:\n"
+    "        def __init__(self, entries):\n"
+    "            self.entries, self.close = entries, entries.close\n"
+    "        def __iter__(self):\n"
+    "            return self\n"
+    "        def __enter__(self):\n"
+    "            return self\n"
+    "        def __exit__(self, *error):\n"
+    "            self.close()\n"
+    "        def __next__(self):\n"
+    "            entry = next(self.entries)\n"
+    "            try:\n"
+    "                passes = entry.is_symlink() and leads_back(entry) and entry.is_dir()\n"
+    "            except OSError:\n"
+    "                passes = False\n"
+    "            return Entry(entry) if passes else entry\n"
+    "    class Scandir:  # pathlib up to 3.10 would bind a function as a method\n"
+    "        def __call__(self, path=None):\n"
+    "            entries = plain_scandir(path)\n"
+    "            is_ours = is_in_mirror('.' if path is None else path)\n"
+    "            return Listing(entries) if is_ours else entries\n"
+    "    def walk_down(top, onerror):\n"
+    "        for root, folders, files in plain_walk(top, True, onerror, True):\n"
+    "            chosen = list(folders)\n"
+    "            yield root, chosen, files\n"
+    "            paths = [(name, os.path.join(root, name)) for name in chosen]\n"
+    "            folders[:] = [name for name, path in paths if not os.path.islink(path)\n"
+    "                          or is_in_mirror(root) and leads_back(path)]\n"
+    "    def walk(top, topdown=True, onerror=None, followlinks=False):\n"
+    "        if topdown and not followlinks and is_in_mirror(top):\n"
+    "            return walk_down(top, onerror)\n"
+    "        return plain_walk(top, topdown, onerror, followlinks)\n"
+    "    os.scandir, os.walk = Scandir(), walk\n"
+    "    os.supports_fd.add(os.scandir)\n"
+    "let_walks_pass_links()\n";
+
 static void add_python_path(buffer *out, const char *name, const char *path) {
     buffer_addf(out, "%s = os.fsdecode(b'", name);
     for (; *path; path++)
@@ -138,6 +196,7 @@ bool mirror_write_python_hook(const mirror *m, const char *dir, errinfo *err) {
     add_python_path(&text, "ROOT", m->root);
     add_python_path(&text, "PREFIX", m->prefix);
     buffer_add_text(&text, python_hook);
+    buffer_add_text(&text, python_walks);
     return disk_make_dirs(dir, DISK_PRIVATE_DIR, err) &&
            disk_write_file(path, text.data, text.length, DISK_PRIVATE, DISK_CACHED, err);
 }

@@ -331,3 +331,23 @@ def test_a_walk_finds_data_that_has_a_script_beside_it(box, workspace):
     box.write("train.py", "edited")
     box.run("rerun")
     assert [log(box, run) for run in ("train-1", "train-2")] == ["301\n"] * 2
+
+
+def test_a_walk_from_the_project_finds_its_data(box):
+    box.write("walk.py", """
+        import os, pathlib, shutil, tempfile
+        for topdown in True, False:
+            print([f"{root}/{name}" for root, _, names in os.walk(".", topdown) for name in names
+                   if name.endswith(".jpg")])
+        print([str(path) for path in pathlib.Path(".").rglob("*.jpg")])
+        with tempfile.TemporaryDirectory() as other:
+            shutil.copytree(".", f"{other}/all", ignore=shutil.ignore_patterns("loop"))
+            print(os.listdir(f"{other}/all/data/cats"))
+        """)
+    (box.dir / "data" / "cats").mkdir(parents=True)
+    (box.dir / "data" / "cats" / "1.jpg").touch()
+    (box.dir / "data" / "loop").symlink_to(".")
+    for workspace in "project", "own":
+        box.run("train", CPU, f"trainer.workspace={workspace}", "--", PYTHON, "walk.py")
+    assert "cats/1.jpg" in box.run("logs", "walk-1").stdout
+    assert box.run("logs", "walk-2").stdout == box.run("logs", "walk-1").stdout
