@@ -3,16 +3,16 @@
 #include "os/clock.h"
 #include "run/volumes.h"
 
-#define LOOK_SECONDS 0.5
+#define SURVEY_SECONDS 0.5
 
 typedef struct {
     const survey_request *asked;
     catalog *catalog;
-} look;
+} survey_task;
 
 static json_t *survey(void *context) {
-    const look *l = context;
-    return ckpt_survey(l->asked, l->catalog);
+    const survey_task *task = context;
+    return ckpt_survey(task->asked, task->catalog);
 }
 
 bool catalog_read_current(run *r, catalog *c, errinfo *err) {
@@ -40,8 +40,8 @@ bool catalog_read_current(run *r, catalog *c, errinfo *err) {
         asked.moment = is_over ? SURVEY_AT_END : SURVEY_DURING;
         catalog_observe(r, last->number, &seen);
     }
-    asked.deadline = clock_steady() + LOOK_SECONDS;
-    AUTO_JSON *result = run_volumes_visit(r, survey, &(look){&asked, c});
+    asked.deadline = clock_steady() + SURVEY_SECONDS;
+    AUTO_JSON *result = run_volumes_visit(r, survey, &(survey_task){&asked, c});
     AUTO_FREE char *away = jsonx_dup_text(result, "away");
     if (away) {
         catalog_free(c);

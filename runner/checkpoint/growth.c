@@ -50,7 +50,7 @@ bool growth_continues(growth_watch *watch, const char *checkpoint_dir) {
         watch->began = watch->grew = now;
         choose_watched(watch, checkpoint_dir);
     }
-    if (now >= watch->next_look) {
+    if (now >= watch->next_check) {
         extent total = {0};
         for (size_t i = 0; i < watch->watched.count; i++)
             measure(watch->watched.items[i], 0, &total);
@@ -58,7 +58,7 @@ bool growth_continues(growth_watch *watch, const char *checkpoint_dir) {
             watch->largest = total.bytes;
             watch->grew = now;
         }
-        watch->next_look = now + 0.25;
+        watch->next_check = now + 0.25;
     }
     return watch->watched.count && now - watch->grew < QUIET_SECONDS &&
            now - watch->began < LONGEST_EXTENSION;

@@ -11,7 +11,7 @@
 typedef struct {
     strvec watched;
     int64_t largest;
-    double began, grew, next_look; /* clock_steady */
+    double began, grew, next_check; /* clock_steady */
 } growth_watch;
 
 /* Call it from the deadline on, until it is false. */

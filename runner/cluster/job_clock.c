@@ -59,17 +59,17 @@ static json_t *ask_preemption(void *here) {
 
 static void look_for_preemption(job_clock *timer, const sched_allocation *here) {
     AUTO_JSON *answer = NULL;
-    if (worker_collect(&timer->look, &answer)) {
+    if (worker_collect(&timer->preemption_query, &answer)) {
         int64_t told = jsonx_get_int(answer, "preemption").value;
         timer->preempted = told == SCHED_PREEMPTION_BEGUN;
         if (told == SCHED_PREEMPTION_POSSIBLE)
-            timer->next_look = clock_steady() + PREEMPTION_PAUSE;
+            timer->next_check = clock_steady() + PREEMPTION_PAUSE;
         else if (told != SCHED_PREEMPTION_UNANSWERED)
-            timer->next_look = timer->preempted ? INFINITY : clock_steady() + ROUTINE_PAUSE;
+            timer->next_check = timer->preempted ? INFINITY : clock_steady() + ROUTINE_PAUSE;
     }
-    if (!worker_is_busy(&timer->look) && clock_steady() >= timer->next_look) {
-        timer->next_look = clock_steady() + RETRY_PAUSE;
-        worker_start(&timer->look, ask_preemption, (void *)here, NULL);
+    if (!worker_is_busy(&timer->preemption_query) && clock_steady() >= timer->next_check) {
+        timer->next_check = clock_steady() + RETRY_PAUSE;
+        worker_start(&timer->preemption_query, ask_preemption, (void *)here, NULL);
     }
 }
 
@@ -94,5 +94,5 @@ bool job_clock_has_run_out(const job_clock *timer) {
 
 void job_clock_stop(job_clock *timer) {
     worker_cancel(&timer->query);
-    worker_cancel(&timer->look);
+    worker_cancel(&timer->preemption_query);
 }

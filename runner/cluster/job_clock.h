@@ -15,8 +15,8 @@ typedef struct {
     worker query;
     bool answered;  /* the scheduler can be reached from this node */
     bool preempted; /* the job's grace time is running */
-    double next_look;
-    worker look;
+    double next_check;
+    worker preemption_query;
 } job_clock;
 
 /* Starts from what the environment, or else `requested`, says. */

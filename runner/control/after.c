@@ -16,7 +16,7 @@
 #include <string.h>
 
 /* The second is for a run whose state only its scheduler knows. */
-static const double LOOK_SECONDS = 0.25, QUERY_SECONDS = 30;
+static const double CHECK_SECONDS = 0.25, QUERY_SECONDS = 30;
 
 static const char *const placeholders[] = {
     [GIVEN_BEST] = "${after.best}", [GIVEN_LATEST] = "${after.checkpoint}"};
@@ -176,7 +176,7 @@ after_verdict after_poll(after_watch *watch, const run *r, const settings *s, js
     AUTO_STRVEC ids = {0};
     AUTO_BUFFER awaited = {0};
     errinfo err = {.text = "that names no run"};
-    if (clock_steady() < watch->next_look)
+    if (clock_steady() < watch->next_check)
         return AFTER_WAITS;
     if ((*event = inherit_link(r, s)))
         return AFTER_NOW;
@@ -190,7 +190,7 @@ after_verdict after_poll(after_watch *watch, const run *r, const settings *s, js
     }
     if (is_possible && awaited.length) {
         snprintf(watch->why, sizeof watch->why, "waiting for %s to finish", awaited.data);
-        watch->next_look = clock_steady() + LOOK_SECONDS;
+        watch->next_check = clock_steady() + CHECK_SECONDS;
         return AFTER_WAITS;
     }
     *watch = (after_watch){0};

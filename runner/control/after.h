@@ -17,7 +17,7 @@ bool after_hold(const settings *s, const char *id, errinfo *err);
 
 /* {0} to begin with. */
 typedef struct {
-    double next_look, next_query; /* clock_steady */
+    double next_check, next_query; /* clock_steady */
     char why[sizeof(errinfo){0}.text];
 } after_watch;
 

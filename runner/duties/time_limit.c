@@ -11,9 +11,9 @@ enum { RETRY_SECONDS = 60 };
 
 typedef struct {
     owner_cursor cursor;
-    double trained;   /* seconds, before the present stretch */
-    opt_real since;   /* Unix time at which that began */
-    double next_look; /* clock_steady */
+    double trained;    /* seconds, before the present stretch */
+    opt_real since;    /* Unix time at which that began */
+    double next_check; /* clock_steady */
 } stopwatch;
 
 static void *open_duty(supervisor *sup) {
@@ -40,20 +40,20 @@ static void tick(void *self, supervisor *sup) {
     stopwatch *watch = self;
     opt_real limit = settings_real(supervisor_resolved(sup), "run.timeLimit");
     if (supervisor_phase_of(sup) != PHASE_RUN)
-        watch->next_look = 0;
+        watch->next_check = 0;
     if (!limit.known || supervisor_phase_of(sup) != PHASE_RUN || supervisor_is_stopping(sup) ||
-        supervisor_state(sup)->status != RUN_RUNNING || clock_steady() < watch->next_look)
+        supervisor_state(sup)->status != RUN_RUNNING || clock_steady() < watch->next_check)
         return;
     if (!owner_read(supervisor_run(sup)->dir, "events", &watch->cursor, take_event, watch))
         return;
     double left =
         limit.value - watch->trained - (watch->since.known ? clock_now() - watch->since.value : 0);
-    watch->next_look = clock_steady() + fmin(left, 1);
+    watch->next_check = clock_steady() + fmin(left, 1);
     if (left > 0)
         return;
     AUTO_FREE char *text =
         str_format("stopped at its run.timeLimit of %s", units_duration(limit.value).text);
-    watch->next_look = clock_steady() + RETRY_SECONDS;
+    watch->next_check = clock_steady() + RETRY_SECONDS;
     supervisor_stop(sup, STOP_ASKED, text);
 }
 

@@ -37,7 +37,7 @@ typedef struct {
 
 struct tensorboard_export {
     run run;
-    timed_scores *replay;
+    timed_scores *source;
     char *settings_text;
     event_file scores, system;
     step_counter steps;
@@ -199,7 +199,7 @@ tensorboard_export *tensorboard_open(const char *id, const char *dir, errinfo *e
     export->system_written = json_object();
     export->steps.shown = -1;
     if (!run_open(&export->run, id, err) ||
-        !(export->replay = timed_scores_open(&export->run, take_point, export, err))) {
+        !(export->source = timed_scores_open(&export->run, take_point, export, err))) {
         tensorboard_close(&export);
         return NULL;
     }
@@ -214,7 +214,7 @@ tensorboard_export *tensorboard_open(const char *id, const char *dir, errinfo *e
 bool tensorboard_update(tensorboard_export *export, errinfo *err) {
     run_refresh(&export->run);
     for (bool more = true; more;) {
-        more = timed_scores_read(export->replay, &export->run, READ_BYTES);
+        more = timed_scores_read(export->source, &export->run, READ_BYTES);
         if (!flush(&export->scores, err))
             return false;
     }
@@ -230,7 +230,7 @@ int64_t tensorboard_score_count(const tensorboard_export *export) {
 void tensorboard_close(tensorboard_export **export) {
     if (!*export)
         return;
-    timed_scores_close(&(*export)->replay);
+    timed_scores_close(&(*export)->source);
     run_close(&(*export)->run);
     close_file(&(*export)->scores);
     close_file(&(*export)->system);

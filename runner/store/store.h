@@ -13,11 +13,15 @@
  *     jobs/NAME.sh, .out  each batch job's script, and what it and the scheduler printed
  *     code.DIGEST, mirror.json  its hold on a snapshot; the folder it runs in, if not the project
  *     labels/           its tags and note
+ *     followers/        the runs that name it in run.after
+ *     carried/          what `move` brought; see remote/move/move.h
  *     attempts/N/       spec.json, config.properties, the keepers' orders/, and `displaced` if
  *                       another run took its checkpoint.dir while it was lost
+ *       undone/, undone.log  what the restore of a process image took back; see image/image.h
  *       node-K/         the keeper's and samplers' records, and for each rank rank-R.log and the
  *                       observer's rank-R.writes and rank-R.reads
  *   code/               the snapshots, described in snapshot/packs.h
+ *   arrivals/           moves to this host that are under way or done
  *   ids/, index/        the last number given to each name; lists of active and recent runs
  *
  * A torn last line is ignored. Earlier damage is reported in `status RUN` and skipped. Journals set

@@ -14,7 +14,7 @@
 enum { CANDIDATES = 64 };
 enum { LAST_BYTES = 4096 };
 
-typedef enum { WENT_ON, BEGAN_AGAIN, UNTOLD } course;
+typedef enum { WENT_ON, BEGAN_AGAIN, UNTOLD } counter_verdict;
 
 bool ckpt_continuation_is_open(const ckpt_duty *d) {
     const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
@@ -54,7 +54,7 @@ static const char *find_read(ckpt_duty *d, const run_attempt *attempt) {
     return NULL;
 }
 
-static course compare(opt_real first, opt_real run_first, opt_real saved) {
+static counter_verdict compare(opt_real first, opt_real run_first, opt_real saved) {
     if (!first.known || !saved.known)
         return UNTOLD;
     double start = run_first.known ? run_first.value : 1;
@@ -67,7 +67,7 @@ static opt_real real_of(opt_int number) {
     return (opt_real){number.known, (double)number.value};
 }
 
-static course course_of_counters(const ckpt_duty *d, const run_attempt *attempt) {
+static counter_verdict judge_counters(const ckpt_duty *d, const run_attempt *attempt) {
     const catalog_entry *given = catalog_find(&d->catalog, d->catalog.resumed_serial);
     if (!given || d->reports_attempt != attempt->number || !d->reports.first.trains)
         return UNTOLD;
@@ -75,7 +75,7 @@ static course course_of_counters(const ckpt_duty *d, const run_attempt *attempt)
     checkpoint_scores start = given->attempt > 0 ? d->run_start.scores : (checkpoint_scores){0};
     opt_int epoch = given->epoch.known ? given->epoch : given->numbers.epoch;
     opt_int step = given->step.known ? given->step : given->numbers.step;
-    course by_epoch =
+    counter_verdict by_epoch =
         compare(first.epoch, start.epoch, saved.epoch.known ? saved.epoch : real_of(epoch));
     return by_epoch != UNTOLD ? by_epoch
                               : compare(real_of(first.step), real_of(start.step),
@@ -107,7 +107,7 @@ static void spare_given_if_counters_restart(ckpt_duty *d, const run_attempt *att
         return;
     d->counters_judged = attempt->number;
     const catalog_entry *given = catalog_find(&d->catalog, d->catalog.resumed_serial);
-    if (course_of_counters(d, attempt) != BEGAN_AGAIN ||
+    if (judge_counters(d, attempt) != BEGAN_AGAIN ||
         (given->numbered && settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known))
         return;
     for (catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, given, part));) {
@@ -123,7 +123,7 @@ void ckpt_judge_continuation(ckpt_duty *d, bool over) {
         return;
     AUTO_FREE char *given = path_canonical(attempt->checkpoint);
     AUTO_FREE char *source = str_dup(find_read(d, attempt));
-    course counters = source ? WENT_ON : course_of_counters(d, attempt);
+    counter_verdict counters = source ? WENT_ON : judge_counters(d, attempt);
     int64_t number = attempt->number;
     if (counters == WENT_ON) {
         const char *from = source ? source : attempt->checkpoint;

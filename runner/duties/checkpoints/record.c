@@ -88,19 +88,20 @@ void ckpt_record_survey(ckpt_duty *d, const json_t *entries) {
 
 /* The log is believed before a name, whose number may only count saves or tell the time. */
 static bool goes_further(const catalog *c, const checkpoint_scores *now, opt_int number) {
-    const checkpoint_scores *far = &c->furthest;
-    bool by_epoch = now->epoch.known && far->epoch.known;
+    const checkpoint_scores *furthest = &c->furthest;
+    bool by_epoch = now->epoch.known && furthest->epoch.known;
     if (!c->has_furthest)
         return true;
-    if (by_epoch && now->epoch.value != far->epoch.value)
-        return now->epoch.value > far->epoch.value;
-    if (now->step.known && far->step.known)
-        return now->step.value > far->step.value;
+    if (by_epoch && now->epoch.value != furthest->epoch.value)
+        return now->epoch.value > furthest->epoch.value;
+    if (now->step.known && furthest->step.known)
+        return now->step.value > furthest->step.value;
     if (by_epoch)
         return false;
     if (number.known && c->furthest_number.known)
         return number.value > c->furthest_number.value;
-    return (now->epoch.known && !far->epoch.known) || (now->step.known && !far->step.known);
+    return (now->epoch.known && !furthest->epoch.known) ||
+           (now->step.known && !furthest->step.known);
 }
 
 /* `is_later`: an image is further than the one before it, unless the trainer has stalled. */
