@@ -142,3 +142,11 @@ bool cli_count(const cli_args *args, const char *name, int64_t *value, errinfo *
 const char *cli_word(const cli_args *args, size_t index) {
     return index < args->words.count ? args->words.items[index] : NULL;
 }
+
+const char *cli_run_and_assignments(const cli_args *args, strvec *assignments) {
+    const char *first = cli_word(args, 0);
+    const char *word = first && !strchr(first, '=') ? first : NULL;
+    for (size_t i = word != NULL; i < args->words.count; i++)
+        strvec_add(assignments, args->words.items[i]);
+    return word;
+}

@@ -59,3 +59,5 @@ const char *cli_value(const cli_args *args, const char *name);
 bool cli_count(const cli_args *args, const char *name, int64_t *value, errinfo *err);
 /* NULL past the last. */
 const char *cli_word(const cli_args *args, size_t index);
+/* For [RUN] [KEY=VALUE...]: returns RUN or NULL, and appends the rest. */
+const char *cli_run_and_assignments(const cli_args *args, strvec *assignments);

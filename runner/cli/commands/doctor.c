@@ -1,6 +1,6 @@
+#include "view/doctor.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "view/doctor.h"
 
 static int show(const doctor_report *report, bool as_json) {
     if (as_json) {

@@ -1,9 +1,9 @@
+#include "view/report.h"
 #include "base/str.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
-#include "view/report.h"
 
 static int run_report(const cli_args *args) {
     const char *path = cli_flag(args, "output") ? cli_value(args, "output") : "report.html";

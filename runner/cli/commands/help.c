@@ -1,5 +1,5 @@
-#include "base/str.h"
 #include "cli/help.h"
+#include "base/str.h"
 #include "cli/output.h"
 #include "view/config.h"
 #include "view/table.h"

@@ -1,3 +1,4 @@
+#include "view/scores.h"
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -7,7 +8,6 @@
 #include "status/find.h"
 #include "status/status.h"
 #include "view/explanation.h"
-#include "view/scores.h"
 
 #include <inttypes.h>
 #include <string.h>

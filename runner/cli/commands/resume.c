@@ -65,11 +65,8 @@ static bool check_resumable(run *r, strvec *assignments, strvec *changed, errinf
 }
 
 static int run_resume(const cli_args *args) {
-    const char *first = cli_word(args, 0);
-    const char *word = first && !strchr(first, '=') ? first : NULL;
     AUTO_STRVEC assignments = {0};
-    for (size_t i = word != NULL; i < args->words.count; i++)
-        strvec_add(&assignments, args->words.items[i]);
+    const char *word = cli_run_and_assignments(args, &assignments);
     errinfo err;
     AUTO_RUN r = {0};
     AUTO_RUN asking = {0};

@@ -1,3 +1,4 @@
+#include "view/pull.h"
 #include "base/str.h"
 #include "cli/output.h"
 #include "cli/remote.h"
@@ -6,7 +7,6 @@
 #include "pull/location.h"
 #include "remote/own_runs.h"
 #include "remote/pool.h"
-#include "view/pull.h"
 
 #include <signal.h>
 

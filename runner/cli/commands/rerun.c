@@ -1,17 +1,12 @@
 /* `runner rerun`. */
+#include "control/rerun.h"
 #include "cli/output.h"
 #include "cli/start.h"
-#include "control/rerun.h"
 #include "status/find.h"
 
-#include <string.h>
-
 static int run_rerun(const cli_args *args) {
-    const char *first = cli_word(args, 0);
-    const char *word = first && !strchr(first, '=') ? first : NULL;
     AUTO_STRVEC assignments = {0};
-    for (size_t i = word != NULL; i < args->words.count; i++)
-        strvec_add(&assignments, args->words.items[i]);
+    const char *word = cli_run_and_assignments(args, &assignments);
     errinfo err;
     AUTO_RUN r = {0};
     AUTO_STRVEC warnings = {0};

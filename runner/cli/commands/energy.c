@@ -1,3 +1,4 @@
+#include "status/energy.h"
 #include "base/str.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -5,7 +6,6 @@
 #include "energy/wrap.h"
 #include "keeper/gpu_meter.h"
 #include "os/file.h"
-#include "status/energy.h"
 #include "status/find.h"
 #include "status/status.h"
 #include "view/energy.h"

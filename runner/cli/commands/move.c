@@ -1,10 +1,10 @@
 /* `runner move`. */
+#include "remote/move/move.h"
 #include "base/str.h"
 #include "base/units.h"
 #include "cli/output.h"
 #include "cli/remote.h"
 #include "config/transplant.h"
-#include "remote/move/move.h"
 
 #include <string.h>
 

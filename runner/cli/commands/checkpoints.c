@@ -1,9 +1,9 @@
+#include "view/checkpoints.h"
 #include "catalog/survey.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "os/path.h"
 #include "status/find.h"
-#include "view/checkpoints.h"
 
 static void explain_absence(const run *r, const catalog *found) {
     if (!r->state.attempt_count || !found->folders.count) {

@@ -1,8 +1,8 @@
 /* runner files: what a run wrote. */
+#include "view/files.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "status/find.h"
-#include "view/files.h"
 
 static int run_files_command(const cli_args *args) {
     errinfo err;

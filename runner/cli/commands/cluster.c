@@ -1,7 +1,7 @@
 /* The hidden commands that batch scripts and MPI launchers run. */
+#include "cluster/cluster.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "cluster/cluster.h"
 #include "control/relay.h"
 #include "duties/duties.h"
 #include "keeper/remote.h"

@@ -1,7 +1,7 @@
+#include "view/config.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/sources.h"
-#include "view/config.h"
 
 static int show_raw(const cli_args *args) {
     errinfo err;

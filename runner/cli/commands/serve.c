@@ -1,10 +1,10 @@
 /* `runner __serve`: answers another machine's runner over standard input and output. */
+#include "cli/serve.h"
 #include "base/str.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/pool.h"
-#include "cli/serve.h"
 #include "cli/watch_reading.h"
 #include "os/file.h"
 #include "os/proc.h"

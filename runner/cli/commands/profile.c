@@ -1,7 +1,7 @@
+#include "status/profile.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "status/find.h"
-#include "status/profile.h"
 #include "status/status.h"
 #include "view/profile.h"
 

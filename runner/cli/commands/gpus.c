@@ -1,7 +1,7 @@
+#include "view/gpus.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "gpu/pci.h"
-#include "view/gpus.h"
 #include "view/measure.h"
 #include "view/topo.h"
 

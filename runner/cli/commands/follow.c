@@ -1,6 +1,6 @@
 /* `runner __follow`: takes over from a `train` or `resume` whose link to its caller was lost. */
-#include "cli/caller.h"
 #include "cli/follow.h"
+#include "cli/caller.h"
 #include "cli/output.h"
 #include "os/clock.h"
 #include "os/file.h"
