@@ -36,7 +36,8 @@ void ticket_format(const ticket *t, buffer *out) {
     jsonx_set(object, "ordered", json_boolean(t->ordered));
     jsonx_set(object, "needs_peers", json_boolean(t->needs_peers));
     jsonx_set_int(object, "slice", t->slice);
-    jsonx_set(object, "spreads", json_boolean(t->spreads));
+    if (t->spreads)
+        jsonx_set(object, "spreads", json_true());
     jsonx_set(object, "held", jsonx_texts(&t->held));
     jsonx_set(object, "yields", json_boolean(t->yields));
     jsonx_set(object, "yielded", json_boolean(t->yielded));

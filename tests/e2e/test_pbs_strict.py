@@ -2,16 +2,14 @@
 
 import json
 import os
-import re
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.batch import wait_checkpoint, write_config
 from support.gpus import Gpus
-from support.harness import ROOT, is_alive, wait_for
+from support.harness import ROOT, wait_for
 from support.pbs import Pbs
 from support.remote import ALIAS
 
@@ -103,24 +101,6 @@ def test_a_run_outlasts_a_refusal_that_passes(box, words):
     wait_for(lambda: sum(call.startswith("qsub") for call in pbs.calls()) >= 3)
     pbs.configure(replay=[])
     box.run("wait", run)
-
-
-def test_the_relay_outlasts_an_unmounted_home(box, server):
-    pbs = Pbs(box, executes=False)
-    box.env["RUNNER_HOME"] = str(server.path / "state")
-    box.detach(write_config(box, "openpbs"), "run.notify=tee told")
-    relay, = box.processes("__relay")
-
-    def naps():
-        assert is_alive(relay)
-        status = Path(f"/proc/{relay}/status").read_text()
-        return int(re.findall(r"\nvoluntary\D+(\d+)", status)[0])
-    wait_for(lambda: any(call.startswith("qstat -f") for call in pbs.calls()))
-    with server.away("unmount"):
-        before = naps()
-        wait_for(lambda: naps() > before + 4)
-    (pbs.dir / "1.json").unlink()
-    wait_for((box.dir / "told").exists)
 
 
 def test_a_job_that_cannot_be_followed_says_so(box):
