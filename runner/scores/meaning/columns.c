@@ -188,8 +188,8 @@ static void add_cells(row *to, const cell *cells, size_t count) {
 
 /* Bars may part groups of columns: a cell of several numbers under as many words is one. */
 static void split_groups(row *names, row *values) {
-    if (values->count > 1 && names->count == values->count + 1 &&
-        !names->cells[values->count].length)
+    /* A header may close with a bar that its rows lack. */
+    if (names->count > 2 && names->count > values->count && !names->cells[names->count - 1].length)
         names->count--;
     if (names->count != values->count)
         return;
@@ -208,6 +208,14 @@ static void split_groups(row *names, row *values) {
     }
 }
 
+/* Whether it gives a name a value, as a report does and a row does not. A clock's colon is none. */
+static bool holds_pair(const cell *c) {
+    bool named = !is_numeric(c) && holds_any(c, ":");
+    for (size_t i = 1; i < c->length; i++)
+        named |= c->text[i] == ':' && char_is_letter(c->text[i - 1]);
+    return holds_any(c, "=") || (named && holds_any(c, "\1\2"));
+}
+
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
 static bool split_to_fit(row *names, row *values, const char *header, const char *tmpl) {
     char separator = separator_of(header);
@@ -224,7 +232,7 @@ static bool split_to_fit(row *names, row *values, const char *header, const char
     size_t numbers = 0;
     size_t words = 0;
     for (const cell *c = values->cells; c < values->cells + values->count; c++) {
-        if (holds_any(c, "=") || (!is_numeric(c) && holds_any(c, ":") && holds_any(c, "\1\2")))
+        if (holds_pair(c))
             return false;
         if (holds_any(c, "\1\2") && names_is_score(names_traits(c->text, c->length)))
             return false;

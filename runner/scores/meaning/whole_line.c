@@ -43,13 +43,13 @@ static bool is_dump(const walk *w) {
 
 /* Settings chained with no space, as in "lr:0.1-Epoch:100-Batch:64", name a run. */
 static bool names_run(const walk *w) {
-    for (const token *t = w->first; !w->reported && t < w->end; t++) {
+    for (const token *t = w->first; !w->reported && w->map->field_count && t < w->end; t++) {
         const token *name = t + 3 + token_is_sign(t + 3, "-");
         bool chained = t->kind == TOKEN_WORD && token_is_sign(t + 1, ":=") &&
                        token_is_number(t + 2) && !t[2].spaces && !t[3].spaces &&
                        name->kind == TOKEN_WORD && (name > t + 3 || *name->text == '_') &&
                        !name->spaces && token_is_sign(name + 1, ":=");
-        if (chained && w->map->field_count)
+        if (chained)
             return true;
     }
     return false;

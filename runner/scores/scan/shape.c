@@ -150,12 +150,12 @@ static bool is_glued_value(const cursor *c, const char *word) {
 static bool is_glued_count(const cursor *c, const char *word) {
     numeral number;
     if (!char_is_digit(*c->at) || c->at == word || !char_is_letter(c->at[-1]) ||
-        (word > c->line && word[-1] == '/'))
+        (word > c->line && word[-1] == '/') || !stands_alone(c, c->at, " \t,;:|-/])", &number) ||
+        !number.whole)
         return false;
     word_traits traits = names_traits(word, (size_t)(c->at - word));
     traits &= ~(word_traits)(WORD_PHASE | WORD_NEUTRAL);
-    return (traits == WORD_EPOCH || traits == WORD_STEP || traits == WORD_BATCH) &&
-           stands_alone(c, c->at, " \t,;:|-/])", &number) && number.whole;
+    return traits == WORD_EPOCH || traits == WORD_STEP || traits == WORD_BATCH;
 }
 
 /* At the colon of "mAP_0.5:0.95". */
