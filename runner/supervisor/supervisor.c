@@ -19,7 +19,7 @@ static bool has_moved(const score_progress *before, const score_progress *now) {
            !opt_real_equal(before->latest, now->latest);
 }
 
-static void read_output(supervisor *sup) {
+void supervisor_read_output(supervisor *sup) {
     double began = clock_now();
     sup->reading_behind = feed_read(sup->feed, &sup->run, LOG_BYTES_PER_TURN);
     if (sup->reading_behind)
@@ -70,7 +70,7 @@ static void take_turn(supervisor *sup) {
     adopt_ticket(sup);
     requests_serve(sup);
     if (sup->phase != PHASE_DONE)
-        read_output(sup);
+        supervisor_read_output(sup);
     if (sup->phase != PHASE_DONE && volumes_tend(sup))
         steps[sup->phase](sup);
     for (size_t i = 0; sup->duties[i] && sup->phase != PHASE_DONE; i++)

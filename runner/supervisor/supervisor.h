@@ -100,6 +100,8 @@ const run_summary *supervisor_summarise(supervisor *sup);
 /* Has the next turn come within that many seconds. A child's exit, a job's too, brings one at
  * once. */
 void supervisor_wake_in(supervisor *sup, double seconds);
+/* Reads what the trainer has printed since this turn began. Not for a `score` hook. */
+void supervisor_read_output(supervisor *sup);
 
 /* Records that the run is queued, and why, unless that is what it says already. */
 void supervisor_wait_for(supervisor *sup, const char *why);

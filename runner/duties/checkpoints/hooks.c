@@ -82,10 +82,13 @@ static void follow_trainer(ckpt_duty *d) {
     if (supervisor_is_stopping(d->sup))
         d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNWATCHED);
     double wait = fmax(d->stale ? 0 : d->survey_due, d->survey_allowed) - clock_steady();
-    if (wait <= 0)
-        ckpt_survey_start(d);
-    else
+    if (wait > 0) {
         supervisor_wake_in(d->sup, wait);
+        return;
+    }
+    /* Saves with no report between them may be taken for one, so the log must not lag behind. */
+    supervisor_read_output(d->sup);
+    ckpt_survey_start(d);
 }
 
 static void tick(void *self, supervisor *sup) {
