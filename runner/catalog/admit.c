@@ -400,6 +400,31 @@ static void admit_existing(surveyor *s) {
     }
 }
 
+/* A live trainer goes on saving after the record was read for this survey. What the record has by
+ * now is left to the next one, which then knows its true order and place in the log. So is an empty
+ * file, which exists a moment before its record does. */
+static void add_unobserved_roots(surveyor *s) {
+    bool may_lag = s->asked->moment == SURVEY_DURING && s->attempt && s->listing.count &&
+                   (!s->asked->seen->loaded || !has_gaps(s));
+    AUTO_OBSERVATION fresh = {0};
+    if (may_lag)
+        catalog_observe(s->asked->run, s->attempt->number, &fresh);
+    surveyor now = *s;
+    survey_request asked = *s->asked;
+    asked.seen = &fresh;
+    now.asked = &asked;
+    for (size_t i = 0; i < s->listing.count; i++) {
+        AUTO_FREE char *path = path_join(s->scope.dir, s->listing.items[i].name);
+        AUTO_TREE tree = {0};
+        bool is_absent = false;
+        if (fresh.loaded && survey_read(s, path, &tree, &is_absent) &&
+            !witness_of(s, path, &tree).any &&
+            (tree.shape.size == 0 || witness_of(&now, path, &tree).any))
+            continue;
+        json_object_set_new_nocheck(s->roots, path, json_true());
+    }
+}
+
 void survey_admit(surveyor *s) {
     bool is_later = s->asked->moment == SURVEY_LATER;
     admit_roots(s, !is_later && may_be_unobserved(s));
@@ -409,10 +434,7 @@ void survey_admit(surveyor *s) {
         admit_existing(s);
         return;
     }
-    for (size_t i = 0; i < s->listing.count; i++) {
-        AUTO_FREE char *path = path_join(s->scope.dir, s->listing.items[i].name);
-        json_object_set_new_nocheck(s->roots, path, json_true());
-    }
+    add_unobserved_roots(s);
     admit_roots(s, true);
 }
 

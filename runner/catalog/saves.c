@@ -72,7 +72,10 @@ static int64_t save_of(const surveyor *s, const catalog_entry *entry) {
         taken == before->serial)
         return entry->serial;
     for (const catalog_entry *e = entry; e > c->entries && entry - e < CATALOG_SAVE_SPAN;) {
-        if ((--e)->save > taken && may_share_save(s, entry, e))
+        /* One whose record came late has a serial above those that follow it. */
+        e--;
+        bool is_free = entry->attempt > 0 ? e->save && e->save != taken : e->save > taken;
+        if (is_free && may_share_save(s, entry, e))
             return e->save;
         if (e->serial == taken && entry->attempt > 0)
             break;

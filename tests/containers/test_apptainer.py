@@ -71,7 +71,8 @@ def test_variables_arrive_as_they_were_written(user, option):
 
 def test_runners_libraries_load_inside(user):
     shown = output(user, "gpu.memory=4G", *contained(
-        'echo x >"$RUNNER_CHECKPOINT_DIR/note.txt"; cat /proc/$$/maps; echo cap=$RUNNER_GPU_MEMORY'))
+        'echo x >"$RUNNER_CHECKPOINT_DIR/note.txt"; cat /proc/$$/maps; '
+        'echo cap=$RUNNER_GPU_MEMORY'))
     assert "librunner-memcap.so" in shown and f"cap={4 << 30}" in shown
     assert "not enforced" not in shown
     writes = writes_of(user)

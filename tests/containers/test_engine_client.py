@@ -84,7 +84,8 @@ def saved(box, run):
 
 @pytest.mark.parametrize("inside", [
     ("sh", "-c", textwrap.dedent(TRAINER)),
-    ("sh", "-c", 'sh -c "$0"; echo over', textwrap.dedent(TRAINER))], ids=["first", "below_a_shell"])
+    ("sh", "-c", 'sh -c "$0"; echo over', textwrap.dedent(TRAINER))],
+    ids=["first", "below_a_shell"])
 def test_save_and_stop_reach_the_trainer_and_it_resumes(user, engine, inside):
     run = start(user, *RUN, "image", *inside)
     user.run("save", run)
