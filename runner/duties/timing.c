@@ -211,7 +211,7 @@ static bool settle(void *self, supervisor *sup) {
     if (t->first_score && !t->pace)
         end_startup(t, sup);
     t->first_score = 0;
-    if (t->logs.count && !follow_writes(t, sup))
+    if (t->logs.count && !supervisor_has_given_up(sup) && !follow_writes(t, sup))
         return false;
     while (t->write_count)
         close_write(t, sup, 0);

@@ -6,6 +6,7 @@
 #include "observe/observe.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/hang.h"
 #include "os/path.h"
 #include "scores/tensorboard/format.h"
 
@@ -191,7 +192,9 @@ static bool search_observed(score_files *files, const run *r, size_t attempt_ind
 }
 
 void score_files_search(score_files *files, const run *r, bool thorough) {
-    if (!r->state.attempt_count)
+    bool looks = files->pattern || files->undecided_count ||
+                 files->attempts_seen + 1 < r->state.attempt_count;
+    if (!r->state.attempt_count || (looks && !hang_servers_answer()))
         return;
     for (; files->attempts_seen + 1 < r->state.attempt_count; files->attempts_seen++)
         search_observed(files, r, files->attempts_seen);
@@ -253,7 +256,7 @@ static size_t read_file(score_files *files, followed_file *file, const run *r,
 }
 
 bool score_files_read(score_files *files, const run *r, score_sources *sources, size_t *spent) {
-    for (size_t i = 0; i < files->count; i++) {
+    for (size_t i = 0; i < files->count && hang_servers_answer(); i++) {
         size_t size = read_file(files, &files->followed[i], r, sources);
         *spent += size;
         if (size == CHUNK)

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "observe/internal.h"
 #include "os/file.h"
+#include "os/hang.h"
 #include "os/path.h"
 
 #include <string.h>
@@ -118,7 +119,9 @@ static void open_source(observation *seen, source *s, const char *log, size_t nu
     if (info.st_size >= limit || (info.st_mode & ACCESSPERMS) == RECORD_LOSSY_MODE)
         note_overflow(seen, is_of_reads, NULL);
     s->size = info.st_size < limit ? info.st_size : limit;
-    advance(seen, s);
+    /* Whoever learns of a file goes on to look at it. */
+    if (*s->offset < s->size && hang_servers_answer())
+        advance(seen, s);
 }
 
 static void begin_attempt(observation *seen, int64_t attempt) {
@@ -165,7 +168,8 @@ bool observe_refresh(observation *seen, int64_t attempt, const strvec *logs) {
         free(sources[i].path);
         buffer_free(&sources[i].bytes);
     }
-    observe_settle(seen);
+    if (state->unsettled_count && hang_servers_answer())
+        observe_settle(seen);
     return state->order != order || seen->changed_count;
 }
 

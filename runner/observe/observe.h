@@ -77,7 +77,8 @@ typedef struct {
 
 /* Reads what is new of an attempt, whose logs by rank are `logs` (see run_list_logs). With nothing
  * new it costs two stats a rank. Going on to a later attempt keeps the files and reads, so one
- * observation can cover a whole run. Returns whether anything changed. */
+ * observation can cover a whole run. Returns whether anything changed. What is new waits while
+ * a file server hangs (see os/hang.h). */
 bool observe_refresh(observation *seen, int64_t attempt, const strvec *logs);
 void observe_free(observation *seen);
 

@@ -96,6 +96,7 @@ static inline bool is_between_attempts(const supervisor *sup) {
 void volumes_record(supervisor *sup);
 /* For every turn. False while the phase has to wait for them. */
 bool volumes_tend(supervisor *sup);
+void volumes_begin_turn(const supervisor *sup);
 void volumes_forget(supervisor *sup);
 
 /* Starts a keeper for one node of the latest attempt. */

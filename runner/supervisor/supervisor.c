@@ -66,6 +66,7 @@ static void take_turn(supervisor *sup) {
     static void (*const steps[])(supervisor *) = {phase_place, phase_prepare, phase_run,
                                                   phase_settle};
     sup->next_turn = clock_steady() + (is_in_line(sup) ? RESERVE_LONGEST_DELAY : longest_turn);
+    volumes_begin_turn(sup);
     ownership_flush(&sup->folder);
     adopt_ticket(sup);
     requests_serve(sup);

@@ -4,6 +4,7 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
+#include "os/hang.h"
 #include "os/outage.h"
 #include "os/volume.h"
 #include "supervisor/internal.h"
@@ -158,8 +159,8 @@ bool volumes_tend(supervisor *sup) {
     }
     if (worker_is_busy(&w->check))
         collect_check(sup);
-    bool is_wanted =
-        sup->phase == PHASE_RUN || w->why_away || (is_between_attempts(sup) && !w->confirmed);
+    bool is_wanted = sup->phase == PHASE_RUN || w->why_away || hang_is_known() ||
+                     (is_between_attempts(sup) && !w->confirmed);
     if (is_wanted && !worker_is_busy(&w->check) && clock_steady() >= w->due) {
         w->began = clock_steady();
         worker_start(&w->check, check_work, sup, NULL);
@@ -171,7 +172,15 @@ bool volumes_tend(supervisor *sup) {
     return w->confirmed || !must_wait(sup);
 }
 
+void volumes_begin_turn(const supervisor *sup) {
+    for (size_t i = 0; i < sup->run.state.volume_count; i++)
+        if (!volume_is_local(sup->run.state.volumes[i].volume))
+            hang_watch(sup->run.state.volumes[i].dir);
+    hang_begin_turn();
+}
+
 void volumes_forget(supervisor *sup) {
+    hang_forget();
     worker_cancel(&sup->volumes.check);
     mem_release(&sup->volumes.why_away);
 }

@@ -13,7 +13,7 @@ import pytest
 from support.file_server import KINDS
 from support.harness import is_alive, wait_for
 from support.kills import kill
-from support.trainers import CPU, python_trainer
+from support.trainers import CPU, own_process, python_trainer
 
 # Saves one model for each file "save-N" that appears, and dies of any error, as trainers do.
 TRAINER = """
@@ -204,9 +204,34 @@ def test_a_project_that_is_away_keeps_its_code_and_its_checkpoints(box, server, 
         ["fit.sh", f"models/{run}/model1.bin", f"models/{run}/model2.bin"]
 
 
-def test_a_stop_does_not_wait_for_a_server_that_fails(box, server):
+@pytest.mark.parametrize("kind", ["errors", "stall"])
+def test_a_stop_does_not_wait_for_a_server_that_fails(box, server, kind):
     run = Saver(box, server)
-    with server.away("errors"):
+    with server.away(kind):
         box.run("stop", run.id, timeout=60)
     box.run("resume", "--detach", run.id)
     assert run.starts(2) == ["afresh", "model2.zip"]
+
+
+def test_a_stop_does_not_wait_to_look_at_files_written_just_before_a_hang(box, server):
+    folder = f"checkpoint.dir={server.path}/out"
+    run = box.detach(CPU, "restart.max=1", folder, "--", "sh", "-c", """
+        [ -z "$RUNNER_RESUME_FROM" ] || exec cp "$RUNNER_RESUME_FROM" resumed
+        until [ -e save ]; do sleep 0.05; done
+        printf 'epoch,loss\\n1,0.5\\n' > $RUNNER_CHECKPOINT_DIR/metrics.csv
+        echo weights > $RUNNER_CHECKPOINT_DIR/model.tmp
+        mv $RUNNER_CHECKPOINT_DIR/model.tmp $RUNNER_CHECKPOINT_DIR/model.bin
+        touch saved
+        exec sleep 600
+    """)
+    pid = wait_for(lambda: box.status(run)["pid"])
+    supervisor = own_process(box, "__supervise")
+    os.kill(supervisor, signal.SIGSTOP)
+    box.write("save", "")
+    wait_for((box.dir / "saved").exists)
+    with server.away("stall"):
+        os.kill(supervisor, signal.SIGCONT)
+        box.run("stop", run, timeout=60)
+        assert not is_alive(pid)
+    box.run("resume", run)
+    assert (box.dir / "resumed").read_text() == "weights\n"

@@ -4,6 +4,7 @@
 #include "catalog/scope.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/file.h"
+#include "os/hang.h"
 #include "os/path.h"
 #include "run/events.h"
 
@@ -119,7 +120,8 @@ static void spare_given_if_counters_restart(ckpt_duty *d, const run_attempt *att
 void ckpt_judge_continuation(ckpt_duty *d, bool over) {
     const run_attempt *attempt = run_state_last_attempt(supervisor_state(d->sup));
     spare_given_if_counters_restart(d, attempt);
-    if (!ckpt_continuation_is_open(d) || supervisor_reading_of(d->sup).behind)
+    if (!ckpt_continuation_is_open(d) || supervisor_reading_of(d->sup).behind ||
+        !hang_servers_answer())
         return;
     AUTO_FREE char *given = path_canonical(attempt->checkpoint);
     AUTO_FREE char *source = str_dup(find_read(d, attempt));

@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
+#include "os/hang.h"
 #include "supervisor/duty.h"
 
 #include <math.h>
@@ -74,7 +75,7 @@ static void follow_trainer(ckpt_duty *d) {
     ckpt_link_scores(d, false);
     ckpt_judge_continuation(d, false);
     d->stale |= watch_fired(&d->watch);
-    if (worker_is_busy(&d->survey.process) || supervisor_lacks_folder(d->sup) ||
+    if (worker_is_busy(&d->survey.process) || supervisor_lacks_folder(d->sup) || hang_is_known() ||
         ckpt_workers_rest(d))
         return;
     if (!d->moved && d->surveyed > 0 && !worker_is_busy(&d->maintenance.process))
@@ -113,6 +114,9 @@ static bool prepare(void *self, supervisor *sup) {
 static bool settle(void *self, supervisor *sup) {
     ckpt_duty *d = in_phase(self);
     ckpt_maintenance_collect(d);
+    if (!hang_servers_answer() && !supervisor_has_given_up(sup))
+        return false;
+    ckpt_observe(d);
     if (!ckpt_refresh(d))
         return false;
     /* What follows resolves paths, and would hang with the server. */

@@ -5,6 +5,7 @@
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/hang.h"
 
 #include <math.h>
 #include <signal.h>
@@ -42,7 +43,7 @@ static void observe_earlier_attempts(ckpt_duty *d, int64_t last) {
 
 void ckpt_observe(ckpt_duty *d) {
     const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
-    if (!last)
+    if (!last || (d->seen.attempt != last->number && !hang_servers_answer()))
         return;
     if (d->seen.attempt != last->number) {
         if (d->seen.attempt == 0)

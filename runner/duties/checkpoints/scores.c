@@ -3,6 +3,7 @@
 #include "catalog/scope.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
+#include "os/hang.h"
 #include "os/writers.h"
 #include "scores/sources.h"
 
@@ -255,7 +256,7 @@ void ckpt_link_scores(ckpt_duty *d, bool over) {
     const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
     bool has_news = d->has_new_saves || d->reports.added != d->linked_report;
     if (!d->has_open_links || !last || supervisor_reading_of(d->sup).behind ||
-        (!over && (!has_news || clock_steady() < d->links_allowed)))
+        (!over && (!has_news || clock_steady() < d->links_allowed)) || !hang_servers_answer())
         return;
     enter_new_saves(d);
     size_t open = 0;
