@@ -233,5 +233,5 @@ def test_a_stop_does_not_wait_to_look_at_files_written_just_before_a_hang(box, s
         os.kill(supervisor, signal.SIGCONT)
         box.run("stop", run, timeout=60)
         assert not is_alive(pid)
-    box.run("resume", run)
+    box.run("resume", run, timeout=30)
     assert (box.dir / "resumed").read_text() == "weights\n"

@@ -3,6 +3,7 @@
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
 #include "os/hang.h"
+#include "run/events.h"
 #include "supervisor/duty.h"
 
 #include <math.h>
@@ -105,8 +106,20 @@ static void take_point(void *self, supervisor *sup, const score_point *point) {
 }
 
 static bool prepare(void *self, supervisor *sup) {
+    ckpt_duty *d = in_phase(self);
     (void)sup;
-    return ckpt_prepare(in_phase(self));
+    if (!hang_servers_answer())
+        return false;
+    ckpt_observe(d);
+    return ckpt_prepare(d);
+}
+
+static void leave_unsurveyed(supervisor *sup) {
+    if (!attempt_met_outage(run_state_last_attempt(supervisor_state(sup))))
+        supervisor_record(
+            sup,
+            events_outage("a folder is away, so the last checkpoints are found at the next start"),
+            false);
 }
 
 /* After a finish every task is seen through. Otherwise the slow ones are left to the next attempt,
@@ -120,8 +133,10 @@ static bool settle(void *self, supervisor *sup) {
     if (!ckpt_refresh(d))
         return false;
     /* What follows resolves paths, and would hang with the server. */
-    if (supervisor_has_given_up(sup))
+    if (supervisor_has_given_up(sup)) {
+        leave_unsurveyed(sup);
         return true;
+    }
     ckpt_link_scores(d, true);
     ckpt_judge_continuation(d, true);
     if (ckpt_fail_if_folder_refused(d))

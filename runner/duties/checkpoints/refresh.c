@@ -51,7 +51,9 @@ void ckpt_observe(ckpt_duty *d) {
         strvec_free(&d->logs);
         run_list_logs(supervisor_run(d->sup), last->number, &d->logs);
     }
-    if (!observe_refresh(&d->seen, last->number, &d->logs) || last->decided)
+    /* An attempt that was stopped during an outage has not had its last survey. */
+    if (!observe_refresh(&d->seen, last->number, &d->logs) ||
+        (last->decided && !attempt_met_outage(last)))
         return;
     for (size_t i = 0; i < d->seen.changed_count; i++) {
         note_touched(d, d->seen.files[d->seen.changed[i]].path);
