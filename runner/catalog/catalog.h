@@ -71,8 +71,9 @@ typedef struct {
     checkpoint_scores scores;
     char *metric; /* what scores.score is; or NULL */
     bool maximise;
-    bool metric_given; /* by score.metric */
-    bool spared;       /* a later attempt did not go on from it, so it is kept for good */
+    bool metric_given;  /* by score.metric */
+    bool score_guessed; /* by release 0.1.0, which gave it whatever the log had last said */
+    bool spared;        /* a later attempt did not go on from it, so it is kept for good */
 
     /* Not stored: what its name says. */
     char *path, *series, *line, *all_ranks;

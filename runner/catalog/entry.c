@@ -61,6 +61,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_word(event, "names_best", e->names_best);
     set_word(event, "link", link_names[e->link]);
     set_flag(event, "metric_given", e->metric_given);
+    set_flag(event, "score_guessed", e->score_guessed);
     set_flag(event, "spared", e->spared);
 }
 
@@ -118,6 +119,8 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->names_best = jsonx_dup_text(event, "names_best");
     e->link = (link_state)INDEX_OF(event, "link", link_names);
     e->metric_given = jsonx_get_flag(event, "metric_given");
+    e->score_guessed = era.known ? jsonx_get_flag(event, "score_guessed")
+                                 : e->scores.score.known || e->scores.loss.known;
     e->spared = jsonx_get_flag(event, "spared");
 }
 

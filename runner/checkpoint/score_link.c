@@ -7,6 +7,8 @@
 #define APART 0.25
 /* A validation that has not come after this many further saves is not about to. */
 enum { SAVES_AWAITED = 3 };
+/* The same where validation has been seen to run behind training. */
+enum { LATE_SAVES_AWAITED = 32 };
 enum { NOWHERE = -1 };
 
 typedef enum { AXIS_EPOCH, AXIS_STEP } axis;
@@ -382,6 +384,10 @@ static bool is_final(const query *q, const match *found) {
                         report->scores.step.value >= report_at(q, from)->scores.step.value &&
                         report->scores.epoch.value > report_at(q, from)->scores.epoch.value;
     }
+    const timeline_report *at = report_at(q, found->at);
+    if (at && found->scored == NOWHERE && q->line->validates_late &&
+        later_saves < LATE_SAVES_AWAITED && timeline_is_behind(&q->line->validated, &at->scores))
+        return false;
     if (later_saves >= SAVES_AWAITED)
         return from != NOWHERE && (trained_on || found->at != NOWHERE);
     /* The first validation may be yet to come. */

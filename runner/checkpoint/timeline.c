@@ -51,10 +51,22 @@ static void follow_training(timeline *line, timeline_report *report) {
     line->steps_restart |= steps_back && now->epoch.known && !epochs_back;
 }
 
+bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *other) {
+    opt_int epoch = timeline_epoch_of(one), others = timeline_epoch_of(other);
+    return (epoch.known && others.known && epoch.value < others.value) ||
+           (one->step.known && other->step.known && one->step.value < other->step.value);
+}
+
 void timeline_add(timeline *line, timeline_report report) {
     checkpoint_scores *now = &report.scores;
     opt_int epoch = timeline_epoch_of(now);
     report.trains = now->loss.known;
+    if (report.trains) {
+        line->trained = *now;
+    } else if (now->score.known) {
+        line->validated = *now;
+        line->validates_late |= timeline_is_behind(now, &line->trained);
+    }
     if (line->count) {
         const timeline_report *before = timeline_last(line);
         now->epoch = now->epoch.known ? now->epoch : before->scores.epoch;

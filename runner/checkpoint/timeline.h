@@ -40,7 +40,10 @@ typedef struct {
     timeline_report first; /* the first with a loss, if `first.trains` */
     opt_int first_epoch;
     bool steps_restart; /* in each epoch */
-    bool truncated;     /* the oldest have been dropped */
+    /* What the last report with a loss, and the last with only a score, said themselves. */
+    checkpoint_scores trained, validated;
+    bool validates_late; /* a score has been about an epoch or step that training had left */
+    bool truncated;      /* the oldest have been dropped */
 
     /* These outlast an attempt. */
     bool validates;       /* the metric is a validation score; for the caller to set */
@@ -57,6 +60,9 @@ void timeline_forget_scores(timeline *line);
 const timeline_report *timeline_last(const timeline *line);
 /* The whole epoch that a report lies in. */
 opt_int timeline_epoch_of(const checkpoint_scores *scores);
+
+/* Whether it is short of the other in an epoch or a step that both give. */
+bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *other);
 
 /* When a save began. */
 typedef struct {

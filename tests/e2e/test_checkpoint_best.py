@@ -60,6 +60,35 @@ def test_keep_waits_for_output_that_the_trainer_itself_holds_back(box):
     assert list(run.by_name("score").items()) == [("epoch_2.pt", 0), ("epoch_6.pt", 4)]
 
 
+@pytest.mark.parametrize("late, settings", [(6, []), (10, ["score.metric=val_loss"])])
+def test_keep_waits_for_a_validation_that_runs_behind(box, late, settings):
+    run = Saver(box, f"""
+        for e in range(1, {late} + 4):
+            print(f"epoch {{e}} loss {{1 / e}}")
+            save(f"out/epoch_{{e}}.pt", e); await_listed(f"out/epoch_{{e}}.pt")
+            if e >= {late}:
+                time.sleep(0.7)
+                print(f"epoch {{e - {late} + 1}} val_loss {{abs(e - {late} - 2)}}")
+    """).train("checkpoint.keep=1", *settings)
+    assert run.best() == 3 and len(run.listed()) == 2
+
+
+def test_keep_waits_for_the_metric_of_a_trainer_that_is_silent_for_long(box):
+    run = Saver(box, """
+        for e in range(1, 41): save(f"out/epoch_{e}.pt", e)
+        await_listed("out/epoch_40.pt"); time.sleep(2)
+        for e in range(1, 41): print(f"epoch {e} loss 1 val_loss {abs(e - 2)}")
+    """).train("checkpoint.keep=1", "score.metric=val_loss")
+    assert run.best() == 2
+
+
+def test_keep_prunes_while_a_trainer_that_never_validates_runs(box):
+    Saver(box, """
+        for e in range(1, 11): print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e)
+        while os.path.exists("out/epoch_1.pt"): time.sleep(0.05)
+    """).train("checkpoint.keep=1")
+
+
 def test_each_fold_has_its_own_scores(box):
     run = Saver(box, """
         for fold, scores in enumerate([(0.5, 0.4), (0.1, 0.6)]):

@@ -186,7 +186,7 @@ def make_old(box, run):
     journal.write_text("".join(f"{zlib.crc32(text.encode()):08x} {text}\n" for text in texts))
 
 
-def test_a_run_of_the_first_release_resumes_from_a_model_and_keeps_its_best_whole(box):
+def test_a_run_of_the_first_release_resumes_from_a_model_and_prunes_nothing_on_a_guess(box):
     run = Saver(box, """
         for e in 1, 2, 3:
             print(f"epoch {e} loss 1 val_loss {e}")
@@ -194,10 +194,10 @@ def test_a_run_of_the_first_release_resumes_from_a_model_and_keeps_its_best_whol
     """, "note(os.path.basename(FROM)); load(FROM)").train("checkpoint.pattern=*.pt")
     make_old(box, run)
     assert len(run.listed()) == 9
-    box.run("resume", run.id, "checkpoint.keep=1", "restart.max=1")
+    told = box.run("resume", run.id, "checkpoint.keep=1", "restart.max=1").stderr
+    assert "guessed their scores" in told
     assert run.notes() == ["G_3.pt"]
-    assert run.files() == ["D_1.pt", "D_3.pt", "G_1.pt", "G_3.pt",
-                           *(f"predictions_{e}.pt" for e in (1, 2, 3))]
+    assert len(run.files()) == 9
 
 
 def test_a_run_stored_by_the_first_release_loses_only_what_is_in_its_own_folder(box):

@@ -44,6 +44,7 @@ typedef struct {
     size_t tally_count;
     const catalog_entry
         *unproved; /* one that would be thinned out if it were known to be the run's */
+    const catalog_entry *guessed; /* one that would be pruned if its score could be trusted */
 } plan;
 
 static series_tally *tally_of(plan *p, const catalog_entry *e) {
@@ -114,10 +115,11 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
         p->unproved = e->attempt > 0 ? e : p->unproved;
         return TASK_NONE;
     }
-    if (is_surplus)
+    p->guessed = is_surplus && e->score_guessed ? e : p->guessed;
+    if (is_surplus && !e->score_guessed && (e->is_image || !ckpt_awaits_metric(p->d, e)))
         return TASK_PRUNE;
-    bool packs = e->place == PLACE_ORIGINAL && !e->shape.is_folder && e->shape.members == 1 &&
-                 !str_ends_with(e->name, ".gz");
+    bool packs = p->compress && e->place == PLACE_ORIGINAL && !e->shape.is_folder &&
+                 e->shape.members == 1 && !str_ends_with(e->name, ".gz");
     return packs ? TASK_PACK : TASK_NONE;
 }
 
@@ -221,6 +223,14 @@ static void warn_of_unproved(ckpt_duty *d, const catalog_entry *entry) {
                         gap ? "; a checkpoint.dir with ${run.id} in it would" : "");
 }
 
+static void warn_of_guessed(ckpt_duty *d, const catalog_entry *entry) {
+    d->warned_of_guess = true;
+    supervisor_note(d->sup, NOTE_WARNING,
+                    "%s and its like are not pruned: release 0.1.0 guessed their scores, so any "
+                    "of them may be the best",
+                    entry->name);
+}
+
 ckpt_task *ckpt_plan(ckpt_duty *d) {
     const catalog *c = &d->catalog;
     const settings *resolved = supervisor_resolved(d->sup);
@@ -261,6 +271,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
         hold_saves_together(c, tasks, TASK_PACK);
     if (p.unproved && !d->warned_of_proof)
         warn_of_unproved(d, p.unproved);
+    if (p.guessed && !d->warned_of_guess)
+        warn_of_guessed(d, p.guessed);
     free(p.tallies);
     return tasks;
 }

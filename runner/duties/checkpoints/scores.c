@@ -11,7 +11,7 @@
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
-enum { PATIENCE_SAVES = 32, PATIENCE_BYTES = 1 << 30 };
+enum { SAVES_BEFORE_VALIDATION = 8, PATIENCE_SAVES = 32, PATIENCE_BYTES = 1 << 30 };
 
 void ckpt_forget_series(ckpt_duty *d) {
     json_object_clear(d->series_index);
@@ -187,6 +187,16 @@ static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry, int6
         if (d->seen.files[i - 1].touched.time == entry->touched)
             return writers_print_to_pipe((pid_t)d->seen.files[i - 1].touched.pid);
     return false;
+}
+
+bool ckpt_awaits_metric(ckpt_duty *d, const catalog_entry *entry) {
+    if (d->phase != PHASE_RUN || !entry->memo.ordinal.known || ckpt_space_is_short(d) ||
+        entry->attempt != run_state_last_attempt(supervisor_state(d->sup))->number)
+        return false;
+    if (settings_is_given(supervisor_resolved(d->sup), "score.metric"))
+        return !supervisor_progress(d->sup)->latest.known;
+    return d->reports.count && !d->reports.validates &&
+           series_of(d, entry)->count <= SAVES_BEFORE_VALIDATION;
 }
 
 /* Only the rank that prints the scores shows exactly where among them a save began. */
