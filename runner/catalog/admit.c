@@ -198,6 +198,7 @@ static void attribute(surveyor *s, catalog_entry *entry, const sighting *seen) {
         entry->proof = s->scope.is_own && has_gaps(s) ? PROOF_FOLDER : PROOF_NONE;
     entry->began =
         (timeline_moment){known_real(time), w->began.rank, {w->any, w->began.log_length}};
+    entry->log_tail = w->began.log_tail;
     entry->touched = w->touched;
     entry->shape = seen->shape;
     entry->link = LINK_OPEN;

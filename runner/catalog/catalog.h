@@ -61,6 +61,7 @@ typedef struct {
     char *format;  /* or NULL */
 
     timeline_moment began;
+    int64_t log_tail;    /* of that moment, as in observed_moment */
     double touched;      /* the time of the observer's latest record of it, or 0 */
     opt_int epoch, step; /* inside it */
     char *names_best;    /* the last part of the path that it gives for the best so far, or NULL */

@@ -55,6 +55,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     jsonx_set(event, "began", jsonx_real(e->began.time));
     set_number(event, "rank", (opt_int){e->began.stream > 0, (int64_t)e->began.stream});
     set_number(event, "log_length", e->began.offset);
+    set_number(event, "log_tail", (opt_int){e->log_tail != 0, e->log_tail});
     jsonx_set_real(event, "touched", e->touched);
     set_number(event, "inner_epoch", e->epoch);
     set_number(event, "inner_step", e->step);
@@ -112,6 +113,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->began = (timeline_moment){jsonx_get_real(event, "began"),
                                  (size_t)jsonx_get_int(event, "rank").value,
                                  jsonx_get_int(event, "log_length")};
+    e->log_tail = jsonx_get_int(event, "log_tail").value;
     e->touched = jsonx_get_real(event, "touched").value;
     e->epoch = jsonx_get_int(event, "inner_epoch");
     e->step = jsonx_get_int(event, "inner_step");

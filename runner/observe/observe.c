@@ -103,6 +103,13 @@ char *observe_writes_path(const char *log) {
     return records_beside(log, OBSERVER_WRITES);
 }
 
+bool observe_log_ends_with(const char *log, int64_t length, int64_t tail) {
+    int64_t count = tail & RECORD_TAIL_LIMIT;
+    AUTO_BUFFER bytes = {0};
+    return length >= count && file_read_range(log, length - count, (size_t)count, &bytes, NULL) &&
+           record_tail(buffer_text(&bytes), bytes.length) == (uint64_t)tail;
+}
+
 static void open_source(observation *seen, source *s, const char *log, size_t number) {
     bool is_of_reads = number % 2;
     int64_t limit = is_of_reads ? RECORD_READS_LIMIT : RECORD_WRITES_LIMIT;

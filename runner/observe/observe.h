@@ -24,6 +24,7 @@ typedef struct {
     size_t rank;
     int64_t pid;
     int64_t log_length; /* of that rank's log, with what C's stdout still held back */
+    int64_t log_tail;   /* how that ended, for observe_log_ends_with; 0 if it held nothing */
 } observed_moment;
 
 typedef struct {
@@ -95,6 +96,9 @@ bool observe_made_folder(const observation *seen, const char *path);
 const observed_read *observe_find_read(const observation *seen, int64_t attempt, const char *path);
 /* Whether a read of that file or folder, in the attempt read last, could be missing. */
 bool observe_may_miss_read(const observation *seen, const char *path);
+
+/* Whether the log has that log_tail at that log_length. If not, other output got there first. */
+bool observe_log_ends_with(const char *log, int64_t length, int64_t tail);
 
 /* Whether all its contents are the trainer's. */
 static inline bool observed_file_is_written(const observed_file *file) {

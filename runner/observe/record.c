@@ -9,13 +9,13 @@
 
 enum { TIME, PID, LOG, INODE, STAMP, FIRST, SECOND, NUMBER_COUNT };
 
-static bool take_number(const char **at, const char *end, uint64_t *value) {
+static bool take_number(const char **at, const char *end, char after, uint64_t *value) {
     const char *start = *at;
     for (*value = 0; *at < end && char_is_digit(**at); ++*at)
         if (__builtin_mul_overflow(*value, 10, value) ||
             __builtin_add_overflow(*value, (uint64_t)(**at - '0'), value))
             return false;
-    return *at > start && *at < end && *(*at)++ == ' ';
+    return *at > start && *at < end && *(*at)++ == after;
 }
 
 /* What a trainer writes among its frozen code goes to the project, and is known by that name. */
@@ -41,10 +41,14 @@ bool observer_record_parse(const char *bytes, size_t length, observer_record *re
         return false;
     const char *at = bytes + 1;
     const char *end = bytes + length - 1;
-    uint64_t numbers[NUMBER_COUNT];
-    for (size_t i = 0; i < NUMBER_COUNT; i++)
-        if (!take_number(&at, end, &numbers[i]))
+    uint64_t numbers[NUMBER_COUNT], tail = 0;
+    for (size_t i = 0; i < NUMBER_COUNT; i++) {
+        const char *start = at;
+        bool has_tail = i == LOG && take_number(&at, end, ':', &numbers[i]);
+        at = has_tail ? at : start;
+        if (!take_number(&at, end, ' ', has_tail ? &tail : &numbers[i]))
             return false;
+    }
     record_kind kind = (record_kind)bytes[0];
     uint64_t first = numbers[FIRST];
     uint64_t second = numbers[SECOND];
@@ -60,7 +64,8 @@ bool observer_record_parse(const char *bytes, size_t length, observer_record *re
         .nanoseconds = as_signed(numbers[TIME]),
         .at = {.time = (double)numbers[TIME] / 1e9,
                .pid = as_signed(numbers[PID]),
-               .log_length = as_signed(numbers[LOG])},
+               .log_length = as_signed(numbers[LOG]),
+               .log_tail = as_signed(tail)},
         .inode = numbers[INODE],
         .stamp = as_signed(numbers[STAMP]),
         .path = first ? project_path(at, first) : NULL,

@@ -1,5 +1,7 @@
 """A checkpoint has the score of its own step or epoch, and "best" says what it went by."""
 
+import subprocess
+
 import pytest
 
 from support.saver import Saver
@@ -106,6 +108,33 @@ def test_a_score_that_cannot_be_told_is_unknown_and_the_file_stays(box):
     """).train("checkpoint.keep=1")
     assert run.by_name("score") == {f"model_{name}.pt": None for name in (17, 23, 58)}
     assert "cannot be told" in box.run("checkpoints").stdout
+
+
+BUFFERED = r"""
+#include <stdio.h>
+int main(int argc, char **argv) {
+    const char *scores[] = {"0.9", "0.2", "0.7", "0.8"};
+    for (int e = 1; e <= 4; e++) {
+        char name[32];
+        printf("epoch %d loss 1 val_loss %s\n", e, scores[e - 1]);
+        sprintf(name, argv[1], e);
+        FILE *model = fopen(name, "w");
+        fputs(name, model);
+        fclose(model);
+        fputs(e == 4 ? argv[2] : "", stderr);
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("name, errors, scores", [
+    ("model_%d07.bin", "", list(SCORES.values())),
+    ("model_%d07.bin", "just as long as a score ...\n", [None] * 4),
+    ("epoch_%d.bin", "just as long as a score ...\n", list(SCORES.values()))])
+def test_stderr_that_overtakes_buffered_output_gives_no_wrong_score(box, name, errors, scores):
+    subprocess.run(["cc", box.write("fit.c", BUFFERED), "-o", box.dir / "fit"], check=True)
+    box.run("train", "gpu.count=0", "--", "./fit", name, errors)
+    assert [entry["score"] for entry in box.json("checkpoints")["checkpoints"]] == scores
 
 
 CHOICES = {"a file": 'save("out/best.pt", e)',

@@ -3,6 +3,7 @@
 #include "catalog/scope.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
+#include "os/file.h"
 #include "os/hang.h"
 #include "os/writers.h"
 #include "scores/sources.h"
@@ -92,6 +93,20 @@ static save_series *series_of(ckpt_duty *d, const catalog_entry *entry) {
         (void)ARRAY_ADD(d->series, d->series_count);
     }
     return &d->series[json_integer_value(json_object_get(d->series_index, key))];
+}
+
+/* Whether output that C's stdout held back at the save has yet to be read. */
+static bool awaits_held_output(const ckpt_duty *d, const catalog_entry *entry) {
+    return entry->log_tail && entry->began.stream < d->logs.count &&
+           (supervisor_reading_of(d->sup).offset < entry->began.offset.value ||
+            file_size(d->logs.items[entry->began.stream]) < entry->began.offset.value);
+}
+
+/* Other output, such as stderr's, may have pushed that down the log; or a kill has lost it. */
+static bool has_lost_its_place(const ckpt_duty *d, const catalog_entry *entry) {
+    return entry->log_tail && entry->began.stream < d->logs.count &&
+           !observe_log_ends_with(d->logs.items[entry->began.stream], entry->began.offset.value,
+                                  entry->log_tail);
 }
 
 static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
@@ -215,6 +230,10 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
     const save_series *series = series_of(d, entry);
     save_facts facts = facts_of(d, entry);
+    if (!over && awaits_held_output(d, entry) && !ckpt_space_is_short(d))
+        return (score_link){.state = LINK_OPEN};
+    if (has_lost_its_place(d, entry))
+        facts.began = (timeline_moment){0};
     score_link link;
     if (line->count && link_of_resaved(d, entry, &facts, over, &link))
         return link;

@@ -63,14 +63,22 @@ static uint64_t nanoseconds(struct timespec time) {
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-static uint64_t log_length(void) {
+static uint64_t log_length(uint64_t *tail) {
     struct stat log;
     struct stat output;
     if (!look_at(AT_FDCWD, log_path, 0, &log))
         return 0;
     bool leads_to_log = look_at(STDOUT_FILENO, "", AT_EMPTY_PATH, &output) &&
                         output.st_ino == log.st_ino && output.st_dev == log.st_dev;
-    return (uint64_t)log.st_size + (leads_to_log ? __fpending(standard_output) : 0);
+    size_t held = leads_to_log ? __fpending(standard_output) : 0;
+#ifdef __GLIBC__
+    const char *start = held ? standard_output->_IO_write_base : NULL;
+    if (start && standard_output->_IO_write_ptr == start + held)
+        *tail = record_tail(start, held);
+#else
+    (void)tail;
+#endif
+    return (uint64_t)log.st_size + held;
 }
 
 /* A write beyond the process's limit on file sizes would kill it. Half is left, as other processes
@@ -89,13 +97,19 @@ static bool has_room(record_file *file, int64_t size) {
 static void append(record_file *file, note *n) {
     struct timespec now = {0};
     syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
-    const uint64_t numbers[] = {nanoseconds(now), (uint64_t)syscall(SYS_getpid), log_length(),
+    enum { LOG = 2 };
+    uint64_t tail = 0;
+    const uint64_t numbers[] = {nanoseconds(now), (uint64_t)syscall(SYS_getpid), log_length(&tail),
                                 n->info.st_ino,   nanoseconds(n->info.st_ctim),  n->first,
                                 n->second};
-    char head[2 + 21 * sizeof numbers / sizeof *numbers] = {'\0', (char)n->kind};
+    char head[2 + 21 * (1 + sizeof numbers / sizeof *numbers)] = {'\0', (char)n->kind};
     char *end = head + 2;
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         end = put_number(end, numbers[i]);
+        if (i == LOG && tail) {
+            *end++ = ':';
+            end = put_number(end, tail);
+        }
         *end++ = ' ';
     }
     struct iovec parts[] = {

@@ -8,8 +8,14 @@
  * The numbers are decimal, each followed by a space. TIME and STAMP are Unix nanoseconds: the
  * host's clock, and the file's ctime after the call. LOG is the log's length. FIRST and SECOND are
  * the lengths of the paths, which are absolute and have no links in their folders. No path holds a
- * NUL, so a record that a full disk cut short costs only itself. */
+ * NUL, so a record that a full disk cut short costs only itself.
+ *
+ * LOG counts what C's stdout still holds back, and is then followed by a colon and the record_tail
+ * of that. If other output reaches the log first, the tail is not found at that length. */
 #pragma once
+
+#include <stddef.h>
+#include <stdint.h>
 
 #define OBSERVER_LIBRARY "librunner-observer.so"
 /* Holds STEM. Without it the library only passes calls on. */
@@ -45,4 +51,14 @@ enum {
     RECORD_READS_LIMIT = 4 << 20,
     /* Given to a file that could not take a record: this needs no room on the disk. */
     RECORD_LOSSY_MODE = 0700,
+    RECORD_TAIL_LIMIT = 255,
 };
+
+/* How those bytes end: an FNV-1a hash of the last few, and their count in the lowest byte. */
+static inline uint64_t record_tail(const char *bytes, size_t length) {
+    size_t count = length < RECORD_TAIL_LIMIT ? length : RECORD_TAIL_LIMIT;
+    uint64_t hash = 2166136261U;
+    for (size_t i = length - count; i < length; i++)
+        hash = ((hash ^ (unsigned char)bytes[i]) * 16777619U) & UINT32_MAX;
+    return hash << 8 | count;
+}
