@@ -113,11 +113,13 @@ static void find_unnamed_ranks(surveyor *s, catalog_entry *entry) {
     catalog_entry *first =
         entry - s->catalog->entries > NEAR_ENTRIES ? entry - NEAR_ENTRIES : s->catalog->entries;
     size_t token = 0;
-    for (const catalog_entry *e = entry; e > first;) {
-        if (!is_named_alike(--e, entry))
+    bool is_nearest = true;
+    /* Another rank may be a save ahead, so its nearest file need not be the counterpart. */
+    for (const catalog_entry *e = entry; e > first && !token;) {
+        if (!is_named_alike(--e, entry) || (!is_nearest && e->began.stream == entry->began.stream))
             continue;
         token = e->rank_token ? e->rank_token : token_of_ranks(s, e, entry);
-        break;
+        is_nearest = false;
     }
     for (catalog_entry *e = first; token && e <= entry; e++)
         if (!e->rank_token && is_named_alike(e, entry))
