@@ -10,6 +10,9 @@ TENSORFLOW_LIST := tests/frameworks/tensorflow.txt
 # uv fetches and unpacks side by side, which pip does not. Its cache shares the environment's files.
 FRAMEWORK_INSTALL := $(FRAMEWORKS)/bin/uv pip install --quiet --cache-dir $(FRAMEWORKS)/cache \
     --python $(FRAMEWORKS)/bin/python
+# Compiled once, or each test would compile them again where Python is told to keep no bytecode.
+FRAMEWORK_IMPORTS := import lightning, torch._dynamo, torch.utils.tensorboard, torch.distributed.run; \
+    from transformers import Trainer; from trl import SFTTrainer
 
 .PHONY: frameworks test-frameworks
 
@@ -20,6 +23,7 @@ frameworks: ## Install the training frameworks that test-frameworks needs (sever
 	    $(PYTHON) -m venv $(FRAMEWORKS) && \
 	    $(FRAMEWORKS)/bin/python -m pip install --quiet --no-cache-dir uv==0.13.15 && \
 	    $(FRAMEWORK_INSTALL) --requirement $(FRAMEWORK_LIST) && \
+	    PYTHONDONTWRITEBYTECODE= $(FRAMEWORKS)/bin/python -c '$(FRAMEWORK_IMPORTS)' && \
 	    cp $(FRAMEWORK_LIST) $(FRAMEWORKS)/installed.txt; }
 	@cmp -s $(TENSORFLOW_LIST) $(FRAMEWORKS)/tensorflow/installed.txt || { \
 	    $(FRAMEWORK_INSTALL) --target $(FRAMEWORKS)/tensorflow --requirement $(TENSORFLOW_LIST) && \

@@ -42,6 +42,23 @@ def test_a_run_of_format_1_resumes_and_its_ids_stay_used(old):
     assert old.detach("run.name=big", "gpu.count=0", "--", "true") == "big-2"
 
 
+@pytest.mark.parametrize("summaries", [True, False])
+def test_runs_of_release_0_2_0_open(box, summaries):
+    shutil.copytree(ROOT / "tests/fixtures/store-0.2.0", box.store)
+    for summary in [] if summaries else box.store.glob("runs/*/summary"):
+        summary.unlink()
+    fit = box.status("fit")
+    assert (fit["state"], fit["epoch"], fit["gpus"]) == ("finished", 3, [0])
+    assert (fit["tags"], fit["note"]) == (["baseline", "paper"], "first try")
+    assert fit["code"].startswith("f5a13bd") and round(fit["energy_j"]) == 20
+    assert fit["best"]["checkpoint"].endswith("/out/model-3.pkl")
+    assert box.status("tune")["argv"][-1].endswith("model-3.pkl")
+    assert "+# edited" in box.run("diff", "fit", "tune").stdout
+    assert box.json("profile", "fit")["seconds"]["startup"] > 0
+    assert [trial["values"] for trial in box.json("status", "search")["runs"]] == \
+        [{"epochs": "3"}, {"epochs": "2"}]
+
+
 @pytest.mark.parametrize("command", ["status", "logs", "scores", "resume", "stop", "rm"])
 def test_a_newer_format_gets_a_clear_message(box, command):
     shutil.copytree(ROOT / "tests/fixtures/store-v1", box.store)

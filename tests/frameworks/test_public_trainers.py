@@ -61,13 +61,13 @@ def test_ultralytics(box, frameworks):
             Path(f"boxes/labels/{number}.txt").write_text("0 0.5 0.5 0.5 0.5")
         """)
     box.write("boxes.yaml", f"path: {box.dir}/boxes\ntrain: images\nval: images\nnames: [box]\n")
-    # With this it would save inside its own package.
-    box.env.pop("PYTEST_CURRENT_TEST", None)
     # It would download a font that it lacks, though it draws nothing.
     box.write(box.home / ".config" / "Ultralytics" / "Arial.ttf", "")
+    # Without a project it would save into the checkout that it is installed in.
     said, good = train(
         box, frameworks, "yolo train model=yolo11n.yaml data=boxes.yaml epochs=4 imgsz=64 batch=4 "
-        "workers=0 device=cpu amp=False plots=False", "resume=${run.checkpoint}", "last.pt", 3)
+        f"workers=0 device=cpu amp=False plots=False project={box.dir}/runs/detect",
+        "resume=${run.checkpoint}", "last.pt", 3)
     assert "resumed from last.pt" in said
     assert set(good) == found(box, "runs/*/*/weights/*.pt")
     assert pull_best(box).read_bytes() == next(box.dir.glob("runs/*/*/*/best.pt")).read_bytes()
