@@ -62,10 +62,12 @@ void apptainer_pass_variables(bool evaluates) {
     for (char **variable = environ; *variable; variable++)
         if (is_mpi_variable(*variable))
             strvec_adopt(&names, str_ndup(*variable, strcspn(*variable, "=")));
-    for (size_t i = 0; i < names.count; i++)
-        if (!str_starts_with(names.items[i], "APPTAINER") &&
+    for (size_t i = 0; i < names.count; i++) {
+        const char *value = getenv(names.items[i]);
+        if (value && !str_starts_with(names.items[i], "APPTAINER") &&
             !str_starts_with(names.items[i], "SINGULARITY"))
-            pass(names.items[i], getenv(names.items[i]), evaluates, &env);
+            pass(names.items[i], value, evaluates, &env);
+    }
     apptainer_pass_masks(&env);
     export_all(&env);
 }
@@ -112,7 +114,8 @@ bool apptainer_can_load(const container_command *command, const char *dir, const
 }
 
 static bool is_preloaded(const char *library) {
-    return getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), library);
+    const char *preloaded = getenv("LD_PRELOAD");
+    return preloaded && strstr(preloaded, library);
 }
 
 static bool cleans_environment(const container_command *command) {

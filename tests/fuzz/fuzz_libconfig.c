@@ -1,6 +1,7 @@
 #include "config/cfg.h"
 #include "config/encoding.h"
 
+#include <stdint.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,6 +2,7 @@
 #include "config/encoding.h"
 #include "config/properties.h"
 
+#include <stdint.h>
 #include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

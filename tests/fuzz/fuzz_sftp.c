@@ -10,7 +10,7 @@ enum { WANTED = 40000 };
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     host_script script = {(const char *)data, size, size % 61 + 1};
     connection host = scripted_host(&script);
-    source from = source_remote(&host);
+    pull_source from = source_remote(&host);
     errinfo err = {0};
     source_info info;
     AUTO(source_entries_free) source_entries entries = {0};
