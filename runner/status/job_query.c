@@ -127,7 +127,8 @@ static void conclude(job_sighting *sighting, const sched_job *seen) {
     const char *id = seen->ref.id;
     if (*id)
         str_replace(&s->job_id, id);
-    if (sighting->in_flight && !*id)
+    /* Slurm lists a submission that it refused as an ended job of the same name. */
+    if (sighting->in_flight && (!*id || seen->phase == SCHED_ENDED))
         show(s, RUN_QUEUED, "its job is being submitted");
     else if (seen->phase == SCHED_UNANSWERED)
         show(s, RUN_UNKNOWN, "the scheduler does not answer: %s", seen->reason);
