@@ -191,6 +191,15 @@ static digest_text key_of(const char *path) {
     return snapshot_digest_of(path, strlen(path));
 }
 
+/* To the microsecond, or to the second on a file system that keeps no more. Saves of one size can
+ * follow each other within a second. */
+static bool has_time(const struct stat *info, int64_t nanoseconds) {
+    enum { NANO = 1000000000, MICRO = 1000 };
+    return info->st_mtim.tv_sec == nanoseconds / NANO &&
+           (info->st_mtim.tv_nsec == 0 ||
+            info->st_mtim.tv_nsec / MICRO == nanoseconds % NANO / MICRO);
+}
+
 bool arrival_has_placed(const arrival *a, const char *path) {
     const json_t *item = json_object_get(json_object_get(a->record, "placed"), key_of(path).hex);
     int64_t size = jsonx_get_int(item, "size").value;
@@ -199,7 +208,7 @@ bool arrival_has_placed(const arrival *a, const char *path) {
         return false;
     return size < 0
                ? S_ISLNK(info.st_mode) || str_starts_with(path_name(path), PART_PREFIX)
-               : info.st_size == size && info.st_mtime == jsonx_get_int(item, "modified").value;
+               : info.st_size == size && has_time(&info, jsonx_get_int(item, "modified").value);
 }
 
 void arrival_add_placed(json_t *placed, const char *path, int64_t size, int64_t modified) {

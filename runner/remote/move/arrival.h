@@ -39,6 +39,7 @@ char *arrival_find(const char *identity);
 /* Whether an earlier try put the file there that is at that path now. */
 bool arrival_has_placed(const arrival *a, const char *path);
 /* Adds a file to a new "placed"; with a `size` of -1, whatever link or part has that path. */
+/* `modified` is in nanoseconds. */
 void arrival_add_placed(json_t *placed, const char *path, int64_t size, int64_t modified);
 /* Removes the placed files whose paths are no keys of `useful`, and then records the new ones
  * beside those that remain. */

@@ -43,8 +43,7 @@ bool layout_prepare(const layout *l, arrival *a, errinfo *err) {
             json_object_set_new_nocheck(useful, file->path, json_true());
         if (!laid_file_comes(file))
             continue;
-        arrival_add_placed(placed, file->path, file->link ? -1 : file->size,
-                           modified_of(file) / NANO);
+        arrival_add_placed(placed, file->path, file->link ? -1 : file->size, modified_of(file));
         arrival_add_placed(placed, file->part, -1, 0);
         json_object_set_new_nocheck(useful, file->part, json_true());
     }
