@@ -29,7 +29,7 @@ TRAINER = """
             sys.exit(1)
         if Path(f"save-{epoch + 1}").exists():
             epoch += 1
-            print(f"epoch {epoch} loss {1 / epoch}")
+            print(f"epoch {epoch} loss {1 / epoch} val_loss {2 / epoch}")
             with zipfile.ZipFile(out / f"model{epoch}.zip", "w") as model:
                 model.writestr("weights", str(epoch))
         time.sleep(0.02)
@@ -107,8 +107,8 @@ def test_a_living_trainer_is_left_alone_and_nothing_is_forgotten(box, server, ki
         time.sleep(4)  # As long as restart.stall.
         assert run.listed() == [("model1.zip", "good"), ("model2.zip", "good")]
     run.save(3)
+    assert run.starts(1) == ["afresh"]
     wait_for(lambda: run.listed() == [("model2.zip", "good"), ("model3.zip", "good")])
-    assert box.status(run.id)["attempt"] == 1
 
 
 def test_a_stale_listing_hides_no_checkpoint_from_a_restart(box, server):
