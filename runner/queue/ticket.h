@@ -1,5 +1,8 @@
-/* One run's place in a host's GPU queue. The stored form is one line of JSON that every release
- * reads and writes: docs/shared-servers.md defines it, and fields may only be added. */
+/* One run's place in a host's GPU queue, in a form that every release reads and writes.
+ *
+ * The file is named v1-UID-RANDOM, and counts while some process holds a shared flock on it. A
+ * waiter touches it every two seconds. Its first line is a JSON object with "version" (1 or more)
+ * and the fields below from `run` on, but for `choices`. Later releases may only add fields. */
 #pragma once
 
 #include "base/buffer.h"
@@ -19,7 +22,7 @@ typedef struct {
 
     char run[256];
     pid_t pid;      /* all of the run's processes descend from it */
-    double arrived; /* clock_steady, which all processes of a host share */
+    double arrived; /* seconds of CLOCK_MONOTONIC, which all processes of a host share */
     int64_t priority;
     uint16_t counts[TICKET_COUNT_CHOICES]; /* numbers of GPUs that will do, the best first */
     size_t choices;                        /* none while it asks for nothing */
