@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -9,18 +10,26 @@ from typing import Iterator
 
 from measure import Result, Scratch, median_with_bounds
 
-# Faster than any real loader: it decodes nothing, and all is in the page cache.
+# Faster than any real loader: it decodes nothing, and all is in the page cache. Two of them take
+# turns on one core, 200 files at a time, so that the host's changing pace is the same for both.
 LOADER = """
-import os, statistics, time
-names = [f"{os.getcwd()}/data/class{c}/sample_{i}.npy" for i in range(200) for c in range(10)]
+import os, sys, time
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+mine, theirs = (os.open(fifo, os.O_RDWR) for fifo in sys.argv[1:])
+if sys.argv[1] < sys.argv[2]:
+    os.write(mine, b".")
 passes = []
-for _ in range(15):
+for turn in range(200):
+    names = [f"{os.getcwd()}/data/class{c}/sample_{turn % 10 * 20 + i}.npy"
+             for i in range(20) for c in range(10)]
+    os.read(mine, 1)
     start = time.process_time()
     for name in names:
         with open(name, "rb") as file:
             file.read()
     passes.append(time.process_time() - start)
-print(statistics.median(passes))
+    os.write(theirs, b".")
+print(*passes)
 """
 SAVER = """
 import os, pickle, sys, time, zipfile
@@ -53,15 +62,22 @@ def supervisor_seconds(scratch: Scratch, run_id: str) -> float:
 
 
 def loader(scratch: Scratch) -> Result:
-    def seconds(observe: bool) -> float:
-        scratch.runner("train", "gpu.count=0", f"trainer.observe={observe}", "--",
-                       sys.executable, "-c", LOADER)
-        return float(scratch.runner("logs"))
+    def start(observe: bool, *fifos: str) -> str:
+        return scratch.runner("train", "--detach", "gpu.count=0", f"trainer.observe={observe}",
+                              "--", sys.executable, "-c", LOADER, *fifos).strip()
 
+    def passes(run_id: str) -> list[float]:
+        scratch.runner("wait", run_id)
+        return [float(word) for word in scratch.runner("logs", run_id).split()]
+
+    for fifo in "ab":
+        os.mkfifo(scratch.dir / fifo)
     losses = []
-    for turn in range(40):
-        taken = {observe: seconds(observe) for observe in (turn % 2 == 0, turn % 2 == 1)}
-        losses.append(100 * (taken[True] / taken[False] - 1))
+    for turn in range(60):
+        order = "ab" if turn % 2 else "ba"
+        observed, plain = start(True, *order), start(False, *reversed(order))
+        ratios = [one / other for one, other in zip(passes(observed), passes(plain))]
+        losses.append(100 * (statistics.median(ratios) - 1))
     low, median, high = median_with_bounds(losses)
     return Result("time lost by a loader that only opens and reads small files", "under 2%",
                   f"{median:.1f}% (95% interval: {low:.1f} to {high:.1f})", median < 2)
