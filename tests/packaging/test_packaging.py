@@ -1,13 +1,17 @@
-"""Each way of installing, from a clone that is gone by the time the main job runs."""
+"""Each way of installing, from a clone that is gone by the time an ordinary user trains."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from support.harness import ROOT
+from support.shared_host import UserBox
 
 pytestmark = pytest.mark.timeout(1800)
 QUICK = ["training.trainSize=1000", "training.testSize=200"]
@@ -25,9 +29,24 @@ def files_below(folder):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def public():
+    """A folder that other users may enter, unlike pytest's own."""
+    with tempfile.TemporaryDirectory(prefix="runner-packaging-") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture
+def box(public, request):
+    user = UserBox(public / request.node.name, 61001)
+    yield user
+    user.close()
+
+
+@pytest.fixture(scope="module")
+def built(public):
     """A folder with an installed prefix, a package, a tarball and glibc 2.28, and no checkout."""
-    out = tmp_path_factory.mktemp("built")
+    out = public / "built"
     clone = out / "clone"
     sh("git", "clone", "--quiet", f"file://{ROOT}", clone)
     sh("make", "install", f"PREFIX={out}/my prefix", cwd=clone)
@@ -52,6 +71,19 @@ def main_job(box, prefix):
     box.run("pull", "model19.bin")
     pulled, trained = box.dir / "models/model19.bin", box.dir / "models/sli-1/model19.bin"
     assert pulled.read_bytes() == trained.read_bytes()
+    assert pulled.stat().st_uid != 0
+    own_script(box, prefix)
+
+
+def own_script(box, prefix):
+    """It saves outside checkpoint.dir, so only the installed observer can show where."""
+    shutil.copy(prefix / "share/runner/props/tutorial/train.py", box.dir)
+    box.run("train", "gpu.count=0", "--", sys.executable, "train.py")
+    listed = box.json("checkpoints")["checkpoints"]
+    assert [(entry["path"], entry["health"]) for entry in listed] == \
+        [(f"{box.dir}/out/model-{epoch}.pkl", "good") for epoch in range(1, 6)]
+    box.run("pull", "--best")
+    assert (box.dir / "models/model-5.pkl").exists()
 
 
 def unpack_tarball(box, built):
