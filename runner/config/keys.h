@@ -7,6 +7,7 @@
 
 typedef enum {
     KEY_TEXT,
+    KEY_LIST,    /* of texts, joined by commas */
     KEY_NAME,    /* becomes part of a folder's name */
     KEY_PATH,    /* handed on as an absolute path */
     KEY_COMMAND, /* split into words, then filled */
@@ -29,6 +30,7 @@ enum {
     KEY_FOR_TRAINER = 2, /* changing it is pointless unless the trainer hears of it */
     KEY_LATER = 4,       /* added after the first release: a near miss of it only warns */
     KEY_POSITIVE = 8,    /* a time or size that cannot be 0 */
+    KEY_LABEL = 16,      /* "#12" is part of it, and only "# " starts a note */
 };
 
 typedef struct {

@@ -226,11 +226,25 @@ static void review_stray_line(const setting *item, strvec *warnings) {
                     item->origin);
 }
 
+static void review_globs(const setting *item, strvec *warnings) {
+    AUTO_STRVEC globs = {0};
+    if (!strpbrk(item->written, "'\""))
+        strvec_split(&globs, item->value, ",");
+    for (size_t i = 0; i < globs.count && warnings->count < MAX_WARNINGS; i++)
+        if (strchr(globs.items[i], ' '))
+            strvec_addf(warnings,
+                        "%s: in %s, %s is one glob; put commas between several, or quotes around "
+                        "a name with spaces",
+                        item->origin, item->key, globs.items[i]);
+}
+
 static void review_setting(const setting *item, strvec *warnings) {
     const char *branch = keys_branch_target(item->key);
     if (str_equal(branch ? branch : item->key, BATCH_SIZE))
         review_batch_size(item, warnings);
     review_stray_line(item, warnings);
+    if (str_equal(item->key, "code.exclude") || str_equal(item->key, "code.include"))
+        review_globs(item, warnings);
     if (item->spec && item->spec->type == KEY_PATH && *item->value == '~' &&
         char_is_letter(item->value[1]))
         strvec_addf(warnings, "%s: in %s only ~/ means a home folder; give another user's in full",

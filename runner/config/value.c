@@ -40,10 +40,11 @@ static char *unquote(const char *text) {
     return NULL;
 }
 
-static char *cut_remark(char *text) {
+static char *cut_remark(char *text, bool is_label) {
     for (char *at = text; *at; at++) {
         bool starts_word = at == text || char_is_space(at[-1]) || at[-1] == ';';
-        if (starts_word && (*at == '#' || (at > text && str_starts_with(at, "//")))) {
+        bool is_hash = *at == '#' && (!is_label || char_is_space(at[1]));
+        if (starts_word && (is_hash || (at > text && str_starts_with(at, "//")))) {
             *at = '\0';
             break;
         }
@@ -68,7 +69,7 @@ char *value_clean(const key_spec *spec, const char *text) {
     if (spec->type == KEY_SHELL || spec->type == KEY_PATTERN)
         return str_format("%s", trimmed);
     char *inside = unquote(trimmed);
-    return inside ? inside : str_format("%s", cut_remark(trimmed));
+    return inside ? inside : str_format("%s", cut_remark(trimmed, spec->flags & KEY_LABEL));
 }
 
 char *value_safe_name(const char *text) {
@@ -226,6 +227,26 @@ static bool add_gpu_list(buffer *out, key_type type, const char *text, errinfo *
     return true;
 }
 
+/* Whether the first bracket is closed by the last character, unlike in the globs "[ab], c[de]". */
+static bool is_in_brackets(const char *text) {
+    const char *at = text;
+    for (int depth = 0; *at && (depth += (*at == '[') - (*at == ']')) > 0;)
+        at++;
+    return at > text && *at && !at[1];
+}
+
+/* Also as Python, TOML and Windows write lists. */
+static void add_list(buffer *out, const char *text) {
+    size_t margin = is_in_brackets(text);
+    AUTO_FREE char *inside = str_ndup(text + margin, strlen(text) - 2 * margin);
+    AUTO_STRVEC items = {0};
+    strvec_split(&items, inside, ",;");
+    for (size_t i = 0; i < items.count; i++) {
+        AUTO_FREE char *bare = unquote(items.items[i]);
+        buffer_addf(out, "%s%s", i ? ", " : "", bare ? bare : items.items[i]);
+    }
+}
+
 static bool check_pattern(const char *text, errinfo *err) {
     AUTO_REGEX *pattern = regex_new(text, err);
     return pattern && (regex_name_count(pattern) ||
@@ -236,6 +257,9 @@ static bool add_plain(buffer *out, const key_spec *spec, const char *text, errin
     switch (spec->type) {
     case KEY_NAME:
         return add_name(out, text, err);
+    case KEY_LIST:
+        add_list(out, text);
+        return true;
     case KEY_FLAG:
         return add_flag(out, text, err);
     case KEY_CHOICE:

@@ -84,11 +84,12 @@ score_file_kind score_file_test(const char *path) {
     AUTO_BUFFER opening = {0};
     if (!file_read_range(path, 0, OPENING, &opening, NULL) || !opening.length)
         return SCORE_FILE_NOT_YET;
-    size_t length = strcspn(opening.data, "\r\n");
-    bool is_whole = length < opening.length;
-    if (!is_separated && (*opening.data != '{' || (is_whole && opening.data[length - 1] != '}')))
+    size_t start = str_starts_with(opening.data, "\xEF\xBB\xBF") ? 3 : 0;
+    size_t length = strcspn(opening.data + start, "\r\n");
+    bool is_whole = start + length < opening.length;
+    AUTO_FREE char *first = str_ndup(opening.data + start, length);
+    if (!is_separated && (*first != '{' || (is_whole && first[length - 1] != '}')))
         return SCORE_FILE_NO;
-    AUTO_FREE char *first = str_ndup(opening.data, length);
     /* One object in a .json file is a summary or a config. */
     return is_whole && is_about_samples(first) ? SCORE_FILE_NO
                                                : test_rows(&opening, is_other ? 2 : 1);

@@ -91,7 +91,7 @@ static const char *type_name(key_type type) {
         [KEY_PATTERN] = "PATTERN", [KEY_FLAG] = "true|false", [KEY_CHOICE] = "",
         [KEY_INTEGER] = "N",       [KEY_REAL] = "NUMBER",     [KEY_SIZE] = "SIZE",
         [KEY_TIME] = "TIME",       [KEY_SIGNAL] = "SIGNAL",   [KEY_COUNTS] = "N,...",
-        [KEY_DEVICES] = "GPU,...",
+        [KEY_DEVICES] = "GPU,...", [KEY_LIST] = "TEXT,...",
     };
     return names[type];
 }

@@ -3,12 +3,20 @@
 import json
 import os
 import struct
+import subprocess
 import sys
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator
 
-from measure import RUNNER, Result, Scratch, Word
+from measure import ROOT, RUNNER, Result, Scratch, Word
+
+sys.path.append(str(ROOT / "tests"))
+
+from support import tfevents  # noqa: E402
+from support.amd import Amd, two_groups  # noqa: E402
+from support.harness import Box  # noqa: E402
 
 # Twice the tenfold of linear growth, for caches, sorting and noise. Quadratic growth gives 100.
 MOST_GROWTH = 20
@@ -27,11 +35,12 @@ sys.exit(status != 0)
 
 @dataclass
 class Input:
-    """`prepare` writes one of a size, and returns the arguments with which runner reads it."""
+    """`prepare` writes one of a size, and returns the arguments with which `program` reads it."""
 
     what: str
     size: int
     prepare: Callable[[Scratch, int], list[Word]]
+    program: Word = RUNNER
 
 
 def put(scratch: Scratch, name: str, text: str) -> Path:
@@ -110,6 +119,90 @@ def sweep(scratch: Scratch, values: int) -> list[Word]:
     return ["sweep", "--dry-run", put(scratch, "grid.conf", text)]
 
 
+def new_folder(scratch: Scratch, name: str) -> Path:
+    (scratch.dir / name).mkdir()
+    return scratch.dir / name
+
+
+def ended_run(scratch: Scratch, name: str, script: str) -> str:
+    scratch.runner("train", f"run.name={name}", f"trainer.dir={new_folder(scratch, name)}",
+                   "gpu.count=0", "--", "sh", "-c", script)
+    return name
+
+
+def observer_records(scratch: Scratch, files: int) -> list[Word]:
+    script = f"for n in $(seq {files}); do echo $n >sample$n.out; done"
+    run = ended_run(scratch, f"writer{files}", script)
+    assert len(json.loads(scratch.runner("files", "--json", run))["files"]) == files
+    return ["files", run]
+
+
+def event_file(scratch: Scratch, steps: int) -> list[Word]:
+    records = (tfevents.scalar("train/loss", step, 1 / step) for step in range(1, steps + 1))
+    return ["scores", tfevents.write(scratch.dir / f"events{steps}", *records)]
+
+
+def score_file(scratch: Scratch, rows: int) -> list[Word]:
+    """The log has the same steps, so the two must be joined."""
+    script = (f"seq -f 'step %.0f loss 0.5' {rows}; "
+              f"(echo step,loss,val_loss; seq -f %.0f,0.51,0.62 {rows}) >metrics.csv")
+    run = ended_run(scratch, f"table{rows}", script)
+    assert json.loads(scratch.runner("scores", "--json", run))["last_loss"] == 0.51
+    return ["scores", "--csv", run]
+
+
+def project(scratch: Scratch, name: str, files: int) -> Path:
+    folder = new_folder(scratch, name)
+    scratch.run("git", "init", "--quiet", folder)
+    for n in range(files):
+        (folder / f"module{n}.py").write_text(f"width = {n}\n")
+    return folder
+
+
+def dry_run(folder: Path) -> list[Word]:
+    return ["train", "--dry-run", "gpu.count=0", f"trainer.dir={folder}", "--", "true"]
+
+
+def snapshot(scratch: Scratch, files: int) -> list[Word]:
+    return dry_run(project(scratch, f"project{files}", files))
+
+
+def ignore_file(scratch: Scratch, rules: int) -> list[Word]:
+    folder = project(scratch, f"ignoring{rules}", 300)
+    (folder / ".gitignore").write_text("".join(f"*draft{n}*\n" for n in range(rules)))
+    return dry_run(folder)
+
+
+def git_index(scratch: Scratch, paths: int) -> list[Word]:
+    """It is read to see whether an ignored file is tracked."""
+    folder = project(scratch, f"tracking{paths}", 300)
+    (folder / ".gitignore").write_text("module1*\n")
+    entries = "".join(f"100644 {'1' * 40}\tlib/{n:07}.py\n" for n in range(paths))
+    subprocess.run(["git", "update-index", "--index-info"], cwd=folder, input=entries, text=True,
+                   check=True)
+    return dry_run(folder)
+
+
+def profile_samples(scratch: Scratch, rows: int) -> list[Word]:
+    run = ended_run(scratch, f"sampled{rows}", "echo step 1 loss 0.5")
+    status = json.loads(scratch.runner("status", "--json", run))["runs"][0]
+    gpus = [{"index": n, "busy": 90} for n in range(8)]
+    records = (json.dumps({"e": "activity", "t": status["started"] + n, "seconds": 1, "gpus": gpus})
+               for n in range(rows))
+    lines = (f"{zlib.crc32(record.encode()):08x} {record}\n" for record in records)
+    Path(status["dir"], "attempts/1/node-0/activity.1").write_text("".join(lines))
+    return ["profile", run]
+
+
+def sysfs(scratch: Scratch, processes: int) -> list[Word]:
+    """Gives a script that starts runner in a mount namespace with those files."""
+    box = Box(new_folder(scratch, f"amd{processes}"))
+    host = Amd(box, two_groups())
+    for n in range(processes):
+        host.occupy(n % 8, pid=4_200_000 + n)
+    return [box.program, "gpus"]
+
+
 INPUTS = [
     Input("keys in a properties file", 10_000, properties),
     Input("keys in a libconfig group", 10_000, libconfig),
@@ -120,19 +213,28 @@ INPUTS = [
     Input("lines of topology text", 35_000, topology),
     Input("values of a swept key, by 10 seeds", 1_000, sweep),
     Input("jobs in a scheduler's answer", 50_000, scheduler_output),
+    Input("files in the observer's record", 1_000, observer_records),
+    Input("records in an event file", 10_000, event_file),
+    Input("rows of a run's score file", 10_000, score_file),
+    Input("files in a snapshot", 1_000, snapshot),
+    Input("rules in an ignore file", 1_000, ignore_file),
+    Input("paths in git's index", 20_000, git_index),
+    Input("samples of a profile", 1_000, profile_samples),
+    Input("processes of AMD cards in sysfs", 50, sysfs, program="/bin/sh"),
 ]
 
 
-def cost(scratch: Scratch, args: list[Word]) -> tuple[float, float]:
+def cost(scratch: Scratch, case: Input, size: int) -> tuple[float, float]:
     """Seconds of CPU and MiB at the peak, the least of a few rounds."""
-    rounds = [scratch.run(sys.executable, "-S", "-c", USAGE, RUNNER, *args).split()
+    args = case.prepare(scratch, size)
+    rounds = [scratch.run(sys.executable, "-S", "-c", USAGE, case.program, *args).split()
               for _ in range(ROUNDS)]
     return min(float(seconds) for seconds, _ in rounds), min(float(peak) for _, peak in rounds)
 
 
 def growth(scratch: Scratch, case: Input) -> Result:
-    seconds, peak = cost(scratch, case.prepare(scratch, case.size))
-    more_seconds, higher_peak = cost(scratch, case.prepare(scratch, 10 * case.size))
+    seconds, peak = cost(scratch, case, case.size)
+    more_seconds, higher_peak = cost(scratch, case, 10 * case.size)
     slower, larger = more_seconds / seconds, higher_peak / peak
     return Result(f"{case.size:,} and {10 * case.size:,} {case.what}",
                   f"linear: at most {MOST_GROWTH}x",

@@ -312,3 +312,29 @@ def test_a_variable_that_has_been_unquoted_already_stays_whole(box):
     assert (shown["env.A"], shown["env.B"]) == ('"a" # b ', "'b'")
     box.write("b.properties", box.run("config", "--raw", "a.cfg").stdout)
     assert values(box, "b.properties")["env.A"] == shown["env.A"]
+
+
+@pytest.mark.parametrize("key", ["run.tags", "run.after", "code.exclude", "code.include",
+                                 "gpu.model", "remote.pool"])
+def test_a_list_is_read_as_people_write_one(box, key):
+    for typed in ("a,b", '"a, b"', '"a", "b"', "[a, b]", "['a', 'b',] # two", "a; b", "“a”, “b”"):
+        box.write("a.properties", f"{key} = {typed}\n")
+        assert values(box, "a.properties")[key] == "a, b", typed
+
+
+@pytest.mark.parametrize("typed, read", [("[Bb]uild, *.[oa]", "[Bb]uild, *.[oa]"),
+                                         ('["*.[oa]", "my data/"]', "*.[oa], my data/")])
+def test_a_glob_keeps_its_own_brackets(box, typed, read):
+    assert values(box, f"code.exclude={typed}")["code.exclude"] == read
+
+
+@pytest.mark.parametrize("typed, warned", [("a.py b.py", True), ('"my data/", b', False),
+                                           ("a.py, b.py # not these", False)])
+def test_globs_without_a_comma_between_them_are_pointed_out(box, typed, warned):
+    shown = box.run("train", "--dry-run", "gpu.count=0", f"code.exclude={typed}", "--", "true")
+    assert ("is one glob" in shown.stderr) == warned
+
+
+def test_a_note_or_tag_may_name_a_number(box):
+    read = values(box, "run.note=fix #12 again # for now", "run.tags=#12, base")
+    assert (read["run.note"], read["run.tags"]) == ("fix #12 again", "#12, base")

@@ -35,6 +35,8 @@ WRITERS = {
     "csv from 0": "e or add('m.csv', 'epoch,loss,val_acc'); add('m.csv', e, LOSS[e], ACC[e])",
     "json lines": "add('log.txt', json.dumps(dict(epoch=e + 1, train_loss=LOSS[e], "
                   "val_acc=ACC[e])))",
+    "json lines after a BOM": "add('m.jsonl', chr(0xFEFF) * (e == 0) + json.dumps(dict("
+                              "epoch=e + 1, train_loss=LOSS[e], val_acc=ACC[e])))",
     "two tables": "e or (add('train.csv', 'epoch,loss'), add('val.csv', 'epoch,acc')); "
                   "add('train.csv', e + 1, LOSS[e]); add('val.csv', e + 1, ACC[e])",
     "events by epoch": "board(e, train_loss=LOSS[e], val_acc=ACC[e])",
@@ -93,9 +95,11 @@ def test_other_tables_are_not_taken_for_scores(box):
         add("earlier.csv", 2, 0.01, 0.99)
         add("config.json", json.dumps(dict(epoch=4, loss=0.01)))
         add("by_sample.csv", "epoch,id,loss")
+        add("for_excel.csv", chr(0xFEFF) + "id,epoch,loss")
         add("unnamed_samples.csv", "epoch,loss,val_acc")
         for sample in range(30):
             add("by_sample.csv", sample, sample, 0.01)
+            add("for_excel.csv", sample, sample, 0.01)
             add("unnamed_samples.csv", 4, 0.01 * sample, 0.99)
             add("data.jsonl", json.dumps(dict(score=0.1 * sample)))
         """))
