@@ -94,5 +94,6 @@ const json_t *caller_provenance(void) {
 }
 
 void caller_set_provenance(const json_t *git) {
+    json_decref(provenance);
     provenance = git ? json_pack("{so}", "git", json_deep_copy(git)) : NULL;
 }

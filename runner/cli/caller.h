@@ -23,6 +23,7 @@ void caller_mark(int fd, json_t *place);
 /* What follows on `fd` is shown only once this command has ended. */
 void caller_hold(int fd);
 
-/* What the manifest of a new run gets from the machine that sent its code; may be NULL. */
+/* What the manifest of a new run gets from the machine or the run that its code came from; may be
+ * NULL. */
 const json_t *caller_provenance(void);
 void caller_set_provenance(const json_t *git);

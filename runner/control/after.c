@@ -1,7 +1,7 @@
 #include "control/after.h"
 
 #include "base/str.h"
-#include "catalog/survey.h"
+#include "control/given.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -99,21 +99,10 @@ static bool uses(const settings *s, const char *placeholder) {
     return false;
 }
 
-static const catalog_entry *choose(const catalog *c, size_t which) {
-    const catalog_entry *best = catalog_best(c);
-    return which == GIVEN_BEST && (best || catalog_count_listed(c) > 1) ? best : catalog_latest(c);
-}
-
-static bool give(const run *from, const catalog *c, size_t which, const char *id,
-                 given_checkpoint *given, errinfo *err) {
-    const catalog_entry *entry = choose(c, which);
-    if (!entry)
-        return error_fail(err, "%s has no value, as %s", placeholders[which],
-                          catalog_latest(c)
-                              ? "no score tells which checkpoint is best; ${after.checkpoint} is "
-                                "the last"
-                              : "that run left no checkpoint");
-    *given = (given_checkpoint){catalog_location(c, entry), entry->shape.stamp};
+static bool give(const run *from, size_t which, const char *id, given_checkpoint *given,
+                 errinfo *err) {
+    if (!given_choose(from, which, given, err))
+        return error_wrap(err, "%s has no value", placeholders[which]);
     AUTO_FREE char *hold = str_format("%s@%016" PRIx64, id, (uint64_t)given->stamp);
     return add_hold(from->id, hold, err);
 }
@@ -122,15 +111,13 @@ static bool give(const run *from, const catalog *c, size_t which, const char *id
 static json_t *make_link(const run *r, const settings *s, const char *first, errinfo *err) {
     AUTO(run_link_free) run_link link = {.runs = str_dup(settings_text(s, AFTER_KEY))};
     AUTO_RUN from = {0};
-    AUTO_CATALOG c = {0};
     for (size_t i = 0; i < GIVEN_COUNT; i++) {
         if (!uses(s, placeholders[i]))
             continue;
-        if (!from.id &&
-            !(run_find_training(&from, first, err) && catalog_read_current(&from, &c, err)))
+        if (!from.id && !run_find_training(&from, first, err))
             return NULL;
         str_replace(&link.source, from.id);
-        if (!give(&from, &c, i, r->id, &link.given[i], err))
+        if (!give(&from, i, r->id, &link.given[i], err))
             return NULL;
     }
     return events_after(&link);
@@ -201,52 +188,6 @@ after_verdict after_poll(after_watch *watch, const run *r, const settings *s, js
     return AFTER_NEVER;
 }
 
-/* Where its run, or checkpoint.existing = archive in a later one, may have put it. */
-static void list_hiding_places(const catalog *c, const catalog_entry *entry, strvec *paths) {
-    AUTO_FREE char *shelf = path_join(entry->dir, ".runner");
-    AUTO_STRVEC names = {0};
-    strvec_adopt(paths, catalog_path_at(c, entry, PLACE_ORIGINAL));
-    strvec_adopt(paths, catalog_path_at(c, entry, PLACE_ASIDE));
-    strvec_adopt(paths, catalog_copy_path(c, entry));
-    file_list(shelf, &names, NULL);
-    for (size_t i = 0; i < names.count; i++)
-        if (str_starts_with(names.items[i], "before-"))
-            strvec_addf(paths, "%s/%s/%s", shelf, names.items[i], entry->name);
-}
-
-static bool find_again(const char *source, given_checkpoint *given) {
-    AUTO_RUN from = {0};
-    AUTO_CATALOG c = {0};
-    AUTO_STRVEC paths = {0};
-    if (source && run_open(&from, source, NULL))
-        catalog_read(&from, &c);
-    for (size_t i = 0; i < c.count; i++)
-        if (c.entries[i].shape.stamp == given->stamp)
-            list_hiding_places(&c, &c.entries[i], &paths);
-    for (size_t i = 0; i < paths.count; i++) {
-        if (checkpoint_is_unchanged(paths.items[i], given->stamp)) {
-            str_replace(&given->path, paths.items[i]);
-            return true;
-        }
-    }
-    return false;
-}
-
-bool after_relocate(const run *r, json_t **event, errinfo *err) {
-    AUTO_JSON *before = events_after(&r->state.after);
-    AUTO(run_link_free) run_link link = run_link_from_event(before);
-    bool has_moved = false;
-    for (given_checkpoint *given = link.given; given < link.given + GIVEN_COUNT; given++) {
-        if (!given->path || checkpoint_is_unchanged(given->path, given->stamp))
-            continue;
-        if (!find_again(link.source, given))
-            return error_fail(err, "%s no longer holds what %s saved", given->path, link.source);
-        has_moved = true;
-    }
-    *event = has_moved ? events_after(&link) : NULL;
-    return true;
-}
-
 static char *follower_of(const char *hold) {
     return str_ndup(hold, strcspn(hold, "@"));
 }
@@ -262,6 +203,20 @@ void after_list_holds(const char *run_dir, strvec *holds) {
         if (file_exists(dir))
             strvec_add(holds, names.items[i]);
     }
+}
+
+bool after_has_company(const run *r) {
+    const char *runs = r->state.after.runs;
+    AUTO_FREE char *first = str_ndup(runs, strcspn(runs, ","));
+    AUTO_FREE char *dir = store_run_dir(first);
+    AUTO_STRVEC holds = {0};
+    after_list_holds(dir, &holds);
+    for (size_t i = 0; i < holds.count; i++) {
+        AUTO_FREE char *follower = follower_of(holds.items[i]);
+        if (!str_equal(follower, r->id))
+            return true;
+    }
+    return false;
 }
 
 bool after_holds_have(const strvec *holds, int64_t stamp) {

@@ -26,9 +26,9 @@ typedef enum { AFTER_WAITS, AFTER_NEVER, AFTER_NOW } after_verdict;
 /* Cheap enough for every turn. With AFTER_NOW, *event is for the owner to record; otherwise
  * watch->why explains. */
 after_verdict after_poll(after_watch *watch, const run *r, const settings *s, json_t **event);
-/* Looks for the checkpoints that the run was given, which may have been put away since. Fails if
- * one is lost. *event is set if one has moved. */
-bool after_relocate(const run *r, json_t **event, errinfo *err);
+/* For a run that has been let go: whether another follows the first of those that it waited for. A
+ * trial's sweep does. */
+bool after_has_company(const run *r);
 
 /* Fails while a run that has not ended needs that one. */
 bool after_check_removal(const char *id, errinfo *err);

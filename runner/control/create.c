@@ -96,8 +96,9 @@ static bool fill_folder(settings *s, const attempt_spec *spec, const char *id, j
     run_describe(s, id, manifest);
     jsonx_set(manifest, "code_is_new", json_boolean(!has_earlier_code));
     /* Today's commit says nothing of code that was kept earlier. */
+    bool is_earlier = has_earlier_code && settings_text(s, CODE_KEY);
     if (!json_object_get(manifest, "git"))
-        jsonx_set(manifest, "git", has_earlier_code ? json_null() : provenance_git(spec->dir));
+        jsonx_set(manifest, "git", is_earlier ? json_null() : provenance_git(spec->dir));
     jsonx_set(manifest, "warnings", jsonx_texts(&warnings));
     /* While a sweep starts its trials, it stays what a command without RUN means. */
     bool is_trial = json_object_get(manifest, "sweep");

@@ -1,5 +1,6 @@
 #include "control/rerun.h"
 
+#include "base/str.h"
 #include "control/code.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -47,4 +48,16 @@ settings *rerun_settings(const run *r, const rerun_changes *changes, strvec *war
     if (ok && !changes->new_code && !settings_text(s, CODE_KEY))
         strvec_addf(warnings, "%s has kept no code, so the files are taken as they are now", r->id);
     return ok ? TAKE(s) : NULL;
+}
+
+json_t *rerun_git(const run *r, const settings *s) {
+    const char *code = settings_text(s, CODE_KEY);
+    const json_t *first = json_object_get(r->manifest, "git");
+    if (!code || !settings_flag(s, "code.freeze") || !json_is_object(first))
+        return NULL;
+    json_t *git = json_deep_copy(first);
+    /* `resume` has taken newer code. */
+    if (!str_equal(code, jsonx_word(r->manifest, "code")))
+        jsonx_set(git, "modified", json_true());
+    return git;
 }

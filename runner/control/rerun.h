@@ -14,3 +14,6 @@ typedef struct {
  * run, this makes the project's folder anew if only that is gone. */
 settings *rerun_settings(const run *r, const rerun_changes *changes, strvec *warnings,
                          errinfo *err);
+/* The commit that the code in those settings came from, as provenance_git gives it; NULL if that is
+ * not the run's. */
+json_t *rerun_git(const run *r, const settings *s);

@@ -2,8 +2,8 @@
  * otherwise, or with trainer.workspace = own, in a mirror. */
 #include "control/code.h"
 #include "base/str.h"
-#include "base/units.h"
 #include "base/workspace.h"
+#include "control/edits.h"
 #include "launch/setup.h"
 #include "os/clock.h"
 #include "os/disk.h"
@@ -20,8 +20,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* About as long as a trainer takes to read its code. */
-enum { STARTUP_SECONDS = 20 };
 /* An attempt of fewer seconds than this is over before anyone has edited anything. */
 static const double QUICKEST_EDIT = 0.25;
 /* Syncing takes at most this long at a time, and about a fiftieth of all the time. */
@@ -32,9 +30,10 @@ typedef struct {
     worker work;
     mirror mirror; /* of the attempt; no prefix if it has none */
     mirror_sync *sync;
-    double next_sync;  /* clock_steady */
-    double live_since; /* Unix time at which the project was found unchanged, or 0 */
-    bool is_handing_back, has_waited;
+    double next_sync; /* clock_steady */
+    bool has_looked;  /* for edits, at the end of the attempt's start-up */
+    strvec admitted;  /* the warnings of the last worker, which the next may repeat */
+    bool is_settling, has_waited;
 } code_duty;
 
 static const char *run_dir(const code_duty *d) {
@@ -85,14 +84,17 @@ static json_t *answer_of(bool ok, const errinfo *err, const strvec *warnings, co
     return answer;
 }
 
-static void pass_on(supervisor *sup, const json_t *answer) {
+static void pass_on(code_duty *d, supervisor *sup, const json_t *answer) {
     AUTO_STRVEC warnings = {0};
     AUTO_FREE char *note = jsonx_dup_text(answer, "note");
     jsonx_get_texts(answer, "warnings", &warnings);
     if (note)
         supervisor_note(sup, NOTE_INFO, "%s", note);
     for (size_t i = 0; i < warnings.count; i++)
-        supervisor_note(sup, NOTE_WARNING, "%s", warnings.items[i]);
+        if (!strvec_contains(&d->admitted, warnings.items[i]))
+            supervisor_note(sup, NOTE_WARNING, "%s", warnings.items[i]);
+    strvec_free(&d->admitted);
+    strvec_extend(&d->admitted, &warnings);
 }
 
 /* Sorts the files that differ from the snapshot into edits and what runs wrote. */
@@ -225,29 +227,16 @@ static json_t *hand_back_in_worker(void *self) {
 }
 
 /* An attempt that runs in the project reads its code only after it has started. */
-static json_t *find_early_edits(void *self) {
+static json_t *find_live_edits(void *self) {
     const code_duty *d = self;
-    AUTO_FREE char *dir = settings_path(supervisor_resolved(d->sup), "trainer.dir");
-    AUTO_RUN_CODE code = {0};
-    AUTO_STRVEC changed = {0};
-    AUTO_STRVEC edits = {0};
     AUTO_STRVEC warnings = {0};
-    if (code_load(supervisor_resolved(d->sup), dir, &code, NULL))
-        snapshot_list_changed(&code.files, code.root, &changed);
-    for (size_t i = 0; i < changed.count; i++)
-        if (kind_of_file(changed.items[i]) == KIND_SOURCE)
-            strvec_add(&edits, changed.items[i]);
-    AUTO_FREE char *names = code_name_files(&edits);
-    if (edits.count)
-        strvec_addf(&warnings,
-                    "%s changed within %s of the trainer's start in the project, so it may have "
-                    "read either version",
-                    names, units_duration(ceil(clock_now() - d->live_since)).text);
-    return answer_of(true, NULL, &warnings, NULL);
+    AUTO_FREE char *note = NULL;
+    edits_admit(supervisor_run(d->sup), supervisor_resolved(d->sup), &warnings, &note);
+    return answer_of(true, NULL, &warnings, note);
 }
 
 /* Its snapshot was taken a moment ago, by a command that is still waiting for it to start. An edit
- * since then is one in the trainer's start-up, which find_early_edits reports. */
+ * since then is one in the trainer's start-up, which find_live_edits reports. */
 static bool is_just_made(const code_duty *d) {
     const run *r = supervisor_run(d->sup);
     return jsonx_get_flag(r->manifest, "code_is_new") && supervisor_number(d->sup) == 1 &&
@@ -265,19 +254,16 @@ static bool prepare(void *self, supervisor *sup) {
     if (holds_image(d) && !worker_is_busy(&d->work))
         return true;
     if (!needs_mirror && !worker_is_busy(&d->work) &&
-        (!settings_text(resolved, CODE_KEY) || is_just_made(d))) {
-        d->live_since = settings_text(resolved, CODE_KEY) ? clock_now() : 0;
+        (!settings_text(resolved, CODE_KEY) || is_just_made(d)))
         return true;
-    }
     if (worker_is_busy(&d->work) ? !worker_collect(&d->work, &answer)
                                  : worker_start(&d->work, prepare_in_worker, d, &err))
         return false;
-    pass_on(sup, answer);
+    pass_on(d, sup, answer);
     AUTO_FREE char *error = jsonx_dup_text(answer, "error");
     if (!answer || error || !take_up_mirror(d, &err))
         supervisor_end(sup, RUN_FAILED, jsonx_get_flag(answer, "disk_full") ? "disk_full" : NULL,
                        error ? error : err.text);
-    d->live_since = d->mirror.prefix ? 0 : clock_now();
     return true;
 }
 
@@ -313,14 +299,15 @@ static void sync_fully(void *self, supervisor *sup) {
 
 /* By now checkpoint.dir and trainer.configFile are in the project, and need their links. */
 static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
+    code_duty *d = self;
     (void)resolved, (void)err;
+    d->has_looked = false;
     sync_fully(self, sup);
     return true;
 }
 
-static void check_early_edits(code_duty *d) {
-    worker_start(&d->work, find_early_edits, d, NULL);
-    d->live_since = 0;
+static bool runs_live_code(const code_duty *d) {
+    return !d->mirror.prefix && settings_text(supervisor_resolved(d->sup), CODE_KEY);
 }
 
 static void tick(void *self, supervisor *sup) {
@@ -329,10 +316,14 @@ static void tick(void *self, supervisor *sup) {
     d->has_waited |= supervisor_state(sup)->reason != NULL;
     if (supervisor_phase_of(sup) != PHASE_RUN)
         return;
-    if (d->live_since && clock_now() - d->live_since > STARTUP_SECONDS)
-        check_early_edits(d);
+    const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
+    if (!d->has_looked && runs_live_code(d) &&
+        clock_now() - last->started > EDITS_STARTUP_SECONDS) {
+        worker_start(&d->work, find_live_edits, d, NULL);
+        d->has_looked = true;
+    }
     if (worker_collect(&d->work, &answer))
-        pass_on(sup, answer);
+        pass_on(d, sup, answer);
     double began = clock_steady();
     if (!d->sync || began < d->next_sync)
         return;
@@ -347,17 +338,19 @@ static bool settle(void *self, supervisor *sup) {
     const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
     if (may_hold_image(d))
         return true;
-    if (last->ended.value - last->started < QUICKEST_EDIT)
-        d->live_since = 0;
-    if (d->live_since)
-        check_early_edits(d);
-    else if (d->mirror.prefix && !d->is_handing_back)
-        worker_start(&d->work, hand_back_in_worker, d, NULL);
-    d->is_handing_back = true;
+    if (!d->is_settling) {
+        worker_cancel(&d->work);
+        if (d->mirror.prefix)
+            worker_start(&d->work, hand_back_in_worker, d, NULL);
+        else if (runs_live_code(d) && last->ended.value - last->started >= QUICKEST_EDIT &&
+                 !supervisor_has_given_up(sup))
+            worker_start(&d->work, find_live_edits, d, NULL);
+    }
+    d->is_settling = true;
     if (worker_is_busy(&d->work) && !worker_collect(&d->work, &answer))
         return false;
-    pass_on(sup, answer);
-    d->is_handing_back = false;
+    pass_on(d, sup, answer);
+    d->is_settling = false;
     forget_mirror(d);
     return true;
 }
@@ -372,12 +365,11 @@ static void summarise(void *self, const supervisor *sup, run_summary *summary) {
 static void end(void *self, supervisor *sup) {
     code_duty *d = self;
     worker_cancel(&d->work);
-    d->live_since = 0;
-    d->is_handing_back = false;
+    d->is_settling = false;
     if (!code_has_mirror(run_dir(d)) || holds_image(d))
         return;
     AUTO_JSON *answer = hand_back_in_worker(d);
-    pass_on(sup, answer);
+    pass_on(d, sup, answer);
     forget_mirror(d);
 }
 
@@ -386,6 +378,7 @@ static void close_duty(void *self, supervisor *sup) {
     (void)sup;
     worker_cancel(&d->work);
     forget_mirror(d);
+    strvec_free(&d->admitted);
     free(d);
 }
 

@@ -18,15 +18,17 @@ enum { RUNS_SEARCHED_BY_PATH = 200 };
 typedef struct {
     const candidate_query *query;
     candidate_list *list;
-    strvec names;  /* of all checkpoints seen */
-    strvec places; /* the runs that have the wanted name */
-    strvec paths;  /* and where */
+    strvec names;      /* of all checkpoints seen */
+    strvec places;     /* the runs that have the wanted name */
+    strvec paths;      /* and where */
+    char *overwritten; /* a run that was searched, and that another has saved over */
 } search;
 
 static void search_free(search *s) {
     strvec_free(&s->names);
     strvec_free(&s->places);
     strvec_free(&s->paths);
+    free(s->overwritten);
 }
 
 static candidate *add_offer(candidate_list *list, const catalog *c, const char *name, char *path) {
@@ -41,9 +43,9 @@ static void candidate_entry(candidate_list *list, const catalog *c, const catalo
     item->version = str_format("%" PRId64, entry->shape.stamp);
     item->packed = entry->place == PLACE_PACKED;
     bool changed = entry->place == PLACE_ORIGINAL && !catalog_is_at(c, entry, PLACE_ORIGINAL);
-    if (changed && ended && entry->copied) {
-        free(item->path);
-        item->path = catalog_copy_path(c, entry);
+    AUTO_FREE char *copy = catalog_copy_path(c, entry);
+    if (changed && ended && checkpoint_is_unchanged(copy, entry->shape.stamp)) {
+        str_replace(&item->path, copy);
         changed = false;
     }
     /* A live trainer may write a name again. Once it has ended, a change is damage or another run's
@@ -155,6 +157,8 @@ static void search_run(search *s, const run_summary *summary, bool among_several
         catalog_read_current(&r, &c, NULL);
     else
         catalog_read(&r, &c);
+    if (run_state_was_written_over(&r.state))
+        str_replace(&s->overwritten, r.id);
     bool ended = run_status_has_ended(summary->status);
     if (s->query->want == WANT_NAMED)
         search_named(s, &c, ended);
@@ -197,6 +201,11 @@ static void explain(const search *s, const summary_list *runs) {
                        query->name, query->name);
     else if (!list->count && query->want == WANT_NAMED)
         list->empty = candidate_explain_miss(query->name, place, &s->names);
+    else if (!list->count && s->overwritten)
+        list->empty = str_format(
+            "another run has written over the checkpoints of %s\n"
+            "  `runner rerun %s trainer.workspace=own` trains it again in a folder of its own.",
+            s->overwritten, s->overwritten);
     else if (!list->count)
         list->empty = str_format(
             "there is no %s in %s%s",

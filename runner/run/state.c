@@ -1,6 +1,7 @@
 #include "run/state.h"
 
 #include "base/str.h"
+#include "base/workspace.h"
 #include "run/events.h"
 
 #include <inttypes.h>
@@ -371,4 +372,11 @@ void run_state_free(run_state *state) {
     strvec_free(&state->assignments);
     strvec_free(&state->changes);
     *state = (run_state){0};
+}
+
+bool run_state_was_written_over(const run_state *state) {
+    for (size_t i = 0; i < state->note_count; i++)
+        if (state->notes[i].text && str_ends_with(state->notes[i].text, WORKSPACE_CURE))
+            return true;
+    return false;
 }

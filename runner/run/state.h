@@ -117,3 +117,5 @@ size_t attempt_keepers_per_node(const run_attempt *attempt);
 const run_attempt *run_state_last_attempt(const run_state *state);
 /* The last attempt if its exit is not recorded, else NULL. */
 const run_attempt *run_state_open_attempt(const run_state *state);
+/* Whether it has been warned that another run writes over its checkpoints. */
+bool run_state_was_written_over(const run_state *state);

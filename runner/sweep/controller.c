@@ -185,7 +185,6 @@ static bool is_written_off(controller *c) {
 static void controller_free(controller *c) {
     trials_let_go(c);
     summary_free(&c->leader);
-    free(c->last_saved);
     sweep_state_free(&c->state);
     sweep_space_free(&c->space);
     settings_free(&c->settings);

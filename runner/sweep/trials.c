@@ -2,6 +2,8 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "base/workspace.h"
+#include "catalog/catalog.h"
 #include "cluster/batch.h"
 #include "cluster/cluster.h"
 #include "control/control.h"
@@ -54,14 +56,31 @@ static void announce_ending(controller *c, const sweep_trial *trial, const run_s
     controller_record(c, events_note(NOTE_INFO, text.data), false);
 }
 
-static void warn_of_shared_checkpoint(controller *c, const run_summary *s) {
-    if (s->checkpoint && str_equal(s->checkpoint, c->last_saved) && !c->one_at_a_time) {
-        AUTO_FREE char *text = str_format("%s saved to %s, as the trial before did; with "
-                                          "trainer.workspace = own each would keep its model",
-                                          s->id, s->checkpoint);
-        controller_record(c, events_note(NOTE_WARNING, text), false);
-    }
-    str_replace(&c->last_saved, s->checkpoint);
+static bool was_written_over(live_trial *live) {
+    if (!run_status_has_ended(live->summary.status))
+        return live->summary.reason && str_ends_with(live->summary.reason, WORKSPACE_CURE);
+    run_refresh(&live->run);
+    return run_state_was_written_over(&live->run.state);
+}
+
+static bool has_shared_a_name(controller *c, const run_summary *s) {
+    if (!s->checkpoint || catalog_is_own_folder(s->checkpoint, s->id))
+        return false;
+    if (!json_object_get(c->savers, s->checkpoint))
+        json_object_set_new_nocheck(c->savers, s->checkpoint, json_string(s->id));
+    return !str_equal(jsonx_word(c->savers, s->checkpoint), s->id);
+}
+
+/* At the first sign, while the user may still stop the sweep. */
+static void warn_of_shared_checkpoint(controller *c, live_trial *live) {
+    if (c->warned_of_sharing || c->one_at_a_time ||
+        !(has_shared_a_name(c, &live->summary) || was_written_over(live)))
+        return;
+    AUTO_FREE char *text = str_format("%s saves to the same file as another run, so the best "
+                                      "trial's model may be lost; " WORKSPACE_CURE,
+                                      live->run.id);
+    controller_record(c, events_note(NOTE_WARNING, text), false);
+    c->warned_of_sharing = true;
 }
 
 static void close_trial(live_trial *live) {
@@ -129,6 +148,7 @@ static bool was_cut_short(const run_summary *s) {
 void trials_take_up(controller *c) {
     trials_let_go(c);
     c->points = json_object();
+    c->savers = json_object();
     c->position = c->unstarted = c->unstarted_in_a_row = 0;
     c->jobs_allowed = (opt_int){0};
     c->refusal_pause = 0;
@@ -250,6 +270,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
         status_of_run(trial->id, &c->leader);
     if (live->feed && !trial->cut)
         judge(c, live);
+    warn_of_shared_checkpoint(c, live);
     if (!run_status_has_ended(status)) {
         live->interrupted = false;
         pass_orders_on(c, live);
@@ -263,7 +284,6 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
     if (live->interrupted && !trial->cut)
         return true;
     announce_ending(c, trial, &live->summary);
-    warn_of_shared_checkpoint(c, &live->summary);
     controller_record(c, events_settled(trial->id, status, false), false);
     if (c->space.averaged)
         find_leader(c);
@@ -470,4 +490,5 @@ void trials_let_go(controller *c) {
     mem_release(&c->live);
     c->live_count = 0;
     json_decref(TAKE(c->points));
+    json_decref(TAKE(c->savers));
 }

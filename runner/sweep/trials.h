@@ -41,7 +41,8 @@ typedef struct {
     packing packing;
     after_watch after;
     run_summary leader;
-    char *last_saved;   /* the checkpoint of the trial that ended last */
+    json_t *savers; /* by path: the first trial that had a checkpoint there */
+    bool warned_of_sharing;
     double last_change; /* clock_steady */
 } controller;
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.gpus import Gpus
 from support.harness import wait_for
-from support.recovery import Scripted, content
+from support.recovery import Scripted, content, weights
 
 CPU = "gpu.count=0"
 SHOW = ("--", "sh", "-c", 'for f; do tail -c 200 "$f" | xargs echo got; done', "sh",
@@ -95,7 +95,7 @@ def test_a_run_may_follow_another_into_its_folder(box):
     assert box.run("logs").stdout == "got model1.bin\ngot model2.bin\n"
 
 
-def test_a_checkpoint_that_was_written_over_is_not_passed_off(box):
+def test_a_checkpoint_that_is_written_over_while_a_run_queues_is_kept_for_it(box):
     gpus = Gpus(box, 1)
     gpus.occupy(0)
     Scripted(box, "report 1 0.9 0.2; save model1.bin").train()
@@ -103,8 +103,8 @@ def test_a_checkpoint_that_was_written_over_is_not_passed_off(box):
     wait_for(lambda: "GPU" in (box.status(child)["reason"] or ""))
     box.write("out/model1.bin", "another's")
     gpus.vacate(0)
-    box.run("wait", child, expect=1)
-    assert "no longer holds what job-1 saved" in box.status(child)["reason"]
+    box.run("wait", child)
+    assert box.run("logs", child).stdout == "got model1.bin\ngot model1.bin\n"
 
 
 def test_sweeps_wait_and_are_waited_for(box):
@@ -130,3 +130,53 @@ def test_mistakes_in_a_chain_are_named(box):
     assert "itself" in box.run("resume", "true-1", "run.after=true", expect=2).stderr
     box.run("train", CPU, "after.best=mine", "--", "echo", "${after.best}")
     assert box.run("logs").stdout == "mine\n"
+
+
+FIXED = """
+    weights() { printf '\\40\\0\\0\\0\\0\\0\\0\\0{"w":{"data_offsets":[0,200]}}  %-200s' "$1"; }
+    echo ready
+    until [ -e "go-$1" ]; do sleep 0.02; done
+    [ -z "$2" ] || echo "loaded $(tail -c 200 "$2" | xargs) $(cat "${2%/*}/config.json")"
+    mkdir -p "${NAME%/*}"
+    echo shape > "${NAME%/*}/config.json"
+    echo "epoch 1 val_loss 0.5"
+    weights "$1" > "$NAME"
+    [ "$1" != crashing ]
+"""
+
+
+@pytest.mark.parametrize("name", ["./model.safetensors", "out/epoch_1.safetensors"])
+def test_runs_that_save_over_their_parents_file_all_load_the_parents(box, name):
+    box.write("train.sh", FIXED)
+
+    def start(mark, *settings):
+        return box.detach(CPU, f"env.NAME={name}", f"run.name={mark}", *settings, "--", "sh",
+                          "train.sh", mark, "${after.best}" if settings else "")
+
+    def finish(mark, status=0):
+        box.write(f"go-{mark}", "")
+        box.run("wait", mark, expect=status)
+        return [line for line in box.run("logs", mark).stdout.splitlines() if "loaded" in line]
+
+    start("parent")
+    finish("parent")
+    start("first", "run.after=parent")
+    box.wait_log("first-1", "ready")
+    start("crashing", "run.after=parent", "restart.max=1")
+    box.wait_log("crashing-1", "ready")
+    assert finish("first") == ["loaded parent shape"]
+    assert finish("crashing", 1) == ["loaded parent shape"] * 2
+    start("late", "run.after=parent")
+    assert finish("late") == ["loaded parent shape"]
+    box.run("pull", "--best", "--run", "parent", "got/")
+    assert content(box.dir / "got" / Path(name).name) == "parent"
+    assert list(box.dir.glob("**/.runner/parent-1/copies/*"))
+    box.run("rm", "--checkpoints", "parent")
+    assert not list(box.dir.glob("**/.runner/parent-1/copies/*"))
+
+
+def test_what_took_the_parents_name_before_the_chain_was_made_is_not_passed_off(box):
+    Scripted(box, "report 1 0.9 0.2; save model1.bin").train()
+    (box.dir / "out" / "model1.bin").write_bytes(weights("another's"))
+    said = box.run("train", CPU, "run.after=job-1", *SHOW, expect=1).stderr
+    assert "no longer holds what job-1 saved" in said

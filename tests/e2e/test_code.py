@@ -278,12 +278,59 @@ def test_trials_that_save_over_each_other_are_told_the_cure(box):
     assert "trainer.workspace = own" in said
 
 
-def test_an_edit_while_the_trainer_starts_in_the_project_is_admitted(box):
-    box.write("lib.sh", "")
-    run = box.detach(CPU, "--", "sh", "-c", "until sleep 0.3; [ -s lib.sh ]; do :; done")
-    box.write("lib.sh", "NAME=1")
+def test_edits_while_the_trainer_runs_in_the_project_are_admitted(box):
+    for name in ("lib.sh", "reverted.sh", "read.yaml", "unread.yaml", "written.yaml"):
+        box.write(name, "# first\n")
+    run = box.detach(CPU, "--", "sh", "-c", """
+        sleep 0.3; echo ready
+        until [ -e go ]; do sleep 0.02; done
+        sleep 0.05; cat read.yaml > written.yaml""")
+    box.wait_log(run, "ready")
+    for name in ("lib.sh", "reverted.sh", "read.yaml", "unread.yaml"):
+        box.write(name, "# second\n")
+    box.write("reverted.sh", "# first\n")
+    box.write("go", "")
     box.run("wait", run)
-    assert "lib.sh changed within" in box.run("status", run).stdout
+    said = " ".join(box.run("status", run).stdout.split())
+    assert "read.yaml changed while attempt 1 ran in the project, and it read the new" in said
+    assert "lib.sh, reverted.sh changed while attempt 1" in said
+    assert "unread.yaml" not in said and "written.yaml changed" not in said
+
+
+def test_rerun_names_the_commit_of_the_code_that_it_runs(project):
+    def commit(run):
+        return project.status(run)["git"]["commit"]
+    project.run("train", CPU, "--", PYTHON, "train.py")
+    project.run("sweep", CPU, "run.name=many", "sweep.vary.x=1,2", "--", "echo", "${x}")
+    commit_all(project.dir)
+    project.run("rerun", "train-1")
+    project.run("rerun", "--new-code", "train-1")
+    project.run("rerun", "many-1")
+    assert commit("train-1") == commit("train-2") == commit("many-2-1") != commit("train-3")
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.safetensors.tmp"])
+def test_a_file_that_two_trials_had_open_at_once_is_not_passed_off_as_the_winners(box, name):
+    """The winner opens it last, and the loser writes last."""
+    for loss in ("0.25", "0.5"):
+        (box.root / loss).write_bytes(weights(loss))
+    box.write("train.sh", f"""
+        await() {{ until [ -e "../$1" ]; do sleep 0.02; done; }}
+        echo "epoch 1 val_loss $1"
+        [ "$1" = 0.5 ] || await opened
+        exec 3> {name}
+        touch ../opened
+        [ "$1" = 0.25 ] || await written
+        cat "../$1" >&3
+        exec 3>&-
+        touch ../written "../done$1"
+        await done0.5
+        [ "$1" = 0.5 ] || [ -e model.safetensors ] || mv {name} model.safetensors
+    """)
+    said = box.run("sweep", CPU, "sweep.parallel=2", "sweep.vary.x=0.5,0.25", "--", "sh",
+                   "train.sh", "${x}").stderr
+    assert "trainer.workspace=own" in said.splitlines()[0] and "model may be lost" in said
+    assert "workspace" in box.run("pull", "--best", "--run", "train-1", "won/", expect=1).stderr
 
 
 def test_modules_added_later_are_not_picked_up(box, busy):

@@ -1,5 +1,6 @@
 /* `runner rerun`. */
 #include "control/rerun.h"
+#include "cli/caller.h"
 #include "cli/output.h"
 #include "cli/start.h"
 #include "status/find.h"
@@ -17,6 +18,8 @@ static int run_rerun(const cli_args *args) {
     output_warnings(&warnings);
     if (!s)
         return output_error(&err);
+    AUTO_JSON *git = rerun_git(&r, s);
+    caller_set_provenance(git);
     return run_is_sweep(&r) ? start_sweep(s, args) : start_run(s, args);
 }
 

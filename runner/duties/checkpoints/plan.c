@@ -67,19 +67,24 @@ static bool is_prized(const plan *p, const catalog_entry *e) {
     return catalog_same_save(e, p->latest) || catalog_same_save(e, p->best);
 }
 
-static bool is_spared(const plan *p, const catalog_entry *e) {
+static bool is_given_away(const plan *p, const catalog_entry *e) {
     for (const catalog_entry *part = NULL;
          p->holds->count && (part = catalog_next_part(&p->d->catalog, e, part));)
         if (after_holds_have(p->holds, part->shape.stamp))
             return true;
-    return e->spared;
+    return false;
+}
+
+static bool is_spared(const plan *p, const catalog_entry *e) {
+    return e->spared || is_given_away(p, e);
 }
 
 static bool wants_copy(const plan *p, const catalog_entry *e) {
     if (p->is_short || e->is_image || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
     if (p->finished)
-        return p->outlasts && catalog_same_save(e, p->best ? p->best : p->latest);
+        return p->outlasts && (catalog_same_save(e, p->best ? p->best : p->latest) ||
+                               (p->holds->count && catalog_same_save(e, p->latest)));
     bool is_earlier = e->attempt < p->attempt;
     return (!e->numbered && e->attempt > 0) || is_spared(p, e) ||
            (p->guards && catalog_same_save(e, p->latest)) ||
@@ -147,7 +152,7 @@ static ckpt_task task_of(plan *p, const catalog_entry *e) {
     bool keeps_copy =
         e->place == PLACE_GONE ? keeps_sole_copy(p, tally, e) : wants_copy(p, e) || is_last_resort;
     count_in(p, tally, e);
-    if (e->copied && !keeps_copy)
+    if (e->copied && !keeps_copy && !is_given_away(p, e))
         return TASK_DROP_COPY;
     /* A copy might not fit, or come too late. */
     if (p->began_afresh && e->spared && !e->copied && e->place == PLACE_ORIGINAL &&

@@ -1,6 +1,7 @@
 /* Starts surveys when the observer's record or a timer calls for one, and records what they found.
  */
 #include "base/str.h"
+#include "base/workspace.h"
 #include "catalog/survey.h"
 #include "duties/checkpoints/ckpt.h"
 #include "os/clock.h"
@@ -141,9 +142,7 @@ static void warn_of_rival(ckpt_duty *d, const json_t *result) {
         return;
     d->warned_of_rival = true;
     supervisor_note(d->sup, NOTE_ATTENTION,
-                    "%s writes over this run's checkpoints; have each save in ${checkpoint.dir}, "
-                    "or set trainer.workspace = own",
-                    rival);
+                    "%s writes over this run's checkpoints; " WORKSPACE_CURE, rival);
 }
 
 static void take_result(ckpt_duty *d, const json_t *result) {
