@@ -224,9 +224,13 @@ static void admit_unexplained(surveyor *s, const sighting *seen, const checkpoin
     entry->proof = is_only_dated ? prior.proof : PROOF_NONE;
 }
 
-static bool is_unfinished(const catalog_entry *entry) {
-    return entry->kind != KIND_NONE && entry->attempt > 0 && entry->health == HEALTH_WRITING &&
-           !entry->sha256.hex[0];
+/* One that was never finished is still the same save when it has grown, unless it was begun again.
+ */
+static bool has_grown(const surveyor *s, const catalog_entry *entry, const sighting *seen) {
+    bool is_begun_again = seen->seen.any && entry->touched > 0 && seen->form == FORM_FILE &&
+                          seen->seen.began.time != entry->began.time.value;
+    return entry->kind != KIND_NONE && entry->attempt == s->attempt->number &&
+           entry->health == HEALTH_WRITING && !entry->sha256.hex[0] && !is_begun_again;
 }
 
 static void retry_later(surveyor *s, const sighting *seen) {
@@ -261,8 +265,7 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
         admit_replacement(s, seen, &found, *prior);
     } else if (found.kind == KIND_NONE) {
         retry_later(s, seen);
-    } else if (prior && is_unfinished(prior) && prior->attempt == s->attempt->number) {
-        /* One that was never finished is still the same save when it has grown. */
+    } else if (prior && has_grown(s, prior, seen)) {
         prior->place = PLACE_ORIGINAL;
         identify(prior, &found);
         attribute(s, prior, seen);
@@ -439,6 +442,10 @@ void survey_admit(surveyor *s) {
     admit_roots(s, true);
 }
 
+static const timeline_report *first_loss(const surveyor *s) {
+    return s->asked->reports && s->asked->reports->first.trains ? &s->asked->reports->first : NULL;
+}
+
 /* Whether the log had got past the first loss when its save began. */
 static bool follows_training(const timeline_report *first, const catalog_entry *entry) {
     return first->offset.known && entry->began.offset.known && first->stream == entry->began.stream
@@ -446,22 +453,43 @@ static bool follows_training(const timeline_report *first, const catalog_entry *
                : entry->touched > first->earliest;
 }
 
+/* With no score to show when training began, a file was fetched for it if the trainer wrote it once
+ * and read it, and then saved another or did most of its work. */
+static bool is_input_of_silent(const surveyor *s, const catalog_entry *entry, const char *real,
+                               const observed_read *read, bool has_later_save) {
+    const observed_file *file = observe_find(s->asked->seen, real);
+    if (!read || read->last.time < entry->touched || entry->step.known || entry->epoch.known ||
+        (file && file->began_before.attempt))
+        return false;
+    double end = s->attempt->ended.known ? s->attempt->ended.value : clock_now();
+    double before = entry->began.time.value - s->attempt->started;
+    return has_later_save || end - read->last.time > fmax(1, 4 * before);
+}
+
 /* A model or data that the trainer fetched or prepared before it began to train. */
 static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_later_save) {
-    const timeline *reports = s->asked->reports;
-    const timeline_report *first = reports ? &reports->first : NULL;
-    if (!first || !first->trains || entry->touched == 0 || follows_training(first, entry) ||
-        s->scope.pattern || scope_site(&s->scope, entry->path, true).expected ||
-        checkpoint_name_tells_of_training(entry->name) || entry->numbered)
+    const timeline_report *first = first_loss(s);
+    if (entry->touched == 0 || entry->numbered || s->scope.pattern ||
+        (first && follows_training(first, entry)) ||
+        scope_site(&s->scope, entry->path, true).expected ||
+        checkpoint_name_tells_of_training(entry->name))
         return false;
     AUTO_FREE char *real = scope_real(&s->scope, entry->path);
     const observed_read *read = observe_find_read(s->asked->seen, entry->attempt, real);
+    if (!first)
+        return is_input_of_silent(s, entry, real, read, has_later_save);
     /* Output that was held back says nothing of when training began. */
-    bool is_timely = timeline_last(reports)->earliest > first->latest;
+    bool is_timely = timeline_last(s->asked->reports)->earliest > first->latest;
     if (entry->kind == KIND_GUESSED && !checkpoint_name_tells_of_model(entry->name))
         return true;
     return read ? (is_timely || has_later_save) && read->first.time < first->latest
                 : has_later_save;
+}
+
+static bool is_save_after_training(const surveyor *s, const catalog_entry *entry) {
+    if (!catalog_is_listed(entry))
+        return false;
+    return first_loss(s) ? follows_training(first_loss(s), entry) : entry->kind == KIND_CERTAIN;
 }
 
 void survey_dismiss(surveyor *s) {
@@ -482,8 +510,7 @@ void survey_dismiss(surveyor *s) {
             if (is_none)
                 survey_touch(s, entry)->kind = KIND_NONE;
             has_certain |= entry->kind == KIND_CERTAIN && entry->part != PART_STATE;
-            has_later_save |= is_current && catalog_is_listed(entry) && s->asked->reports &&
-                              follows_training(&s->asked->reports->first, entry);
+            has_later_save |= is_current && is_save_after_training(s, entry);
         }
     }
 }

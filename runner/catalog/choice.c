@@ -21,6 +21,18 @@ const catalog_entry *catalog_model_of(const catalog *c, const catalog_entry *mem
     return model;
 }
 
+/* A save stands where its first part does, however late the others come. */
+static bool is_late_part(const catalog *c, const catalog_entry *e) {
+    for (const catalog_entry *part = e; e->save != e->serial && part > c->entries;) {
+        if (catalog_same_save(--part, e) && catalog_is_usable(part) && part->part == e->part &&
+            part->is_export == e->is_export)
+            return true;
+        if (part->serial == e->save)
+            break;
+    }
+    return false;
+}
+
 static const catalog_entry *latest_from(const catalog *c, int64_t first_attempt) {
     const catalog_entry *chosen = NULL;
     int fewest_flaws = INT32_MAX;
@@ -28,7 +40,8 @@ static const catalog_entry *latest_from(const catalog *c, int64_t first_attempt)
         const catalog_entry *e = &c->entries[i - 1];
         int flaws = 8 * (e->is_image != c->prefers_images) + 4 * catalog_has_diverged(e) +
                     2 * e->is_export + (e->part != PART_MODEL);
-        if (catalog_is_usable(e) && e->attempt >= first_attempt && flaws < fewest_flaws) {
+        if (catalog_is_usable(e) && e->attempt >= first_attempt && flaws < fewest_flaws &&
+            !is_late_part(c, e)) {
             chosen = e;
             fewest_flaws = flaws;
         }

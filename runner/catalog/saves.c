@@ -41,6 +41,42 @@ static bool are_neighbours(const surveyor *s, const catalog_entry *a, const cata
            !differ(a->numbers.variant, b->numbers.variant) && !has_report_between(s, a, b);
 }
 
+/* Whether the other was saved with the version of that name which no survey got to see. */
+static bool goes_with_version_before(const surveyor *s, const catalog_entry *entry,
+                                     const catalog_entry *other) {
+    AUTO_FREE char *real = scope_real(&s->scope, entry->path);
+    const observed_file *file = observe_find(s->asked->seen, real);
+    if (!file || file->began_before.attempt != entry->attempt)
+        return false;
+    catalog_entry former = *entry;
+    former.began = (timeline_moment){known_real(file->began_before.time), file->began_before.rank,
+                                     known_int(file->began_before.log_length)};
+    return has_report_between(s, entry, other) && !has_report_between(s, &former, other);
+}
+
+/* For files without a number. */
+static bool were_saved_together(const surveyor *s, const catalog_entry *entry,
+                                const catalog_entry *other) {
+    bool is_rank = entry->numbers.rank.known;
+    bool are_models = entry->part == PART_MODEL && other->part == PART_MODEL;
+    if (are_models && (differ(entry->epoch, other->epoch) || differ(entry->step, other->step)) &&
+        (!is_rank || str_equal(entry->all_ranks, other->all_ranks)))
+        return false;
+    if (is_rank && entry->began.stream != other->began.stream && other->numbers.rank.known)
+        return true;
+    if (goes_with_version_before(s, entry, other))
+        return false;
+    bool is_apart = has_report_between(s, entry, other);
+    if (is_apart && are_models && !is_rank)
+        return false;
+    if (entry->touched > 0 && !is_apart &&
+        (!are_models || (entry->began.stream == other->began.stream &&
+                         entry->began.offset.value == other->began.offset.value)))
+        return true;
+    double began = entry->began.time.known ? entry->began.time.value : entry->shape.modified;
+    return fabs(began - other->shape.modified) < LONGEST_PAUSE;
+}
+
 static bool may_share_save(const surveyor *s, const catalog_entry *entry,
                            const catalog_entry *other) {
     const checkpoint_numbers *a = &entry->numbers, *b = &other->numbers;
@@ -48,28 +84,24 @@ static bool may_share_save(const surveyor *s, const catalog_entry *entry,
         other->kind == KIND_NONE || entry->attempt != other->attempt ||
         (!str_equal(entry->line, other->line) && !are_neighbours(s, entry, other)))
         return false;
-    if (a->number.known)
-        return !(a->step.known && !b->step.known && b->epoch.known) &&
-               !(b->step.known && !a->step.known && a->epoch.known);
-    if (entry->part == PART_MODEL && other->part == PART_MODEL && !a->rank.known &&
-        (differ(entry->epoch, other->epoch) || differ(entry->step, other->step) ||
-         has_report_between(s, entry, other)))
-        return false;
-    if (entry->began.offset.known && other->began.offset.known &&
-        entry->began.stream == other->began.stream &&
-        entry->began.offset.value == other->began.offset.value)
-        return true;
-    double began = entry->began.time.known ? entry->began.time.value : entry->shape.modified;
-    return fabs(began - other->shape.modified) < LONGEST_PAUSE;
+    if (!a->number.known)
+        return were_saved_together(s, entry, other);
+    return !(a->step.known && !b->step.known && b->epoch.known) &&
+           !(b->step.known && !a->step.known && a->epoch.known);
+}
+
+static bool leads_others(const catalog *c, const catalog_entry *entry) {
+    return entry->save == entry->serial && catalog_next_part(c, entry, entry);
 }
 
 static int64_t save_of(const surveyor *s, const catalog_entry *entry) {
     const catalog *c = s->catalog;
     const catalog_entry *before = forerunner(c, entry);
     int64_t taken = before && before->attempt == entry->attempt ? before->save : 0;
-    /* Without a number only the order tells: what began the last save begins this one. */
+    /* Without a number only the order tells: what began the last save of several begins this one.
+     */
     if (!entry->numbers.number.known && !entry->numbers.rank.known && taken &&
-        taken == before->serial)
+        leads_others(c, before))
         return entry->serial;
     for (const catalog_entry *e = entry; e > c->entries && entry - e < CATALOG_SAVE_SPAN;) {
         /* One whose record came late has a serial above those that follow it. */
@@ -144,9 +176,19 @@ static json_t *series_in_save(const catalog *c, const catalog_entry *member) {
     return found;
 }
 
-/* A part of the save before that this one has no like of; one of a rank if there is such. */
+/* The forerunner in the last save that lacks nothing, or in the attempt's first; NULL if there is
+ * none. */
+static const catalog_entry *whole_forerunner(const catalog *c, const catalog_entry *member) {
+    const catalog_entry *before = forerunner(c, member), *earlier;
+    while (before && (before->held || (before->place == PLACE_GONE && before->numbered)) &&
+           (earlier = forerunner(c, before)) && earlier->attempt == member->attempt)
+        before = earlier;
+    return before;
+}
+
+/* A part of that save that this one has no like of; one of a rank if there is such. */
 static const catalog_entry *missing_part(const catalog *c, const catalog_entry *member) {
-    const catalog_entry *before = forerunner(c, member), *missing = NULL;
+    const catalog_entry *before = whole_forerunner(c, member), *missing = NULL;
     AUTO_JSON *present = before ? series_in_save(c, member) : NULL;
     for (const catalog_entry *e = NULL; before && (e = catalog_next_part(c, before, e));)
         if (!json_object_get(present, e->series) && (!missing || e->numbers.rank.known))
@@ -188,27 +230,41 @@ static bool lacks_a_rank(const surveyor *s, const catalog_entry *member) {
     return false;
 }
 
+/* Whether its like has been written since that save began, so that its writer is only behind. */
+static bool runs_behind(const catalog *c, const catalog_entry *missing,
+                        const catalog_entry *member) {
+    for (const catalog_entry *e = member; e < c->entries + c->count; e++)
+        if (str_equal(e->series, missing->series) && e->numbers.number.known &&
+            e->numbers.number.value < member->numbers.number.value)
+            return true;
+    return false;
+}
+
 /* A trainer that has gone on may have meant to leave a part out: an optimizer that it saves less
  * often, or ranks that it no longer has. Not if the last two saves had it. */
 static bool was_meant(const surveyor *s, const catalog_entry *member, const catalog_entry *missing,
                       writer_fate fate) {
+    const catalog *c = s->catalog;
     bool followed = survey_follower(s, member) != NULL;
     bool is_last = fate == WRITER_FINISHED && !followed;
-    if (!followed && !is_last && !survey_is_outlived(s, member))
-        return false;
+    bool has_gone_on = followed || is_last || survey_is_outlived(s, member);
     if (missing->attempt != member->attempt)
-        return true;
-    if (missing->numbers.rank.known)
+        return has_gone_on;
+    if (!member->numbers.number.known && !missing->numbers.rank.known)
+        return has_gone_on;
+    if ((!followed && !is_last) || runs_behind(c, missing, member))
         return false;
-    const catalog_entry *before = forerunner(s->catalog, member);
-    const catalog_entry *earlier = before ? forerunner(s->catalog, before) : NULL;
-    return is_last || !member->numbers.number.known ||
-           !catalog_same_save(earlier, forerunner(s->catalog, missing));
+    const catalog_entry *before = forerunner(c, member);
+    if (!catalog_same_save(before, missing))
+        return true;
+    return !missing->numbers.rank.known &&
+           (is_last || !catalog_same_save(forerunner(c, before), forerunner(c, missing)));
 }
 
 typedef struct {
     checkpoint_health health;
     char *reason;
+    bool is_growing; /* a part of it is being written */
 } save_verdict;
 
 static save_verdict verdict_on(const surveyor *s, const catalog_entry *member) {
@@ -218,24 +274,26 @@ static save_verdict verdict_on(const surveyor *s, const catalog_entry *member) {
         if (e->held || e->place == PLACE_GONE)
             continue;
         if (e->health == HEALTH_BROKEN || e->health == HEALTH_SUSPECT)
-            return (save_verdict){HEALTH_SUSPECT, str_format("%s, of the same save, is not whole",
-                                                             path_name(e->name))};
+            return (save_verdict){
+                HEALTH_SUSPECT,
+                .reason = str_format("%s, of the same save, is not whole", path_name(e->name))};
         is_being_written |= e->health == HEALTH_WRITING;
     }
     if (is_being_written)
-        return (save_verdict){HEALTH_WRITING, NULL};
+        return (save_verdict){HEALTH_WRITING, .is_growing = true};
     const catalog_entry *missing = missing_part(c, member);
     bool has_gaps = lacks_a_rank(s, member);
     if (!missing && !has_gaps)
-        return (save_verdict){HEALTH_GOOD, NULL};
+        return (save_verdict){.health = HEALTH_GOOD};
     writer_fate fate = survey_fate_of(s, member);
     if (!has_gaps && was_meant(s, member, missing, fate))
-        return (save_verdict){HEALTH_GOOD, NULL};
+        return (save_verdict){.health = HEALTH_GOOD};
     if ((fate == WRITER_ALIVE || fate == WRITER_DYING) && !survey_follower(s, member))
-        return (save_verdict){HEALTH_WRITING, NULL};
-    return (save_verdict){HEALTH_SUSPECT, has_gaps ? str_dup("its save lacks a rank's file")
-                                                   : str_format("its save has no part like %s",
-                                                                path_name(missing->name))};
+        return (save_verdict){.health = HEALTH_WRITING};
+    return (save_verdict){HEALTH_SUSPECT, .reason = has_gaps
+                                                        ? str_dup("its save lacks a rank's file")
+                                                        : str_format("its save has no part like %s",
+                                                                     path_name(missing->name))};
 }
 
 static void judge_save(surveyor *s, const catalog_entry *member) {
@@ -243,7 +301,7 @@ static void judge_save(surveyor *s, const catalog_entry *member) {
     for (catalog_entry *e = NULL; (e = catalog_next_part(s->catalog, member, e));) {
         /* A part that is merely late takes back nothing that was said of the others. */
         if ((e->health != HEALTH_GOOD && !e->held) || e->place == PLACE_GONE ||
-            (verdict.health == HEALTH_WRITING && !e->held && !survey_due(s, e)))
+            (verdict.is_growing && !e->held && !survey_due(s, e)))
             continue;
         survey_touch(s, e)->health = verdict.health;
         e->held = verdict.health != HEALTH_GOOD;
@@ -252,11 +310,28 @@ static void judge_save(surveyor *s, const catalog_entry *member) {
     free(verdict.reason);
 }
 
+/* A part that comes late also shows what the saves after its own should have. */
+static size_t first_to_judge_again(const surveyor *s) {
+    const catalog *c = s->catalog;
+    size_t first = c->count;
+    for (size_t i = 0; s->asked->moment != SURVEY_LATER && i < c->count; i++) {
+        const catalog_entry *entry = &c->entries[i];
+        if (entry->kind == KIND_NONE || entry->save == entry->serial || !survey_due(s, entry) ||
+            entry->attempt != s->attempt->number)
+            continue;
+        size_t start = (size_t)(catalog_next_part(c, entry, NULL) - c->entries);
+        first = start < first ? start : first;
+    }
+    return first;
+}
+
 void survey_judge_saves(surveyor *s) {
     AUTO_JSON *judged = json_object();
+    size_t again = first_to_judge_again(s);
     for (size_t i = 0; json_object_size(s->due) && i < s->catalog->count; i++) {
         const catalog_entry *entry = &s->catalog->entries[i];
-        if (entry->kind == KIND_NONE || entry->place != PLACE_ORIGINAL || !survey_due(s, entry))
+        if (entry->kind == KIND_NONE || entry->place != PLACE_ORIGINAL ||
+            (i < again && !survey_due(s, entry)))
             continue;
         AUTO_FREE char *key = str_format("%" PRId64, entry->save);
         if (!json_object_get(judged, key))

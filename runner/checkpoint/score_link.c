@@ -5,10 +5,6 @@
 
 /* Seconds. A report and a save that are closer together may have come in either order. */
 #define APART 0.25
-/* A validation that has not come after this many further saves is not about to. */
-enum { SAVES_AWAITED = 3 };
-/* The same where validation has been seen to run behind training. */
-enum { LATE_SAVES_AWAITED = 32 };
 enum { NOWHERE = -1 };
 
 typedef enum { AXIS_EPOCH, AXIS_STEP } axis;
@@ -72,6 +68,7 @@ void save_series_add(save_series *series, const timeline *line, save_facts *save
         sample.place = line->added - (int64_t)line->count + place.value;
     }
     series->unreported += place.value == 0;
+    series->repeats |= before && before->place == sample.place;
     series->in_turn |= before && save->number.value < before->facts.number.value &&
                        sample.log_epoch.value >= before->log_epoch.value &&
                        (sample.log_epoch.known || sample.log_step.value >= before->log_step.value);
@@ -150,12 +147,26 @@ static match match_before_all_reports(const query *q) {
     return no_match;
 }
 
+/* Several saves at one place in the log, and then several scores at once. */
+static bool was_held_back(const query *q) {
+    const timeline_report *next = report_at(q, q->anchor + 1), *report;
+    const save_sample *own = sample_at(q->series, q->save->ordinal);
+    const save_sample *before = sample_at(q->series, q->save->ordinal - 1);
+    if (!next || q->save->ordinal == 0 || (own && before && own->place != before->place))
+        return false;
+    int scores = 0;
+    for (int64_t i = q->anchor + 1; (report = report_at(q, i)) && report->earliest <= next->latest;
+         i++)
+        scores += report->scores.score.known;
+    return scores > 1 && q->series->repeats;
+}
+
 /* By where the log stood alone. */
 static match match_by_place(const query *q) {
     const timeline_report *last = report_at(q, q->anchor), *next = report_at(q, q->anchor + 1);
     if (!last)
         return match_before_all_reports(q);
-    if (last->before_gap)
+    if (last->before_gap || was_held_back(q))
         return no_match;
     if (last->scores.score.known && next && next->scores.score.known &&
         !is_at_same_place(last, next)) {
@@ -268,6 +279,15 @@ static opt_int shift_of_unreported(const query *q, int64_t lowest) {
     return (opt_int){highest == last + 1, -1};
 }
 
+/* For saves that begin just after the validation of the epoch that follows theirs: a writer that is
+ * a whole epoch late does that too. Every fifth epoch is 4, 9, 14 from zero, and else 5, 10, 15. */
+static bool looks_counted_from_zero(const query *q, const lags *seen) {
+    if (!q->save->is_numbered)
+        return q->over || seen->count > 1;
+    int64_t gap = seen->count > 1 ? seen->label_span / (seen->count - 1) : 0;
+    return gap > 1 && (label_of(q->save, AXIS_EPOCH).value + 1) % gap == 0;
+}
+
 /* What to add to a save's epoch to get the log's: one may count from 0 and the other from 1. */
 static opt_int epoch_shift(const query *q) {
     lags seen = lags_of(q->series, AXIS_EPOCH);
@@ -289,7 +309,7 @@ static opt_int epoch_shift(const query *q) {
     if (every_epoch || seen.least < -1 || q->anchor == NOWHERE ||
         score_before(q, q->anchor) == NOWHERE)
         return known_int(0);
-    return (opt_int){q->over || seen.count > 1, 1};
+    return (opt_int){looks_counted_from_zero(q, &seen), 1};
 }
 
 /* Whether the log, counting in fractions, ends the anchor's epoch in lines that may have been on
@@ -372,6 +392,18 @@ static match match_of(const query *q) {
     return found;
 }
 
+/* Whether the log has yet to get past the save: nothing has come since it began, or output runs
+ * behind and is short of its epoch or step. */
+static bool is_ahead_of_log(const query *q) {
+    if (!report_at(q, q->anchor + 1))
+        return true;
+    for (axis along = AXIS_EPOCH; along <= AXIS_STEP; along++)
+        if (position_of(timeline_last(q->line), along).value < label_of(q->save, along).value &&
+            is_on_scale(q, along) == YES)
+            return true;
+    return false;
+}
+
 /* Whether what the trainer has gone on to report leaves nothing to wait for. */
 static bool is_final(const query *q, const match *found) {
     int64_t from = found->at > q->anchor ? found->at : q->anchor;
@@ -386,7 +418,7 @@ static bool is_final(const query *q, const match *found) {
     }
     const timeline_report *at = report_at(q, found->at);
     if (at && found->scored == NOWHERE && q->line->validates_late &&
-        later_saves < LATE_SAVES_AWAITED && timeline_is_behind(&q->line->validated, &at->scores))
+        timeline_is_behind(&q->line->validated, &at->scores))
         return false;
     if (later_saves >= SAVES_AWAITED)
         return from != NOWHERE && (trained_on || found->at != NOWHERE);
@@ -404,8 +436,9 @@ score_link score_link_find(const timeline *line, const save_series *series, cons
     query q = {line, series, save, over, place.known, place.value - 1};
     match found = match_of(&q);
     score_link link = {.state = found.unsure ? LINK_UNTOLD : LINK_TOLD};
-    if (!over && (found.unsure ? series->count - save->ordinal <= SERIES_SAMPLES / 2
-                               : !is_final(&q, &found)))
+    bool is_early =
+        found.unsure ? series->count - save->ordinal <= SERIES_SAMPLES / 2 : !is_final(&q, &found);
+    if (!over && (is_early || is_ahead_of_log(&q)))
         link.state = LINK_OPEN;
     const timeline_report *scored = found.unsure ? NULL : report_at(&q, found.scored);
     const timeline_report *at = report_at(

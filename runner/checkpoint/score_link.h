@@ -13,7 +13,8 @@ typedef struct {
     opt_int number;      /* in its name, and not said to be either */
     opt_int
         folder; /* the number in a folder's name, under which it may be added again as it grows */
-    int64_t ordinal; /* from save_series_add */
+    int64_t ordinal;  /* from save_series_add */
+    bool is_numbered; /* its name is not written again */
 } save_facts;
 
 /* A save with what the log had last said before it. */
@@ -24,11 +25,15 @@ typedef struct {
 } save_sample;
 
 enum { SERIES_SAMPLES = 16 };
+/* A validation that has not come after this many further saves, while training has gone on and none
+ * was ever late, is not about to. */
+enum { SAVES_AWAITED = 3 };
 
 /* One attempt's saves of one series. {0} has had none. */
 typedef struct {
     int64_t count;
     int64_t unreported;   /* how many came before any report */
+    bool repeats;         /* two have had no report between them */
     bool in_turn;         /* its numbers have gone back while the log went on */
     bool precedes_scores; /* the first came before any score */
     save_sample first;

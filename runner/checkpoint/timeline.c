@@ -53,8 +53,9 @@ static void follow_training(timeline *line, timeline_report *report) {
 
 bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *other) {
     opt_int epoch = timeline_epoch_of(one), others = timeline_epoch_of(other);
-    return (epoch.known && others.known && epoch.value < others.value) ||
-           (one->step.known && other->step.known && one->step.value < other->step.value);
+    if (epoch.known && others.known && epoch.value != others.value)
+        return epoch.value < others.value;
+    return one->step.known && other->step.known && one->step.value < other->step.value;
 }
 
 void timeline_add(timeline *line, timeline_report report) {

@@ -61,7 +61,7 @@ const timeline_report *timeline_last(const timeline *line);
 /* The whole epoch that a report lies in. */
 opt_int timeline_epoch_of(const checkpoint_scores *scores);
 
-/* Whether it is short of the other in an epoch or a step that both give. */
+/* Whether it is short of the other by the epoch, or else the step, that both give. */
 bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *other);
 
 /* When a save began. */

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/pool.h"
 #include "cli/subjects.h"
+#include "status/standing.h"
 #include "view/gpus.h"
 #include "view/runs.h"
 
@@ -46,6 +47,7 @@ static bool gather_status(const cli_args *args, json_t *answer, errinfo *err) {
                                  : status_of_runs(takes_all ? STATUS_ALL : STATUS_RECENT);
     if (!status_is_complete(&runs, err) || !filter_apply(args, &runs, err))
         return false;
+    status_check_checkpoints(runs.items, runs.count);
     for (size_t i = 0; i < runs.count; i++)
         json_array_append_new(json_object_get(answer, "runs"), run_entry_of(&runs.items[i]));
     add_gpus(answer, (gpu_question){.hurried = true});

@@ -39,7 +39,7 @@ typedef struct {
     int64_t stamp;           /* for observed_file_stands */
     observed_moment began;   /* when it was last created or truncated; else when first touched */
     observed_moment touched; /* when it was last opened for writing, renamed or linked */
-    observed_moment began_before; /* of what that truncation did away with; or {0} */
+    observed_moment began_before; /* of what it was written or renamed over; or {0} */
     int64_t listed;               /* private */
 } observed_file;
 

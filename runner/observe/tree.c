@@ -181,6 +181,9 @@ static void apply_rename(observation *seen, const observer_record *record) {
     AUTO_JSON *other = record->kind == RECORD_EXCHANGED ? detach(seen, record->second) : NULL;
     if (other)
         attach(seen, other, record->path);
+    const observed_file *replaced = file_of(seen, node_at(seen, record->second));
+    if (file && replaced)
+        file->began_before = replaced->began;
     if (file)
         file->touched = record->at;
     else

@@ -62,33 +62,85 @@ def test_keep_waits_for_output_that_the_trainer_itself_holds_back(box):
     assert list(run.by_name("score").items()) == [("epoch_2.pt", 0), ("epoch_6.pt", 4)]
 
 
-@pytest.mark.parametrize("late, settings", [(6, []), (10, ["score.metric=val_loss"])])
-def test_keep_waits_for_a_validation_that_runs_behind(box, late, settings):
+# Returns once pruning has had its chance: it comes before the reading of a later save.
+SETTLE = "await_read(f'out/epoch_{e}.pt')"
+
+
+@pytest.mark.parametrize("evidence, settings", [
+    ("load('out/epoch_1.pt')", []), ("pass", ["score.metric=val_loss"])])
+def test_keep_waits_for_a_first_validation_that_runs_behind(box, evidence, settings):
     run = Saver(box, f"""
-        for e in range(1, {late} + 4):
-            print(f"epoch {{e}} loss {{1 / e}}")
-            save(f"out/epoch_{{e}}.pt", e); await_listed(f"out/epoch_{{e}}.pt")
-            if e >= {late}:
-                time.sleep(0.7)
-                print(f"epoch {{e - {late} + 1}} val_loss {{abs(e - {late} - 2)}}")
+        for e in range(1, 13):
+            print(f"epoch {{e}} loss {{1 / e}}"); save(f"out/epoch_{{e}}.pt", e)
+            if e == 1: {evidence}
+            if e > 9: {SETTLE}
+        for e in range(1, 13): print(f"epoch {{e}} val_loss {{abs(e - 3)}}")
     """).train("checkpoint.keep=1", *settings)
     assert run.best() == 3 and len(run.listed()) == 2
 
 
-def test_keep_waits_for_the_metric_of_a_trainer_that_is_silent_for_long(box):
-    run = Saver(box, """
-        for e in range(1, 41): save(f"out/epoch_{e}.pt", e)
-        await_listed("out/epoch_40.pt"); time.sleep(2)
-        for e in range(1, 41): print(f"epoch {e} loss 1 val_loss {abs(e - 2)}")
-    """).train("checkpoint.keep=1", "score.metric=val_loss")
-    assert run.best() == 2
-
-
-def test_keep_prunes_while_a_trainer_that_never_validates_runs(box):
-    Saver(box, """
-        for e in range(1, 11): print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e)
-        while os.path.exists("out/epoch_1.pt"): time.sleep(0.05)
+def test_keep_waits_however_far_validation_falls_behind(box):
+    run = Saver(box, f"""
+        for e in range(1, 46):
+            print(f"epoch {{e}} loss {{1 / e}}"); save(f"out/epoch_{{e}}.pt", e)
+            if e == 2: print("epoch 1 val_loss 9")
+            if e > 43: {SETTLE}
+        for e in range(2, 46): print(f"epoch {{e}} val_loss {{abs(e - 3)}}")
     """).train("checkpoint.keep=1")
+    assert run.best() == 3 and len(run.listed()) == 2
+
+
+@pytest.mark.parametrize("flushed", [0, 2])
+def test_keep_waits_however_long_output_is_held_back(box, flushed):
+    run = Saver(box, f"""
+        sys.stdout = open(1, "w", 9999)
+        for e in range(1, 41):
+            print(f"epoch {{e}} loss {{1 / e}} val_loss {{abs(e - 4)}}", flush=e <= {flushed})
+            save(f"out/epoch_{{e}}.pt", e)
+            if e > 38: {SETTLE}
+    """).train("checkpoint.keep=1")
+    assert list(run.by_name("score").items()) == [("epoch_4.pt", 0), ("epoch_40.pt", 36)]
+    assert ("may be holding their scores back" in run.told) == (not flushed)
+
+
+def test_saves_that_only_held_back_output_could_place_are_kept(box):
+    run = Saver(box, """
+        sys.stdout = open(1, "w", 9999)
+        for e in range(1, 7):
+            print(f"epoch {e} loss {1 / e} val_loss {abs(e - 4)}", flush=e < 3)
+            save(f"out/model_{1700000000 + 977 * e}.pt", e)
+    """).train("checkpoint.keep=1")
+    assert list(run.by_name("score").values()) == [2, None, None, None, None]
+
+
+@pytest.mark.parametrize("line, more", [
+    ("epoch {e} loss {1 / e}", "pass"), ("step {e} loss {1 / e}", "load(path)"), ("done", "pass"),
+    ("epoch {e} loss {1 / e}", "e == 1 and os.system(f'cat {path} > /dev/null')")])
+def test_keep_prunes_what_a_trainer_that_never_validates_has_gone_past(box, line, more):
+    Saver(box, f"""
+        for e in 1, 2, 3: print(f"{line}"); path = f"out/ckpt_{{e}}.pt"; save(path, e); {more}
+        while os.path.exists("out/ckpt_1.pt"): time.sleep(0.05)
+    """).train("checkpoint.keep=2")
+
+
+@pytest.mark.parametrize("named, scores", [([2], [None]), ([3, 6], [None, None]), ([2, 5], [3, 6])])
+def test_a_save_an_epoch_behind_the_log_has_a_score_only_if_it_counts_from_zero(box, named, scores):
+    run = Saver(box, f"""
+        for e in range(1, 9):
+            print(f"epoch {{e}} loss {{1 / e}} val_loss {{e}}")
+            if e - 1 in {named}: save(f"out/epoch_{{e - 1}}.pt")
+    """).train("checkpoint.keep=1")
+    assert list(run.by_name("score").values()) == scores
+
+
+def test_a_part_that_comes_an_epoch_late_has_the_score_of_its_save(box):
+    run = Saver(box, """
+        for e in range(1, 8):
+            print(f"epoch {e} loss {1 / e} val_loss {e}")
+            if e % 3 == 0: save(f"out/G_epoch{e}.pt")
+            if e in (4, 7): save(f"out/D_epoch{e - 1}.pt")
+    """).train()
+    assert list(run.by_name("score").values()) == [3, 3, 6, 6]
 
 
 def test_each_fold_has_its_own_scores(box):

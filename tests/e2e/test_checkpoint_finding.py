@@ -64,8 +64,30 @@ def test_a_file_that_a_later_run_wrote_over_is_not_passed_off_as_the_earlier_one
     for choice in "--latest", "--best":
         box.run("pull", choice, "--run", "first", "got/", expect=1)
     assert box.json("checkpoints", "first")["checkpoints"] == []
+    assert box.status("first")["checkpoint"] is box.status("first")["best"]["checkpoint"] is None
+    assert box.run("status").stdout.count("model.pt") == 1
     box.run("rm", "--checkpoints", "first")
     assert mark_of(box.dir / "out/model.pt") == "second"
+
+
+def test_status_names_what_is_left_once_some_saves_are_written_over(box):
+    script = "for e in {}: print(f'epoch {{e}} loss {{1 / e}}'); save(f'out/step_{{e}}/model.pt')"
+    Saver(box, script.format((1, 2, 3)), name="first").train()
+    Saver(box, script.format((3, 4)), name="second").train()
+    listed = {run["id"]: run for run in box.json("status")["runs"]}
+    for status in box.status("first"), listed["first-1"]:
+        assert status["checkpoint"] == status["best"]["checkpoint"] == str(box.dir / "out/step_2")
+
+
+@pytest.mark.parametrize("script, listed", [
+    ("save('vgg16.pth'); load('vgg16.pth'); save('out/model.pt')", ["out/model.pt"]),
+    ("save('bert/pytorch_model.bin'); load('bert/pytorch_model.bin')\n"
+     "while 'bert' in os.popen(RUNNER + ' checkpoints 2>&1').read() or time.time() < until:\n"
+     "    time.sleep(0.1)", []),
+    ("save('cnn.pt'); load('cnn.pt')", ["cnn.pt"]),
+    ("save('cnn.pt'); save('cnn.pt'); load('cnn.pt'); save('small.pt')", ["cnn.pt", "small.pt"])])
+def test_a_model_that_a_trainer_without_scores_fetched_is_not_its_checkpoint(box, script, listed):
+    assert Saver(box, "until = time.time() + 1.5\n" + script).train().listed() == listed
 
 
 def test_the_trials_of_a_sweep_each_have_their_own_on_another_host(site):

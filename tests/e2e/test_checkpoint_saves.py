@@ -1,12 +1,26 @@
 """The files of one save stay together, and the furthest save is the one made last."""
 
+import contextlib
 import os
+import signal
 
 import pytest
 
 from support.saver import Saver, save
 
 TELL = "note(FROM and os.path.basename(FROM))"
+
+
+@contextlib.contextmanager
+def frozen(box):
+    """The supervisor, and any worker of it."""
+    def send(number):
+        for pid in box.processes(" __supervise "):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+    send(signal.SIGSTOP)
+    yield
+    send(signal.SIGCONT)
 
 
 def three_saves(parts, last):
@@ -31,6 +45,53 @@ def test_a_save_that_lacks_a_part_goes_aside_whole(box, parts, last):
     run = Saver(box, three_saves(parts, last), TELL).crash_and_resume()
     assert run.notes() == [parts[0].format(s=20)]
     assert run.files() == sorted(part.format(s=s) for part in parts for s in (10, 20))
+
+
+@pytest.mark.parametrize("first, second", [("G_{}.pth", "D_{}.pth"), ("model{}.pt", "opt{}.pt"),
+                                           ("step{}_rank0.pt", "step{}_rank1.pt")])
+@pytest.mark.parametrize("order, whole", [
+    ("a1 b1 a2", 1), ("a1 b1 a2 b2 a3 a4", 2), ("a1 a2 b1", 1), ("a1 b1 a2 b2 a3 a4 a5 a6 b3", 3),
+    ("a1 b1 a2 a3 b3 b2", 3)])
+def test_a_slow_part_and_a_fast_next_save(box, first, second, order, whole):
+    """A survey falls between any two files, and training goes on."""
+    run = Saver(box, f"""
+        for index, (part, s) in enumerate({order.split()}):
+            path = OUT + "/" + ({first!r} if part == "a" else {second!r}).format(s + "0")
+            if part == "a": print(f"step {{s}}0 loss {{1 / int(s)}}")
+            save(path); await_recorded(path)
+        print("step 99 loss 0.01"); die()
+    """, TELL).crash_and_resume("checkpoint.keep=1")
+    assert run.notes() == [first.format(f"{whole}0")]
+    assert second.format(f"{whole}0") in run.files()
+
+
+@pytest.mark.parametrize("parts", [["model.pt", "optimizer.pt"], ["D.pt", "G.pt"]])
+@pytest.mark.parametrize("draft", ["", ".tmp"])
+@pytest.mark.parametrize("seen_first", [True, False])
+def test_parts_that_are_written_over_stay_paired_when_a_survey_misses_a_version(
+        box, parts, draft, seen_first):
+    run = Saver(box, f"""
+        one, two = (OUT + "/" + part for part in {parts})
+        def write(path, e):
+            save(path + {draft!r}, e); os.rename(path + {draft!r}, path)
+        print("epoch 1 loss 1")
+        if {seen_first}:
+            write(one, 1); write(two, 1); await_recorded(two); await_listed(one, copied=True)
+        pause()
+        print("epoch 2 loss 0.5"); write(one, 2); write(two, 2)
+        print("epoch 3 loss 0.4"); write(one, 3); pause("ahead")
+        await_recorded(one); write(two, 3); await_recorded(two)
+        print("epoch 4 loss 0.3"); write(one, 4); write(two, 4)
+        await_recorded(one, copied=True); await_recorded(two, copied=True)
+        print("epoch 5 loss 0.2"); write(one, 5); tear(two); die()
+    """, f"note(*(load(OUT + '/' + part) for part in {parts}))").start("restart.max=0")
+    with frozen(box):
+        box.write("paused.over", "")
+        box.wait_log(run.id, "ahead")
+    box.write("ahead.over", "")
+    box.wait_state(run.id, "failed")
+    box.run("resume", run.id)
+    assert run.notes() == ["4 4"]
 
 
 def test_parts_in_neighbouring_folders_are_one_save(box):

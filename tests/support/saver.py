@@ -39,6 +39,23 @@ def await_listed(path, **fields):
                   fields.items() <= entry.items()
                   for entry in json.loads(subprocess.check_output(command))["checkpoints"]):
         time.sleep(0.03)
+def await_read(path):
+    """The same until it has its SHA-256. The trainer itself is not seen to read it."""
+    import subprocess
+    await_listed(path, sha256=subprocess.check_output(["sha256sum", path], text=True)[:64])
+def await_recorded(path, **fields):
+    """The same by the run's events, which also have the parts that are not listed."""
+    import glob, json
+    journals = "{RUNNER_HOME}/runs/{RUNNER_RUN_ID}/events.*".format(**os.environ)
+    def is_recorded():
+        lines = [line for name in glob.glob(journals)
+                 for line in open(name) if '"stamp"' in line and line.endswith("\\n")]
+        return any(event["name"] == os.path.basename(path) and fields.items() <= event.items() and
+                   abs(event["modified"] - os.stat(path).st_mtime) < 1e-5 and
+                   (event["health"] == "good" or event.get("held"))
+                   for event in (json.loads(line.split(" ", 1)[1]) for line in lines))
+    while not is_recorded():
+        time.sleep(0.02)
 def pause(name="paused"):
     print(name)
     while not os.path.exists(name + ".over"):

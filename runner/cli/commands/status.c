@@ -2,6 +2,7 @@
 #include "cli/filter.h"
 #include "cli/output.h"
 #include "status/find.h"
+#include "status/standing.h"
 #include "view/gpus.h"
 #include "view/leaderboard.h"
 #include "view/run_detail.h"
@@ -43,6 +44,7 @@ static int show_one(const cli_args *args) {
         return output_error(&err);
     if (run_is_sweep(&r))
         return show_sweep(&r, args);
+    status_check_checkpoints(&summary, 1);
     AUTO_DETAILS details = run_details_read(&summary, &r);
     if (cli_flag(args, "json")) {
         AUTO_JSON *report = json_pack("{s[o]}", "runs", run_detail_to_json(&summary, &r, &details));
@@ -68,6 +70,7 @@ static int run_status_command(const cli_args *args) {
             : status_of_runs(cli_flag(args, "all") || filters ? STATUS_ALL : STATUS_RECENT);
     if (!status_is_complete(&runs, &err) || !filter_apply(args, &runs, &err))
         return output_error(&err);
+    status_check_checkpoints(runs.items, runs.count);
     if (cli_flag(args, "json"))
         return print_list_json(&runs);
     view_style style = output_style();

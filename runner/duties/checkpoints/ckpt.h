@@ -74,7 +74,7 @@ typedef struct {
     size_t reads_judged;     /* by continuation.c */
     int64_t counters_judged; /* of that attempt, likewise */
     int64_t began_afresh;    /* the attempt that was seen to, or 0 */
-    bool warned_of_proof, warned_of_guess, warned_of_rival;
+    bool warned_of_proof, warned_of_guess, warned_of_silence, warned_of_rival;
 
     folder_watch watch;
     strvec data_folders; /* in checkpoint.dir, which are not searched while the trainer runs */
@@ -143,8 +143,10 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point);
 void ckpt_take_bar(ckpt_duty *d);
 /* Works out the scores that are still open; for good if the attempt is `over`. */
 void ckpt_link_scores(ckpt_duty *d, bool over);
-/* Whether the scores that "best" will go by may be yet to begin, and then be about that entry. */
-bool ckpt_awaits_metric(ckpt_duty *d, const catalog_entry *entry);
+/* The oldest entry from which on the running attempt's saves may yet be scored, though training has
+ * gone past them; or NULL. score.metric is yet to be printed, or a living process of the trainer
+ * has read that one and none since, as an evaluator does that runs behind. */
+const catalog_entry *ckpt_first_awaiting_score(const ckpt_duty *d);
 void ckpt_forget_series(ckpt_duty *d);
 
 /* plan.c */

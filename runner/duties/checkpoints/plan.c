@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     ckpt_duty *d;
     const catalog_entry *latest, *best, *best_scored;
+    const catalog_entry *awaiting; /* from ckpt_first_awaiting_score */
     opt_int keep;
     bool compress;
     bool finished;
@@ -44,7 +45,8 @@ typedef struct {
     size_t tally_count;
     const catalog_entry
         *unproved; /* one that would be thinned out if it were known to be the run's */
-    const catalog_entry *guessed; /* one that would be pruned if its score could be trusted */
+    const catalog_entry *unscored; /* one that is long kept only for want of any score */
+    const catalog_entry *guessed;  /* one that would be pruned if its score could be trusted */
 } plan;
 
 static series_tally *tally_of(plan *p, const catalog_entry *e) {
@@ -104,11 +106,18 @@ static bool keeps_sole_copy(const plan *p, const series_tally *tally, const cata
            (tally->is_in_place && !p->finished && tally->versions < wanted);
 }
 
+static bool awaits_score(const plan *p, const catalog_entry *e) {
+    return p->awaiting && e >= p->awaiting && e->attempt == p->attempt && !e->is_image;
+}
+
 /* What checkpoint.keep and checkpoint.compress ask for. */
 static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_entry *e) {
     bool is_covered = catalog_has_diverged(e) ? tally->has_safe : tally->has_healthy;
     opt_int keep = e->is_image && !p->is_keep_given ? known_int(1) : p->keep;
     bool is_surplus = keep.known && tally->saves >= keep.value;
+    if (is_surplus && e->link == LINK_OPEN && !e->is_image && !e->scores.loss.known &&
+        tally->saves >= keep.value + SERIES_SAMPLES)
+        p->unscored = e;
     if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
         (e->is_export && e->part == PART_MODEL) || (e->link != LINK_TOLD && !e->is_image) ||
@@ -121,7 +130,7 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
         return TASK_NONE;
     }
     p->guessed = is_surplus && e->score_guessed ? e : p->guessed;
-    if (is_surplus && !e->score_guessed && (e->is_image || !ckpt_awaits_metric(p->d, e)))
+    if (is_surplus && !e->score_guessed && !awaits_score(p, e))
         return TASK_PRUNE;
     bool packs = p->compress && e->place == PLACE_ORIGINAL && !e->shape.is_folder &&
                  e->shape.members == 1 && !str_ends_with(e->name, ".gz");
@@ -236,6 +245,14 @@ static void warn_of_guessed(ckpt_duty *d, const catalog_entry *entry) {
                     entry->name);
 }
 
+static void warn_of_unscored(ckpt_duty *d, const catalog_entry *entry) {
+    d->warned_of_silence = true;
+    supervisor_note(d->sup, NOTE_WARNING,
+                    "%s and later ones are not pruned until the trainer prints something, ends or "
+                    "runs short of room: it may be holding their scores back",
+                    entry->name);
+}
+
 ckpt_task *ckpt_plan(ckpt_duty *d) {
     const catalog *c = &d->catalog;
     const settings *resolved = supervisor_resolved(d->sup);
@@ -248,6 +265,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               catalog_latest(c),
               catalog_best(c),
               catalog_best_scored(c),
+              NULL,
               settings_integer(resolved, "checkpoint.keep"),
               settings_flag(resolved, "checkpoint.compress"),
               .is_keep_given = settings_is_given(resolved, "checkpoint.keep"),
@@ -260,6 +278,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .attempt = attempt ? attempt->number : 0,
               .holds = &holds,
               .tally_index = tally_index};
+    p.awaiting = p.keep.known ? ckpt_first_awaiting_score(d) : NULL;
     p.outlasts = fears_later_run(&p);
     double now = clock_steady();
     for (size_t i = c->count; i > 0; i--) {
@@ -278,6 +297,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
         warn_of_unproved(d, p.unproved);
     if (p.guessed && !d->warned_of_guess)
         warn_of_guessed(d, p.guessed);
+    if (p.unscored && !d->warned_of_silence && d->reports_attempt != p.attempt)
+        warn_of_unscored(d, p.unscored);
     free(p.tallies);
     return tasks;
 }

@@ -5,14 +5,14 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/hang.h"
-#include "os/writers.h"
+#include "os/path.h"
 #include "scores/sources.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
-enum { SAVES_BEFORE_VALIDATION = 8, PATIENCE_SAVES = 32, PATIENCE_BYTES = 1 << 30 };
 
 void ckpt_forget_series(ckpt_duty *d) {
     json_object_clear(d->series_index);
@@ -114,7 +114,7 @@ static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
     bool is_labelled = name->epoch.known || name->step.known;
     save_facts facts = {entry->began, name->epoch.known ? name->epoch : entry->epoch,
                         name->step.known ? name->step : entry->step,
-                        .ordinal = entry->memo.ordinal.value};
+                        .ordinal = entry->memo.ordinal.value, .is_numbered = entry->numbered};
     if (entry->shape.is_folder)
         facts.folder = name->number;
     if (!is_labelled && !facts.epoch.known && !facts.step.known)
@@ -187,42 +187,60 @@ static bool link_of_resaved(const ckpt_duty *d, const catalog_entry *entry, cons
     return source != NULL;
 }
 
-/* With no report yet, a trainer may be silent, or behind a wrapper that holds its output back. */
-static bool may_report_late(const ckpt_duty *d, const catalog_entry *entry, int64_t saves_since) {
-    int64_t printed = supervisor_reading_of(d->sup).offset;
-    if (ckpt_space_is_short(d) || printed > entry->began.offset.value)
-        return false;
-    /* A buffer of the trainer's own leaves no sign, but a few small files cost little. */
-    if (saves_since <= PATIENCE_SAVES && entry->shape.size <= PATIENCE_BYTES / saves_since)
-        return true;
-    /* C's own buffer counts towards the length that the observer saw. */
-    if (entry->touched == 0 || printed < entry->began.offset.value)
-        return true;
-    for (size_t i = d->seen.file_count; i > 0; i--)
-        if (d->seen.files[i - 1].touched.time == entry->touched)
-            return writers_print_to_pipe((pid_t)d->seen.files[i - 1].touched.pid);
-    return false;
+/* The entry that a file which the attempt wrote and then read is part of; or NULL. */
+static const catalog_entry *save_read_by(const ckpt_duty *d, const observed_read *read) {
+    const observed_file *file = observe_find(&d->seen, read->path);
+    for (size_t i = file ? d->catalog.count : 0; i > 0; i--) {
+        const catalog_entry *entry = &d->catalog.entries[i - 1];
+        if (entry->attempt == read->first.attempt && entry->numbered &&
+            entry->touched >= file->touched.time && strstr(read->path, path_name(entry->name)))
+            return entry;
+    }
+    return NULL;
 }
 
-bool ckpt_awaits_metric(ckpt_duty *d, const catalog_entry *entry) {
-    if (d->phase != PHASE_RUN || !entry->memo.ordinal.known || ckpt_space_is_short(d) ||
-        entry->attempt != run_state_last_attempt(supervisor_state(d->sup))->number)
-        return false;
-    if (settings_is_given(supervisor_resolved(d->sup), "score.metric"))
-        return !supervisor_progress(d->sup)->latest.known;
-    return d->reports.count && !d->reports.validates &&
-           series_of(d, entry)->count <= SAVES_BEFORE_VALIDATION;
+const catalog_entry *ckpt_first_awaiting_score(const ckpt_duty *d) {
+    const catalog *c = &d->catalog;
+    if (d->phase != PHASE_RUN || ckpt_space_is_short(d))
+        return NULL;
+    if (settings_is_given(supervisor_resolved(d->sup), "score.metric")) {
+        if (!supervisor_progress(d->sup)->latest.known)
+            return c->entries;
+    } else if (catalog_best_basis(c) == BEST_BY_TRAINER) {
+        return NULL;
+    }
+    const catalog_entry *first = NULL;
+    AUTO_JSON *readers = json_object();
+    for (size_t i = d->seen.read_count; i > 0; i--) {
+        const observed_read *read = &d->seen.reads[i - 1];
+        const catalog_entry *entry =
+            read->first.attempt == d->seen.attempt ? save_read_by(d, read) : NULL;
+        AUTO_FREE char *pid = entry ? str_format("%lld", (long long)read->last.pid) : NULL;
+        if (!entry || json_object_get(readers, pid))
+            continue;
+        jsonx_set(readers, pid, json_true());
+        if (!(d->reports.validates && entry->scores.score.known) && (!first || entry < first) &&
+            proc_inspect((pid_t)read->last.pid, &(proc_info){0}))
+            first = entry;
+    }
+    return first;
 }
 
-/* Only the rank that prints the scores shows exactly where among them a save began. */
-static const catalog_entry *part_of_printing_rank(const ckpt_duty *d, const catalog_entry *entry) {
+/* The parts of a save share its scores. The first shows where among them it began, and exactly so
+ * only if it is of the rank that prints them. */
+static const catalog_entry *leading_part(const ckpt_duty *d, const catalog_entry *entry) {
     const timeline_report *last = timeline_last(&d->reports);
-    if (!last || last->stream == entry->began.stream)
-        return entry;
-    for (const catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, entry, part));)
-        if (part->began.stream == last->stream && part->memo.ordinal.known)
+    for (const catalog_entry *part = NULL;
+         last && (part = catalog_next_part(&d->catalog, entry, part));)
+        if (catalog_is_listed(part) && part->memo.ordinal.known &&
+            part->began.stream == (last->stream < SCORE_FILE_STREAM ? last->stream : 0))
             return part;
     return entry;
+}
+
+/* Nothing tells a silent trainer from one whose output is held back, but output since the save. */
+static bool prints_no_scores(const ckpt_duty *d, const catalog_entry *entry, const timeline *line) {
+    return line->count == 0 && supervisor_reading_of(d->sup).offset > entry->began.offset.value;
 }
 
 static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
@@ -237,11 +255,9 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     score_link link;
     if (line->count && link_of_resaved(d, entry, &facts, over, &link))
         return link;
-    link = score_link_find(line, series, &facts, over);
-    if (link.state == LINK_OPEN && line->count == 0 && series->count - facts.ordinal > 2 &&
-        !may_report_late(d, entry, series->count - facts.ordinal))
-        link.state = LINK_TOLD;
-    return link;
+    bool waits_no_more = series->count - facts.ordinal >= SAVES_AWAITED &&
+                         (prints_no_scores(d, entry, line) || ckpt_space_is_short(d));
+    return score_link_find(line, series, &facts, over || waits_no_more);
 }
 
 static bool same_scores(const checkpoint_scores *a, const checkpoint_scores *b) {
@@ -298,8 +314,7 @@ void ckpt_link_scores(ckpt_duty *d, bool over) {
         if (is_past && entry->attempt != d->reports_attempt)
             changed |= apply_link(d, entry, (score_link){LINK_UNTOLD, entry->scores});
         else
-            changed |=
-                apply_link(d, entry, link_of(d, part_of_printing_rank(d, entry), over || is_past));
+            changed |= apply_link(d, entry, link_of(d, leading_part(d, entry), over || is_past));
         open += entry->link == LINK_OPEN;
     }
     d->has_open_links = open > 0;
