@@ -161,12 +161,24 @@ static bool begin_search(const settings *s, const attempt_spec *spec, code_searc
            error_usage(err, "code.root: trainer.dir, %s, is not inside %s", code->work, code->root);
 }
 
-static void note_scripts_outside(const select_rules *rules, run_code *code) {
-    for (size_t i = 0; i < rules->programs.count; i++) {
-        const char *path = rules->programs.items[i];
-        if (provenance_is_script_name(path) && !path_below(path, code->root))
-            *ARRAY_ADD(code->report.omitted, code->report.omitted_count) =
-                (omission){str_dup(path), "outside the project"};
+static void note_if_outside(const char *path, run_code *code) {
+    if (!path_below(path, code->root))
+        *ARRAY_ADD(code->report.omitted, code->report.omitted_count) =
+            (omission){str_dup(path), "outside the project"};
+}
+
+static void note_code_outside(const attempt_spec *spec, const select_rules *rules, run_code *code) {
+    const char *given = strvec_lookup(&spec->env, "PYTHONPATH");
+    const char *search = given ? given : getenv("PYTHONPATH");
+    AUTO_STRVEC folders = {0};
+    strvec_split(&folders, search ? search : "", ":");
+    for (size_t i = 0; i < rules->programs.count; i++)
+        if (provenance_is_script_name(rules->programs.items[i]))
+            note_if_outside(rules->programs.items[i], code);
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *folder = path_absolute(folders.items[i], spec->dir);
+        AUTO_FREE char *real = path_canonical(folder);
+        note_if_outside(real, code);
     }
 }
 
@@ -176,7 +188,7 @@ bool code_survey(const settings *s, const attempt_spec *spec, run_code *code, er
     if (!begin_search(s, spec, &search, code, err))
         return false;
     snapshot_survey(&search.rules, &code->files, &code->report);
-    note_scripts_outside(&search.rules, code);
+    note_code_outside(spec, &search.rules, code);
     snapshot_format(&code->files, &manifest);
     code->digest = str_dup(snapshot_digest_of(manifest.data, manifest.length).hex);
     return true;

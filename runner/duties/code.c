@@ -267,6 +267,14 @@ static bool prepare(void *self, supervisor *sup) {
     return true;
 }
 
+static void put_first(strvec *env, const char *variable, const char *folder) {
+    const char *given = strvec_lookup(env, variable);
+    const char *before = given ? given : getenv(variable);
+    AUTO_FREE char *search =
+        str_is_empty(before) ? str_dup(folder) : str_format("%s:%s", folder, before);
+    strvec_assign(env, variable, search);
+}
+
 static bool amend(void *self, supervisor *sup, attempt_spec *spec, errinfo *err) {
     const code_duty *d = self;
     (void)sup;
@@ -278,15 +286,13 @@ static bool amend(void *self, supervisor *sup, attempt_spec *spec, errinfo *err)
     str_replace(&spec->dir, work);
     mirror_redirect(&d->mirror, &spec->argv, &spec->env);
     mirror_redirect_shell(&d->mirror, &spec->setup);
-    const char *given = strvec_lookup(&spec->env, "PYTHONPATH");
-    const char *before = given ? given : getenv("PYTHONPATH");
-    AUTO_FREE char *search =
-        str_is_empty(before) ? str_dup(hook) : str_format("%s:%s", hook, before);
+    if (strvec_lookup(&spec->env, "PATH"))
+        put_first(&spec->env, "PATH", hook);
     if (spec->setup)
         strvec_assign(&spec->env, SETUP_LATE_PYTHONPATH, hook);
     else
-        strvec_assign(&spec->env, "PYTHONPATH", search);
-    return mirror_write_python_hook(&d->mirror, hook, err);
+        put_first(&spec->env, "PYTHONPATH", hook);
+    return mirror_write_hooks(&d->mirror, hook, err);
 }
 
 static void sync_fully(void *self, supervisor *sup) {

@@ -1,5 +1,6 @@
 /* Records the versions of the trainer's packages in each attempt's folder, for `diff`. */
 #include "launch/packages.h"
+#include "base/str.h"
 #include "launch/setup.h"
 #include "os/disk.h"
 #include "os/file.h"
@@ -22,6 +23,11 @@ static void record(const attempt_spec *spec, const char *search_path, const char
     packages_find_folders(spec, search_path, &folders);
     if (!folders.count)
         return;
+    /* A way through the attempt's mirror will not outlast it. */
+    for (size_t i = 0; i < folders.count; i++) {
+        AUTO_FREE char *real = path_canonical(folders.items[i]);
+        str_replace(&folders.items[i], real);
+    }
     AUTO_JSON *stored = json_object();
     jsonx_set(stored, "folders", jsonx_texts(&folders));
     jsonx_set(stored, "packages", packages_list(&folders));

@@ -43,6 +43,40 @@ static char *find_python(const attempt_spec *spec, const char *search_path) {
     return python;
 }
 
+/* The first word of the nearest .python-version, else of pyenv's own choice; or NULL. */
+static char *read_pyenv_version(const char *dir, const char *root) {
+    AUTO_FREE char *local = path_join(dir, ".python-version");
+    AUTO_FREE char *global = path_join(root, "version");
+    AUTO_FREE char *parent = path_parent(dir);
+    if (file_exists(local) || str_equal(parent, dir))
+        return file_read_word(file_exists(local) ? local : global);
+    return read_pyenv_version(parent, root);
+}
+
+/* The Python that a shim of pyenv's would start; any other is itself. "3.11" means the last 3.11.x,
+ * and without a version of pyenv's the search goes on along PATH. */
+static char *see_through_shim(const attempt_spec *spec, const char *search_path,
+                              const char *python) {
+    AUTO_FREE char *shims = path_parent(python);
+    AUTO_FREE char *root = path_parent(shims);
+    AUTO_FREE char *versions = path_join(root, "versions");
+    AUTO_STRVEC names = {0};
+    if (!str_equal(path_name(shims), "shims") || !file_exists(versions))
+        return str_dup(python);
+    const char *given = strvec_lookup(&spec->env, "PYENV_VERSION");
+    given = given ? given : getenv("PYENV_VERSION");
+    AUTO_FREE char *chosen =
+        str_is_empty(given) ? read_pyenv_version(spec->dir, root) : str_dup(given);
+    size_t length = chosen ? strcspn(chosen, ": \n") : 0;
+    file_list(versions, &names, NULL);
+    strvec_sort_natural(&names);
+    for (size_t i = names.count; length && i-- > 0;)
+        if (strncmp(names.items[i], chosen, length) == 0 && strchr(".", names.items[i][length]))
+            return str_format("%s/%s/bin/%s", versions, names.items[i], path_name(python));
+    AUTO_FREE char *others = str_substitute(search_path ? search_path : "", shims, versions);
+    return path_find_program(path_name(python), others, spec->dir);
+}
+
 /* "python3.11": from the program's real name, else from the prefix's lib folder. */
 static char *find_version(const char *python, const char *prefix) {
     AUTO_FREE char *real = path_canonical(python);
@@ -71,7 +105,8 @@ static char *prefix_of(const char *program) {
 }
 
 void packages_find_folders(const attempt_spec *spec, const char *search_path, strvec *folders) {
-    AUTO_FREE char *python = find_python(spec, search_path);
+    AUTO_FREE char *named = find_python(spec, search_path);
+    AUTO_FREE char *python = named ? see_through_shim(spec, search_path, named) : NULL;
     if (!python)
         return;
     AUTO_FREE char *prefix = prefix_of(python);

@@ -66,5 +66,6 @@ void mirror_redirect(const mirror *m, strvec *argv, strvec *env);
 /* The same for shell text, such as `cd /home/me/project`, which may be NULL. */
 void mirror_redirect_shell(const mirror *m, char **text);
 /* Writes a sitecustomize.py into `dir`. First on PYTHONPATH, it makes Python import the mirror's
- * copies where an editable install or sys.path leads to the project. */
-bool mirror_write_python_hook(const mirror *m, const char *dir, errinfo *err);
+ * copies where an editable install or sys.path leads to the project. It and a `find`,
+ * first on PATH, have searches pass through the links. */
+bool mirror_write_hooks(const mirror *m, const char *dir, errinfo *err);

@@ -123,14 +123,18 @@ static const char python_hook[] =
 /* os.walk and rglob enter no link, and would find none of the project's data. */
 static const char python_walks[] =
     "def let_walks_pass_links():\n"
-    "    plain_scandir, plain_walk = os.scandir, os.walk\n"
+    "    plain_scandir, plain_walk, plain_fwalk = os.scandir, os.walk, os.fwalk\n"
     "    def is_in_mirror(path):\n"
-    "        return (isinstance(path, (str, os.PathLike))\n"
+    "        return (not isinstance(path, int)\n"
     "                and os.fsdecode(os.path.abspath(path)).startswith(PREFIX + '/')\n"
     "                and os.fsdecode(os.path.realpath(path)).startswith(PREFIX + '/'))\n"
-    "    def leads_back(link):\n"
-    "        loops = PREFIX.startswith(os.fsdecode(os.path.realpath(link)) + '/')\n"
-    "        return '/./' in os.fsdecode(os.readlink(link)) and not loops\n"
+    "    def stands_in(link):\n"
+    "        try:\n"
+    "            target = os.fsdecode(os.readlink(link))\n"
+    "        except OSError:\n"
+    "            return False\n"
+    "        return ('/./' in target and os.path.exists(target) and not os.path.islink(target)\n"
+    "                and not PREFIX.startswith(os.path.realpath(target) + '/'))\n"
     "    class Entry:\n"
     "        def __init__(self, entry):\n"
     "            self.entry = entry\n"
@@ -141,7 +145,11 @@ static const char python_walks[] =
     "        def is_symlink(self):\n"
     "            return False\n"
     "        def is_dir(self, follow_symlinks=True):\n"
-    "            return True\n"
+    "            return self.entry.is_dir()\n"
+    "        def is_file(self, follow_symlinks=True):\n"
+    "            return self.entry.is_file()\n"
+    "        def stat(self, follow_symlinks=True):\n"
+    "            return self.entry.stat()\n"
     "    class Listing:\n"
     "        def __init__(self, entries):\n"
     "            self.entries, self.close = entries, entries.close\n"
@@ -153,30 +161,46 @@ static const char python_walks[] =
     "            self.close()\n"
     "        def __next__(self):\n"
     "            entry = next(self.entries)\n"
-    "            try:\n"
-    "                passes = entry.is_symlink() and leads_back(entry) and entry.is_dir()\n"
-    "            except OSError:\n"
-    "                passes = False\n"
-    "            return Entry(entry) if passes else entry\n"
+    "            return Entry(entry) if entry.is_symlink() and stands_in(entry.path) else entry\n"
     "    class Scandir:  # pathlib up to 3.10 would bind a function as a method\n"
     "        def __call__(self, path=None):\n"
     "            entries = plain_scandir(path)\n"
     "            is_ours = is_in_mirror('.' if path is None else path)\n"
     "            return Listing(entries) if is_ours else entries\n"
-    "    def walk_down(top, onerror):\n"
-    "        for root, folders, files in plain_walk(top, True, onerror, True):\n"
+    "    def pruned(steps):\n"
+    "        for root, folders, *rest in steps:\n"
     "            chosen = list(folders)\n"
-    "            yield root, chosen, files\n"
+    "            yield (root, chosen) + tuple(rest)\n"
     "            paths = [(name, os.path.join(root, name)) for name in chosen]\n"
     "            folders[:] = [name for name, path in paths if not os.path.islink(path)\n"
-    "                          or is_in_mirror(root) and leads_back(path)]\n"
+    "                          or is_in_mirror(root) and stands_in(path)]\n"
     "    def walk(top, topdown=True, onerror=None, followlinks=False):\n"
     "        if topdown and not followlinks and is_in_mirror(top):\n"
-    "            return walk_down(top, onerror)\n"
+    "            return pruned(plain_walk(top, True, onerror, True))\n"
     "        return plain_walk(top, topdown, onerror, followlinks)\n"
-    "    os.scandir, os.walk = Scandir(), walk\n"
+    "    def fwalk(top='.', topdown=True, onerror=None, **options):\n"
+    "        if topdown and not any(options.values()) and (is_in_mirror(top) or stands_in(top)):\n"
+    "            return pruned(plain_fwalk(top, True, onerror, follow_symlinks=True))\n"
+    "        return plain_fwalk(top, topdown, onerror, **options)\n"
+    "    os.scandir, os.walk, os.fwalk = Scandir(), walk, fwalk\n"
     "    os.supports_fd.add(os.scandir)\n"
     "let_walks_pass_links()\n";
+
+/* `find data` would list only the link. */
+static const char find_hook[] =
+    "#!/bin/sh\n"
+    "# Written by runner: find enters the folders that stand in for the project's.\n"
+    "leads=true\n"
+    "for word; do\n"
+    "    case $word in -[HLP]) ;; -* | '(' | '!') leads=false ;; esac\n"
+    "    if $leads && [ -L \"$word\" ] && [ -d \"$word\" ]; then\n"
+    "        origin=$(readlink -- \"$word\")\n"
+    "        case $origin in /*/./*) [ -L \"$origin\" ] || word=$word/ ;; esac\n"
+    "    fi\n"
+    "    shift\n"
+    "    set -- \"$@\" \"$word\"\n"
+    "done\n"
+    "command -p find \"$@\"\n";
 
 static void add_python_path(buffer *out, const char *name, const char *path) {
     buffer_addf(out, "%s = os.fsdecode(b'", name);
@@ -185,7 +209,8 @@ static void add_python_path(buffer *out, const char *name, const char *path) {
     buffer_add_text(out, "')\n");
 }
 
-bool mirror_write_python_hook(const mirror *m, const char *dir, errinfo *err) {
+bool mirror_write_hooks(const mirror *m, const char *dir, errinfo *err) {
+    AUTO_FREE char *find = path_join(dir, "find");
     AUTO_FREE char *path = path_join(dir, "sitecustomize.py");
     AUTO_BUFFER text = {0};
     buffer_addf(&text,
@@ -198,5 +223,6 @@ bool mirror_write_python_hook(const mirror *m, const char *dir, errinfo *err) {
     buffer_add_text(&text, python_hook);
     buffer_add_text(&text, python_walks);
     return disk_make_dirs(dir, DISK_PRIVATE_DIR, err) &&
+           disk_write_file(find, find_hook, strlen(find_hook), 0700, DISK_CACHED, err) &&
            disk_write_file(path, text.data, text.length, DISK_PRIVATE, DISK_CACHED, err);
 }

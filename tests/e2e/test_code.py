@@ -164,6 +164,7 @@ def test_a_snapshot_holds_code_and_says_what_it_left_out(box, in_git):
     assert "left out: venv/ (environment)" in box.run("train", "--dry-run", CPU, "--",
                                                       "true").stdout
     assert not box.store.exists()
+    assert preview(box, "env.PYTHONPATH=pkg:../lib")[1].keys() - left_out == {str(box.root / "lib")}
     files, _ = preview(box, "code.include=*.json", "code.exclude=conf")
     assert files == code - {"conf/base.yaml"} | {"vocabulary.json"}
 
@@ -382,11 +383,16 @@ def test_a_walk_finds_data_that_has_a_script_beside_it(box, workspace):
 
 def test_a_walk_from_the_project_finds_its_data(box):
     box.write("walk.py", """
-        import os, pathlib, shutil, tempfile
+        import os, pathlib, shutil, subprocess, tempfile
         for topdown in True, False:
             print([f"{root}/{name}" for root, _, names in os.walk(".", topdown) for name in names
                    if name.endswith(".jpg")])
         print([str(path) for path in pathlib.Path(".").rglob("*.jpg")])
+        print(subprocess.getoutput("find data more -type f -name '*.jpg'"))
+        for steps in os.walk(b"."), os.fwalk("."), os.fwalk("data"):
+            print([step[0] for step in steps if "1.jpg" in map(os.fsdecode, step[2])])
+        print(sorted((entry.name, entry.is_symlink(), entry.is_file(follow_symlinks=False))
+                     for entry in os.scandir() if entry.name in ("data", "more", "all.npz")))
         with tempfile.TemporaryDirectory() as other:
             shutil.copytree(".", f"{other}/all", ignore=shutil.ignore_patterns("loop"))
             print(os.listdir(f"{other}/all/data/cats"))
@@ -394,7 +400,11 @@ def test_a_walk_from_the_project_finds_its_data(box):
     (box.dir / "data" / "cats").mkdir(parents=True)
     (box.dir / "data" / "cats" / "1.jpg").touch()
     (box.dir / "data" / "loop").symlink_to(".")
+    (box.dir / "more").symlink_to(box.dir / "data" / "cats")
+    box.write("all.npz", "samples")
     for workspace in "project", "own":
         box.run("train", CPU, f"trainer.workspace={workspace}", "--", PYTHON, "walk.py")
+    box.write("walk.py", "edited")
+    box.run("rerun", "walk-1")
     assert "cats/1.jpg" in box.run("logs", "walk-1").stdout
-    assert box.run("logs", "walk-2").stdout == box.run("logs", "walk-1").stdout
+    assert log(box, "walk-3") == log(box, "walk-2") == log(box, "walk-1")

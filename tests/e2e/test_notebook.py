@@ -191,3 +191,22 @@ def test_a_trainers_key_loses_blanks_and_quotes_but_not_in_its_file(box):
     shown = box.run("logs").stdout
     assert shown.startswith('<0.001><my runs><--kept="x"><--list="a", "b"><--note=b>')
     assert {"lr=0.001  ", 'out="my runs"', "note='b' # why"} <= set(shown.splitlines())
+
+
+def test_packages_are_found_behind_pyenv_and_from_frozen_code(box):
+    for version, torch in (("3.9.2", "1.0"), ("3.11.4", "2.0")):
+        box.write(f"../pyenv/versions/{version}/lib/python{version[:-2]}/site-packages/"
+                  f"torch-{torch}.dist-info/METADATA", "")
+    box.write("../pyenv/version", "3.9.2\n")
+    box.write(".venv/lib/python3.11/site-packages/torch-3.0.dist-info/METADATA", "")
+    box.write(".venv/pyvenv.cfg", "home = /usr/bin\n")
+    for python in ("../pyenv/shims/python", ".venv/bin/python"):
+        box.write(python, "#!/bin/sh\n").chmod(0o755)
+    train = ("train", "gpu.count=0", "run.name=a", "env.PYENV_VERSION=")
+    box.run(*train, "--", box.root / "pyenv/shims/python")
+    box.write(".python-version", "3.11\n")
+    box.run(*train, "--", box.root / "pyenv/shims/python")
+    box.run(*train, "trainer.workspace=own", "--", ".venv/bin/python")
+    assert box.json("diff", "a-1", "a-2")["packages"] == {"torch": ["1.0", "2.0"]}
+    assert box.json("diff", "a-2", "a-3")["packages"] == {"torch": ["2.0", "3.0"]}
+    assert box.json("diff", "a-3")["packages"] == {}
