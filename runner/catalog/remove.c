@@ -20,8 +20,19 @@ static void remove_empty_folders(const char *path, const char *top) {
 bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *err) {
     AUTO_FREE char *copy = catalog_copy_path(c, entry);
     AUTO_FREE char *holder = path_parent(copy);
-    if (file_exists(holder) && !disk_remove_tree(holder, err))
+    AUTO_FREE char *draft = checkpoint_draft_path(copy);
+    AUTO_STRVEC names = {0};
+    if (file_exists(holder) && !(checkpoint_remove(copy, err) && disk_remove_tree(draft, err) &&
+                                 file_list(holder, &names, err)))
         return false;
+    /* A run that was given the copy has links beside it, and may have put its results there. */
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(holder, names.items[i]);
+        AUTO_FREE char *target = file_read_link(path);
+        if (target ||
+            (entry->shape.members > 1 && !entry->shape.is_folder && str_starts_with(path, copy)))
+            disk_remove(path, NULL);
+    }
     remove_empty_folders(holder, entry->vault ? entry->vault : entry->dir);
     return true;
 }
@@ -99,6 +110,12 @@ static bool is_last_of_another(const catalog_entry *entry) {
     return entry->attempt == 0 && entry->place == PLACE_GONE && entry->kind != KIND_NONE;
 }
 
+/* A run that was given it may have saved over it. */
+static bool has_changed_copy(const catalog *c, const catalog_entry *entry) {
+    AUTO_FREE char *copy = catalog_copy_path(c, entry);
+    return checkpoint_exists(copy) && !checkpoint_is_unchanged(copy, entry->shape.stamp);
+}
+
 static void list_entry(const catalog *c, const catalog_entry *entry, removal *list) {
     AUTO_FREE char *path = catalog_location(c, entry);
     AUTO_FREE char *copy = catalog_copy_path(c, entry);
@@ -107,7 +124,9 @@ static void list_entry(const catalog *c, const catalog_entry *entry, removal *li
         strvec_addf(&list->spared, "%s stays: the run did not write it", shown);
         return;
     }
-    if (checkpoint_exists(copy))
+    if (has_changed_copy(c, entry))
+        strvec_addf(&list->spared, "%s stays: it has changed since it was copied", copy);
+    else if (checkpoint_exists(copy))
         removal_add(list, copy, entry->shape.size);
     if (catalog_may_change(entry) && is_there(c, entry))
         removal_add(list, path, entry->place == PLACE_PACKED ? file_size(path) : entry->shape.size);
@@ -139,7 +158,8 @@ bool catalog_remove_own(run *r, bool dry_run, removal *list, errinfo *err) {
         AUTO_FREE char *path = catalog_path_at(&c, entry, entry->place);
         if (is_last_of_another(entry))
             continue;
-        if (!catalog_remove_file(&c, entry, err) || !catalog_remove_copy(&c, entry, err))
+        if (!catalog_remove_file(&c, entry, err) ||
+            (!has_changed_copy(&c, entry) && !catalog_remove_copy(&c, entry, err)))
             return false;
         if (catalog_may_change(entry))
             remove_empty_folders(path, entry->dir);

@@ -180,3 +180,14 @@ def test_what_took_the_parents_name_before_the_chain_was_made_is_not_passed_off(
     (box.dir / "out" / "model1.bin").write_bytes(weights("another's"))
     said = box.run("train", CPU, "run.after=job-1", *SHOW, expect=1).stderr
     assert "no longer holds what job-1 saved" in said
+
+
+def test_what_a_run_writes_beside_or_over_what_it_was_given_outlives_the_parent(box):
+    parent = Scripted(box, "report 1 0.9 0.2; save best.bin; report 2 0.8 0.5; save last.bin")
+    parent.train()
+    box.run("train", CPU, "run.after=job-1", "--", "sh", "-c",
+            'echo results > "$(dirname "$0")/results.txt"; echo tuned > "$1"', "${after.best}",
+            "${after.checkpoint}")
+    box.run("rm", "--checkpoints", "job-1")
+    left = [path for path in parent.dir.rglob("*") if path.is_file() and not path.is_symlink()]
+    assert sorted(map(content, left)) == ["results", "tuned"]
