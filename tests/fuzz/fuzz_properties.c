@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     AUTO_BUFFER written = {0};
     for (size_t i = 0; i < first.count; i++)
-        properties_write(&written, first.lines[i].key, first.lines[i].value);
+        properties_write_exactly(&written, first.lines[i].key, first.lines[i].value);
     AUTO_SOURCE second = {0};
     if (!properties_parse("f", buffer_text(&written), &second, NULL) || second.count != first.count)
         abort();
