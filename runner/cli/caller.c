@@ -4,6 +4,7 @@
 #include "os/file.h"
 #include "remote/forward.h"
 #include "remote/marks.h"
+#include "text/naming.h"
 #include "view/style.h"
 
 #include <string.h>
@@ -45,12 +46,15 @@ void caller_adopt(void) {
     unsetenv(FORWARD_CALLER_VARIABLE);
     adopt_style(STDOUT_FILENO);
     adopt_style(STDERR_FILENO);
+    /* A script that names one host goes on naming it, and expects bare ids. People paste. */
+    AUTO_FREE char *alias = jsonx_dup_text(caller, "alias");
+    if (alias)
+        naming_adopt(alias, jsonx_get_flag(caller, "qualifies") ||
+                                style_of_stream(STDOUT_FILENO).terminal);
 }
 
-char *caller_name_run(const char *id) {
-    AUTO_FREE char *alias = jsonx_dup_text(caller, "alias");
-    return alias && jsonx_get_flag(caller, "qualifies") ? str_format("%s:%s", alias, id)
-                                                        : str_format("%s", id);
+bool caller_collects(void) {
+    return jsonx_get_flag(caller, "collects");
 }
 
 void caller_label(const json_t *report) {

@@ -5,11 +5,11 @@
 
 /* On the user's machine: appends the variables that describe its terminal. */
 void caller_describe_terminal(strvec *env);
-/* Takes what the caller said out of the environment. */
+/* Takes what the caller said out of the environment, and has runs named as it would name them. */
 void caller_adopt(void);
 
-/* The id as the user can type it: ALIAS:ID if the user did not name this host alone. */
-NEVER_NULL char *caller_name_run(const char *id);
+/* Whether --output is fetched from here once this process has ended. */
+bool caller_collects(void);
 /* Gives each run and GPU of a JSON report its "remote". */
 void caller_label(const json_t *report);
 

@@ -14,6 +14,7 @@
 #include "status/details.h"
 #include "store/store.h"
 #include "text/display.h"
+#include "text/naming.h"
 #include "view/ending.h"
 #include "view/runs.h"
 
@@ -119,7 +120,7 @@ static void show_progress(follower *f) {
         if (!line.length && s->status == RUN_RUNNING)
             runs_render_running(s, &line);
         if (line.length && run_status_has_ended(s->status))
-            output_notice("%s", line.data);
+            output_line(line.data);
         else
             output_progress(line.length ? line.data : NULL);
     } else if (s->status != RUN_RUNNING) {
@@ -129,7 +130,7 @@ static void show_progress(follower *f) {
     } else if (floor(s->epoch.value) != f->epoch_shown || clock_steady() >= f->next_line) {
         f->epoch_shown = floor(s->epoch.value);
         f->next_line = clock_steady() + QUIET_LINE_SECONDS;
-        output_notice("%s", line.data);
+        output_line(line.data);
     }
 }
 
@@ -172,9 +173,11 @@ static void await_last_call(run *r) {
 static void add_next_steps(const follower *f, buffer *out) {
     AUTO_SETTINGS *s = run_settings(f->run, NULL);
     bool continues = f->summary.checkpoint && s && settings_can_resume(s);
-    AUTO_FREE char *name = caller_name_run(f->run->id);
-    buffer_addf(out, "  `runner logs %s` shows its output; `runner resume %s` %s.\n", name, name,
-                continues ? "continues it" : "starts it again");
+    AUTO_FREE char *steps =
+        str_format("`runner logs %s` shows its output; `runner resume %s` %s.", f->run->id,
+                   f->run->id, continues ? "continues it" : "starts it again");
+    AUTO_FREE char *advice = naming_advice(steps);
+    buffer_addf(out, "  %s\n", advice);
 }
 
 void follow_render_ending(const run_summary *s, const run *r, const view_style *style,
@@ -233,8 +236,7 @@ static int detach(follower *f, const cli_args *args) {
     if (cli_flag(args, "json"))
         return subjects_print_json(&(strvec){&f->run->id, 1, 1}, EXIT_OK);
     AUTO_BUFFER id = {0};
-    AUTO_FREE char *name = caller_name_run(f->run->id);
-    buffer_addf(&id, "%s\n", name);
+    buffer_addf(&id, "%s%s\n", naming_prefix(), f->run->id);
     return output_text(&id);
 }
 
@@ -267,15 +269,14 @@ static void go_to_place(follower *f, const json_t *place) {
 }
 
 static void begin(follower *f, bool detaches) {
-    AUTO_FREE char *name = caller_name_run(f->run->id);
     if (caller_place())
         go_to_place(f, caller_place());
     else
         log_tail_seek_back(&f->log, f->run, 0);
     caller_hold(STDOUT_FILENO);
     caller_hold(STDERR_FILENO);
-    if (!detaches && !str_equal(name, f->run->id) && !json_object_get(caller_place(), "id"))
-        output_notice("%s", name);
+    if (!detaches && *naming_prefix() && !json_object_get(caller_place(), "id"))
+        output_notice("%s", f->run->id);
     mark_place(f);
 }
 

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "os/file.h"
 #include "text/display.h"
+#include "text/naming.h"
 
 #include <unistd.h>
 
@@ -42,7 +43,7 @@ int output_json(const json_t *value) {
     return output_text(&text);
 }
 
-static void say(tone how, const char *label, const char *message) {
+static void print(tone how, const char *label, const char *message) {
     view_style style = style_of_stream(STDERR_FILENO);
     AUTO_BUFFER out = {0};
     style_add(&out, &style, how, label);
@@ -50,6 +51,15 @@ static void say(tone how, const char *label, const char *message) {
     buffer_add_char(&out, '\n');
     output_progress(NULL);
     file_write_all(STDERR_FILENO, out.data, out.length);
+}
+
+void output_line(const char *line) {
+    print(TONE_PLAIN, "", line);
+}
+
+static void say(tone how, const char *label, const char *message) {
+    AUTO_FREE char *named = naming_message(message);
+    print(how, label, named);
 }
 
 PRINTF_LIKE(3, 0) static void vsay(tone how, const char *label, const char *format, va_list args) {

@@ -1,5 +1,5 @@
 /* Results go to stdout; progress, warnings and errors to stderr. Messages are made safe for a
- * terminal here. */
+ * terminal here, and name runs as the user can type them (text/naming.h). */
 #pragma once
 
 #include "base/json.h"
@@ -13,6 +13,8 @@ int output_json(const json_t *value);
 /* Prints the error and returns the exit status that goes with it. */
 int output_error(const errinfo *err);
 void output_notice(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Like a notice, for words that may be the trainer's, in which no run is named. */
+void output_line(const char *line);
 void output_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void output_warnings(const strvec *warnings);
 

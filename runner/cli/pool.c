@@ -3,11 +3,12 @@
 #include "base/str.h"
 #include "cli/output.h"
 #include "cli/remote.h"
+#include "os/clock.h"
 #include "status/find.h"
 
 static const pool_command *find_command(const char *name) {
     static const pool_command *const commands[] = {&pool_status, &pool_gpus, &pool_compare,
-                                                   &pool_energy, &pool_page};
+                                                   &pool_energy, &pool_page, &pool_export};
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (str_equal(commands[i]->name, name))
             return commands[i];
@@ -31,7 +32,8 @@ bool pool_answer(cli_table commands, const json_t *fields, json_t *answer, errin
         return false;
     AUTO_STRVEC named = args.words;
     args.words = (strvec){0};
-    for (size_t i = 0; i < named.count; i++) {
+    size_t first = remote_first_run(&args);
+    for (size_t i = first; i < named.count; i++) {
         AUTO_FREE char *id = run_resolve(named.items[i], NULL);
         if (id)
             strvec_add(&args.words, named.items[i]);
@@ -39,7 +41,7 @@ bool pool_answer(cli_table commands, const json_t *fields, json_t *answer, errin
     jsonx_set_text(answer, "host", proc_host_name());
     jsonx_set(answer, "found", jsonx_texts(&args.words));
     jsonx_set(answer, "runs", json_array());
-    return (named.count && !args.words.count) || command->gather(&args, answer, err);
+    return (named.count > first && !args.words.count) || command->gather(&args, answer, err);
 }
 
 static json_t *ask_for_report(peer *p, const void *context, errinfo *err) {
@@ -48,7 +50,7 @@ static json_t *ask_for_report(peer *p, const void *context, errinfo *err) {
     AUTO_STRVEC argv = {0};
     AUTO_MESSAGE answer = {.fields = json_object()};
     remote_narrow(args, peer_alias(p), &part);
-    if (args->words.count && !part.words.count)
+    if (args->words.count > remote_first_run(args) && part.words.count == remote_first_run(args))
         return TAKE(answer.fields);
     strvec_add(&argv, args->command->name);
     remote_add_options(&argv, &part, NULL);
@@ -65,7 +67,7 @@ bool pool_of_command(const cli_args *args, const settings *s, host_pool *pool, e
         pool_add(pool, NULL);
     if (pool_is_named(hosts) && !pool_add_named(pool, hosts, s, err))
         return false;
-    for (size_t i = 0; i < args->words.count; i++) {
+    for (size_t i = remote_first_run(args); i < args->words.count; i++) {
         const char *id = NULL;
         AUTO_FREE char *alias = remote_host_of_word(args, i, &id);
         if (alias || !pool_is_named(hosts))
@@ -104,7 +106,7 @@ static bool review(const cli_args *args, const host_pool *pool, strvec *unreacha
                        host->trouble.text);
         strvec_add(unreachable, name);
     }
-    for (size_t i = 0; has_any && i < args->words.count; i++) {
+    for (size_t i = remote_first_run(args); has_any && i < args->words.count; i++) {
         if (is_found(args, i, pool))
             continue;
         error_record(err, unreachable->count ? ERROR_FAILED : ERROR_USAGE, 0,
@@ -118,12 +120,14 @@ static bool check_options(const pool_command *command, const cli_args *args, err
     for (const char *const *name = command->unfit; name && *name; name++)
         if (cli_flag(args, *name))
             return error_usage(err, "--%s works on one host at a time", *name);
+    if (command->check && !command->check(args, err))
+        return false;
     return !cli_flag(args, "json") || !cli_flag(args, "csv") ||
            error_usage(err, "choose one of --json and --csv");
 }
 
-int pool_report(const cli_args *args) {
-    const pool_command *command = find_command(args->command->name);
+/* *goes_on stays as it is if nothing could be shown. */
+static int report_once(const pool_command *command, const cli_args *args, bool *goes_on) {
     errinfo err;
     AUTO_POOL pool = {0};
     AUTO_STRVEC unreachable = {0};
@@ -136,6 +140,7 @@ int pool_report(const cli_args *args) {
     if (!review(args, &pool, &unreachable, &err) ||
         !command->show(args, &pool, &text, object, &err))
         return output_error(&err);
+    *goes_on = command->goes_on && command->goes_on(args, &pool);
     AUTO_FREE char *names = strvec_join(&unreachable, ", ");
     if (object)
         jsonx_set(object, "unreachable", jsonx_texts(&unreachable));
@@ -143,4 +148,12 @@ int pool_report(const cli_args *args) {
         buffer_addf(&text, "\nNot shown, as unreachable: %s\n", names);
     int status = object ? output_json(object) : output_text(&text);
     return unreachable.count == pool.count ? EXIT_FAILED : status;
+}
+
+int pool_report(const cli_args *args) {
+    for (bool goes_on = false;; clock_sleep(REMOTE_FOLLOW_SECONDS)) {
+        int status = report_once(find_command(args->command->name), args, &goes_on);
+        if (!goes_on || status == EXIT_USAGE)
+            return status;
+    }
 }

@@ -24,6 +24,10 @@ typedef struct {
     /* Here. Appends the text, or with --json adds to the object. */
     bool (*show)(const cli_args *args, const host_pool *pool, buffer *text, json_t *object,
                  errinfo *err);
+    /* Here, before any host is asked; may be NULL. */
+    bool (*check)(const cli_args *args, errinfo *err);
+    /* Whether the hosts are to be asked again in a while; may be NULL. */
+    bool (*goes_on)(const cli_args *args, const host_pool *pool);
 } pool_command;
 
-extern const pool_command pool_status, pool_gpus, pool_compare, pool_energy, pool_page;
+extern const pool_command pool_status, pool_gpus, pool_compare, pool_energy, pool_page, pool_export;

@@ -12,19 +12,6 @@
 /* These read whole logs. */
 enum { PATIENCE_SECONDS = 120 };
 
-static bool list_runs(const cli_args *args, strvec *ids, errinfo *err) {
-    AUTO_STRVEC named = {0};
-    AUTO_SUMMARY_LIST recent =
-        args->words.count ? (summary_list){0} : status_of_runs(STATUS_RECENT);
-    if (args->words.count ? !subjects_resolve(&args->words, &named, err)
-                          : !status_is_complete(&recent, err))
-        return false;
-    for (size_t i = 0; i < recent.count; i++)
-        strvec_add(&named, recent.items[i].id);
-    subjects_expand(&named, ids);
-    return true;
-}
-
 static json_t *add_entry(json_t *answer, const run_summary *s) {
     json_t *entry = run_entry_of(s);
     json_array_append_new(json_object_get(answer, "runs"), entry);
@@ -81,12 +68,13 @@ static bool show_compare(const cli_args *args, const host_pool *pool, buffer *te
     return true;
 }
 
-const pool_command pool_compare = {"compare", NULL, 30, gather_compare, show_compare};
+const pool_command pool_compare = {
+    .name = "compare", .patience = 30, .gather = gather_compare, .show = show_compare};
 
 static bool gather_energy(const cli_args *args, json_t *answer, errinfo *err) {
     AUTO_STRVEC ids = {0};
     AUTO_STRVEC warnings = {0};
-    if (!list_runs(args, &ids, err))
+    if (!subjects_or_recent(&args->words, &ids, err))
         return false;
     AUTO_SUMMARY_LIST runs = status_of_these(&ids);
     for (size_t i = 0; i < runs.count; i++) {
@@ -130,13 +118,16 @@ static bool show_energy(const cli_args *args, const host_pool *pool, buffer *tex
     return true;
 }
 
-const pool_command pool_energy = {"energy", (const char *[]){"dump", "integrate", NULL},
-                                  PATIENCE_SECONDS, gather_energy, show_energy};
+const pool_command pool_energy = {.name = "energy",
+                                  .unfit = (const char *[]){"dump", "integrate", NULL},
+                                  .patience = PATIENCE_SECONDS,
+                                  .gather = gather_energy,
+                                  .show = show_energy};
 
 static bool gather_page(const cli_args *args, json_t *answer, errinfo *err) {
     AUTO_STRVEC ids = {0};
     AUTO(report_free) report gathered = {0};
-    if (!list_runs(args, &ids, err) || !report_gather(&gathered, &ids, err))
+    if (!subjects_or_recent(&args->words, &ids, err) || !report_gather(&gathered, &ids, err))
         return false;
     for (const report_run *r = gathered.runs; r < gathered.runs + gathered.count; r++) {
         json_t *entry = add_entry(answer, &r->summary);
@@ -203,4 +194,5 @@ static bool show_page(const cli_args *args, const host_pool *pool, buffer *text,
     return true;
 }
 
-const pool_command pool_page = {"report", NULL, PATIENCE_SECONDS, gather_page, show_page};
+const pool_command pool_page = {
+    .name = "report", .patience = PATIENCE_SECONDS, .gather = gather_page, .show = show_page};

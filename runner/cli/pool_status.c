@@ -79,7 +79,8 @@ static bool show_status(const cli_args *args, const host_pool *pool, buffer *tex
     return true;
 }
 
-const pool_command pool_status = {"status", NULL, 15, gather_status, show_status};
+const pool_command pool_status = {
+    .name = "status", .patience = 15, .gather = gather_status, .show = show_status};
 
 static bool gather_gpus(const cli_args *args, json_t *answer, errinfo *err) {
     (void)args, (void)err;
@@ -99,5 +100,8 @@ static bool show_gpus(const cli_args *args, const host_pool *pool, buffer *text,
     return true;
 }
 
-const pool_command pool_gpus = {"gpus", (const char *[]){"topo", "pick", "from", "measure", NULL},
-                                15, gather_gpus, show_gpus};
+const pool_command pool_gpus = {.name = "gpus",
+                                .unfit = (const char *[]){"topo", "pick", "from", "measure", NULL},
+                                .patience = 15,
+                                .gather = gather_gpus,
+                                .show = show_gpus};

@@ -6,6 +6,9 @@
 #include "pull/fetch.h"
 #include "remote/pool.h"
 
+/* Between two rounds of a command that follows runs by asking their hosts again. */
+enum { REMOTE_FOLLOW_SECONDS = 5 };
+
 /* The user's and the folder's settings, with the command's remote.KEY=VALUE words on top. */
 settings *remote_settings(const cli_args *args, errinfo *err);
 /* A login's questions are put on the terminal, if there is one. */
@@ -27,12 +30,17 @@ fetch_observer remote_observer(remote_meter *meter);
 bool remote_is_named(const cli_args *args);
 /* Runs such a command wherever that is, and returns the exit status. */
 int remote_route(const cli_args *args);
+/* The place of the command's first word that can be a RUN. */
+size_t remote_first_run(const cli_args *args);
 /* As remote_split_run, but NULL for a word of the command that is no RUN. */
 char *remote_host_of_word(const cli_args *args, size_t index, const char **id);
 /* Adds the host of each RUN: its ALIAS, else the value of --host, else NULL. */
 void remote_list_hosts(const cli_args *args, host_pool *pool);
 /* The part of a command that is for one host, with plain ids. NULL is this machine. */
 void remote_narrow(const cli_args *args, const char *alias, cli_args *narrowed);
+/* Starts such a part as a process that prints to `fd`. `output`, unless NULL, stands for
+ * --output's. */
+pid_t remote_start_part(const cli_args *part, const char *output, int fd, errinfo *err);
 
 /* The ways that remote_route takes. With `qualifies`, a new run's id is printed as ALIAS:ID. */
 

@@ -3,6 +3,8 @@
 #include "cli/caller.h"
 #include "cli/output.h"
 #include "cli/remote.h"
+#include "export/tensorboard.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "remote/forward.h"
@@ -10,25 +12,6 @@
 
 #include <string.h>
 #include <unistd.h>
-
-static bool takes_value(const cli_command *command, const char *name) {
-    const cli_option *option = NULL;
-    for (size_t i = 0; (option = cli_option_at(command, i)); i++)
-        if (str_equal(option->name, name))
-            return option->value != NULL;
-    return false;
-}
-
-void remote_add_options(strvec *words, const cli_args *args, const char *output) {
-    for (size_t i = 0; i < args->options.count; i++) {
-        const char *option = args->options.items[i];
-        AUTO_FREE char *name = str_ndup(option, strcspn(option, "="));
-        if (output && str_equal(name, "output"))
-            strvec_addf(words, "--output=%s", output);
-        else if (!str_equal(name, "host") && !str_equal(name, "new-code"))
-            strvec_addf(words, "--%s", takes_value(args->command, name) ? option : name);
-    }
-}
 
 static void add_words(strvec *words, const cli_args *args) {
     if (!args->command->takes_tail && args->words.count)
@@ -100,11 +83,24 @@ static int run_and_collect(const cli_args *args, peer *host, bool qualifies, err
     int status = run_there(args, host, output, dir, qualifies, err);
     remote_meter meter = {0};
     fetch_observer observer = remote_observer(&meter);
-    if (status == EXIT_OK && !forward_collect_output(host->link, dir, output, &observer, err))
+    if ((status == EXIT_OK || status == FORWARD_UNFINISHED) &&
+        !forward_collect_output(host->link, dir, output, &observer, tensorboard_supersede, err))
         status = -1;
     output_progress(NULL);
     forward_remove_output(host->link, dir);
     return status;
+}
+
+static bool goes_on(const cli_args *args, peer *host, int status, const errinfo *err) {
+    if (!cli_flag(args, "follow") || !cli_flag(args, "output"))
+        return false;
+    bool is_cut = status < 0 && connection_was_lost(err) && host->has_logged_in;
+    if (is_cut && !host->failed_logins)
+        output_notice("%s; trying again", err->text);
+    host->failed_logins = is_cut;
+    if (is_cut)
+        peer_hang_up(host);
+    return is_cut || status == FORWARD_UNFINISHED;
 }
 
 static int install(const cli_args *args, connection *host) {
@@ -132,5 +128,9 @@ int remote_forward(const cli_args *args, bool qualifies) {
     if (cli_flag(args, "install"))
         return install(args, host->link);
     int status = run_and_collect(args, host, qualifies, &err);
+    while (goes_on(args, host, status, &err)) {
+        clock_sleep(REMOTE_FOLLOW_SECONDS);
+        status = run_and_collect(args, host, qualifies, &err);
+    }
     return status < 0 ? output_error(&err) : status;
 }

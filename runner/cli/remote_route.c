@@ -4,7 +4,6 @@
 #include "cli/pool.h"
 #include "cli/remote.h"
 #include "os/file.h"
-#include "os/path.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -14,9 +13,19 @@ static bool is_command(const cli_args *args, const char *const *names) {
     return str_is_one_of(args->command->name, names);
 }
 
+static void qualify_ids(json_t *runs, const char *alias) {
+    for (size_t i = 0; i < json_array_size(runs); i++) {
+        const char *id = json_string_value(json_array_get(runs, i));
+        AUTO_FREE char *name = id ? run_list_qualify(alias, id) : NULL;
+        if (name)
+            json_array_set_new(runs, i, jsonx_text(name));
+    }
+}
+
 /* Lists are joined, and numbers added. */
-static void merge_json(json_t *whole, const buffer *printed) {
+static void merge_json(json_t *whole, const buffer *printed, const char *alias) {
     AUTO_JSON *part = jsonx_parse(buffer_text(printed), printed->length, NULL);
+    qualify_ids(json_object_get(part, "runs"), alias);
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach(part, key, value) {
@@ -32,25 +41,14 @@ static void merge_json(json_t *whole, const buffer *printed) {
 
 /* In a process of its own, so that what it prints can be joined with the others'. */
 static int run_part(const cli_args *part, json_t *whole) {
-    AUTO_STRVEC argv = {0};
-    const char *alias = cli_value(part, "host");
-    strvec_adopt(&argv, path_self());
-    strvec_add(&argv, part->command->name);
-    remote_add_options(&argv, part, NULL);
-    for (size_t i = 0; i < part->words.count; i++)
-        strvec_addf(&argv, "%s%s%s", alias ? alias : "", alias ? ":" : "", part->words.items[i]);
-    if (alias)
-        strvec_extend(&argv, &part->remote);
     errinfo err;
     AUTO_CLOSE int kept = whole ? memfd_create("output", MFD_CLOEXEC) : -1;
-    spawn_options options = {
-        .argv = &argv, .output = kept < 0 ? SPAWN_INHERIT : kept, .errors = SPAWN_INHERIT};
-    pid_t child = spawn_start(&options, &err);
+    pid_t child = remote_start_part(part, NULL, kept < 0 ? SPAWN_INHERIT : kept, &err);
     int status = child < 0 ? output_error(&err) : spawn_wait(child);
     AUTO_BUFFER printed = {0};
     if (kept >= 0 && lseek(kept, 0, SEEK_SET) == 0 &&
         file_read_fd(kept, "its output", MESSAGE_MAX_JSON, &printed, NULL))
-        merge_json(whole, &printed);
+        merge_json(whole, &printed, cli_value(part, "host"));
     return status;
 }
 

@@ -57,6 +57,17 @@ void subjects_expand(const strvec *named, strvec *ids) {
     }
 }
 
+bool subjects_or_recent(const strvec *words, strvec *ids, errinfo *err) {
+    AUTO_STRVEC named = {0};
+    AUTO_SUMMARY_LIST recent = words->count ? (summary_list){0} : status_of_runs(STATUS_RECENT);
+    if (words->count ? !subjects_resolve(words, &named, err) : !status_is_complete(&recent, err))
+        return false;
+    for (size_t i = 0; i < recent.count; i++)
+        strvec_add(&named, recent.items[i].id);
+    subjects_expand(&named, ids);
+    return true;
+}
+
 bool subjects_have_ended(const strvec *named) {
     AUTO_SUMMARY_LIST runs = status_of_these(named);
     for (size_t i = 0; i < runs.count; i++)

@@ -10,6 +10,8 @@ bool subjects_resolve(const strvec *words, strvec *named, errinfo *err);
 bool subjects_resolve_active(const cli_args *args, strvec *named, errinfo *err);
 /* Appends each of those runs once, and in place of a sweep its trials so far. */
 void subjects_expand(const strvec *named, strvec *ids);
+/* The runs that the words stand for, expanded; with no word, those that `status` lists. */
+bool subjects_or_recent(const strvec *words, strvec *ids, errinfo *err);
 bool subjects_have_ended(const strvec *named);
 /* Prints {"runs": [...]}. Returns `status`, unless that is EXIT_OK and the printing fails. */
 int subjects_print_json(const strvec *ids, int status);

@@ -47,23 +47,36 @@ struct tensorboard_export {
     json_t *system_written; /* for each host, the end of its last row */
 };
 
+static bool is_exported(const char *name) {
+    return str_starts_with(name, name_start) && str_ends_with(name, name_end);
+}
+
+bool tensorboard_supersede(const char *path, errinfo *err) {
+    AUTO_FREE char *dir = path_parent(path);
+    AUTO_STRVEC names = {0};
+    if (is_exported(path_name(path)) && !file_list(dir, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *older = path_join(dir, names.items[i]);
+        if (is_exported(names.items[i]) && !str_equal(names.items[i], path_name(path)) &&
+            !disk_remove(older, err))
+            return false;
+    }
+    return true;
+}
+
 /* A TensorBoard that is running would go on at its old offset in a rewritten file, so each export
  * has a name of its own. */
 static bool create_file(event_file *file, errinfo *err) {
-    AUTO_STRVEC names = {0};
-    if (!disk_make_dirs(file->dir, DISK_SHARED_DIR, err) || !file_list(file->dir, &names, err))
+    if (!disk_make_dirs(file->dir, DISK_SHARED_DIR, err))
         return false;
     AUTO_FREE char *path = str_format("%s/%s%.6f%s", file->dir, name_start, clock_now(), name_end);
     file->fd = disk_open(path, O_WRONLY | O_CREAT | O_EXCL, DISK_SHARED, err);
     if (file->fd < 0)
         return false;
     file->path = TAKE(path);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *older = path_join(file->dir, names.items[i]);
-        if (str_starts_with(names.items[i], name_start) && str_ends_with(older, name_end) &&
-            !disk_remove(older, err))
-            return false;
-    }
+    if (!tensorboard_supersede(file->path, err))
+        return false;
     AUTO_BUFFER opening = {0};
     tfevents_add_version(&opening, clock_now());
     return disk_write(file->fd, file->path, opening.data, opening.length, err);

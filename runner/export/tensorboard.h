@@ -8,6 +8,9 @@
 
 typedef struct tensorboard_export tensorboard_export;
 
+/* If `path` is an export's event file, removes those of earlier exports beside it. */
+bool tensorboard_supersede(const char *path, errinfo *err);
+
 tensorboard_export *tensorboard_open(const char *id, const char *dir, errinfo *err);
 /* Writes what is new. The first call replaces what an earlier export left. */
 bool tensorboard_update(tensorboard_export *export, errinfo *err);

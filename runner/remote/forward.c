@@ -64,6 +64,8 @@ static void list_variables(const peer *host, const progress *so_far, strvec *env
     AUTO_BUFFER text = {0};
     if (so_far->command->reconnects)
         jsonx_set_text(caller, "token", so_far->token);
+    if (so_far->command->dir)
+        jsonx_set(caller, "collects", json_true());
     jsonx_dump(&text, caller);
     strvec_extend(env, &so_far->command->env);
     strvec_assign(env, FORWARD_CALLER_VARIABLE, text.data);
@@ -274,7 +276,7 @@ char *forward_prepare_output(connection *host, const char *output, errinfo *err)
 }
 
 static bool collect(pull_source *from, const char *root, const char *output,
-                    const fetch_observer *observer, errinfo *err) {
+                    const fetch_observer *observer, forward_placed *placed, errinfo *err) {
     AUTO_INVENTORY written = {0};
     bool ok = inventory_take(from, root, &written, err);
     for (size_t i = 0; ok && i < written.entries.count; i++) {
@@ -283,16 +285,16 @@ static bool collect(pull_source *from, const char *root, const char *output,
         AUTO_FREE char *target = inventory_path(&written, output, entry);
         fetch_request request = {path, path, target, .force = true, .finished = true};
         ok = entry->info.kind != SOURCE_FILE ||
-             fetch(from, &request, observer, &(fetch_result){0}, err);
+             (fetch(from, &request, observer, &(fetch_result){0}, err) && placed(target, err));
     }
     return ok;
 }
 
 bool forward_collect_output(connection *host, const char *dir, const char *output,
-                            const fetch_observer *observer, errinfo *err) {
+                            const fetch_observer *observer, forward_placed *placed, errinfo *err) {
     pull_source from = source_remote(host);
     AUTO_FREE char *root = path_join(dir, path_name(output));
-    bool ok = collect(&from, root, output, observer, err);
+    bool ok = collect(&from, root, output, observer, placed, err);
     download_stop(&from.remote);
     return ok;
 }

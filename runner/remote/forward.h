@@ -4,11 +4,13 @@
 #include "pull/fetch.h"
 #include "remote/peer.h"
 
-/* Holds {alias, qualifies, token, place} for the command; see cli/caller.h. */
+/* Holds {alias, qualifies, collects, token, place} for the command; see cli/caller.h. */
 #define FORWARD_CALLER_VARIABLE "RUNNER_CALLER"
 #define FORWARD_FOLLOW_COMMAND "__follow"
 /* Its exit status where the command that it takes over from has provably made no run. */
 enum { FORWARD_NEVER_STARTED = 96 };
+/* That of a command which follows runs and has written its output once, for it to be collected. */
+enum { FORWARD_UNFINISHED = 95 };
 
 typedef struct {
     strvec words;     /* the command's name and arguments */
@@ -35,7 +37,8 @@ int forward_run(peer *host, const forward_command *command, errinfo *err);
 /* For a command that writes `output`: makes a folder on the host for it to run in, and returns
  * that. The command is to write path_name(output) there. */
 char *forward_prepare_output(connection *host, const char *output, errinfo *err);
-/* Copies what was written to its place here. Other files there stay. */
+typedef bool forward_placed(const char *path, errinfo *err);
+/* Copies what was written to its place here, and calls `placed` for each file. Others stay. */
 bool forward_collect_output(connection *host, const char *dir, const char *output,
-                            const fetch_observer *observer, errinfo *err);
+                            const fetch_observer *observer, forward_placed *placed, errinfo *err);
 void forward_remove_output(connection *host, const char *dir);

@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "pull/host.h"
 #include "remote/answer.h"
+#include "text/naming.h"
 
 #include <math.h>
 #include <string.h>
@@ -86,8 +87,11 @@ static bool take_answers(peer *p, message *last, errinfo *err) {
         p->failed_logins = 0;
         if (jsonx_get_flag(m.fields, "unknown_question"))
             return host_blame_age(peer_alias(p), err);
-        if (!message_check(m.fields, err))
+        if (!message_check(m.fields, err)) {
+            AUTO_FREE char *text = naming_advice_of(peer_alias(p), err->text);
+            STR_COPY(err->text, text);
             return error_wrap(err, "%s", peer_alias(p));
+        }
         if (last && !p->owed) {
             *last = m;
             m = (message){0};

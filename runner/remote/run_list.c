@@ -1,6 +1,7 @@
 #include "remote/run_list.h"
 
 #include "base/str.h"
+#include "text/naming.h"
 
 #include <string.h>
 
@@ -40,6 +41,8 @@ static void add_run(run_list *list, const host_pool *pool, size_t host, const js
     qualify(r.alias, &r.summary.id);
     qualify(r.alias, &r.summary.sweep);
     qualify(r.alias, &r.summary.leader);
+    AUTO_FREE char *reason = TAKE(r.summary.reason);
+    r.summary.reason = reason ? naming_advice_of(r.alias, reason) : NULL;
     if (!place.known || !list->items) {
         json_object_set_new_nocheck(places, key, json_integer((json_int_t)list->count));
         *ARRAY_ADD(list->items, list->count) = r;

@@ -4,6 +4,7 @@
 #include "status/status.h"
 #include "store/index.h"
 #include "store/store.h"
+#include "text/naming.h"
 
 #include <string.h>
 
@@ -41,7 +42,8 @@ static void explain_unknown_run(const char *word, errinfo *err) {
     }
     error_usage(err, "there is no run '%s'", word);
     if (near)
-        error_hint(err, "Did you mean %s? `runner status --all` lists the runs.", near);
+        error_hint(err, "Did you mean %s%s? `runner status --all` lists the runs.", naming_prefix(),
+                   near);
     else
         error_hint(err, "`runner status --all` lists the runs.");
 }

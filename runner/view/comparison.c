@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
+#include "text/naming.h"
 #include "text/quote.h"
 #include "view/runs.h"
 
@@ -53,7 +54,7 @@ static void list_headings(const comparison *c, const columns *shown, strvec *hea
 
 static void add_row(table *rows, const comparison *c, const columns *shown, const compared_run *r) {
     const run_summary *s = &r->summary;
-    table_cell(rows, s->id);
+    table_cell_run(rows, s->id);
     table_cell_toned(rows, runs_tone(s->status), run_status_name(s->status));
     for (size_t k = 0; k < shown->keys; k++) {
         AUTO_FREE char *value = traits_show(&r->traits, c->keys.items[k], &c->secrets);
@@ -109,7 +110,8 @@ void comparison_render_csv(const comparison *c, buffer *out) {
         add_field(out, c->keys.items[k]);
     buffer_add_text(out, ",code,metric,best,seconds,energy_j,bytes,tags\n");
     for (const compared_run *r = c->runs; r && r < c->runs + c->count; r++) {
-        quote_csv(out, r->summary.id);
+        AUTO_FREE char *id = str_format("%s%s", naming_prefix(), r->summary.id);
+        quote_csv(out, id);
         add_field(out, run_status_name(r->summary.status));
         for (size_t k = 0; k < c->keys.count; k++) {
             AUTO_FREE char *value = traits_show(&r->traits, c->keys.items[k], &c->secrets);

@@ -1,6 +1,7 @@
 #include "view/difference.h"
 
 #include "base/str.h"
+#include "text/naming.h"
 #include "view/table.h"
 
 #include <string.h>
@@ -11,8 +12,8 @@ static void render_pairs(const run_difference *d, const char *title, json_t *pai
         return;
     AUTO_STRVEC headings = {0};
     strvec_add(&headings, title);
-    strvec_add(&headings, d->names[0]);
-    strvec_add(&headings, d->names[1]);
+    strvec_adopt(&headings, naming_message(d->names[0]));
+    strvec_adopt(&headings, naming_message(d->names[1]));
     AUTO_TABLE rows = table_new_headed(style, &headings);
     const char *name = NULL;
     json_t *pair = NULL;

@@ -3,6 +3,7 @@
 #include "failure/diagnose.h"
 #include "os/path.h"
 #include "text/display.h"
+#include "text/naming.h"
 #include "view/leaderboard.h"
 #include "view/runs.h"
 
@@ -24,8 +25,9 @@ void runs_render_failure(const run_summary *s, const run *r, const strvec *last_
         add_indented(out, "> ", last->evidence);
     for (size_t i = 0; i < last_words->count; i++)
         add_indented(out, "> ", last_words->items[i]);
-    if (cause && !last->unstarted)
-        add_indented(out, "", cause->advice);
+    AUTO_FREE char *advice = cause && !last->unstarted ? naming_advice(cause->advice) : NULL;
+    if (advice)
+        add_indented(out, "", advice);
 }
 
 void runs_render_ending(const run_summary *s, const run *r, const strvec *last_words,

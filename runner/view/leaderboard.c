@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "text/display.h"
+#include "text/naming.h"
 #include "view/runs.h"
 #include "view/table.h"
 
@@ -39,7 +40,7 @@ static void add_speed(table *t, const run_summary *s) {
 static void add_row(table *t, const sweep_board *board, const sweep_row *row, const strvec *keys) {
     const char *metric = board->rows[0].summary.metric;
     const run_summary *s = &row->summary;
-    table_cell(t, s->id);
+    table_cell_run(t, s->id);
     table_cell_toned(t, runs_tone(s->status), run_status_name(s->status));
     for (size_t k = 0; k < keys->count; k++)
         table_cell(t, strvec_lookup(&row->trial->values, keys->items[k]));
@@ -99,9 +100,12 @@ void leaderboard_render(const sweep_board *board, size_t most, const view_style 
     for (size_t i = 0; i < board->row_count && i < most; i++)
         add_row(&t, board, &board->rows[i], &keys);
     table_render(&t, out);
-    if (board->row_count > most)
-        buffer_addf(out, "and %zu more; `runner status %s` lists them all\n",
-                    board->row_count - most, board->sweep.id);
+    if (board->row_count > most) {
+        AUTO_FREE char *more = str_format("and %zu more; `runner status %s` lists them all\n",
+                                          board->row_count - most, board->sweep.id);
+        AUTO_FREE char *advice = naming_advice(more);
+        display_add_lines(out, advice);
+    }
     render_importance(board, &keys, out);
 }
 

@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/path.h"
 #include "run/policy.h"
+#include "text/naming.h"
 #include "text/quote.h"
 #include "view/ending.h"
 #include "view/profile.h"
@@ -107,7 +108,8 @@ static void render_notes(const run_state *state, const view_style *style, buffer
     for (size_t i = first; i < state->note_count; i++) {
         const run_note *note = &state->notes[i];
         table_cell_toned(&rows, TONE_DIM, units_moment(note->time).text);
-        table_cell_toned(&rows, note->level == NOTE_INFO ? TONE_PLAIN : TONE_WARNING, note->text);
+        AUTO_FREE char *text = naming_advice(note->text);
+        table_cell_toned(&rows, note->level == NOTE_INFO ? TONE_PLAIN : TONE_WARNING, text);
     }
     buffer_add_text(out, state->note_count ? "\n" : "");
     table_render(&rows, out);
@@ -115,7 +117,8 @@ static void render_notes(const run_state *state, const view_style *style, buffer
 
 void run_detail_render(const run_summary *s, const run *r, const run_details *details,
                        const view_style *style, buffer *out) {
-    style_add(out, style, TONE_BOLD, s->id);
+    AUTO_FREE char *id = naming_message(s->id);
+    style_add(out, style, TONE_BOLD, id);
     buffer_add_char(out, ' ');
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));
     runs_describe_reason(s, out);

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/path.h"
 #include "text/display.h"
+#include "text/naming.h"
 #include "view/curve.h"
 
 #include <inttypes.h>
@@ -43,16 +44,17 @@ void runs_describe_reason(const run_summary *s, buffer *out) {
     if (!s->reason)
         return;
     buffer_add_text(out, rest ? "" : ": ");
-    display_add_lines(out, rest ? rest : s->reason);
+    AUTO_FREE char *reason = naming_advice(rest ? rest : s->reason);
+    display_add_lines(out, reason);
 }
 
 void runs_add_note(table *rows, const run_summary *s) {
-    const char *note = s->reason ? s->reason : "";
+    AUTO_FREE char *note = naming_advice(s->reason ? s->reason : "");
     table_cellf(rows, "%.*s", (int)strcspn(note, "\n"), note);
 }
 
 static void add_row(table *rows, const run_summary *s, double now, buffer *scratch) {
-    table_cell(rows, s->id);
+    table_cell_run(rows, s->id);
     table_cell_toned(rows, runs_tone(s->status), run_status_name(s->status));
     table_cell(rows, s->gpus && !*s->gpus ? "cpu" : s->gpus);
     buffer_truncate(scratch, 0);
@@ -129,6 +131,7 @@ void runs_render_progress(const run_summary *s, const view_style *style, buffer 
 }
 
 void runs_render_running(const run_summary *s, buffer *out) {
+    display_add(out, naming_prefix());
     display_add(out, s->id);
     buffer_add_text(out, " is running");
     if (s->gpus) {
@@ -138,6 +141,7 @@ void runs_render_running(const run_summary *s, buffer *out) {
 }
 
 void runs_render_headline(const run_summary *s, const view_style *style, buffer *out) {
+    display_add(out, naming_prefix());
     display_add(out, s->id);
     buffer_add_char(out, ' ');
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "text/naming.h"
 #include "text/quote.h"
 #include "view/table.h"
 
@@ -92,7 +93,8 @@ static void render_summary(buffer *out, const view_style *style, const scores_vi
         table_cell_toned(&facts, TONE_DIM, "failure");
         table_cell_toned(&facts, TONE_BAD, view->failure.cause->summary);
         table_add_fact(&facts, "shown by", view->failure.evidence);
-        table_add_fact(&facts, "what to do", view->failure.cause->advice);
+        AUTO_FREE char *advice = naming_advice(view->failure.cause->advice);
+        table_add_fact(&facts, "what to do", advice);
     }
     table_render(&facts, out);
 }

@@ -3,6 +3,7 @@
 #include "base/str.h"
 #include "base/units.h"
 #include "text/display.h"
+#include "text/naming.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -55,6 +56,10 @@ void table_cellf(table *t, const char *format, ...) {
     buffer_vaddf(&text, format, args);
     va_end(args);
     table_cell(t, buffer_text(&text));
+}
+
+void table_cell_run(table *t, const char *id) {
+    table_cellf(t, "%s%s", naming_prefix(), id);
 }
 
 void table_cell_int(table *t, opt_int number) {

@@ -33,6 +33,8 @@ void table_free(table *t);
 /* NULL, or a number that is unknown, shows as "-". */
 void table_cell(table *t, const char *text);
 void table_cell_toned(table *t, tone how, const char *text);
+/* An id, as the user can type it. */
+void table_cell_run(table *t, const char *id);
 void table_cell_int(table *t, opt_int number);
 void table_cell_bytes(table *t, opt_int bytes);
 void table_cell_energy(table *t, opt_real joules);

@@ -3,6 +3,7 @@
 
 #include "base/str.h"
 #include "os/proc.h"
+#include "text/naming.h"
 #include "view/runs.h"
 #include "view/table.h"
 
@@ -139,7 +140,7 @@ void watch_render_gpus(buffer *out, const view_style *style, size_t rows,
 
 static void add_run(table *t, const run_summary *s, bool chosen) {
     const char *pointer = t->style.unicode ? "▸" : ">";
-    AUTO_FREE char *name = str_format("%s %s", chosen ? pointer : " ", s->id);
+    AUTO_FREE char *name = str_format("%s %s%s", chosen ? pointer : " ", naming_prefix(), s->id);
     AUTO_BUFFER position = {0};
     runs_describe_position(s, &position);
     table_cell_toned(t, chosen ? TONE_BOLD : TONE_PLAIN, name);
@@ -152,7 +153,8 @@ static void add_run(table *t, const run_summary *s, bool chosen) {
     table_cell(t, units_score(s->best).text);
     table_cell(t, s->eta.known ? units_duration(s->eta.value).text : NULL);
     table_cell_energy(t, s->joules);
-    table_cell_toned(t, TONE_DIM, s->reason ? s->reason : "");
+    AUTO_FREE char *reason = naming_advice(s->reason ? s->reason : "");
+    table_cell_toned(t, TONE_DIM, reason);
 }
 
 void watch_render_runs(buffer *out, const view_style *style, size_t rows,

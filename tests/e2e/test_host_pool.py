@@ -1,6 +1,7 @@
 """Several hosts as one: --host any, --host all and ALIAS:ID."""
 
 import json
+import re
 
 import pytest
 
@@ -181,3 +182,66 @@ def test_watch_shows_all_hosts_outlives_a_cut_and_stops_a_run_there(site, lab):
         site.run("wait", "bora:lm-1", expect=3)
         terminal.type("q")
         assert terminal.finish() == 0
+
+
+def test_what_is_printed_of_a_hosts_run_can_be_pasted_here(site, lab):
+    site.run("train", "gpu.count=0", *QUICK)
+    site.run("train", "-d", "--host", "atlas", *WAITER)
+    site.run("train", "--host", "atlas", "gpu.count=0", "restart.max=0", "--", "python3", "-c",
+             "raise ValueError('lm' + '-1')", expect=1)
+    for words in ("status atlas:lm-1", "status atlas:lm-2", "compare atlas:lm-1 atlas:lm-2",
+                  "compare --csv atlas:lm-1", "scores atlas:lm-1", "energy atlas:lm-1",
+                  "profile atlas:lm-1", "diff atlas:lm-1 atlas:lm-2", "wait atlas:lm-2",
+                  "rm atlas:lm-1", "save atlas:lm-1", "resume atlas:lm-1", "status atlas:ln-1",
+                  "stop atlas:lm-2", "stop atlas:lm-1"):
+        done = site.run(*words.split(), expect=None)
+        said = (done.stdout + done.stderr).replace("ValueError: lm-1", "")
+        assert re.search(r"atlas:lm-\d", said) and not re.search(r"(?<![:/])\blm-\d", said), said
+    failure = site.run("status", "atlas:lm-2").stdout
+    assert "`runner logs --host atlas --errors`" in failure and "ValueError: lm-1" in failure
+
+
+def test_one_host_gives_a_script_bare_ids_and_a_person_whole_ones(site, lab):
+    assert site.run("train", "-d", "--host", "atlas", *WAITER).stdout == "lm-1\n"
+    assert "\nlm-1 " in site.run("status", "--host", "atlas").stdout
+    assert "`runner stop atlas:lm-1`" in site.run("rm", "--host", "atlas", "lm-1", expect=1).stderr
+    with Terminal(site.box, "status", "--host", "atlas") as terminal:
+        terminal.expect("atlas:lm-1")
+    site.run("train", "--host", "bora", *QUICK)
+    site.run("stop", "atlas:lm-1")
+    assert report(site, "rm", "atlas:lm-1", "bora:lm-1")["runs"] == ["atlas:lm-1", "bora:lm-1"]
+
+
+def boards(folder):
+    return sorted(str(path.parent.relative_to(folder)) for path in folder.rglob("*tfevents*")
+                  if path.parent.name != "system" and not path.name.startswith("."))
+
+
+def test_export_covers_several_hosts_and_replaces_its_own_files(site, lab):
+    site.run("train", "gpu.count=0", *QUICK)
+    for host in lab:
+        site.run("train", "--host", host.alias, *QUICK)
+    for runs in (["--host", "all"], ["lm-1", "atlas:lm-1", "bora:lm"]):
+        site.run("export", "tensorboard", *runs, "-o", "tb")
+        assert boards(site.box.dir / "tb") == ["atlas/lm-1", "bora/lm-1", "lm-1"]
+        metrics = site.run("export", "prometheus", *runs, "-o", "-").stdout
+        assert sorted(re.findall(r'runner_run_loss{run="(.*)"} 0.5', metrics)) == [
+            "atlas:lm-1", "bora:lm-1", "lm-1"]
+    lab[1].relay.close()
+    done = site.run("export", "prometheus", "--host", "all", "-o", "-")
+    assert "bora is unreachable" in done.stderr and "Not shown" not in done.stdout
+
+
+def test_export_follows_runs_on_hosts_while_they_train(site, lab):
+    for host in lab:
+        site.run("train", "-d", "--host", host.alias, *WAITER)
+    followers = [site.start("export", "tensorboard", "-f", "atlas:lm-1", "-o", "tb"),
+                 site.start("export", "prometheus", "-f", "atlas:lm-1", "bora:lm-1", "-o", "a.prom")]
+    metrics = site.box.dir / "a.prom"
+    wait_for(lambda: metrics.exists() and boards(site.box.dir / "tb"))
+    lab[0].relay.cut()
+    for host in lab:
+        host.write("go", "")
+    assert [follower.wait(120) for follower in followers] == [0, 0]
+    assert metrics.read_text().count('state="finished"} 1') == 2
+    assert boards(site.box.dir / "tb") == ["lm-1"]

@@ -8,6 +8,7 @@
 #include "os/file.h"
 #include "status/find.h"
 #include "status/status.h"
+#include "text/naming.h"
 #include "view/energy.h"
 
 #include <unistd.h>
@@ -73,7 +74,8 @@ static int show_bill(const cli_args *args, const char *id, const char *remark,
     }
     view_style style = output_style();
     AUTO_BUFFER out = {0};
-    style_add(&out, &style, TONE_BOLD, id);
+    AUTO_FREE char *name = naming_message(id);
+    style_add(&out, &style, TONE_BOLD, name);
     buffer_addf(&out, "%s\n", remark);
     energy_view_render(&out, &style, &energy->bill,
                        cli_flag(args, "all") ? SIZE_MAX : MOST_EPOCH_LINES);

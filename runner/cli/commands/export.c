@@ -1,4 +1,6 @@
+#include "cli/export.h"
 #include "base/str.h"
+#include "cli/caller.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
@@ -7,6 +9,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
+#include "remote/forward.h"
 
 #include <inttypes.h>
 
@@ -16,26 +19,39 @@ typedef struct {
     strvec words; /* the RUN arguments */
     const char *path;
     bool follow;
+    bool is_unfinished; /* it is followed by a caller, which has to ask again */
 } export_request;
 
-static bool write_prometheus(const export_request *asked, errinfo *err) {
-    bool is_folder = file_is_dir(asked->path) || str_ends_with(asked->path, "/");
-    AUTO_FREE char *path = is_folder ? path_join(asked->path, "runner.prom") : str_dup(asked->path);
+static bool waits_for_more(export_request *asked) {
+    asked->is_unfinished = caller_collects();
+    if (!asked->is_unfinished)
+        clock_sleep(follow_seconds);
+    return !asked->is_unfinished;
+}
+
+bool export_write_metrics(const char *path, const summary_list *runs, errinfo *err) {
+    bool is_folder = file_is_dir(path) || str_ends_with(path, "/");
+    AUTO_FREE char *file = is_folder ? path_join(path, "runner.prom") : str_dup(path);
+    AUTO_BUFFER text = {0};
+    prometheus_render(&text, runs);
+    return subjects_write(file, &text, err);
+}
+
+static bool write_prometheus(export_request *asked, errinfo *err) {
     AUTO_STRVEC named = {0};
     if (asked->words.count && !subjects_resolve(&asked->words, &named, err))
         return false;
-    for (;; clock_sleep(follow_seconds)) {
+    for (;;) {
         bool is_last = !asked->follow || (named.count && subjects_have_ended(&named));
         AUTO_STRVEC ids = {0};
         subjects_expand(&named, &ids);
         AUTO_SUMMARY_LIST runs =
             named.count ? status_of_these(&ids) : status_of_runs(STATUS_RECENT);
-        AUTO_BUFFER text = {0};
-        prometheus_render(&text, &runs);
         /* While the runs are away, a file that is kept current keeps its last figures. */
-        if (status_is_complete(&runs, err) ? !subjects_write(path, &text, err) : is_last)
+        if (status_is_complete(&runs, err) ? !export_write_metrics(asked->path, &runs, err)
+                                           : is_last)
             return false;
-        if (is_last)
+        if (is_last || !waits_for_more(asked))
             return true;
     }
 }
@@ -55,12 +71,14 @@ static void followed_runs_free(followed_runs *followed) {
 static bool update_run(const char *dir, const char *id, bool is_last, tensorboard_export **export,
                        errinfo *err) {
     AUTO_SUMMARY summary = {0};
-    is_last = is_last || !status_of_run(id, &summary) || run_status_has_ended(summary.status);
+    is_last = is_last || (!caller_collects() &&
+                          (!status_of_run(id, &summary) || run_status_has_ended(summary.status)));
     if (!*export || !tensorboard_update(*export, err))
         return error_wrap(err, "cannot export %s", id);
     if (is_last) {
         AUTO_FREE char *folder = path_join(dir, id);
-        output_notice("%s: %" PRId64 " scores in %s", id, tensorboard_score_count(*export), folder);
+        AUTO_FREE char *place = caller_collects() ? str_dup("") : str_format(" in %s", folder);
+        output_notice("%s: %" PRId64 " scores%s", id, tensorboard_score_count(*export), place);
         tensorboard_close(export);
     }
     return true;
@@ -87,39 +105,46 @@ static bool update_runs(const char *dir, const strvec *named, bool is_last, foll
     return true;
 }
 
-static bool write_tensorboard(const export_request *asked, errinfo *err) {
+static bool write_tensorboard(export_request *asked, errinfo *err) {
     AUTO_STRVEC named = {0};
-    if (str_equal(asked->path, "-") || !*asked->path)
-        return error_usage(err, "TensorBoard reads folders: name one, as in -o tb");
     if (!subjects_resolve(&asked->words, &named, err))
         return false;
     AUTO(followed_runs_free) followed_runs followed = {0};
-    for (;; clock_sleep(follow_seconds)) {
+    for (;;) {
         bool is_last = !asked->follow || subjects_have_ended(&named);
         if (!update_runs(asked->path, &named, is_last, &followed, err))
             return false;
-        if (is_last)
+        if (is_last || !waits_for_more(asked))
             return true;
     }
 }
 
+bool export_is_for_tensorboard(const cli_args *args) {
+    return str_equal(cli_word(args, 0), "tensorboard");
+}
+
+bool export_check(const cli_args *args, errinfo *err) {
+    const char *format = cli_word(args, 0), *path = cli_value(args, "output");
+    bool tensorboard = export_is_for_tensorboard(args);
+    if (!tensorboard && !str_equal(format, "prometheus"))
+        return error_usage(err, "export writes tensorboard or prometheus, not '%s'", format);
+    if (!path)
+        return error_usage(err, "export needs a place to write to: -o %s",
+                           tensorboard ? "FOLDER" : "FILE.prom");
+    return !tensorboard || (*path && !str_equal(path, "-")) ||
+           error_usage(err, "TensorBoard reads folders: name one, as in -o tb");
+}
+
 static int run_export(const cli_args *args) {
-    const char *format = cli_word(args, 0);
     export_request asked = {.path = cli_value(args, "output"), .follow = cli_flag(args, "follow")};
     for (size_t i = 1; i < args->words.count; i++)
         strvec_add(&asked.words, args->words.items[i]);
     errinfo err;
-    bool tensorboard = str_equal(format, "tensorboard");
-    bool ok = false;
-    if (!tensorboard && !str_equal(format, "prometheus"))
-        error_usage(&err, "export writes tensorboard or prometheus, not '%s'", format);
-    else if (!asked.path)
-        error_usage(&err, "export needs a place to write to: -o %s",
-                    tensorboard ? "FOLDER" : "FILE.prom");
-    else
-        ok = tensorboard ? write_tensorboard(&asked, &err) : write_prometheus(&asked, &err);
+    bool ok =
+        export_check(args, &err) &&
+        (export_is_for_tensorboard(args) ? write_tensorboard : write_prometheus)(&asked, &err);
     strvec_free(&asked.words);
-    return ok ? EXIT_OK : output_error(&err);
+    return !ok ? output_error(&err) : asked.is_unfinished ? FORWARD_UNFINISHED : EXIT_OK;
 }
 
 const cli_command command_export = {

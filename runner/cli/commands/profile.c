@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "status/find.h"
 #include "status/status.h"
+#include "text/naming.h"
 #include "view/profile.h"
 
 static int run_profile_command(const cli_args *args) {
@@ -18,7 +19,8 @@ static int run_profile_command(const cli_args *args) {
     }
     view_style style = output_style();
     AUTO_BUFFER text = {0};
-    profile_render(r.id, &found, &style, &text);
+    AUTO_FREE char *name = naming_message(r.id);
+    profile_render(name, &found, &style, &text);
     return output_text(&text);
 }
 

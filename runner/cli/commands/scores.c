@@ -7,6 +7,7 @@
 #include "os/file.h"
 #include "status/find.h"
 #include "status/status.h"
+#include "text/naming.h"
 #include "view/explanation.h"
 
 #include <inttypes.h>
@@ -161,7 +162,8 @@ static int show_run(const cli_args *args, const char *id, const score_options *o
         feed_read(feed, &r, SIZE_MAX);
     warn_of_damage(r.id, score_sources_damaged(feed_sources(feed)));
     AUTO_HISTORY history = score_reader_history(feed_reader(feed));
-    scores_view view = {r.id, score_reader_progress(feed_reader(feed)), &history,
+    AUTO_FREE char *name = cli_flag(args, "json") ? str_dup(r.id) : naming_message(r.id);
+    scores_view view = {name, score_reader_progress(feed_reader(feed)), &history,
                         failure_of(&r, &summary), explanation};
     /* Only the supervisor has seen when each line came. */
     view.progress.steps_per_second = summary.steps_per_second;

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "status/find.h"
 #include "status/standing.h"
+#include "text/naming.h"
 #include "view/gpus.h"
 #include "view/leaderboard.h"
 #include "view/run_detail.h"
@@ -75,12 +76,11 @@ static int run_status_command(const cli_args *args) {
         return print_list_json(&runs);
     view_style style = output_style();
     AUTO_BUFFER text = {0};
+    AUTO_FREE char *none = naming_advice("No runs yet. `runner train CONFIG` starts one.\n");
     if (runs.count)
         runs_render_table(&runs, &style, &text);
-    else if (filters)
-        buffer_add_text(&text, "No run matches.\n");
     else
-        buffer_add_text(&text, "No runs yet. `runner train CONFIG` starts one.\n");
+        buffer_add_text(&text, filters ? "No run matches.\n" : none);
     buffer_add_char(&text, '\n');
     AUTO_CENSUS census = census_take((gpu_question){.hurried = true});
     gpus_render(&census, &style, &text);
