@@ -56,6 +56,7 @@ static json_t *ask_for_report(peer *p, const void *context, errinfo *err) {
     remote_add_options(&argv, &part, NULL);
     strvec_extend(&argv, &part.words);
     AUTO_JSON *fields = json_pack("{so}", "argv", jsonx_texts(&argv));
+    p->asks_once = true;
     bool ok = p->link ? peer_ask(p, "report", fields, NULL, &answer, err)
                       : pool_answer(args->all, fields, answer.fields, err);
     return ok ? TAKE(answer.fields) : NULL;

@@ -5,11 +5,13 @@
 #include "pull/host.h"
 #include "remote/answer.h"
 #include "text/naming.h"
+#include "text/quote.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MOST_LOGINS = 10, MOST_RETRIES = 100, LONGEST_PAUSE = 10, MOST_ERROR_BYTES = 1 << 20 };
+enum { MOST_RIDING_BYTES = 4000 };
 
 peer *peer_new(const settings *s, connection_options options, errinfo *err) {
     AUTO_PEER *p = mem_alloc(1, sizeof *p);
@@ -43,9 +45,15 @@ const char *peer_alias(const peer *p) {
     return p->link ? connection_alias(p->link) : NULL;
 }
 
-static bool start(peer *p, errinfo *err) {
+/* `input`, unless NULL, is all that the runner there will hear. */
+static bool start(peer *p, const char *input, errinfo *err) {
     AUTO_BUFFER script = {0};
     host_add_lenient_prologue(&script, p->settings);
+    if (input) {
+        buffer_add_text(&script, "printf %s ");
+        quote_shell(&script, input);
+        buffer_add_text(&script, " | ");
+    }
     buffer_add_text(&script, "exec \"$runner\" " SERVE_COMMAND " -- ${missing:+\"$missing\"}");
     p->owed = 1;
     if (!connection_open(p->link, err))
@@ -114,10 +122,12 @@ static bool send_question(peer *p, const char *name, const json_t *fields, const
     AUTO_BUFFER text = {0};
     json_object_update_missing(named, (json_t *)fields);
     message_format(named, bytes, &text);
-    if (!p->session.stream && !start(p, err))
+    bool rides_along =
+        p->asks_once && !p->session.stream && !bytes && text.length <= MOST_RIDING_BYTES;
+    if (!p->session.stream && !start(p, rides_along ? text.data : NULL, err))
         return false;
     p->owed++;
-    for (size_t sent = 0; sent < text.length;) {
+    for (size_t sent = rides_along ? text.length : 0; sent < text.length;) {
         int64_t taken = stream_send(p->session.stream, text.data + sent, text.length - sent);
         sent += taken > 0 ? (size_t)taken : 0;
         if (taken <= 0 && !receive(p, taken ? 1 : 0.001, NULL, err))
@@ -127,7 +137,7 @@ static bool send_question(peer *p, const char *name, const json_t *fields, const
 }
 
 bool peer_greet(peer *p, errinfo *err) {
-    bool ok = !p->link || p->session.stream || start(p, err);
+    bool ok = !p->link || p->session.stream || start(p, NULL, err);
     while (ok && p->link && !p->greeting)
         ok = receive(p, 1, NULL, err);
     if (!ok)

@@ -13,6 +13,8 @@ typedef struct {
     /* Called whenever a runner there has begun to answer; may be NULL. */
     void (*on_greeting)(void);
     void (*notice)(const char *text);
+    /* Its one question holds no secret, so it can go in the command line and save a round trip. */
+    bool asks_once;
 
     shell_session session;
     buffer output, errors; /* received, and not yet used */

@@ -115,6 +115,7 @@ void pool_ask(host_pool *pool, const settings *s, const pool_question *q) {
     AUTO_FREE worker *workers = mem_alloc(pool->count, sizeof *workers);
     AUTO_FREE struct pollfd *pipes = mem_alloc(pool->count, sizeof *pipes);
     double began = clock_steady();
+    connection_prepare_for_many();
     for (size_t i = 0; i < pool->count; i++) {
         pool_host *host = &pool->hosts[i];
         host->is_done = host->is_unreachable =

@@ -60,3 +60,6 @@ size_t stream_widen(stream *s);
 const char *stream_alias(const stream *s);
 /* Records that the link is gone, in the way that connection_was_lost knows. Returns false. */
 bool stream_lost(const stream *s, errinfo *err);
+
+/* Does once what each of many forked logins would otherwise do for itself. */
+void connection_prepare_for_many(void);

@@ -5,6 +5,7 @@
 #include "ssh/login.h"
 
 #include <libssh/server.h> /* for ssh_send_keepalive, which serves clients too */
+#include <openssl/evp.h>
 #include <string.h>
 
 #define LIBSSH_HAS_FIXED_WINDOW (LIBSSH_VERSION_INT >= SSH_VERSION_INT(0, 11, 0))
@@ -29,6 +30,15 @@ typedef struct {
     bool wide;
     size_t since_widening; /* bytes */
 } libssh_channel;
+
+/* libcrypto builds a table for each kind of algorithm when it first needs one. */
+void connection_prepare_for_many(void) {
+    ssh_key key = NULL;
+    unsigned char bytes[EVP_MAX_MD_SIZE] = {0};
+    ssh_pki_generate(SSH_KEYTYPE_ED25519, 0, &key);
+    ssh_key_free(key);
+    EVP_Digest("", 0, bytes, NULL, EVP_sha256(), NULL);
+}
 
 bool libssh_suffices(const hostconf *conf) {
     static const char *const beyond_libssh[] = {
