@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -80,6 +81,17 @@ def test_there_and_back_with_one_folder_and_a_score_file(hosts):
     table = atlas.run("scores", "job-2", "--csv").stdout
     assert all(f"0.{e}" in table for e in range(1, 7)) and "val_acc" in table
     assert atlas.status("job-2")["workdir"] == str(atlas.project)
+
+
+def test_an_earlier_save_of_the_same_size_and_second_is_set_aside(hosts):
+    hosts.train(saving="""save() {
+        mkdir -p out; weights $history > out/last.pt; touch -d @%d.$e out/last.pt
+    }""" % (time.time() + 3600))
+    hosts.move()
+    hosts.reach(hosts.uni, "job-1", 5)
+    assert hosts.move("uni:job-1", "atlas").stdout == "atlas:job-2\n"
+    assert weights_of(hosts.atlas.project / ".runner/before-job-2/out/last.pt") == "123"
+    hosts.finish(hosts.atlas, "job-2")
 
 
 def test_folders_and_what_points_at_them_follow_a_new_id(hosts):

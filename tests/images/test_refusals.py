@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.clock import Clock
 from support.harness import BUILD, wait_for
 from support.unsaving import (CRIU, amend, await_restore, finish_as_unbroken, first_manifest,
                               images, notes, reach, resume, start, trainers)
@@ -38,6 +39,24 @@ def test_a_connection_is_told_early_and_stops_no_trainer(user):
     reach(user, run, 10)
     user.run("stop", run)
     resume(user, run)
+    finish_as_unbroken(user, run)
+
+
+def test_a_time_limit_that_no_image_can_keep_ends_in_a_pause(host, user):
+    clock = Clock(user)
+    user.env["LD_PRELOAD"] = shutil.copy(user.env["LD_PRELOAD"], host.root)
+    armed = intercept_criu(user, before='[ "$1" != dump ] || exit 1')
+    armed.touch()
+    run = start(user, "run.timeLimit=1h", "restart.stall=off")
+    clock.step(2 * 3600)
+    wait_for(lambda: "so it was not stopped" in notes(user, run))
+    assert user.status(run)["state"] == "running"
+    clock.advance(60)
+    assert "run.timeLimit" in user.wait_state(run, "paused")["reason"]
+    user.run("resume", run, "--detach")
+    clock.advance(60)
+    reach(user, run, 10)
+    armed.unlink()
     finish_as_unbroken(user, run)
 
 

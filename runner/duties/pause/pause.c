@@ -18,6 +18,7 @@ typedef struct {
     strvec askers;          /* requests that await their reply */
     pid_t suspended;        /* whose GPU memory is out; 0 for none */
     char *yielding_to;      /* NULL unless the pause is gpu.yield's doing */
+    char *reason;           /* that the request gave, or NULL */
     bool pause_wanted;      /* asked for before the trainer had started */
     bool asked_to_stop;     /* it has asked for its GPUs in order to stop */
     bool marked_yielded;    /* its ticket says that it waits because it stopped to yield */
@@ -83,7 +84,7 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
     if (p->yielding_to)
         buffer_addf(&text, "paused to make way for %s", p->yielding_to);
     else
-        buffer_add_text(&text, "paused on request");
+        buffer_add_text(&text, p->reason ? p->reason : "paused on request");
     if (bytes)
         buffer_addf(&text, "; %s of GPU memory is in host memory", units_bytes(bytes).text);
     if (supervisor_job_tag(sup) && !p->yielding_to)
@@ -91,6 +92,8 @@ static void announce_pause(pause_duty *p, supervisor *sup, int64_t bytes) {
     rest(p, sup, text.data);
     if (p->yielding_to)
         supervisor_note(sup, NOTE_INFO, "%s", text.data);
+    else if (p->reason)
+        supervisor_note(sup, NOTE_ATTENTION, "%s", text.data);
     reply_to_all(p, sup, true, text.data);
 }
 
@@ -286,7 +289,8 @@ static void tick(void *self, supervisor *sup) {
         finish_moving_back(p, sup);
 }
 
-static void serve_pause(pause_duty *p, supervisor *sup, const char *asker) {
+static void serve_pause(pause_duty *p, supervisor *sup, const request *asked) {
+    const char *asker = asked->name;
     if (supervisor_phase_of(sup) != PHASE_RUN || is_stopping(sup) || p->stage == MOVING_BACK) {
         supervisor_reply(sup, asker, false, "%s is %s, so it cannot be paused now",
                          supervisor_run(sup)->id,
@@ -298,6 +302,7 @@ static void serve_pause(pause_duty *p, supervisor *sup, const char *asker) {
     }
     strvec_add(&p->askers, asker);
     str_replace(&p->yielding_to, NULL);
+    str_replace(&p->reason, asked->arguments.count ? asked->arguments.items[0] : NULL);
     p->pause_wanted = p->stage == AT_WORK;
     if (p->stage == FROZEN || p->stage == AWAITING_GPUS)
         announce_pause(p, sup, 0);
@@ -319,7 +324,7 @@ static void serve_resume(pause_duty *p, supervisor *sup, const request *asked) {
 static bool take_request(void *self, supervisor *sup, const request *asked) {
     pause_duty *p = self;
     if (str_equal(asked->verb, "pause"))
-        serve_pause(p, sup, asked->name);
+        serve_pause(p, sup, asked);
     else if (str_equal(asked->verb, "resume") && p->stage != AT_WORK && !is_stopping(sup))
         serve_resume(p, sup, asked);
     else
@@ -368,6 +373,7 @@ static void close_pause(void *self, supervisor *sup) {
     yield_watch_rest(&p->watch, 0);
     strvec_free(&p->askers);
     free(p->yielding_to);
+    free(p->reason);
     free(p);
 }
 
