@@ -14,7 +14,7 @@ $(BUILD)/librunner-forks.so: runner/helpers/forks/forks.c
 
 .PHONY: criu test-images
 
-bench test-cluster: criu
+bench test-cluster test-endurance: criu
 
 criu: ## Unpack a CRIU for the tests, without root
 	@scripts/get-criu.sh $(RUNNER_TEST_CRIU)

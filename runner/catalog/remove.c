@@ -41,6 +41,10 @@ static bool is_there(const catalog *c, const catalog_entry *entry) {
     return entry->place != PLACE_GONE && catalog_is_at(c, entry, entry->place);
 }
 
+static char *hidden_path(const catalog *c, const char *dir) {
+    return str_format("%s/.%.200s.removed.tmp", dir, c->run_id);
+}
+
 bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *err) {
     if (!catalog_may_change(entry) || !is_there(c, entry))
         return true;
@@ -49,7 +53,7 @@ bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *
     if (!entry->shape.is_folder)
         return checkpoint_remove(path, err);
     /* Out of sight first, so that no half of a folder is ever taken for a checkpoint. */
-    AUTO_FREE char *hidden = str_format("%s/.%.200s.removed.tmp", parent, c->run_id);
+    AUTO_FREE char *hidden = hidden_path(c, parent);
     return disk_remove_tree(hidden, err) && disk_rename(path, hidden, err) &&
            disk_remove_tree(hidden, err);
 }
@@ -80,8 +84,12 @@ void catalog_remove_drafts(const catalog *c) {
         if (catalog_may_change(&c->entries[i]) && file_exists(draft))
             disk_remove(draft, NULL);
     }
-    for (void *at = json_object_iter(dirs); at; at = json_object_iter_next(dirs, at))
+    for (void *at = json_object_iter(dirs); at; at = json_object_iter_next(dirs, at)) {
+        AUTO_FREE char *half_removed = hidden_path(c, json_object_iter_key(at));
+        if (file_exists(half_removed))
+            disk_remove_tree(half_removed, NULL);
         remove_unfinished_copies(json_object_iter_key(at), c->run_id);
+    }
 }
 
 void removal_add(removal *list, const char *path, int64_t bytes) {

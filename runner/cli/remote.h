@@ -34,7 +34,8 @@ int remote_route(const cli_args *args);
 size_t remote_first_run(const cli_args *args);
 /* As remote_split_run, but NULL for a word of the command that is no RUN. */
 char *remote_host_of_word(const cli_args *args, size_t index, const char **id);
-/* Adds the host of each RUN: its ALIAS, else the value of --host, else NULL. */
+/* Adds the host of each RUN: its ALIAS, else the value of --host, else NULL. It stops past
+ * POOL_MAX_HOSTS. */
 void remote_list_hosts(const cli_args *args, host_pool *pool);
 /* The part of a command that is for one host, with plain ids. NULL is this machine. */
 void remote_narrow(const cli_args *args, const char *alias, cli_args *narrowed);

@@ -84,6 +84,11 @@ int remote_route(const cli_args *args) {
         return remote_rerun(args);
     AUTO_POOL pool = {0};
     remote_list_hosts(args, &pool);
+    errinfo err;
+    if (pool.count > POOL_MAX_HOSTS) {
+        error_usage(&err, "up to %d hosts can be asked, and more are named", POOL_MAX_HOSTS);
+        return output_error(&err);
+    }
     if (!pool.count)
         pool_add(&pool, hosts);
     const char *alias = pool.hosts[0].alias;

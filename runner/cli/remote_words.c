@@ -26,7 +26,7 @@ char *remote_host_of_word(const cli_args *args, size_t index, const char **id) {
 void remote_list_hosts(const cli_args *args, host_pool *pool) {
     size_t count =
         str_is_one_of(args->command->name, first_only) && args->words.count ? 1 : args->words.count;
-    for (size_t i = remote_first_run(args); i < count; i++) {
+    for (size_t i = remote_first_run(args); i < count && pool->count <= POOL_MAX_HOSTS; i++) {
         const char *id = NULL;
         AUTO_FREE char *alias = remote_host_of_word(args, i, &id);
         pool_add(pool, alias ? alias : cli_value(args, "host"));

@@ -17,8 +17,8 @@ typedef struct {
     opt_real since;    /* Unix time at which that began */
     double next_check; /* clock_steady */
     double limit;      /* seconds */
-    bool is_stopping;  /* a stop was begun since the last pause */
-    bool has_tried;    /* this supervisor has asked for the stop */
+    bool awaits_user;  /* it is paused, and neither to yield nor with a stop begun since */
+    opt_real reached;  /* clock_steady, when this supervisor first asked for the stop */
 } stopwatch;
 
 static void *open_duty(supervisor *sup) {
@@ -30,16 +30,14 @@ static void take_event(void *self, const json_t *event) {
     stopwatch *watch = self;
     event_kind kind = events_kind(event);
     double time = jsonx_get_real(event, "t").value;
-    /* A stop, too, ends a pause. */
-    bool is_granted_more = kind == EVENT_UNPAUSED && !watch->is_stopping &&
-                           watch->trained >= watch->limit + MOST_OVERRUN_SECONDS;
+    bool is_granted_more =
+        kind == EVENT_UNPAUSED && watch->awaits_user && watch->trained >= watch->limit;
     if (kind == EVENT_RESUMED || is_granted_more) {
         watch->trained = 0;
-        watch->since = (opt_real){0};
-        watch->has_tried = false;
+        watch->since = watch->reached = (opt_real){0};
     }
-    if (kind == EVENT_STOPPING || kind == EVENT_PAUSED)
-        watch->is_stopping = kind == EVENT_STOPPING;
+    if (kind == EVENT_STOPPING || kind == EVENT_PAUSED || kind == EVENT_UNPAUSED)
+        watch->awaits_user = kind == EVENT_PAUSED && !*jsonx_word(event, "yielded");
     if ((kind == EVENT_ATTEMPT || kind == EVENT_UNPAUSED) && !watch->since.known) {
         watch->since = known_real(time);
     } else if ((kind == EVENT_PAUSED || kind == EVENT_EXITED) && watch->since.known) {
@@ -80,11 +78,12 @@ static void tick(void *self, supervisor *sup) {
     AUTO_FREE char *text =
         str_format("stopped at its run.timeLimit of %s", units_duration(limit.value).text);
     watch->next_check = clock_steady() + RETRY_SECONDS;
-    if (watch->has_tried && left <= -MOST_OVERRUN_SECONDS)
+    if (!watch->reached.known)
+        watch->reached = known_real(clock_steady());
+    if (clock_steady() >= watch->reached.value + MOST_OVERRUN_SECONDS)
         pause_instead(sup, limit.value);
     else
         supervisor_stop(sup, STOP_ASKED, text);
-    watch->has_tried = true;
 }
 
 const duty duty_time_limit = {.open = open_duty, .tick = tick, .close = duty_free};

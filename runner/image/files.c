@@ -10,6 +10,7 @@
 
 /* Larger files are neither copied nor summed; of a library, CRIU still compares the build id. */
 enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
+#define IN_PLACE_LIMIT (INT64_C(16) << 30)
 #define SIZE_LIMIT (INT64_C(1) << 48)
 /* By how many seconds a file server's clock may be ahead. */
 enum { CLOCK_DOUBT = 2 };
@@ -41,10 +42,23 @@ void files_add(json_t *manifest, const char *path, const struct stat *info, file
     const json_t *known = json_object_get(files, json_string_value(name));
     int64_t earlier = jsonx_get_int(known, "use").value;
     jsonx_set(files, json_string_value(name),
-              json_pack("{sO sI sf si sI sb}", "path", name, "size", (json_int_t)info->st_size,
+              json_pack("{sO sI sf si sI sb sb}", "path", name, "size", (json_int_t)info->st_size,
                         "modified", file_modified(info), "mode", (int)(info->st_mode & 0777), "use",
                         (json_int_t)(use > earlier ? use : earlier), "locked",
-                        locked || jsonx_get_flag(known, "locked")));
+                        locked || jsonx_get_flag(known, "locked"), "in_place",
+                        jsonx_get_flag(known, "in_place")));
+}
+
+/* A data set is often mapped for writing, and never written. */
+void files_note_changed_in_place(json_t *manifest, const char *path, const struct stat *info) {
+    AUTO_FREE char *run_dir = jsonx_dup_text(manifest, "run");
+    AUTO_FREE char *first = store_attempt_dir(run_dir, 1);
+    AUTO_FREE char *spec = path_join(first, "spec.json");
+    AUTO_JSON *name = jsonx_text(path);
+    struct stat began;
+    if (stat(spec, &began) == 0 && file_modified(info) >= file_modified(&began))
+        jsonx_set(json_object_get(json_object_get(manifest, "files"), json_string_value(name)),
+                  "in_place", json_true());
 }
 
 void files_add_own(json_t *manifest, const observation *seen) {
@@ -68,7 +82,8 @@ void files_add_own(json_t *manifest, const observation *seen) {
 }
 
 static bool is_copied(const kept_file *f) {
-    return f->use >= USE_APPEND && (f->size <= COPY_LIMIT || str_starts_with(f->path, "/dev/shm/"));
+    int64_t limit = jsonx_get_flag(f->facts, "in_place") ? IN_PLACE_LIMIT : COPY_LIMIT;
+    return f->use >= USE_APPEND && (f->size <= limit || str_starts_with(f->path, "/dev/shm/"));
 }
 
 int64_t files_size(const json_t *manifest) {

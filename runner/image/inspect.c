@@ -90,6 +90,9 @@ static bool inspect_file(inspection *in, const char *path, const struct stat *in
                        : flags & O_APPEND              ? USE_APPEND
                                                        : USE_WRITE;
         files_add(in->manifest, path, info, use, is_locked);
+        if (use == USE_WRITE &&
+            ((flags & O_ACCMODE) == O_RDWR || number_after(facts, "pos:", 10) != info->st_size))
+            files_note_changed_in_place(in->manifest, path, info);
     }
     if (is_locked)
         add_once(&in->makeup, "lock");
@@ -133,6 +136,8 @@ static bool inspect_mapping(inspection *in, const mapping *m) {
         return refuse(in, "a device mapped: ", m->path);
     file_use use = m->is_shared && m->is_writable ? USE_WRITE : m->is_code ? USE_CODE : USE_READ;
     files_add(in->manifest, m->path, &info, use, false);
+    if (use == USE_WRITE)
+        files_note_changed_in_place(in->manifest, m->path, &info);
     return true;
 }
 

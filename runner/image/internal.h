@@ -87,6 +87,8 @@ void deleted_hide(const proc_list *trainer, stand_ins *held);
 /* files.c */
 void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
                bool locked);
+/* Has a file that was added be copied even if it is large: its length would not take it back. */
+void files_note_changed_in_place(json_t *manifest, const char *path, const struct stat *info);
 /* Adds the logs that the run has made and closed. Small files of its own that it only reads or runs
  * count as written, since they may be gone or rewritten when it comes back. */
 void files_add_own(json_t *manifest, const observation *seen);
@@ -109,7 +111,9 @@ bool trial_restore(const char *image, const json_t *manifest, int64_t size, bool
 
 /* records.c. Tell the observer's readers of an image, as if the trainer had written or read it.
  * `stem` may be NULL. */
-void records_note_written(const char *stem, const char *image, int64_t log_length);
+/* The image is at `now`, which may still be its draft. */
+bool records_note_written(const char *stem, const char *now, const char *image, int64_t log_length,
+                          errinfo *err);
 void records_note_loaded(const char *stem);
 void records_note_read(const char *stem, const char *image);
 /* Reads what was observed of a run, up to and with that attempt. */

@@ -9,9 +9,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void add_record(buffer *records, record_kind kind, const char *path, int64_t log_length) {
+/* Of the file at `now`, under the name `path`. */
+static void add_record(buffer *records, record_kind kind, const char *now, const char *path,
+                       int64_t log_length) {
     struct stat info;
-    if (stat(path, &info) != 0)
+    if (stat(now, &info) != 0)
         return;
     buffer_add_char(records, '\0');
     buffer_addf(records, "%c%.0f 0 %" PRId64 " %ju %" PRId64 " %zu 0 %s\n", (char)kind,
@@ -20,39 +22,43 @@ static void add_record(buffer *records, record_kind kind, const char *path, int6
                 path);
 }
 
-static void append(const char *stem, const char *ending, const buffer *records) {
+/* Without the observer there is no such file, and no need of it. */
+static bool append(const char *stem, const char *ending, const buffer *records, errinfo *err) {
     AUTO_FREE char *path = stem ? str_format("%s%s", stem, ending) : NULL;
-    AUTO_CLOSE int fd = path ? disk_open(path, O_WRONLY | O_APPEND, 0, NULL) : -1;
-    if (fd >= 0)
-        disk_write(fd, path, records->data, records->length, NULL);
+    if (!path || !file_exists(path))
+        return true;
+    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_APPEND, 0, err);
+    return fd >= 0 && disk_write(fd, path, records->data, records->length, err);
 }
 
-void records_note_written(const char *stem, const char *image, int64_t log_length) {
-    AUTO_FREE char *folder = path_canonical(image);
+bool records_note_written(const char *stem, const char *now, const char *image, int64_t log_length,
+                          errinfo *err) {
+    AUTO_FREE char *folder = path_place(image);
     AUTO_STRVEC names = {0};
     AUTO_BUFFER records = {0};
-    add_record(&records, RECORD_FOLDER, folder, log_length);
-    file_list(folder, &names, NULL);
+    add_record(&records, RECORD_FOLDER, now, folder, log_length);
+    file_list(now, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
-        add_record(&records, RECORD_CREATED, path, log_length);
+        AUTO_FREE char *present = path_join(now, names.items[i]);
+        add_record(&records, RECORD_CREATED, present, path, log_length);
     }
-    append(stem, OBSERVER_WRITES, &records);
+    return append(stem, OBSERVER_WRITES, &records, err);
 }
 
 void records_note_loaded(const char *stem) {
     AUTO_BUFFER record = {0};
     buffer_add_char(&record, '\0');
     buffer_addf(&record, "%c%.0f 0 0 0 0 0 0 \n", (char)RECORD_LOADED, clock_now() * 1e9);
-    append(stem, OBSERVER_WRITES, &record);
+    append(stem, OBSERVER_WRITES, &record, NULL);
 }
 
 void records_note_read(const char *stem, const char *image) {
     AUTO_FREE char *folder = path_canonical(image);
     AUTO_FREE char *path = path_join(folder, "inventory.img");
     AUTO_BUFFER records = {0};
-    add_record(&records, RECORD_READ, path, 0);
-    append(stem, OBSERVER_READS, &records);
+    add_record(&records, RECORD_READ, path, path, 0);
+    append(stem, OBSERVER_READS, &records, NULL);
 }
 
 void records_read(const char *run_dir, int64_t last, observation *seen) {

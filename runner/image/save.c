@@ -51,9 +51,11 @@ static bool publish(const saving *s, json_t *result, errinfo *err) {
     const char *log = s->order->observed_log;
     AUTO_FREE char *image = next_name(s->order->spec->checkpoint_dir);
     AUTO_FREE char *stem = str_ndup(log, strlen(log) - strlen(OBSERVER_LOG));
-    if (!disk_rename(s->draft, image, err))
+    /* Told before, so that no kill leaves an image that is nobody's, and after, to have it seen. */
+    if (!records_note_written(stem, s->draft, image, s->log_length, err) ||
+        !disk_rename(s->draft, image, err) ||
+        !records_note_written(stem, image, image, s->log_length, err))
         return false;
-    records_note_written(stem, image, s->log_length);
     jsonx_set_text(result, "image", image);
     return true;
 }

@@ -245,3 +245,12 @@ def test_export_follows_runs_on_hosts_while_they_train(site, lab):
     assert [follower.wait(120) for follower in followers] == [0, 0]
     assert metrics.read_text().count('state="finished"} 1') == 2
     assert boards(site.box.dir / "tb") == ["lm-1"]
+
+
+def test_too_many_hosts_are_refused_before_any_is_asked(site, lab):
+    aliases = [f"h{number}" for number in range(300)]
+    site.config.write_text(lab[0].server.entry("*", port=lab[0].relay.port))
+    for words in (["compare", *(f"{alias}:lm-1" for alias in aliases)],
+                  ["status", "--host", ",".join(aliases)]):
+        assert "up to 256 hosts" in site.run(*words, expect=2).stderr
+    assert lab[0].relay.connections == 0

@@ -1,9 +1,11 @@
 /* What another host's runner sends: messages with runs, curves and GPUs in them, and output with
  * marks. */
+#include "base/str.h"
 #include "remote/history_copy.h"
 #include "remote/marks.h"
 #include "remote/offer.h"
 #include "remote/run_list.h"
+#include "text/naming.h"
 #include "view/energy.h"
 #include "view/gpus.h"
 
@@ -44,6 +46,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         use_answer(m.fields);
     if (json_is_object(bare))
         use_answer(bare);
+    AUTO_FREE char *text = str_ndup((const char *)data, size);
+    AUTO_FREE char *advice = naming_advice_of("atlas", text);
+    if (strlen(advice) < strlen(text))
+        abort();
     AUTO_BUFFER whole = {0};
     AUTO_BUFFER pieces = {0};
     release_in_pieces(data, size, size + 1, &whole);

@@ -112,6 +112,24 @@ def test_files_that_were_changed_in_place_or_removed_come_back(user):
     assert (user.dir / "table").read_bytes()[0] == 20
 
 
+def test_a_large_file_is_taken_back_if_it_is_changed_in_place(user):
+    for name in ("replay", "corpus"):
+        with open(user.dir / name, "wb") as file:
+            file.truncate(65 << 20)
+        os.chmod(file.name, 0o666)
+        os.utime(file.name, (0, 0))
+    extra = ("import mmap; files = [open(name, 'r+b') for name in ('replay', 'corpus')]\n"
+             "replay, corpus = [mmap.mmap(file.fileno(), 0) for file in files]")
+    run = start(user, env=dict(EXTRA=extra, EACH="replay[-1] += 1 + corpus[0]"))
+    image = user.dir / user.run("save", run).stdout.strip()
+    assert sum(path.stat().st_size for path in image.glob("file-*")) >> 20 == 65
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "replay").read_bytes()[-1] == 20
+
+
 def test_a_file_of_its_own_that_it_was_reading_comes_back(user):
     extra = "print('kept', file=open('cache', 'w')); cache = open('cache')"
     run = start(user, env=dict(EXTRA=extra, EACH="if epoch == 9: assert cache.read() == 'kept\\n'"))

@@ -12,6 +12,7 @@ import pytest
 
 from support.clock import Clock
 from support.harness import BUILD, wait_for
+from support.image_faults import survives
 from support.unsaving import (CRIU, amend, await_restore, finish_as_unbroken, first_manifest,
                               images, notes, reach, resume, start, trainers)
 
@@ -47,16 +48,14 @@ def test_a_time_limit_that_no_image_can_keep_ends_in_a_pause(host, user):
     user.env["LD_PRELOAD"] = shutil.copy(user.env["LD_PRELOAD"], host.root)
     armed = intercept_criu(user, before='[ "$1" != dump ] || exit 1')
     armed.touch()
-    run = start(user, "run.timeLimit=1h", "restart.stall=off")
-    clock.step(2 * 3600)
+    run = start(user, "run.timeLimit=2s", "restart.stall=off")
     wait_for(lambda: "so it was not stopped" in notes(user, run))
     assert user.status(run)["state"] == "running"
-    clock.advance(60)
+    clock.advance(600)
     assert "run.timeLimit" in user.wait_state(run, "paused")["reason"]
-    user.run("resume", run, "--detach")
-    clock.advance(60)
-    reach(user, run, 10)
     armed.unlink()
+    user.run("stop", run)
+    resume(user, run, "run.timeLimit=1h")
     finish_as_unbroken(user, run)
 
 
@@ -229,3 +228,10 @@ def test_what_the_driver_cannot_save_runs_on(user, driver, extra, reason):
     assert reason in user.run("stop", run, expect=1).stderr
     assert {path.read_text() for path in user.dir.glob("[0-9]*")} == {"0"}
     finish_as_unbroken(user, run)
+
+
+@pytest.mark.parametrize("verb, mode, where, step", [
+    ("stop", "die", "rank-0.writes", 3), ("stop", "full", "rank-0.writes", 2),
+    ("stop", "die", "removed.tmp", 3), ("resume", "die", "/undone", 2)])
+def test_a_fault_at_a_write_leaves_one_image_that_comes_back(verb, mode, where, step):
+    assert where in survives(verb, mode, step, where)

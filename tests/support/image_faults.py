@@ -52,5 +52,6 @@ def survives(verb, mode, step, where=""):
         wait_for(lambda: box.run("stop", "--now", run, expect=None).returncode == 0)
         box.run("resume", "--detach", run)
         finish_as_unbroken(box, run)
-        assert images(box, run) in (["process-1.image"], ["process-2.image"])
+        assert images(box, run) in (["process-1.image"], ["process-2.image"]), (
+            images(box, run), box.run("checkpoints", run).stdout)
         return hit

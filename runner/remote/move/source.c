@@ -55,8 +55,10 @@ static bool check_kind(source *s, errinfo *err) {
     if (summary.status != RUN_FINISHED || s->assignments.count)
         return true;
     error_fail(err, "%s has finished", r->id);
-    return error_hint(err,
-                      "`runner pull` fetches its model; KEY=VALUE would let it train further.");
+    return error_hint(
+        err,
+        "`runner pull --best --run %s` fetches its model; KEY=VALUE would let it train further.",
+        r->id);
 }
 
 /* Of the user's words only those that say how to resume count here. */

@@ -75,12 +75,16 @@ bool answer_move_write(const question *q, message *answer, errinfo *err) {
     return true;
 }
 
-/* Checkpoints and score files are known by their times too. Hashing also syncs it. */
-static bool seal(const laid_file *file, errinfo *err) {
+/* Checkpoints and score files are known by their times too. */
+static bool set_time(const laid_file *file, errinfo *err) {
     struct timespec time = {modified_of(file) / NANO, modified_of(file) % NANO};
+    return utimensat(AT_FDCWD, file->part, (struct timespec[]){time, time}, 0) == 0 ||
+           error_system(err, "cannot set the time of %s", file->part);
+}
+
+/* Hashing also syncs it. */
+static bool verify(const laid_file *file, errinfo *err) {
     digest_text sum;
-    if (utimensat(AT_FDCWD, file->part, (struct timespec[]){time, time}, 0) != 0)
-        return error_system(err, "cannot set the time of %s", file->part);
     if (!checkpoint_hash(file->part, &sum, err))
         return false;
     if (str_equal(sum.hex, file->sum.hex))
@@ -115,7 +119,28 @@ static bool put_in_place(const laid_file *file, const arrival *a, errinfo *err) 
         return true;
     if (file_exists(file->path))
         return error_fail(err, "%s has appeared meanwhile", file->path);
-    return file->link ? make_link(file, err) : disk_rename(file->part, file->path, err);
+    return file->link ? make_link(file, err) : disk_rename_cached(file->part, file->path, err);
+}
+
+static bool for_each_part(const layout *l, bool (*act)(const laid_file *, errinfo *),
+                          errinfo *err) {
+    for (size_t i = 0; i < l->count; i++)
+        if (laid_file_comes(&l->files[i]) && !l->files[i].link && !act(&l->files[i], err))
+            return false;
+    return true;
+}
+
+static bool sync_folders(const layout *l, errinfo *err) {
+    AUTO_JSON *synced = json_object();
+    for (size_t i = 0; i < l->count; i++) {
+        AUTO_FREE char *folder = path_parent(l->files[i].path);
+        if (!laid_file_comes(&l->files[i]) || json_object_get(synced, folder))
+            continue;
+        json_object_set_new_nocheck(synced, folder, json_true());
+        if (!disk_sync_path(folder, err))
+            return false;
+    }
+    return true;
 }
 
 static bool describe_entry(const catalog *c, catalog_entry *e, errinfo *err) {
@@ -135,11 +160,11 @@ static bool describe_entry(const catalog *c, catalog_entry *e, errinfo *err) {
            error_fail(err, "%s has not arrived whole", location);
 }
 
-/* Links come last, so that no file is put anywhere through one. */
+/* Each step is taken for all files before the next, so that one sync serves many. Links come last,
+ * so that no file is put anywhere through one. */
 bool layout_unpack(layout *l, const arrival *a, errinfo *err) {
-    for (size_t i = 0; i < l->count; i++)
-        if (laid_file_comes(&l->files[i]) && !l->files[i].link && !seal(&l->files[i], err))
-            return false;
+    if (!for_each_part(l, set_time, err) || !for_each_part(l, verify, err))
+        return false;
     for (int links = 0; links < 2; links++)
         for (size_t i = 0; i < l->count; i++)
             if ((l->files[i].link != NULL) == links && !put_in_place(&l->files[i], a, err))
@@ -147,7 +172,7 @@ bool layout_unpack(layout *l, const arrival *a, errinfo *err) {
     for (size_t i = 0; i < l->catalog.count; i++)
         if (!describe_entry(&l->catalog, &l->catalog.entries[i], err))
             return false;
-    return true;
+    return sync_folders(l, err);
 }
 
 static bool record_attempt(const layout *l, const arrival *a, int64_t attempt, errinfo *err) {
