@@ -236,7 +236,7 @@ def test_export_follows_runs_on_hosts_while_they_train(site, lab):
     for host in lab:
         site.run("train", "-d", "--host", host.alias, *WAITER)
     followers = [site.start("export", "tensorboard", "-f", "atlas:lm-1", "-o", "tb"),
-                 site.start("export", "prometheus", "-f", "atlas:lm-1", "bora:lm-1", "-o", "a.prom")]
+                 site.start("export", "prometheus", "-f", "atlas:lm", "bora:lm", "-o", "a.prom")]
     metrics = site.box.dir / "a.prom"
     wait_for(lambda: metrics.exists() and boards(site.box.dir / "tb"))
     lab[0].relay.cut()

@@ -48,7 +48,7 @@ def test_a_time_limit_that_no_image_can_keep_ends_in_a_pause(host, user):
     user.env["LD_PRELOAD"] = shutil.copy(user.env["LD_PRELOAD"], host.root)
     armed = intercept_criu(user, before='[ "$1" != dump ] || exit 1')
     armed.touch()
-    run = start(user, "run.timeLimit=2s", "restart.stall=off")
+    run = start(user, "run.timeLimit=2s", "restart.stall=off", "env.CLOCK_DOUBLE=none")
     wait_for(lambda: "so it was not stopped" in notes(user, run))
     assert user.status(run)["state"] == "running"
     clock.advance(600)
