@@ -44,27 +44,54 @@ static void choose_watched(growth_watch *watch, const char *checkpoint_dir) {
     }
 }
 
+typedef struct {
+    growth_watch *watch;
+    const char *checkpoint_dir;
+} question;
+
+static json_t *look(void *context) {
+    const question *asked = context;
+    strvec *watched = &asked->watch->watched;
+    extent total = {0};
+    if (!asked->watch->has_looked)
+        choose_watched(asked->watch, asked->checkpoint_dir);
+    for (size_t i = 0; i < watched->count; i++)
+        measure(watched->items[i], 0, &total);
+    json_t *answer = json_object();
+    jsonx_set(answer, "watched", jsonx_texts(watched));
+    jsonx_set_int(answer, "bytes", total.bytes);
+    return answer;
+}
+
+/* Returns whether it still grows. */
+static bool take_answer(growth_watch *watch, const json_t *answer) {
+    int64_t bytes = jsonx_get_int(answer, "bytes").value;
+    if (!watch->has_looked)
+        jsonx_get_texts(answer, "watched", &watch->watched);
+    if (!watch->has_looked || bytes > watch->largest) {
+        watch->largest = bytes;
+        watch->grew = clock_steady();
+    }
+    watch->has_looked = true;
+    watch->next_check = clock_steady() + 0.25;
+    return watch->watched.count && clock_steady() - watch->grew < QUIET_SECONDS;
+}
+
 bool growth_continues(growth_watch *watch, const char *checkpoint_dir) {
-    double now = clock_steady();
-    if (watch->began == 0) {
-        watch->began = watch->grew = now;
-        choose_watched(watch, checkpoint_dir);
-    }
-    if (now >= watch->next_check) {
-        extent total = {0};
-        for (size_t i = 0; i < watch->watched.count; i++)
-            measure(watch->watched.items[i], 0, &total);
-        if (total.bytes > watch->largest) {
-            watch->largest = total.bytes;
-            watch->grew = now;
-        }
-        watch->next_check = now + 0.25;
-    }
-    return watch->watched.count && now - watch->grew < QUIET_SECONDS &&
-           now - watch->began < LONGEST_EXTENSION;
+    AUTO_JSON *answer = NULL;
+    if (watch->began == 0)
+        watch->began = clock_steady();
+    if (worker_collect(&watch->looking, &answer))
+        return take_answer(watch, answer);
+    if (clock_steady() - watch->began >= LONGEST_EXTENSION)
+        return false;
+    if (worker_is_busy(&watch->looking) || clock_steady() < watch->next_check)
+        return true;
+    return worker_start(&watch->looking, look, &(question){watch, checkpoint_dir}, NULL);
 }
 
 void growth_free(growth_watch *watch) {
+    worker_cancel(&watch->looking);
     strvec_free(&watch->watched);
     *watch = (growth_watch){0};
 }

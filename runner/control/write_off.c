@@ -7,15 +7,19 @@
 #include "os/file.h"
 #include "os/path.h"
 #include "os/volume.h"
+#include "run/volumes.h"
 #include "status/status.h"
 #include "store/request.h"
 #include "store/store.h"
 
 #include <math.h>
+#include <signal.h>
 
 /* A queued supervisor looks at its requests every two seconds, and a keeper at its orders sooner.
  */
 enum { WATCH_SECONDS = 4 };
+/* Seconds, of a supervisor whose trainer runs. */
+static const double TWO_TURNS = 0.2;
 
 typedef struct {
     run run;
@@ -152,4 +156,21 @@ bool run_write_off_if_silent(const char *id, bool insist, errinfo *err) {
     for (size_t i = 0; i < count; i++)
         suspect_free(&suspects[i]);
     return ok;
+}
+
+static bool has_not_stirred(const proc_ref *process, opt_int sleeps) {
+    return sleeps.known && proc_count_sleeps(process->pid).value == sleeps.value;
+}
+
+/* Killed, it may linger in the kernel until the server is back, but takes no further step. */
+void run_write_off_if_stuck(run *r) {
+    int64_t number = 0;
+    proc_ref owner;
+    if (run_owner_life(r, &number, &owner) != PROC_ALIVE)
+        return;
+    opt_int sleeps = proc_count_sleeps(owner.pid);
+    clock_sleep(TWO_TURNS);
+    if (has_not_stirred(&owner, sleeps) && run_volumes_hang(r) && has_not_stirred(&owner, sleeps) &&
+        proc_signal(&owner, SIGKILL))
+        owner_write_off(r->dir, number, NULL);
 }

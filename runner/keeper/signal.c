@@ -29,7 +29,8 @@ static bool is_rank(const keeper *k, const proc_info *process) {
 static bool founds_the_trainer(const void *context, const proc_info *process) {
     const keeper *k = context;
     if (!k->options.adopt)
-        return process->parent == getpid() && !is_listed(&k->helpers, process);
+        return process->parent == getpid() && !is_listed(&k->helpers, process) &&
+               process->pid != k->growth.looking.pid;
     AUTO_FREE char *mark = str_format(KEEPER_MARK "=%s", k->dir);
     return is_rank(k, process) || is_listed(&k->signalled, process) ||
            proc_has_variable(process->pid, mark);

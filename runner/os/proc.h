@@ -78,6 +78,8 @@ proc_ref proc_ref_from_json(const json_t *object);
  * file's beginning appended. */
 bool proc_read_file(pid_t pid, const char *name, size_t limit, buffer *content);
 bool proc_user(pid_t pid, uid_t *user);
+/* How often it has begun to wait for something. */
+opt_int proc_count_sleeps(pid_t pid);
 /* Whether it was started with that NAME=VALUE in its environment. */
 bool proc_has_variable(pid_t pid, const char *assignment);
 /* Whether some process of this host was started with exactly this argument. */

@@ -26,6 +26,14 @@ bool proc_user(pid_t pid, uid_t *user) {
     return true;
 }
 
+opt_int proc_count_sleeps(pid_t pid) {
+    static const char field[] = "\nvoluntary_ctxt_switches:";
+    AUTO_BUFFER status = {0};
+    proc_read_file(pid, "status", TEXT_LIMIT, &status);
+    const char *found = strstr(buffer_text(&status), field);
+    return found ? known_int(strtoll(found + strlen(field), NULL, 10)) : (opt_int){0};
+}
+
 /* `words` has a NUL after each. */
 static bool lists(const buffer *words, const char *word) {
     for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1)

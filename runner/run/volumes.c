@@ -2,12 +2,14 @@
 
 #include "base/str.h"
 #include "os/file.h"
+#include "os/hang.h"
 #include "os/outage.h"
 #include "os/path.h"
 #include "os/proc.h"
 #include "os/volume.h"
 
 #include <math.h>
+#include <unistd.h>
 
 static bool holds_latest(const run_state *state, const char *dir) {
     const double same_time = 0.001;
@@ -42,6 +44,24 @@ bool run_volumes_check(const run *r, bool renew, json_t *moved, errinfo *why) {
             jsonx_set_text(moved, known->dir, now);
     }
     return true;
+}
+
+/* It may outlive the command, and must not keep the reader of its errors waiting. */
+static json_t *check_work(void *r) {
+    file_close(&(int){STDERR_FILENO});
+    run_volumes_check(r, false, NULL, NULL);
+    return json_object();
+}
+
+bool run_volumes_hang(const run *r) {
+    bool has_server = false;
+    for (size_t i = 0; i < r->state.volume_count; i++)
+        has_server |= !volume_is_local(r->state.volumes[i].volume);
+    worker asking = {0};
+    if (!has_server || !worker_start(&asking, check_work, (void *)r, NULL))
+        return false;
+    AUTO_JSON *answer = worker_await(&asking, HANG_PATIENCE);
+    return !answer;
 }
 
 json_t *run_volumes_visit(const run *r, worker_task task, void *context) {

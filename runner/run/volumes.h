@@ -13,6 +13,8 @@
  * cache answers for the server, and listings are fresh afterwards. `moved`, which may be NULL, gets
  * each folder that is on another volume now as a key, with that volume. */
 bool run_volumes_check(const run *r, bool renew, json_t *moved, errinfo *why);
+/* Whether one of them is on a file server that leaves that check unanswered. It does not hang. */
+bool run_volumes_hang(const run *r);
 
 /* Does a task on those folders, and returns its result. If any was away meanwhile, or a call failed
  * by an outage, that is not to be trusted: it then has the reason as "away", and has "answers" if

@@ -9,6 +9,7 @@
 #include "run/events.h"
 #include "run/outcome.h"
 #include "run/policy.h"
+#include "run/volumes.h"
 #include "status/energy_totals.h"
 #include "status/job_query.h"
 #include "store/index.h"
@@ -71,7 +72,7 @@ static char *location_of(const catalog *c, const catalog_entry *entry) {
 /* The trainer has gone on saving. */
 static void find_latest_checkpoint(run_summary *s, run *r) {
     AUTO_CATALOG found = {0};
-    if (!catalog_read_current(r, &found, NULL))
+    if (run_volumes_hang(r) || !catalog_read_current(r, &found, NULL))
         return;
     const catalog_entry *latest = catalog_latest(&found);
     free(s->checkpoint);

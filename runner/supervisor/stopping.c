@@ -69,7 +69,8 @@ static bool save_is_awaited(supervisor *sup, stop_sequence *stop) {
         (reached.known && sup->activity.saved_at >= stop->save_asked))
         return false;
     AUTO_FREE char *dir = settings_path(sup->resolved, "checkpoint.dir");
-    if (clock_steady() < stop->deadline || growth_continues(&stop->growth, dir))
+    if (clock_steady() < stop->deadline ||
+        (!supervisor_has_given_up(sup) && growth_continues(&stop->growth, dir)))
         return true;
     supervisor_note(sup, NOTE_WARNING,
                     "no checkpoint came within trainer.stopGrace of checkpoint.signal");

@@ -20,16 +20,18 @@
 typedef struct {
     int64_t error, percent; /* so many of the calls fail with that errno */
     int64_t connection;     /* a file that was opened under an earlier number is stale */
-    int64_t stalled;
+    int64_t stalled;        /* 1; or STALL_AT_READ, which the next read turns into 1 */
     int64_t listed_until; /* if not 0, listings lack what has changed since that Unix time in ns */
     int64_t model_delay;  /* microseconds for giving a model its name, which paces a trainer */
     int64_t quota;        /* if not 0, the bytes that all its files may take; statfs shows none */
 } faults;
 
-static volatile const faults *now;
+enum { STALL_AT_READ = 2 };
+
+static volatile faults *now;
 
 static int refusal(void) {
-    while (now->stalled)
+    while (now->stalled == 1)
         usleep(5000);
     return now->error && random() % 100 < now->percent ? -(int)now->error : 0;
 }
@@ -115,6 +117,8 @@ static int do_open(const char *path, struct fuse_file_info *file) {
 static int do_read(const char *path, char *bytes, size_t count, off_t offset,
                    struct fuse_file_info *file) {
     (void)path;
+    if (now->stalled == STALL_AT_READ)
+        now->stalled = 1;
     return UNLESS(refusal_for(file), pread(descriptor(file), bytes, count, offset));
 }
 
@@ -202,8 +206,8 @@ static const struct fuse_operations operations = {.getattr = do_getattr,
                                                   .readdir = do_readdir};
 
 int main(int argc, char **argv) {
-    int control = argc == 4 ? open(argv[2], O_RDONLY | O_CLOEXEC) : -1;
-    now = mmap(NULL, sizeof *now, PROT_READ, MAP_SHARED, control, 0);
+    int control = argc == 4 ? open(argv[2], O_RDWR | O_CLOEXEC) : -1;
+    now = mmap(NULL, sizeof *now, PROT_READ | PROT_WRITE, MAP_SHARED, control, 0);
     if (now == MAP_FAILED || chdir(argv[1]) != 0)
         return 2;
     umask(0);

@@ -235,3 +235,40 @@ def test_a_stop_does_not_wait_to_look_at_files_written_just_before_a_hang(box, s
         assert not is_alive(pid)
     box.run("resume", run, timeout=30)
     assert (box.dir / "resumed").read_text() == "weights\n"
+
+
+def test_a_stop_replaces_a_supervisor_that_a_hang_caught_in_a_call(box, server):
+    run = Saver(box, server, f"score.file={server.path}/scores.csv")
+    pid = box.status(run.id)["pid"]
+    with server.away("stall at a read"):
+        (server.disk / "scores.csv").write_text("epoch,val_loss\n1,0.5\n")
+        wait_for(server.is_stalled)
+        box.run("stop", run.id, timeout=60)
+        assert not is_alive(pid)
+    box.run("resume", "--detach", run.id)
+    assert run.starts(2) == ["afresh", "model2.zip"]
+
+
+def test_a_run_without_a_supervisor_is_shown_and_stopped_during_a_hang(box, server):
+    run = Saver(box, server)
+    assert kill(box, "supervisor")
+    with server.away("stall"):
+        assert box.json("status", run.id, timeout=60)["runs"][0]["state"] == "running"
+        box.run("stop", run.id, timeout=60)
+
+
+def test_a_hang_does_not_hold_those_who_wait_for_a_last_save(box, server):
+    run = box.detach(CPU, f"checkpoint.dir={server.path}/out", "checkpoint.signal=USR1",
+                     "trainer.stopGrace=1s", "--", *python_trainer(box, """
+        import signal
+        for number in (signal.SIGUSR1, signal.SIGTERM):
+            signal.signal(number, lambda number, _: print(signal.Signals(number).name))
+        print("ready")
+        time.sleep(600)
+    """))
+    box.wait_log(run, "ready")
+    with server.away("stall"):
+        box.run("stop", "--no-wait", run)
+        box.wait_log(run, "SIGTERM")
+        time.sleep(1.5)  # Past the keeper's own grace.
+        box.run("stop", "--now", run, timeout=60)

@@ -34,6 +34,9 @@ class FileServer:
         for name, value in faults.items():
             struct.pack_into("q", self.control, 8 * FIELDS.index(name), value)
 
+    def is_stalled(self):
+        return struct.unpack_from("q", self.control, 8 * FIELDS.index("stalled")) == (1,)
+
     def mount(self):
         self.server = subprocess.Popen(
             [BUILD / "doubles/file-server", self.disk, self.control_path, self.path],
@@ -50,11 +53,12 @@ class FileServer:
 
     @contextmanager
     def away(self, kind, error=errno.EIO, percent=100):
-        """One of KINDS, "some errors" or "stale listings", for as long as the block lasts."""
+        """One of KINDS, "some errors", "stale listings" or "stall at a read", for as long as the
+        block lasts."""
         if kind == "unmount":
             self.unmount()
-        elif kind == "stall":
-            self.set(stalled=1)
+        elif kind in ("stall", "stall at a read"):
+            self.set(stalled=1 if kind == "stall" else 2)
         elif kind == "stale listings":
             self.set(listed_until=time.time_ns() - 10**9)
         else:

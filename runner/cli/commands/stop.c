@@ -51,7 +51,10 @@ static bool await(const char *id, int64_t refused, const cli_args *args, errinfo
         if (summary.status == RUN_UNKNOWN)
             return error_fail(err, "%s was asked to stop, but its state is unknown: %s", id,
                               summary.reason);
-        if (run_owner_life(&r, NULL, NULL) == PROC_GONE)
+        /* A job would end with its supervisor. */
+        if (!summary.job_id)
+            run_write_off_if_stuck(&r);
+        if (run_owner_life(&r, NULL, NULL) == PROC_GONE && !r.state.ended.known)
             control_stop(&r, cli_flag(args, "now"), NULL);
         ask_again = clock_steady() + ASK_AGAIN_SECONDS;
     }
