@@ -163,14 +163,14 @@ static bool has_not_stirred(const proc_ref *process, opt_int sleeps) {
 }
 
 /* Killed, it may linger in the kernel until the server is back, but takes no further step. */
-void run_write_off_if_stuck(run *r) {
+bool run_write_off_if_stuck(run *r) {
     int64_t number = 0;
     proc_ref owner;
     if (run_owner_life(r, &number, &owner) != PROC_ALIVE)
-        return;
+        return false;
     opt_int sleeps = proc_count_sleeps(owner.pid);
     clock_sleep(TWO_TURNS);
-    if (has_not_stirred(&owner, sleeps) && run_volumes_hang(r) && has_not_stirred(&owner, sleeps) &&
-        proc_signal(&owner, SIGKILL))
-        owner_write_off(r->dir, number, NULL);
+    return has_not_stirred(&owner, sleeps) && run_volumes_hang(r) &&
+           has_not_stirred(&owner, sleeps) && proc_signal(&owner, SIGKILL) &&
+           owner_write_off(r->dir, number, NULL);
 }

@@ -10,5 +10,5 @@
  * does not wait for the heartbeat to be old, and fails if the run lives. */
 bool run_write_off_if_silent(const char *id, bool insist, errinfo *err);
 /* Ends a supervisor on this host that waits in one call for as long as the run's file server is
- * seen to hang, so that another can be started. Its trainer goes on. */
-void run_write_off_if_stuck(run *r);
+ * seen to hang, so that another can be started. Its trainer goes on. Returns whether it did. */
+bool run_write_off_if_stuck(run *r);

@@ -8,6 +8,7 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/file.h"
+#include "os/hang.h"
 #include "os/path.h"
 #include "os/worker.h"
 #include "snapshot/kinds.h"
@@ -299,7 +300,7 @@ static void sync_fully(void *self, supervisor *sup) {
     const code_duty *d = self;
     (void)sup;
     /* The first only finishes the round that is under way. */
-    for (int round = 0; d->sync && round < 2; round++)
+    for (int round = 0; d->sync && round < 2 && hang_servers_answer(); round++)
         mirror_sync_step(d->sync, 1);
 }
 
@@ -331,7 +332,7 @@ static void tick(void *self, supervisor *sup) {
     if (worker_collect(&d->work, &answer))
         pass_on(d, sup, answer);
     double began = clock_steady();
-    if (!d->sync || began < d->next_sync)
+    if (!d->sync || began < d->next_sync || !hang_servers_answer())
         return;
     double spent = clock_cpu();
     mirror_sync_step(d->sync, SYNC_STEP);
@@ -354,7 +355,7 @@ static bool settle(void *self, supervisor *sup) {
     }
     d->is_settling = true;
     if (worker_is_busy(&d->work) && !worker_collect(&d->work, &answer))
-        return false;
+        return supervisor_has_given_up(sup);
     pass_on(d, sup, answer);
     d->is_settling = false;
     forget_mirror(d);
@@ -374,7 +375,13 @@ static void end(void *self, supervisor *sup) {
     d->is_settling = false;
     if (!code_has_mirror(run_dir(d)) || holds_image(d))
         return;
-    AUTO_JSON *answer = hand_back_in_worker(d);
+    worker_start(&d->work, hand_back_in_worker, d, NULL);
+    AUTO_JSON *answer =
+        worker_await(&d->work, supervisor_lacks_folder(sup) ? HANG_PATIENCE : INFINITY);
+    if (!answer)
+        supervisor_note(sup, NOTE_WARNING,
+                        "new files may still be among its frozen code; `resume` or `rm` moves "
+                        "them to the project");
     pass_on(d, sup, answer);
     forget_mirror(d);
 }

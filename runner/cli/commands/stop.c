@@ -37,6 +37,7 @@ static bool await(const char *id, int64_t refused, const cli_args *args, errinfo
     AUTO_SUMMARY summary = {0};
     if (!run_open(&r, id, err))
         return false;
+    bool has_replaced = false;
     for (double ask_again = clock_steady() + ASK_AGAIN_SECONDS;; follow_pause(&r, -1, 0.05)) {
         if (!status_in_full(&r, &summary, err))
             return false;
@@ -51,9 +52,9 @@ static bool await(const char *id, int64_t refused, const cli_args *args, errinfo
         if (summary.status == RUN_UNKNOWN)
             return error_fail(err, "%s was asked to stop, but its state is unknown: %s", id,
                               summary.reason);
-        /* A job would end with its supervisor. */
-        if (!summary.job_id)
-            run_write_off_if_stuck(&r);
+        /* A job would end with its supervisor. A second that is caught needs that server. */
+        if (!summary.job_id && !has_replaced)
+            has_replaced = run_write_off_if_stuck(&r);
         if (run_owner_life(&r, NULL, NULL) == PROC_GONE && !r.state.ended.known)
             control_stop(&r, cli_flag(args, "now"), NULL);
         ask_again = clock_steady() + ASK_AGAIN_SECONDS;
