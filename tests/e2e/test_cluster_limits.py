@@ -78,3 +78,22 @@ def test_a_submission_that_hangs_is_given_up_and_its_job_found(box):
     status = outlast(box, "qsub", f'{pbs.dir}/qsub "$@"', 60, "train", "--detach", "--json",
                      "cluster.scheduler=openpbs", "--", "true")
     assert status["job_id"] == "1.head" and len(pbs.jobs()) == 1
+
+
+def test_a_refused_submission_is_not_taken_for_the_one_under_way(box):
+    box.write("bin/sbatch", f"""
+        #!/bin/sh
+        for word; do case $word in --job-name=*) echo "${{word#*=}}" > {box.dir}/name;; esac; done
+        : > {box.dir}/submitting
+        exec sleep 1000
+    """, executable=True)
+    box.write("bin/squeue", f"""
+        #!/bin/sh
+        [ ! -e {box.dir}/submitting ] || echo "7|FAILED|1:00|0:00|$(cat {box.dir}/name)|QOSMaxJobs"
+    """, executable=True)
+    box.env["PATH"] = f"{box.dir}/bin:{box.env['PATH']}"
+    with box.start("train", "--detach", "cluster.scheduler=slurm", "--", "true") as submitting:
+        wait_for((box.dir / "submitting").exists)
+        status = box.status("true-1")
+        submitting.kill()
+    assert (status["state"], status["reason"]) == ("queued", "its job is being submitted")
