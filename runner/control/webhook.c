@@ -13,8 +13,9 @@ char *webhook_describe(const run_summary *s, const char *reason) {
     buffer text = {0};
     bool has_ended = run_status_has_ended(s->status);
     buffer_addf(&text, "%s %s%s", s->id, has_ended ? "" : "is ", run_status_name(s->status));
-    if (has_ended && s->started.known && s->ended.known)
-        buffer_addf(&text, " after %s", units_duration(s->ended.value - s->started.value).text);
+    opt_real took = summary_seconds(s);
+    if (has_ended && took.known)
+        buffer_addf(&text, " after %s", units_duration(took.value).text);
     if (s->host)
         buffer_addf(&text, " on %s", s->host);
     if (s->metric && s->best.known)

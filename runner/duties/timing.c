@@ -1,5 +1,6 @@
 /* Records when the trainer started up, validated and saved, for `profile`. The series "timing" (see
- * store/owner.h) has one record `span {attempt, kind, from, to}` for each. */
+ * store/owner.h) has one record `span {attempt, kind, from, to, opens}` for each; a save has
+ * one for each file, and `opens` marks the first where it is known to be that. */
 #include "base/str.h"
 #include "checkpoint/names.h"
 #include "observe/observe.h"
@@ -13,9 +14,10 @@
 #include <math.h>
 #include <string.h>
 
-/* A file is taken for written once it has rested this long. Past so many at once, the others that
- * are written meanwhile cover the same time. */
-enum { REST_SECONDS = 5, MOST_WRITES = 64, TIMES_KEPT = 16 };
+/* A file is taken for written once it has rested this long, or so many others have been begun. */
+enum { REST_SECONDS = 5, MOST_WRITES = 256, TIMES_KEPT = 16, MOST_SERIES = 64 };
+/* Seconds within which a file can come and go without a look at it when it was whole. */
+static const double BRIEF_LIFE = 1;
 /* Seconds by which a file's time lags behind the clock. */
 static const double CLOCK_GRAIN = 0.01;
 
@@ -24,9 +26,19 @@ typedef struct {
     observed_moment began;
     double modified[TIMES_KEPT]; /* the file's times as they were seen, the latest first */
     double changed;              /* clock_steady */
+    bool opens_save;
 } open_write;
 
 typedef struct {
+    char *name;           /* as from checkpoint_name_series */
+    int64_t save;         /* the last that had one of its files, */
+    observed_moment last; /* and when that was begun */
+    double lengths[TIMES_KEPT];
+    size_t length_count;
+} save_series;
+
+typedef struct {
+    supervisor *sup;
     journal spans;
     int64_t attempt;
     bool is_live;       /* the output being read was written just now */
@@ -38,15 +50,14 @@ typedef struct {
     observation files;
     open_write writes[MOST_WRITES];
     size_t write_count;
+    save_series series[MOST_SERIES];
+    size_t series_count;
+    int64_t saves;
     worker asking;
 } timing;
 
-static void *open_timing(supervisor *sup) {
-    (void)sup;
-    return mem_alloc(1, sizeof(timing));
-}
-
-static void record_span(timing *t, supervisor *sup, time_kind kind, double from, double to) {
+static void record_span(timing *t, supervisor *sup, time_kind kind, double from, double to,
+                        bool opens_save) {
     AUTO_FREE char *path =
         owner_journal_path(supervisor_run(sup)->dir, "timing", supervisor_number(sup));
     if (!t->spans.path && !journal_create(&t->spans, path, NULL))
@@ -56,6 +67,8 @@ static void record_span(timing *t, supervisor *sup, time_kind kind, double from,
     jsonx_set_text(record, "kind", time_kind_names[kind]);
     jsonx_set_real(record, "from", from);
     jsonx_set_real(record, "to", fmax(from, to));
+    if (opens_save)
+        jsonx_set(record, "opens", json_true());
     journal_append(&t->spans, record, false, NULL);
 }
 
@@ -63,7 +76,7 @@ static void record_span(timing *t, supervisor *sup, time_kind kind, double from,
 static void end_startup(timing *t, supervisor *sup) {
     if (!supervisor_reading_of(sup).inherited)
         record_span(t, sup, TIME_STARTUP, run_state_last_attempt(supervisor_state(sup))->started,
-                    t->first_score - t->pace);
+                    t->first_score - t->pace, false);
 }
 
 static void saw_training(timing *t, supervisor *sup) {
@@ -92,7 +105,7 @@ static void take_point(void *self, supervisor *sup, const score_point *point) {
         return;
     }
     if (t->trained && t->pace)
-        record_span(t, sup, TIME_VALIDATION, t->trained, clock_now());
+        record_span(t, sup, TIME_VALIDATION, t->trained, clock_now(), false);
     t->trained = t->pace ? clock_now() : t->trained;
 }
 
@@ -106,27 +119,81 @@ static bool is_save(const supervisor *sup, const char *path) {
     return str_equal(series, known);
 }
 
-/* The record of the next write can come late, so the file's latest times may be that one's. */
-static void close_write(timing *t, supervisor *sup, size_t index) {
-    open_write *write = &t->writes[index];
-    const observed_moment *next = &t->files.files[write->file].began;
-    double end = write->began.time;
-    for (size_t i = 0; i < TIMES_KEPT; i++)
-        if (next->order == write->began.order || write->modified[i] < next->time - CLOCK_GRAIN)
-            end = fmax(end, write->modified[i]);
-    record_span(t, sup, TIME_SAVING, write->began.time, end);
-    *write = t->writes[--t->write_count];
+static save_series *series_of(timing *t, const char *path) {
+    AUTO_FREE char *name = checkpoint_name_series(path);
+    for (size_t i = 0; i < MOST_SERIES; i++)
+        if (str_equal(t->series[i].name, name))
+            return &t->series[i];
+    save_series *oldest = &t->series[t->series_count++ % MOST_SERIES];
+    free(oldest->name);
+    *oldest = (save_series){.name = TAKE(name)};
+    return oldest;
 }
 
-static void begin_write(timing *t, const supervisor *sup, size_t file) {
+/* Of a file that is written many times a second, most looks come in the middle of a write. So the
+ * long ones are the whole ones, and the longest may be a hiccup. */
+static double usual_length(save_series *series, double seen) {
+    double longest = 0, second = 0;
+    if (seen > 0)
+        series->lengths[series->length_count++ % TIMES_KEPT] = seen;
+    for (size_t i = 0; i < TIMES_KEPT; i++) {
+        second = fmax(second, fmin(longest, series->lengths[i]));
+        longest = fmax(longest, series->lengths[i]);
+    }
+    return second;
+}
+
+/* `gone` is when it was begun again, or found removed. The record of that can come late, so the
+ * file's latest times may be the next write's. */
+static void close_write(timing *t, supervisor *sup, size_t index, double gone) {
+    open_write write = t->writes[index];
+    const observed_file *file = &t->files.files[write.file];
+    double from = write.began.time, end = from;
+    for (size_t i = 0; i < TIMES_KEPT; i++)
+        if (write.modified[i] < gone - CLOCK_GRAIN)
+            end = fmax(end, write.modified[i]);
+    /* A file that got its name at once was whole by then. */
+    if (file->began.order == write.began.order && file->former_path &&
+        file->touched.log_length == write.began.log_length &&
+        file->touched.time - from < BRIEF_LIFE)
+        end = fmax(end, file->touched.time);
+    else if (gone - from < BRIEF_LIFE)
+        end = fmin(gone, fmax(end, from + usual_length(series_of(t, file->path), end - from)));
+    record_span(t, sup, TIME_SAVING, from, end, write.opens_save);
+    memmove(t->writes + index, t->writes + index + 1, (--t->write_count - index) * sizeof write);
+}
+
+/* A save has begun if the last had such a file already, and the trainer has printed since. */
+static bool opens_save(timing *t, const observed_file *file) {
+    save_series *series = series_of(t, file->path);
+    bool opens = !t->saves || (series->save == t->saves && series->last.rank == file->began.rank &&
+                               series->last.log_length != file->began.log_length);
+    t->saves += opens;
+    series->save = t->saves;
+    series->last = file->began;
+    return opens;
+}
+
+static void begin_write(timing *t, size_t file) {
     const observed_file *found = &t->files.files[file];
-    for (size_t i = 0; i < t->write_count; i++)
+    for (size_t i = t->write_count; i-- > 0;)
         if (t->writes[i].began.order == found->began.order)
             return;
-    if (observed_file_is_written(found) && !found->removed && t->write_count < MOST_WRITES &&
-        is_save(sup, found->path))
-        t->writes[t->write_count++] =
-            (open_write){.file = file, .began = found->began, .changed = clock_steady()};
+    if (!t->is_live || !observed_file_is_written(found) || !is_save(t->sup, found->path))
+        return;
+    if (t->write_count == MOST_WRITES)
+        close_write(t, t->sup, 0, INFINITY);
+    bool opens = opens_save(t, found);
+    t->writes[t->write_count++] = (open_write){
+        .file = file, .began = found->began, .changed = clock_steady(), .opens_save = opens};
+}
+
+static void take_write(void *self, size_t file) {
+    timing *t = self;
+    for (size_t i = t->write_count; i-- > 0;)
+        if (t->writes[i].file == file)
+            close_write(t, t->sup, i, t->files.files[file].began.time);
+    begin_write(t, file);
 }
 
 /* In a worker, as the file server may hang. */
@@ -163,18 +230,26 @@ static bool follow_writes(timing *t, supervisor *sup) {
     if (was_asking && !worker_collect(&t->asking, &times))
         return false;
     take_times(t, times);
-    if (observe_refresh(&t->files, t->attempt, &t->logs) && t->is_live)
-        for (size_t i = 0; i < t->files.changed_count; i++)
-            begin_write(t, sup, t->files.changed[i]);
-    for (size_t i = t->write_count; i-- > 0;) {
-        const open_write *write = &t->writes[i];
-        if (t->files.files[write->file].began.order != write->began.order ||
-            clock_steady() - write->changed > REST_SECONDS)
-            close_write(t, sup, i);
-    }
+    observe_refresh(&t->files, t->attempt, &t->logs);
+    /* One may show as a save only by the name that it gets in the end. */
+    for (size_t i = 0; i < t->files.changed_count; i++)
+        if (t->files.files[t->files.changed[i]].former_path)
+            begin_write(t, t->files.changed[i]);
+    for (size_t i = t->write_count; i-- > 0;)
+        if (t->files.files[t->writes[i].file].removed)
+            close_write(t, sup, i, clock_now());
+        else if (clock_steady() - t->writes[i].changed > REST_SECONDS)
+            close_write(t, sup, i, INFINITY);
     if (t->write_count && !was_asking)
         worker_start(&t->asking, read_times, t, NULL);
     return !worker_is_busy(&t->asking);
+}
+
+static void *open_timing(supervisor *sup) {
+    timing *t = mem_alloc(1, sizeof *t);
+    t->sup = sup;
+    t->files = (observation){.on_write = take_write, .context = t};
+    return t;
 }
 
 static void tick(void *self, supervisor *sup) {
@@ -214,7 +289,7 @@ static bool settle(void *self, supervisor *sup) {
     if (t->logs.count && !supervisor_has_given_up(sup) && !follow_writes(t, sup))
         return false;
     while (t->write_count)
-        close_write(t, sup, 0);
+        close_write(t, sup, 0, INFINITY);
     t->is_live = false;
     return true;
 }
@@ -226,6 +301,8 @@ static void close_timing(void *self, supervisor *sup) {
     journal_close(&t->spans);
     observe_free(&t->files);
     strvec_free(&t->logs);
+    for (size_t i = 0; i < MOST_SERIES; i++)
+        free(t->series[i].name);
     free(t);
 }
 

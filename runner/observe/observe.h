@@ -71,6 +71,10 @@ typedef struct {
     strvec crowded_reads;  /* and reads; "/" stands for any */
     strvec unseen;         /* up to 64 programs that ran without the observer */
 
+    /* If set, it hears of each write that begins, also of those that one refresh passes over. */
+    void (*on_write)(void *context, size_t file);
+    void *context;
+
     struct observe_state *state;
 } observation;
 

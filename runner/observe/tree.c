@@ -128,6 +128,8 @@ static void apply_open(observation *seen, const observer_record *record, observe
             file->began.order == record->at.order ? (observed_moment){0} : file->began;
         file->began = record->at;
         file->stamp = record->stamp;
+        if (seen->on_write)
+            seen->on_write(seen->context, (size_t)(file - seen->files));
     }
     file->touched = record->at;
     note_change(seen, file);

@@ -163,6 +163,8 @@ json_t *events_exited(const attempt_exit *how) {
     json_t *event = begin(EVENT_EXITED);
     if (how->time.known)
         jsonx_set_real(event, "t", how->time.value);
+    else
+        jsonx_set(event, "printed", jsonx_real(how->printed));
     jsonx_set(event, "code", jsonx_int(how->code));
     jsonx_set_int(event, "signal", how->signal);
     if (how->clock_step != 0)

@@ -91,7 +91,8 @@ json_t *events_attempt(int64_t number, const char *checkpoint, opt_int batch_siz
 json_t *events_stopping(stop_motive why, const char *text, bool requeue);
 
 typedef struct {
-    opt_real time; /* now, if unknown */
+    opt_real time;    /* now, if unknown */
+    opt_real printed; /* then: when its log was last written */
     opt_int code;
     int signal;
     double clock_step; /* as from attempt_clock_step */

@@ -167,10 +167,17 @@ static void describe_doubt(const log_ending *ending, const score_progress *at, b
     }
 }
 
+static opt_real last_printed(const run *r) {
+    AUTO_FREE char *log = store_log_path(r->dir, run_state_last_attempt(&r->state)->number, 0, 0);
+    struct stat info;
+    return stat(log, &info) == 0 ? known_real(file_modified(&info)) : (opt_real){0};
+}
+
 json_t *outcome_event(const run *r, const attempt_report *report, const outcome_context *known) {
     outcome_context context = known ? *known : (outcome_context){0};
     opt_real fraction = context.progress ? context.progress->fraction : (opt_real){0};
-    attempt_exit how = {.unfinished = fraction.known && fraction.value < 1};
+    attempt_exit how = {.printed = last_printed(r),
+                        .unfinished = fraction.known && fraction.value < 1};
     for (size_t i = 0; i < report->node_count; i++) {
         if (report->nodes[i].refusal[0]) {
             how.unstarted = true;

@@ -10,6 +10,26 @@
 
 enum { NOTES_KEPT = 512 };
 
+double run_state_idle(const run_state *state, opt_real *since) {
+    double idle = 0;
+    size_t next = 0;
+    *since = (opt_real){0};
+    for (size_t i = 0; i < state->attempt_count; i++) {
+        const run_attempt *attempt = &state->attempts[i];
+        idle += since->known ? fmax(0, attempt->started - since->value) : 0;
+        *since = (opt_real){attempt->ended.known, attempt->last_seen};
+        double end = attempt->ended.known ? attempt->ended.value : INFINITY;
+        for (; next < state->pause_count && state->pauses[next].from <= end; next++) {
+            const time_span *pause = &state->pauses[next];
+            if (isinf(pause->to))
+                *since = known_real(pause->from);
+            else
+                idle += fmax(0, fmin(pause->to, since->known ? since->value : end) - pause->from);
+        }
+    }
+    return idle;
+}
+
 size_t attempt_keepers_per_node(const run_attempt *attempt) {
     return attempt->mpi_ranks ? attempt->mpi_ranks : 1;
 }
@@ -223,6 +243,8 @@ static void on_exited(run_state *state, const json_t *event) {
     close_pause(state, event);
     attempt->ended = known_real(time_of(event));
     attempt->exit_code = jsonx_get_int(event, "code");
+    double printed = fmax(attempt->started, jsonx_get_real(event, "printed").value);
+    attempt->last_seen = attempt->exit_code.known ? time_of(event) : fmin(printed, time_of(event));
     attempt->signal = (int)jsonx_get_int(event, "signal").value;
     attempt->clock_step = jsonx_get_real(event, "clock_step").value;
     attempt->unstarted = jsonx_get_flag(event, "unstarted");

@@ -12,6 +12,7 @@ typedef struct {
     int64_t number;
     double started;
     opt_real ended;    /* unknown while it runs */
+    double last_seen;  /* that; or if nobody saw it end, its last sign of life */
     double clock_step; /* how far the clock was set forward meanwhile; known at its end */
     opt_real outage;   /* when the last one ended that came before what follows it was decided */
     placement where;
@@ -111,6 +112,9 @@ static inline bool run_state_is_held(const run_state *state) {
 
 void run_state_apply(run_state *state, const json_t *event);
 void run_state_free(run_state *state);
+/* Between the first attempt's start and the run's end: the seconds in which no trainer worked, as
+ * the run was stopped, queued, paused or lost; and `since` when none does, if none does now. */
+double run_state_idle(const run_state *state, opt_real *since);
 /* One, or under MPI one for each rank. */
 size_t attempt_keepers_per_node(const run_attempt *attempt);
 /* NULL before the first. */

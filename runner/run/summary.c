@@ -68,6 +68,8 @@ static const field fields[] = {
     FIELD(created, REAL),
     FIELD(started, REAL),
     FIELD(ended, REAL),
+    FIELD(idle, REAL),
+    FIELD(idle_since, REAL),
     FIELD(updated, REAL),
     FIELD(code, TEXT),
     FIELD(workdir, TEXT),
@@ -79,6 +81,13 @@ void summary_free(run_summary *s) {
         if (fields[i].type == FIELD_TEXT)
             mem_release((char *)s + fields[i].offset);
     *s = (run_summary){0};
+}
+
+opt_real summary_seconds(const run_summary *s) {
+    opt_real end = s->idle_since.known               ? s->idle_since
+                   : run_status_has_ended(s->status) ? s->ended
+                                                     : known_real(clock_now());
+    return (opt_real){s->started.known && end.known, end.value - s->started.value - s->idle.value};
 }
 
 static void format_text(const char *name, const char *text, buffer *out) {

@@ -46,10 +46,11 @@ typedef struct {
     opt_real joules;
     opt_int peak_gpu_bytes;
     opt_real created, started, ended;
-    opt_real updated; /* the supervisor's heartbeat */
-    char *code;       /* the digest of its snapshot */
-    char *workdir;    /* where its relative paths start */
-    char *supervisor; /* JSON text of its proc_ref, while the run is active */
+    opt_real idle, idle_since; /* as from run_state_idle */
+    opt_real updated;          /* the supervisor's heartbeat */
+    char *code;                /* the digest of its snapshot */
+    char *workdir;             /* where its relative paths start */
+    char *supervisor;          /* JSON text of its proc_ref, while the run is active */
 } run_summary;
 
 #define AUTO_SUMMARY AUTO(summary_free) run_summary
@@ -63,6 +64,9 @@ void summary_take_nodes(run_summary *s, const run_state *state, const attempt_re
 void summary_take_progress(run_summary *s, const score_progress *progress);
 /* Names this process as the run's owner, or nobody. */
 void summary_take_owner(run_summary *s, bool is_owner);
+
+/* How long its trainers have worked, so far. */
+opt_real summary_seconds(const run_summary *s);
 
 void summary_format(const run_summary *s, buffer *out);
 /* False for text that is no whole summary of a format that this release reads. */

@@ -48,6 +48,7 @@ void summary_take_state(run_summary *s, const run *r) {
     for (size_t i = 0; i < state->attempt_count; i++)
         s->started.value += state->attempts[i].clock_step;
     s->ended = state->ended;
+    s->idle = (opt_real){last != NULL, run_state_idle(state, &s->idle_since)};
     if (state->status != RUN_RUNNING)
         s->eta = (opt_real){0};
 }

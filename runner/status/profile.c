@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-/* Files of one save follow each other this closely. */
+/* Files of one save follow each other this closely; so do rapid saves, which are marked. */
 static const double SAVE_GAP = 0.05;
 
 /* Where spans overlap, the higher layer holds: a save in the middle of a validation is a save. */
@@ -29,6 +29,7 @@ typedef struct {
     edge *edges;
     size_t count;
     bool has[LAYERS];
+    int64_t saves_opened;
 } edge_list;
 
 static void add_span(edge_list *list, layer on, double from, double to) {
@@ -43,6 +44,7 @@ static void take_span(void *list, const json_t *record) {
     static const layer layers[TIME_KINDS] = {[TIME_STARTUP] = LAYER_STARTUP,
                                              [TIME_VALIDATION] = LAYER_VALIDATION,
                                              [TIME_SAVING] = LAYER_SAVING};
+    ((edge_list *)list)->saves_opened += jsonx_get_flag(record, "opens");
     for (size_t kind = 0; kind < TIME_KINDS; kind++)
         if (layers[kind] && str_equal(jsonx_word(record, "kind"), time_kind_names[kind]))
             add_span(list, layers[kind], jsonx_get_real(record, "from").value,
@@ -81,6 +83,7 @@ static void lay_out(run_profile *p, edge_list *list) {
         saved = top == LAYER_SAVING ? to : saved;
         add_time(p, kinds[top], from, to);
     }
+    p->saves = p->saves > list->saves_opened ? p->saves : list->saves_opened;
     for (layer each = LAYER_ATTEMPT; each < LAYER_PAUSE; each++)
         p->seconds[kinds[each]].known = list->has[each];
     /* Until a score shows that training has begun, it may all be start-up. */
@@ -88,10 +91,8 @@ static void lay_out(run_profile *p, edge_list *list) {
 }
 
 static double end_of(const run_attempt *attempt, const run_summary *s) {
-    if (attempt->ended.known && attempt->exit_code.known)
-        return attempt->ended.value;
     if (attempt->ended.known)
-        return attempt->started;
+        return attempt->last_seen;
     return s->pid.known ? clock_now() : s->updated.value;
 }
 

@@ -32,8 +32,7 @@ static void add_run(report *gathered, const char *id) {
         return;
     gathered->count++;
     const run_summary *s = &entry->summary;
-    entry->seconds =
-        (opt_real){s->started.known && s->ended.known, s->ended.value - s->started.value};
+    entry->seconds = s->ended.known ? summary_seconds(s) : (opt_real){0};
     entry->joules = s->joules;
     if (!run_open(&entry->run, id, &err) ||
         !traits_read(&entry->run, &entry->traits, &gathered->secrets, &err))

@@ -2,19 +2,11 @@
 
 #include "base/str.h"
 #include "base/units.h"
-#include "os/clock.h"
 #include "text/naming.h"
 #include "text/quote.h"
 #include "view/runs.h"
 
 enum { KEYS_SHOWN = 12 };
-
-static opt_real seconds_taken(const run_summary *s) {
-    bool is_over = run_status_has_ended(s->status);
-    if (!s->started.known || (is_over && !s->ended.known))
-        return (opt_real){0};
-    return known_real((is_over ? s->ended.value : clock_now()) - s->started.value);
-}
 
 /* The columns that would say nothing are left out. */
 typedef struct {
@@ -66,7 +58,7 @@ static void add_row(table *rows, const comparison *c, const columns *shown, cons
         table_cell(rows, units_score(s->best).text);
     else
         table_cellf(rows, "%s %s", units_score(s->best).text, s->metric);
-    opt_real took = seconds_taken(s);
+    opt_real took = summary_seconds(s);
     table_cell(rows, took.known ? units_duration(took.value).text : NULL);
     if (shown->energy)
         table_cell_energy(rows, s->joules);
@@ -120,7 +112,7 @@ void comparison_render_csv(const comparison *c, buffer *out) {
         add_field(out, r->summary.code);
         add_field(out, r->summary.best.known ? r->summary.metric : NULL);
         add_number(out, r->summary.best);
-        add_number(out, seconds_taken(&r->summary));
+        add_number(out, summary_seconds(&r->summary));
         add_number(out, r->summary.joules);
         add_number(out, (opt_real){r->bytes.known, (double)r->bytes.value});
         add_field(out, r->tags);

@@ -28,10 +28,10 @@ static void list_differing_keys(const sweep_board *board, strvec *keys) {
 }
 
 static void add_speed(table *t, const run_summary *s) {
-    double seconds = (s->ended.known ? s->ended.value : s->updated.value) - s->started.value;
+    double seconds = summary_seconds(s).value;
     if (s->steps_per_second.known)
         table_cellf(t, "%s steps/s", units_score(s->steps_per_second).text);
-    else if (s->started.known && s->epoch.value > 0 && seconds > 0)
+    else if (summary_seconds(s).known && s->epoch.value > 0 && seconds > 0)
         table_cellf(t, "%s s/epoch", units_score(known_real(seconds / s->epoch.value)).text);
     else
         table_cell(t, NULL);

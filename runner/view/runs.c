@@ -145,8 +145,9 @@ void runs_render_headline(const run_summary *s, const view_style *style, buffer 
     display_add(out, s->id);
     buffer_add_char(out, ' ');
     style_add(out, style, runs_tone(s->status), run_status_name(s->status));
-    if (s->started.known && s->ended.known)
-        buffer_addf(out, " after %s", units_duration(s->ended.value - s->started.value).text);
+    opt_real took = summary_seconds(s);
+    if (s->ended.known && took.known)
+        buffer_addf(out, " after %s", units_duration(took.value).text);
     runs_describe_reason(s, out);
     buffer_add_char(out, '\n');
 }

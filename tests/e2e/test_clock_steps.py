@@ -1,5 +1,6 @@
 """Setting the clock during a run changes none of its durations."""
 
+import csv
 import re
 import time
 
@@ -8,7 +9,8 @@ import pytest
 from support.clock import Clock
 from support.gpus import Gpus
 from support.harness import wait_for
-from support.trainers import python_trainer, release
+from support.kills import cut_power
+from support.trainers import python_trainer, release, start_ready
 
 
 @pytest.mark.parametrize("step", [11 * 3600, -11 * 3600])
@@ -35,3 +37,23 @@ def test_a_run_takes_as_long_as_it_took(box, step, gpus):
             sum(epoch["seconds"] for epoch in bill["epochs"]):
         assert 0.2 < seconds < longest + 0.1
     assert not re.search(r"\b1[01]h", box.run("status", run).stdout)
+
+
+def test_time_in_which_a_run_was_stopped_paused_or_lost_is_not_time_taken(box):
+    def took():
+        row, = csv.DictReader(box.run("compare", "--csv").stdout.splitlines())
+        return float(row["seconds"])
+
+    began = time.monotonic()
+    run = start_ready(box, "--", *python_trainer(box, "time.sleep(0.3); idle()"))
+    for interrupt in (lambda: box.run("pause", run), lambda: box.run("stop", run),
+                      lambda: cut_power(box)):
+        interrupt()
+        time.sleep(1)
+        began += 1
+        box.run("resume", "--detach", run)
+        box.wait_state(run, "running")
+        assert 0.25 < took() < time.monotonic() - began
+    release(box)
+    box.run("wait", run)
+    assert 0.25 < took() < time.monotonic() - began

@@ -4,7 +4,7 @@ import pytest
 
 from support.gpus import Gpus
 from support.harness import wait_for
-from support.trainers import CPU
+from support.trainers import CPU, python_trainer, release, start_ready
 
 STEADY = ("--", "sh", "-c", 'i=0; while i=$((i+1)); do echo "step $i loss 0.5"; sleep 0.2; done')
 FULL = {"1": 99, "2": 93, "5": 88, "12": 0.2, "10": 17}
@@ -75,3 +75,27 @@ def test_a_strangers_load_gives_no_verdict(box):
     gpus.set(0, utilization=99)
     wait_for(lambda: "Others use GPU 0" in box.json("profile", run)["evidence"])
     assert box.json("profile", run)["verdict"] is None
+
+
+@pytest.mark.parametrize("name, afterwards", [
+    ("model.pt", "pass"),
+    ("model{step}.pt", "pass"),
+    ("model{step}.pt", "Path(f'model{step - 1}.pt').unlink(missing_ok=True)"),
+    ("model.pt.tmp", "os.rename(name, 'model.pt')"),
+])
+def test_saves_in_quick_succession_all_count(box, name, afterwards):
+    run = start_ready(box, "--", *python_trainer(box, f"""
+        idle()
+        for step in range(1, 61):
+            time.sleep(0.01)
+            print("step", step, "loss 0.5")
+            name = f"{name}"
+            with open(name, "wb", buffering=0) as model:
+                for _ in range(10):
+                    time.sleep(0.005)
+                    model.write(b"weights")
+            {afterwards}
+    """))
+    release(box)
+    box.run("wait", run)
+    assert ": 60 saves" in box.json("profile")["evidence"]
