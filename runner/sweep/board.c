@@ -113,11 +113,16 @@ sweep_board sweep_board_read(const run *sweep) {
 opt_real sweep_board_importance(const sweep_board *board, const char *key) {
     AUTO_FREE importance_sample *samples = mem_alloc(board->row_count, sizeof *samples);
     size_t count = 0;
+    /* The repeats of a setting are one piece of evidence, except on the key that they differ in. */
+    bool by_setting = !str_equal(key, board->averaged);
     for (size_t i = 0; i < board->row_count; i++) {
         const sweep_row *row = &board->rows[i];
         const char *value = strvec_lookup(&row->trial->values, key);
-        if (value && has_final_score(row, board->rows[0].summary.metric))
-            samples[count++] = (importance_sample){value, row->summary.best.value};
+        bool counts = by_setting ? row->counted && (!i || row->setting != row[-1].setting)
+                                 : has_final_score(row, board->rows[0].summary.metric);
+        if (value && counts)
+            samples[count++] =
+                (importance_sample){value, by_setting ? row->mean.value : row->summary.best.value};
     }
     return importance_of(samples, count);
 }

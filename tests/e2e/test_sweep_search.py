@@ -119,6 +119,14 @@ def test_the_leaderboard_and_the_report_name_the_key_that_mattered(box):
     assert f"{said}</p>" in (box.dir / "r.html").read_text()
 
 
+def test_repeats_of_a_setting_are_no_further_evidence_that_a_key_mattered(box):
+    board = sweep(box, "sweep.vary.x=1, 2, 3, 4", "sweep.vary.y=0, 3", "sweep.vary.seed=1, 2, 3",
+                  "sweep.average=seed", *scoring("2 * ${x} + ${y} + ${seed} / 100"))
+    once = sweep(box, "sweep.vary.x=1, 2, 3, 4", "sweep.vary.y=0, 3", "run.name=s",
+                 *scoring("2 * ${x} + ${y}"))
+    assert board["importance"] == once["importance"] | {"seed": 0}
+
+
 @pytest.mark.parametrize("last_epoch, cut_at", [(0.4, 1), (2.0, None)])
 def test_a_training_loss_is_judged_by_reports_once_a_trial_has_ended_within_an_epoch(
         box, last_epoch, cut_at):
