@@ -134,9 +134,12 @@ static bool may_only_have_inherited(const proc_info *child, const proc_info *par
 
 static void add_savers(const proc_list *family, const proc_info *root, const proc_info *parent,
                        int signal_number, proc_list *targets) {
+    /* These take USR1 for themselves: to print more, or to start more at once. */
+    static const char *const starters[] = {"make", "gmake", "xargs", NULL};
     size_t before = targets->count;
     /* One that passes every signal on would kill a trainer that has no handler. */
-    bool wraps = catches(root, signal_number) && runs_its_arguments(family, root);
+    bool wraps = catches(root, signal_number) &&
+                 (str_is_one_of(root->name, starters) || runs_its_arguments(family, root));
     if (wraps || proc_is_shell(root->pid) || !catches(root, signal_number))
         for (size_t i = 0; i < family->count; i++)
             if (family->items[i].parent == root->pid)

@@ -42,6 +42,19 @@ def test_a_wrapped_trainer_gets_to_save(box, wrapper):
     box.run("wait", run, expect=3)
 
 
+@pytest.mark.parametrize("wrapper", [["make"], ["sh", "-c", "xargs env < command"]])
+def test_the_save_signal_passes_a_wrapper_that_has_its_own_use_for_it(box, wrapper):
+    command = shlex.join(python_trainer(box, """
+        signal.signal(signal.SIGUSR1, lambda *_: Path("asked").touch())
+        idle()
+    """))
+    box.write("command", command)
+    box.write("Makefile", f"train:\n\t{command}\n")
+    run = start_ready(box, "checkpoint.signal=USR1", "--", *wrapper)
+    box.run("stop", "--no-wait", run)
+    wait_for((box.dir / "asked").exists)
+
+
 # As `conda run` does, it dies of TERM and shows what it has read only when its command has ended.
 CAPTURES = """
     import subprocess, sys
