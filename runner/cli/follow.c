@@ -6,6 +6,7 @@
 #include "cli/subjects.h"
 #include "cluster/cluster.h"
 #include "control/control.h"
+#include "control/resumable.h"
 #include "history/log_tail.h"
 #include "launch/setup.h"
 #include "os/clock.h"
@@ -170,12 +171,18 @@ static void await_last_call(run *r) {
 }
 
 /* Without a checkpoint and a way to load it, `resume` cannot be promised to continue anything. */
+static const char *promise_of_resume(const follower *f) {
+    AUTO_SETTINGS *s = f->summary.checkpoint ? run_settings(f->run, NULL) : NULL;
+    if (s && settings_can_resume(s))
+        return "continues it";
+    if (s && !run_check_way_to_resume(f->run, s, &(strvec){0}, NULL))
+        return "says what it needs to continue";
+    return "starts it again";
+}
+
 static void add_next_steps(const follower *f, buffer *out) {
-    AUTO_SETTINGS *s = run_settings(f->run, NULL);
-    bool continues = f->summary.checkpoint && s && settings_can_resume(s);
-    AUTO_FREE char *steps =
-        str_format("`runner logs %s` shows its output; `runner resume %s` %s.", f->run->id,
-                   f->run->id, continues ? "continues it" : "starts it again");
+    AUTO_FREE char *steps = str_format("`runner logs %s` shows its output; `runner resume %s` %s.",
+                                       f->run->id, f->run->id, promise_of_resume(f));
     AUTO_FREE char *advice = naming_advice(steps);
     buffer_addf(out, "  %s\n", advice);
 }

@@ -82,9 +82,10 @@ def test_train_says_that_it_does_not_sweep(box):
 
 
 @pytest.mark.parametrize("saves, settings, promise", [
-    (True, ["trainer.resumeArgs=again"], "continues it"),
-    (False, ["trainer.resumeArgs=again"], "starts it again"),
-    (True, [], "starts it again"),
+    (True, ["restart.max=0", "trainer.resumeArgs=again"], "continues it"),
+    (False, ["restart.max=0", "trainer.resumeArgs=again"], "starts it again"),
+    (True, ["restart.max=0"], "starts it again"),
+    (True, [], "says what it needs"),
 ])
 def test_resume_is_said_to_continue_only_what_it_can(box, saves, settings, promise):
     command = python_trainer(box, f"""
@@ -94,8 +95,7 @@ def test_resume_is_said_to_continue_only_what_it_can(box, saves, settings, promi
                 model.writestr("weights", "1")
         sys.exit(1)
     """)
-    assert promise in box.run("train", CPU, "restart.max=0", *settings, "--", *command,
-                              expect=1).stderr
+    assert promise in box.run("train", CPU, *settings, "--", *command, expect=1).stderr
 
 
 def test_a_run_that_fits_no_gpu_is_told_what_to_change(box):
