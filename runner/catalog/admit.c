@@ -17,10 +17,11 @@ enum { MOST_RETRIED = 256 };
 
 /* What the observer saw of one checkpoint in the latest attempt. */
 typedef struct {
-    bool any;     /* the trainer wrote some of it */
-    bool all;     /* and every file of it is one that the run wrote from its start */
-    bool renamed; /* into place, when it was whole */
-    bool is_old;  /* it had been a checkpoint under another name */
+    bool any;       /* the trainer wrote some of it */
+    bool all;       /* and every file of it is one that the run wrote from its start */
+    bool renamed;   /* into place, when it was whole */
+    bool is_old;    /* it had been a checkpoint under another name */
+    bool rewritten; /* over an earlier save of that attempt */
     observed_moment began;
     double touched;
 } witness;
@@ -71,6 +72,8 @@ static witness witness_of(const surveyor *s, const char *path, const checkpoint_
         bool is_update = !file->former_path && !checkpoint_name_numbers(path).counts;
         w.began =
             is_update || file->began.attempt != s->attempt->number ? file->touched : file->began;
+        w.rewritten = file->began_before.attempt == s->attempt->number &&
+                      file->began_before.log_length != file->began.log_length;
         w.renamed =
             tree->form == FORM_FILE && file->former_path && file->touched.order > file->began.order;
         w.is_old = w.renamed && !checkpoint_name_is_temporary(file->former_path);
@@ -200,6 +203,8 @@ static void attribute(surveyor *s, catalog_entry *entry, const sighting *seen) {
         (timeline_moment){known_real(time), w->began.rank, {w->any, w->began.log_length}};
     entry->log_tail = w->began.log_tail;
     entry->touched = w->touched;
+    entry->rewritten = w->rewritten;
+    entry->numbered &= !w->rewritten;
     entry->shape = seen->shape;
     entry->link = LINK_OPEN;
     survey_schedule(s, entry, w->renamed);
@@ -250,6 +255,19 @@ static bool is_presumed_own(const surveyor *s, const sighting *seen, bool unobse
     return seen->shape.modified >= s->attempt->started - RECENTLY || s->scope.is_own;
 }
 
+/* A file that is cut short says nothing of itself, but the whole ones of its series do. */
+static void take_after_series(const surveyor *s, const char *path, checkpoint_identity *found) {
+    const catalog *c = s->catalog;
+    AUTO_FREE char *series = checkpoint_name_series(path);
+    for (size_t i = c->count; i > 0 && c->count - i < CATALOG_SAVE_SPAN; i--) {
+        const catalog_entry *like = &c->entries[i - 1];
+        if (like->kind == KIND_CERTAIN && like->verified && str_equal(like->series, series)) {
+            *found = (checkpoint_identity){.kind = KIND_CERTAIN, .part = like->part};
+            return;
+        }
+    }
+}
+
 static void admit(surveyor *s, const sighting *seen, bool unobserved) {
     const witness *w = &seen->seen;
     catalog_entry *prior = survey_entry_at(s, s->priors, seen->path);
@@ -261,6 +279,9 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
         return;
     checkpoint_site site = scope_site(&s->scope, seen->path, is_witnessed);
     checkpoint_identity found = checkpoint_recognise(&site, &tree);
+    if (is_witnessed && !site.pattern && found.kind != KIND_CERTAIN && tree.form == FORM_FILE &&
+        found.inside.kind == CONTENT_UNKNOWN)
+        take_after_series(s, seen->path, &found);
     if (!is_own) {
         admit_replacement(s, seen, &found, *prior);
     } else if (found.kind == KIND_NONE) {

@@ -118,7 +118,8 @@ void catalog_apply(catalog *c, const json_t *event) {
     }
 }
 
-/* "resnet50_3.pt" is one of a sequence only if there are others like it. */
+/* "resnet50_3.pt", or a "model_42.pt" that is written again, is one of a sequence only if there are
+ * others like it. */
 static void mark_numbered(catalog *c) {
     size_t doubtful = 0;
     for (size_t i = 0; i < c->count; i++)
@@ -126,14 +127,14 @@ static void mark_numbered(catalog *c) {
     AUTO_JSON *first_of_series = json_object();
     for (size_t i = 0; doubtful && i < c->count; i++) {
         catalog_entry *entry = &c->entries[i];
-        if (entry->numbers.counts || !entry->numbers.number.known)
+        if (!entry->numbers.number.known)
             continue;
         const json_t *first = json_object_get(first_of_series, entry->series);
         catalog_entry *other = first ? &c->entries[json_integer_value(first)] : NULL;
         if (!other)
             json_object_set_new_nocheck(first_of_series, entry->series,
                                         json_integer((json_int_t)i));
-        else if (!str_equal(other->name, entry->name))
+        else if (!str_equal(other->path, entry->path))
             entry->numbered = other->numbered = true;
     }
 }

@@ -45,6 +45,8 @@ typedef struct {
     checkpoint_kind kind; /* KIND_NONE once it has turned out to be no checkpoint of this run */
     checkpoint_part part;
     size_t rank_token; /* of its name, which has turned out to be a rank; or 0 */
+    bool rewritten; /* its attempt had saved under that name before, so a number in it may be a seed
+                     */
     catalog_order order;
     int64_t save; /* the serial of the first entry of its save */
     checkpoint_shape shape;

@@ -51,6 +51,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_flag(event, "pinned", e->pinned);
     set_flag(event, "favoured", e->favoured);
     set_number(event, "rank_token", (opt_int){e->rank_token > 0, (int64_t)e->rank_token});
+    set_flag(event, "rewritten", e->rewritten);
     set_flag(event, "held", e->held);
     jsonx_set(event, "began", jsonx_real(e->began.time));
     set_number(event, "rank", (opt_int){e->began.stream > 0, (int64_t)e->began.stream});
@@ -109,6 +110,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->pinned = jsonx_get_flag(event, "pinned");
     e->favoured = jsonx_get_flag(event, "favoured");
     e->rank_token = (size_t)jsonx_get_int(event, "rank_token").value;
+    e->rewritten = jsonx_get_flag(event, "rewritten");
     e->held = jsonx_get_flag(event, "held");
     e->began = (timeline_moment){jsonx_get_real(event, "began"),
                                  (size_t)jsonx_get_int(event, "rank").value,
@@ -170,7 +172,7 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
         str_replace(&e->line, e->series);
     e->is_called_best = checkpoint_name_is_best(e->path);
     e->is_export = e->is_called_best || checkpoint_name_is_export(e->name);
-    e->numbered |= e->numbers.counts || e->is_image;
+    e->numbered |= (e->numbers.counts && !e->rewritten) || e->is_image;
 }
 
 void catalog_entry_free(catalog_entry *e) {

@@ -26,6 +26,10 @@ static void copy_lower(char *to, size_t size, const char *text, size_t length) {
     to[count] = '\0';
 }
 
+static bool is_foreign(char c) {
+    return (unsigned char)c > SCHAR_MAX;
+}
+
 static size_t read_token(const char *text, name_token *t) {
     size_t length = fraction_at(text);
     *t = (name_token){.kind = TOKEN_FRACTION};
@@ -37,9 +41,10 @@ static size_t read_token(const char *text, name_token *t) {
             t->value = t->value * 10 + (text[i] - '0');
         return length;
     }
-    /* "bestModel" and "netG" are two words. */
-    while (char_is_letter(text[length]) &&
-           !(length && text[length - 1] >= 'a' && text[length] <= 'Z'))
+    /* "bestModel" and "netG" are two words, and other alphabets make words of their own. */
+    while (is_foreign(*text) ? is_foreign(text[length])
+                             : char_is_letter(text[length]) &&
+                                   !(length && text[length - 1] >= 'a' && text[length] <= 'Z'))
         length++;
     t->kind = TOKEN_WORD;
     copy_lower(t->word, sizeof t->word, text, length);
@@ -73,7 +78,7 @@ void name_parse(const char *path, parsed_name *parsed) {
     cut_extension(stem, parsed->extension, sizeof parsed->extension);
     parsed->count = 0;
     for (const char *at = stem; *at && parsed->count < NAME_MAX_TOKENS;) {
-        if (!char_is_digit(*at) && !char_is_letter(*at)) {
+        if (!char_is_digit(*at) && !char_is_letter(*at) && !is_foreign(*at)) {
             at++;
             continue;
         }

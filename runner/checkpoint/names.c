@@ -119,12 +119,33 @@ static opt_int rank_of_folder(const char *folder) {
     return parsed.count == 2 ? numbers_of(&parsed).rank : (opt_int){0};
 }
 
+/* Where the number begins in "sft_step300/model.pt", whose folder tells one save from the next; or
+ * NULL. The plural, as in "epochs10", is that of a setting. */
+static const char *counter_of_folder(const char *name) {
+    AUTO_FREE char *folder = path_parent(name);
+    const char *last = path_name(name);
+    if (last - name < 2 || !char_is_digit(last[-2]))
+        return NULL;
+    parsed_name parsed;
+    name_parse(folder, &parsed);
+    const name_token *end = parsed.tokens + parsed.count;
+    bool counts = parsed.count > 1 && end[-1].kind == TOKEN_WHOLE && !*parsed.extension &&
+                  str_is_one_of(end[-2].word, WORDS("step", "epoch", "iter", "iteration"));
+    if (!counts)
+        return NULL;
+    const char *digits = last - 1 - end[-1].length;
+    name_parse(name, &parsed);
+    return digits < name || numbers_of(&parsed).number.known ? NULL : digits;
+}
+
 checkpoint_numbers checkpoint_name_numbers(const char *name) {
     parsed_name parsed;
     name_parse(name, &parsed);
     checkpoint_numbers found = numbers_of(&parsed);
     AUTO_FREE char *folder = path_parent(name);
     found.rank = found.rank.known ? found.rank : rank_of_folder(folder);
+    const char *counter = counter_of_folder(name);
+    found.number = counter ? known_int(strtoll(counter, NULL, 10) % INT32_MAX) : found.number;
     return found;
 }
 
@@ -253,8 +274,8 @@ bool checkpoint_name_is_export(const char *name) {
     parsed_name parsed;
     name_parse(name, &parsed);
     return name_has_word(&parsed, export_words) || str_is_one_of(path_name(name), weights_only) ||
-           strstr(path_name(name), "-of-0") || str_equal(parsed.extension, "onnx") ||
-           str_equal(parsed.extension, "gguf");
+           (strstr(path_name(name), "-of-0") && !numbers_of(&parsed).counts) ||
+           str_equal(parsed.extension, "onnx") || str_equal(parsed.extension, "gguf");
 }
 
 bool checkpoint_name_is_best(const char *name) {
@@ -326,7 +347,9 @@ static char *series_of(const char *name, bool keeps_ranks) {
     buffer series = {0};
     const char *last = path_name(name);
     size_t done = 0;
-    buffer_add(&series, name, (size_t)(last - name));
+    const char *counter = counter_of_folder(name);
+    buffer_add(&series, name, (size_t)((counter ? counter : last) - name));
+    buffer_add_text(&series, counter ? "#/" : "");
     for (size_t i = 0; i < parsed.count; i++) {
         const name_token *t = &parsed.tokens[i];
         number_use use = t->kind == TOKEN_WHOLE ? use_of(&parsed, i) : NUMBER_PLAIN;

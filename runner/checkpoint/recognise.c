@@ -48,7 +48,8 @@ bool checkpoint_is_by_product(const char *path) {
 }
 
 /* What the folder of a whole training holds, and that of one save does not. */
-static bool is_of_training(const char *member, bool is_bare_number, opt_int own) {
+static bool is_of_training(const char *member, const char *folder, opt_int own) {
+    bool is_bare_number = char_is_digit(*path_name(folder));
     checkpoint_numbers numbers = checkpoint_name_numbers(member);
     if (str_starts_with(member, "checkpoint-") || str_starts_with(member, "checkpoints/") ||
         strstr(member, "tfevents") || (is_bare_number && str_ends_with(member, ".log")))
@@ -57,6 +58,9 @@ static bool is_of_training(const char *member, bool is_bare_number, opt_int own)
         return false;
     if (is_bare_number)
         return checkpoint_name_is_best(member) || (numbers.counts && !numbers.rank.known);
+    if (numbers.counts && !numbers.rank.known && str_starts_with(path_name(folder), "model") &&
+        (strstr(member, "ckpt_") || strstr(member, "checkpoint_")))
+        return true;
     return (numbers.epoch.known || numbers.step.known) && own.known &&
            numbers.epoch.value != own.value && numbers.step.value != own.value;
 }
@@ -69,7 +73,7 @@ bool checkpoint_folder_is_one(const char *name, const checkpoint_tree *tree) {
     size_t by_products = 0;
     for (size_t i = 0; i < tree->member_count; i++) {
         by_products += checkpoint_is_by_product(tree->members[i].name);
-        if (is_of_training(tree->members[i].name, is_bare_number, own))
+        if (is_of_training(tree->members[i].name, name, own))
             return false;
     }
     return by_products < tree->member_count || (by_products == 0 && !is_bare_number);
@@ -169,8 +173,7 @@ static checkpoint_kind kind_by_name(const checkpoint_site *site, const parsed_na
     return site->expected ? KIND_POSSIBLE : site->written ? KIND_GUESSED : KIND_NONE;
 }
 
-static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind holds,
-                                    checkpoint_part part) {
+static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind holds) {
     parsed_name parsed;
     name_parse(site->path, &parsed);
     bool of_model = checkpoint_name_tells_of_model(site->path);
@@ -182,7 +185,7 @@ static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind ho
     if (numbered && parsed.count == 1 &&
         (lies_in(site->below, data_folders) || lies_in(site->below, input_folders)))
         return KIND_NONE;
-    if (part == PART_STATE)
+    if (checkpoint_name_part(site->path) == PART_STATE)
         return checkpoint_name_is_of_model(site->path) || (site->written && numbered) ? KIND_CERTAIN
                                                                                       : KIND_NONE;
     if (is_named_as_data(site->path, &parsed) ||
@@ -258,7 +261,7 @@ checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const chec
     if (by_pattern && found.part == PART_STATE)
         found.part = PART_SECOND;
     if (!by_pattern && tree->form != FORM_SET)
-        found.kind = is_folder ? kind_of_folder(site, tree, inside.kind)
-                               : kind_of_file(site, inside.kind, found.part);
+        found.kind =
+            is_folder ? kind_of_folder(site, tree, inside.kind) : kind_of_file(site, inside.kind);
     return found;
 }

@@ -37,6 +37,7 @@ def three_saves(parts, last):
     (["G_{s}.pth", "D_{s}.pth"], "save('G_30.pth')"),
     (["model{s}.pt", "ema_0.99_{s}.pt", "opt{s}.pt"], "save('model30.pt'); save('ema_0.99_30.pt')"),
     (["ckpt_{s}.model", "ckpt_{s}.optim"], "save('ckpt_30.model')"),
+    (["ckpt_{s}.pt", "ckpt_{s}_opt.pt"], "save('ckpt_30.pt')"),
     (["ckpt_{s}_0.pt", "ckpt_{s}_1.pt"], "save('ckpt_30_0.pt')"),
     ([f"step{{s}}_rank{rank}.pt" for rank in range(3)],
      "save('step30_rank0.pt'); save('step30_rank2.pt')"),
@@ -99,6 +100,43 @@ def test_parts_in_neighbouring_folders_are_one_save(box):
     run = Saver(box, three_saves(parts, "save('disc/step_30.pt')"), "note(FROM)").crash_and_resume()
     assert run.notes() == [str(run.out / "gen/step_20.pt")]
     assert not (run.out / "disc/step_30.pt").exists()
+
+
+@pytest.mark.parametrize("parts", [["g_00{s}", "do_00{s}"], ["nets/g_{s}.pth", "states/{s}.state"],
+                                   ["sft_step{s}/model.pt", "sft_step{s}/optimizer.pt"],
+                                   ["model_{s}-00001-of-00002.pt", "model_{s}-00002-of-00002.pt"]])
+def test_a_torn_part_is_known_by_those_before_it(box, parts):
+    run = Saver(box, f"""
+        os.chdir(OUT)
+        for s in 10, 20, 30:
+            print(f"step {{s}} loss {{9 / s}}"); save(f"{parts[0]}", _metadata=1)
+            if s == 30: tear(f"{parts[1]}"); die()
+            save(f"{parts[1]}", param_groups=[1]); await_recorded(f"{parts[1]}")
+    """, "note(FROM); load(FROM)").crash_and_resume("checkpoint.keep=1")
+    assert run.notes() == [str(run.out / parts[0].format(s=20))]
+    assert {path for path in run.out.rglob("*") if path.is_file() and ".runner" not in path.parts} \
+        == {run.out / part.format(s=20) for part in parts}
+
+
+@pytest.mark.parametrize("name, listed", [("model_42.pt", ""), ("net_epoch100.pt", ""),
+                                          ("runs/1/model.pt", "runs/1"), ("resnet50.pt", "")])
+def test_a_name_with_a_number_that_is_written_again_is_protected(box, name, listed):
+    run = Saver(box, f"""
+        for e in 1, 2, 3, 4:
+            print(f"epoch {{e}} loss 1 val_loss {{abs(e - 2)}}"); save({name!r}, e)
+            if e > 1: await_listed({listed or name!r}, copied=True)
+        print("epoch 5 loss 1 val_loss 3"); tear({name!r}); die()
+    """, f"note(load({name!r}))").crash_and_resume()
+    assert run.notes() == ["4"]
+    assert [entry["score"] for entry in run.catalog() if entry["best"]] == [0]
+
+
+@pytest.mark.parametrize("folder", ["実験1", "model_1"])
+def test_a_numbered_folder_of_a_whole_training_is_not_one_save(box, folder):
+    run = Saver(box, f"""
+        for e in 1, 2: print(f"epoch {{e}} loss {{1 / e}}"); save(f"{folder}/ckpt_{{e}}.pt")
+    """).train()
+    assert run.listed() == [f"{folder}/ckpt_{e}.pt" for e in (1, 2)]
 
 
 def test_models_with_training_between_them_are_two_saves(box):

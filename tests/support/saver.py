@@ -30,12 +30,15 @@ def load(path):
 def note(*words):
     with open("notes.log", "a") as file:
         print(*words, file=file)
+def written(path):
+    inner = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
+    return max(map(os.path.getmtime, inner or [path]))
 def await_listed(path, **fields):
     """Waits for the supervisor, so that no test depends on who is quicker."""
     import json, subprocess
     command = [RUNNER, "checkpoints", "--json", os.environ["RUNNER_RUN_ID"]]
     while not any(entry["path"] == os.path.abspath(path) and entry["health"] == "good" and
-                  entry["written"] > os.stat(path).st_mtime - 1e-5 and
+                  entry["written"] > written(path) - 1e-5 and
                   fields.items() <= entry.items()
                   for entry in json.loads(subprocess.check_output(command))["checkpoints"]):
         time.sleep(0.03)
@@ -50,7 +53,8 @@ def await_recorded(path, **fields):
     def is_recorded():
         lines = [line for name in glob.glob(journals)
                  for line in open(name) if '"stamp"' in line and line.endswith("\\n")]
-        return any(event["name"] == os.path.basename(path) and fields.items() <= event.items() and
+        return any(event["dir"] + "/" + event["name"] == os.path.abspath(path) and
+                   fields.items() <= event.items() and
                    abs(event["modified"] - os.stat(path).st_mtime) < 1e-5 and
                    (event["health"] == "good" or event.get("held"))
                    for event in (json.loads(line.split(" ", 1)[1]) for line in lines))

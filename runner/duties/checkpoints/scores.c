@@ -110,7 +110,8 @@ static bool has_lost_its_place(const ckpt_duty *d, const catalog_entry *entry) {
 }
 
 static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
-    const checkpoint_numbers *name = &entry->numbers;
+    static const checkpoint_numbers none = {0};
+    const checkpoint_numbers *name = entry->rewritten && !entry->numbered ? &none : &entry->numbers;
     bool is_labelled = name->epoch.known || name->step.known;
     save_facts facts = {entry->began, name->epoch.known ? name->epoch : entry->epoch,
                         name->step.known ? name->step : entry->step,
