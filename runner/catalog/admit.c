@@ -255,6 +255,18 @@ static bool is_presumed_own(const surveyor *s, const sighting *seen, bool unobse
     return seen->shape.modified >= s->attempt->started - RECENTLY || s->scope.is_own;
 }
 
+static const timeline_report *first_loss(const surveyor *s) {
+    return s->asked->reports && s->asked->reports->first.trains ? &s->asked->reports->first : NULL;
+}
+
+/* Whether the log had got past the first loss when a save began. */
+static bool follows_training(const surveyor *s, size_t rank, opt_int log_length, double touched) {
+    const timeline_report *first = first_loss(s);
+    return first && (first->offset.known && log_length.known && first->stream == rank
+                         ? log_length.value >= first->offset.value
+                         : touched > first->earliest);
+}
+
 /* A file that is cut short says nothing of itself, but the whole ones of its series do. */
 static void take_after_series(const surveyor *s, const char *path, checkpoint_identity *found) {
     const catalog *c = s->catalog;
@@ -278,6 +290,9 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
     if ((!is_own && !prior) || !checkpoint_tree_read(seen->path, &tree, NULL))
         return;
     checkpoint_site site = scope_site(&s->scope, seen->path, is_witnessed);
+    site.after_training =
+        is_witnessed &&
+        follows_training(s, w->began.rank, known_int(w->began.log_length), w->touched);
     checkpoint_identity found = checkpoint_recognise(&site, &tree);
     if (is_witnessed && !site.pattern && found.kind != KIND_CERTAIN && tree.form == FORM_FILE &&
         found.inside.kind == CONTENT_UNKNOWN)
@@ -463,17 +478,6 @@ void survey_admit(surveyor *s) {
     admit_roots(s, true);
 }
 
-static const timeline_report *first_loss(const surveyor *s) {
-    return s->asked->reports && s->asked->reports->first.trains ? &s->asked->reports->first : NULL;
-}
-
-/* Whether the log had got past the first loss when its save began. */
-static bool follows_training(const timeline_report *first, const catalog_entry *entry) {
-    return first->offset.known && entry->began.offset.known && first->stream == entry->began.stream
-               ? entry->began.offset.value >= first->offset.value
-               : entry->touched > first->earliest;
-}
-
 /* With no score to show when training began, a file was fetched for it if the trainer wrote it once
  * and read it, and then saved another or did most of its work. */
 static bool is_input_of_silent(const surveyor *s, const catalog_entry *entry, const char *real,
@@ -491,12 +495,17 @@ static bool is_input_of_silent(const surveyor *s, const catalog_entry *entry, co
 static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_later_save) {
     const timeline_report *first = first_loss(s);
     if (entry->touched == 0 || entry->numbered || s->scope.pattern ||
-        (first && follows_training(first, entry)) ||
-        scope_site(&s->scope, entry->path, true).expected ||
         checkpoint_name_tells_of_training(entry->name))
+        return false;
+    checkpoint_site site = scope_site(&s->scope, entry->path, true);
+    bool is_late = follows_training(s, entry->began.stream, entry->began.offset, entry->touched);
+    if (site.expected || (is_late && !checkpoint_looks_like_input(site.below)))
         return false;
     AUTO_FREE char *real = scope_real(&s->scope, entry->path);
     const observed_read *read = observe_find_read(s->asked->seen, entry->attempt, real);
+    /* A model for the metrics is fetched when they are first needed. */
+    if (is_late)
+        return read && !entry->rewritten && read->first.time >= entry->began.time.value;
     if (!first)
         return is_input_of_silent(s, entry, real, read, has_later_save);
     /* Output that was held back says nothing of when training began. */
@@ -510,7 +519,9 @@ static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_lat
 static bool is_save_after_training(const surveyor *s, const catalog_entry *entry) {
     if (!catalog_is_listed(entry))
         return false;
-    return first_loss(s) ? follows_training(first_loss(s), entry) : entry->kind == KIND_CERTAIN;
+    return first_loss(s)
+               ? follows_training(s, entry->began.stream, entry->began.offset, entry->touched)
+               : entry->kind == KIND_CERTAIN;
 }
 
 void survey_dismiss(surveyor *s) {

@@ -73,9 +73,10 @@ static const char *telling_part(const catalog_scope *scope, const char *path) {
 
 checkpoint_site scope_site(const catalog_scope *scope, const char *path, bool written) {
     const char *below = path_below(path, scope->dir);
-    return (checkpoint_site){path,           below ? below : telling_part(scope, path),
-                             scope->pattern, below && scope->is_dedicated,
-                             written,        path_below(path, scope->project) != NULL};
+    return (checkpoint_site){
+        path,           below ? below : telling_part(scope, path),
+        scope->pattern, below && scope->is_dedicated,
+        written,        .in_project = path_below(path, scope->project) != NULL};
 }
 
 typedef struct {

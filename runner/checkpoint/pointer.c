@@ -11,14 +11,19 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char *const pointer_words[] = {"latest", "last",   "best", "current",
+                                            "newest", "recent", NULL};
+
 static bool may_be_text(const parsed_name *parsed) {
-    return str_is_one_of(parsed->extension, WORDS("", "txt", "json", "yaml", "yml", "ptr", "path"));
+    return str_is_one_of(parsed->extension,
+                         WORDS("", "txt", "json", "yaml", "yml", "ptr", "path")) ||
+           str_is_one_of(parsed->extension, pointer_words);
 }
 
 bool checkpoint_pointer_is_named(const char *path) {
     parsed_name parsed;
     name_parse(path, &parsed);
-    return name_has_word(&parsed, WORDS("latest", "last", "best", "current", "newest", "recent"));
+    return name_has_word(&parsed, pointer_words) || str_is_one_of(parsed.extension, pointer_words);
 }
 
 static char *read_text(const char *path, const struct stat *info) {
@@ -37,7 +42,8 @@ void checkpoint_pointers_find(const char *dir, bool all, checkpoint_pointers *fo
     for (size_t i = 0; i < names.count && found->count < POINTER_COUNT_LIMIT; i++) {
         parsed_name parsed;
         name_parse(names.items[i], &parsed);
-        if (!may_be_text(&parsed) && !checkpoint_name_is_of_model(names.items[i]))
+        if (!may_be_text(&parsed) && !checkpoint_name_is_of_model(names.items[i]) &&
+            !checkpoint_pointer_is_named(names.items[i]))
             continue;
         AUTO_FREE char *path = path_join(dir, names.items[i]);
         struct stat info;
@@ -80,6 +86,19 @@ static bool holds_number(const checkpoint_pointer *pointer, const char *checkpoi
     return number.known && number_parse_int(str_trim(text), &value) && value == number.value;
 }
 
+/* Its name without the extension, for the caller to free. */
+static char *stem_of(const char *checkpoint) {
+    const char *name = path_name(checkpoint), *dot = strrchr(name, '.');
+    return dot && dot > name ? str_ndup(name, (size_t)(dot - name)) : str_dup(name);
+}
+
+static bool holds_stem(const checkpoint_pointer *pointer, const char *checkpoint) {
+    AUTO_FREE char *text = str_dup(pointer->text);
+    AUTO_FREE char *stem = stem_of(checkpoint);
+    return checkpoint_name_numbers(checkpoint).number.known &&
+           str_equal(path_name(str_trim(text)), stem);
+}
+
 /* "resume.txt", or a "checkpoint.json" that is no list of them. */
 static bool may_be_pointer(const checkpoint_pointer *pointer, const char *name) {
     parsed_name parsed;
@@ -98,7 +117,9 @@ bool checkpoint_pointer_names(const checkpoint_pointer *pointer, const char *che
         return path_below(pointer->target, checkpoint) != NULL;
     const char *name = path_name(checkpoint), *at = find_name(pointer->text, name);
     if (checkpoint_pointer_is_named(pointer->path) || may_be_pointer(pointer, name))
-        return at || holds_number(pointer, checkpoint);
+        return at || holds_number(pointer, checkpoint) || holds_stem(pointer, checkpoint);
+    if (str_is_one_of(path_name(pointer->path), WORDS("step.txt", "epoch.txt", "iteration.txt")))
+        return holds_number(pointer, checkpoint);
     /* Any other file may be a list or a log, unless the path is all that it holds. */
     return at && strcspn(pointer->text, " \n\"") >= (size_t)(at - pointer->text) &&
            !at[strlen(name) + strspn(at + strlen(name), "/\r\n")];
@@ -134,14 +155,17 @@ bool checkpoint_pointer_redirect(const checkpoint_pointer *pointer, const char *
     if (pointer->target)
         return redirect_link(pointer, from, to, err);
     AUTO_BUFFER text = {0};
-    const char *rest = pointer->text, *name = path_name(from);
+    bool by_stem = holds_stem(pointer, from);
+    AUTO_FREE char *name = by_stem ? stem_of(from) : str_dup(path_name(from));
+    AUTO_FREE char *new_name = by_stem ? stem_of(to) : str_dup(path_name(to));
+    const char *rest = pointer->text;
     if (holds_number(pointer, from) && !find_name(rest, name)) {
         buffer_addf(&text, "%" PRId64, checkpoint_name_numbers(to).number.value);
         rest += strspn(rest, " 0123456789");
     }
     for (const char *at; (at = find_name(rest, name)); rest = at + strlen(name)) {
         buffer_add(&text, rest, (size_t)(at - rest));
-        buffer_add_text(&text, path_name(to));
+        buffer_add_text(&text, new_name);
     }
     buffer_add_text(&text, rest);
     return disk_write_file(pointer->path, text.data, text.length, DISK_SHARED, DISK_DURABLE, err);

@@ -47,12 +47,18 @@ bool checkpoint_is_by_product(const char *path) {
     return is_by_product(path, &parsed);
 }
 
+/* MLflow, Sacred and Hydra give their experiments and runs folders with bare numbers. */
+static bool is_of_tracker(const char *member) {
+    return str_ends_with(member, ".log") || strstr(member, "artifacts/") ||
+           str_starts_with(member, ".hydra/") || str_equal(member, "cout.txt");
+}
+
 /* What the folder of a whole training holds, and that of one save does not. */
 static bool is_of_training(const char *member, const char *folder, opt_int own) {
     bool is_bare_number = char_is_digit(*path_name(folder));
     checkpoint_numbers numbers = checkpoint_name_numbers(member);
     if (str_starts_with(member, "checkpoint-") || str_starts_with(member, "checkpoints/") ||
-        strstr(member, "tfevents") || (is_bare_number && str_ends_with(member, ".log")))
+        strstr(member, "tfevents") || (is_bare_number && is_of_tracker(member)))
         return true;
     if (checkpoint_name_classify(member, false, NULL) != NAME_CHECKPOINT)
         return false;
@@ -237,6 +243,13 @@ static checkpoint_part part_of(const char *path, content_kind holds) {
                                                                                     : named;
 }
 
+static bool is_input_by_name(const checkpoint_site *site) {
+    return !site->expected && !checkpoint_name_tells_of_training(site->path) &&
+           checkpoint_looks_like_input(site->below) &&
+           (!site->after_training ||
+            lies_in(site->below, WORDS("cache", "hub", "downloads", "site-packages")));
+}
+
 checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const checkpoint_tree *tree) {
     checkpoint_identity found = {.kind = KIND_NONE};
     bool is_folder = tree->form == FORM_FOLDER, by_pattern = !str_is_empty(site->pattern);
@@ -249,8 +262,7 @@ checkpoint_identity checkpoint_recognise(const checkpoint_site *site, const chec
             : (!is_folder && checkpoint_is_by_product(site->path)) ||
                   (is_hidden(site->below) &&
                    (site->expected || !checkpoint_name_numbers(site->path).counts)) ||
-                  (!site->expected && !checkpoint_name_tells_of_training(site->path) &&
-                   checkpoint_looks_like_input(site->below)))
+                  is_input_by_name(site))
         return found;
     if (is_folder && !by_pattern && !checkpoint_folder_is_one(site->path, tree))
         return found;

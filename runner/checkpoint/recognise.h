@@ -21,6 +21,7 @@ typedef struct {
     bool expected;       /* it is in a folder that is meant for checkpoints */
     bool written;        /* by this run */
     bool in_project;
+    bool after_training; /* had begun, so that "pretrained.pt" is its result */
 } checkpoint_site;
 
 typedef struct {

@@ -9,7 +9,7 @@
 
 /* After the first of these, a run whose checkpoint has gone is shown with none. */
 #define REPLACING_SECONDS 0.3
-#define PATIENCE_SECONDS 1.0
+#define PATIENCE_SECONDS 3.0
 #define SAME_TIME 1e-5
 
 typedef struct {

@@ -5,5 +5,5 @@
 #include "run/summary.h"
 
 /* Puts in their place the latest and the best that still stand. Where a file server does not answer
- * within a second, the summaries stay as they are. */
+ * within 3 seconds, the summaries stay as they are. */
 void status_check_checkpoints(run_summary *summaries, size_t count);

@@ -79,6 +79,18 @@ def test_keep_waits_for_a_first_validation_that_runs_behind(box, evidence, setti
     assert run.best() == 3 and len(run.listed()) == 2
 
 
+def test_keep_waits_for_an_evaluator_that_was_prompt_at_first(box):
+    run = Saver(box, f"""
+        for e in range(1, 10):
+            print(f"epoch {{e}} loss {{1 / e}}"); save(f"out/epoch_{{e}}.pt", e)
+            if e < 3: load(f"out/epoch_{{e}}.pt")
+            if e == 1: print("epoch 1 val_loss 9")
+            if e > 7: {SETTLE}
+        for e in range(2, 10): print(f"epoch {{e}} val_loss {{abs(e - 3)}}")
+    """).train("checkpoint.keep=1")
+    assert run.best() == 3
+
+
 def test_keep_waits_however_far_validation_falls_behind(box):
     run = Saver(box, f"""
         for e in range(1, 46):

@@ -5,6 +5,7 @@ import json
 import os
 import select
 import sys
+import time
 
 import pytest
 
@@ -47,6 +48,16 @@ def test_an_extension_that_nobody_knows(box, name, write):
     assert pulled["source"] == run.listed()[-1]
 
 
+@pytest.mark.parametrize("name", ["base_lr0.1.pt", "pretrained/model.pt",
+                                  "mlruns/0/f3a9/artifacts/model/data/model.pth"])
+def test_a_save_whose_name_or_folder_misleads(box, name):
+    run = Saver(box, f"""
+        print("epoch 1 loss 1"); save({name!r})
+        save("pretrained/inception.pth"); load("pretrained/inception.pth"); save("cache/x/y.pt")
+    """).train()
+    assert run.listed() == [name]
+
+
 def test_a_run_that_saved_nothing_hands_over_nothing(box):
     Saver(box, "save('out/model.pt')", name="first").train()
     Saver(box, """
@@ -81,13 +92,12 @@ def test_status_names_what_is_left_once_some_saves_are_written_over(box):
 
 @pytest.mark.parametrize("script, listed", [
     ("save('vgg16.pth'); load('vgg16.pth'); save('out/model.pt')", ["out/model.pt"]),
-    ("save('bert/pytorch_model.bin'); load('bert/pytorch_model.bin')\n"
-     "while 'bert' in os.popen(RUNNER + ' checkpoints 2>&1').read() or time.time() < until:\n"
-     "    time.sleep(0.1)", []),
-    ("save('cnn.pt'); load('cnn.pt')", ["cnn.pt"]),
+    ("save('bert/pytorch_model.bin'); load('bert/pytorch_model.bin');"
+     "time.sleep(1.1 + 4 * (time.time() - began))", []),
+    ("time.sleep(1.5); save('cnn.pt'); load('cnn.pt')", ["cnn.pt"]),
     ("save('cnn.pt'); save('cnn.pt'); load('cnn.pt'); save('small.pt')", ["cnn.pt", "small.pt"])])
 def test_a_model_that_a_trainer_without_scores_fetched_is_not_its_checkpoint(box, script, listed):
-    assert Saver(box, "until = time.time() + 1.5\n" + script).train().listed() == listed
+    assert Saver(box, f"began = {time.time()}; {script}").train().listed() == listed
 
 
 def test_the_trials_of_a_sweep_each_have_their_own_on_another_host(site):

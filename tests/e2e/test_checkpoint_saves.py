@@ -240,6 +240,15 @@ def test_pointers_follow_a_save_that_is_moved_aside(box):
     assert "global_step20" in (run.out / "history.txt").read_text()
 
 
+@pytest.mark.parametrize("pointer, text", [("resume.txt", "ckpt_{}"), ("step.txt", "{}"),
+                                           (".last", "ckpt_{}.pt"), ("run.latest", "o/ckpt_{}")])
+def test_a_pointer_keeps_its_own_way_of_naming_a_save(box, pointer, text):
+    Saver(box, f"""
+        save("o/ckpt_10.pt"); tear("o/ckpt_20.pt"); put("o/{pointer}", {text.format(20)!r}); die()
+    """, "pass").crash_and_resume()
+    assert (box.dir / "o" / pointer).read_text() == text.format(10)
+
+
 def test_slots_that_are_written_in_turn(box):
     run = Saver(box, """
         for e in range(1, 9):

@@ -146,7 +146,7 @@ void ckpt_link_scores(ckpt_duty *d, bool over);
 /* The oldest entry from which on the running attempt's saves may yet be scored, though training has
  * gone past them; or NULL. score.metric is yet to be printed, or a living process of the trainer
  * has read that one and none since, as an evaluator does that runs behind. */
-const catalog_entry *ckpt_first_awaiting_score(const ckpt_duty *d);
+const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d);
 void ckpt_forget_series(ckpt_duty *d);
 
 /* plan.c */

@@ -20,9 +20,8 @@ void ckpt_forget_series(ckpt_duty *d) {
     d->series_count = 0;
 }
 
-static void change_metric(ckpt_duty *d, const char *metric, int64_t attempt) {
-    STR_COPY(d->metric, metric);
-    timeline_forget_scores(&d->reports);
+static void reopen_links(ckpt_duty *d) {
+    int64_t attempt = supervisor_reading_of(d->sup).attempt;
     for (size_t i = 0; i < d->catalog.count; i++) {
         catalog_entry *entry = &d->catalog.entries[i];
         if (entry->attempt == attempt && entry->memo.ordinal.known && entry->link == LINK_TOLD)
@@ -41,7 +40,10 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     bool is_dated = written.known && written.value >= d->opened && written.value <= clock_now();
     report.earliest = is_dated ? written.value : reading.read_until;
     report.latest = is_dated ? written.value : clock_now();
+    bool was_late = d->reports.validates_late;
     timeline_add(&d->reports, report);
+    if (d->reports.validates_late && !was_late)
+        reopen_links(d);
     d->run_start = d->run_start.trains ? d->run_start : d->reports.first;
     opt_real loss = report.scores.loss;
     bool is_finite = isfinite(loss.value);
@@ -52,7 +54,9 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
 
 void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     if (!str_equal(point->metric, d->metric)) {
-        change_metric(d, point->metric, supervisor_reading_of(d->sup).attempt);
+        STR_COPY(d->metric, point->metric);
+        timeline_forget_scores(&d->reports);
+        reopen_links(d);
         d->reports.validates = false;
     }
     for (size_t i = 0; i < point->value_count; i++)
@@ -200,7 +204,7 @@ static const catalog_entry *save_read_by(const ckpt_duty *d, const observed_read
     return NULL;
 }
 
-const catalog_entry *ckpt_first_awaiting_score(const ckpt_duty *d) {
+const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d) {
     const catalog *c = &d->catalog;
     if (d->phase != PHASE_RUN || ckpt_space_is_short(d))
         return NULL;
@@ -220,10 +224,14 @@ const catalog_entry *ckpt_first_awaiting_score(const ckpt_duty *d) {
         if (!entry || json_object_get(readers, pid))
             continue;
         jsonx_set(readers, pid, json_true());
-        if (!(d->reports.validates && entry->scores.score.known) && (!first || entry < first) &&
-            proc_inspect((pid_t)read->last.pid, &(proc_info){0}))
+        if ((d->reports.validates && entry->scores.score.known) || (first && first < entry))
+            continue;
+        if (proc_inspect((pid_t)read->last.pid, &(proc_info){0}))
             first = entry;
     }
+    /* One that has just ended has printed its score. */
+    if (json_object_size(readers))
+        supervisor_read_output(d->sup);
     return first;
 }
 
