@@ -20,11 +20,12 @@ void ckpt_forget_series(ckpt_duty *d) {
     d->series_count = 0;
 }
 
-static void reopen_links(ckpt_duty *d) {
+static void reopen_links(ckpt_duty *d, bool scored_too) {
     int64_t attempt = supervisor_reading_of(d->sup).attempt;
     for (size_t i = 0; i < d->catalog.count; i++) {
         catalog_entry *entry = &d->catalog.entries[i];
-        if (entry->attempt == attempt && entry->memo.ordinal.known && entry->link == LINK_TOLD)
+        if (entry->attempt == attempt && entry->memo.ordinal.known && entry->link == LINK_TOLD &&
+            (scored_too || !entry->scores.score.known))
             entry->link = LINK_OPEN;
     }
     d->has_open_links = true;
@@ -43,7 +44,7 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     bool was_late = d->reports.validates_late;
     timeline_add(&d->reports, report);
     if (d->reports.validates_late && !was_late)
-        reopen_links(d);
+        reopen_links(d, false);
     d->run_start = d->run_start.trains ? d->run_start : d->reports.first;
     opt_real loss = report.scores.loss;
     bool is_finite = isfinite(loss.value);
@@ -56,7 +57,7 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     if (!str_equal(point->metric, d->metric)) {
         STR_COPY(d->metric, point->metric);
         timeline_forget_scores(&d->reports);
-        reopen_links(d);
+        reopen_links(d, true);
         d->reports.validates = false;
     }
     for (size_t i = 0; i < point->value_count; i++)
