@@ -40,12 +40,26 @@ static const struct {
 sched_blame sched_blame_in(const char *words) {
     static const char *const TOO_MANY[] = {"MaxSubmit", "GrpSubmit", "Maximum number of jobs",
                                            "would exceed", NULL};
-    static const char *const OUTAGE[] = {
-        "Unable to contact", "cannot connect",       "Connection refused",
-        "Could not connect", "No route to host",     "standby mode",
-        "temporarily un",    "submissions disabled", "inactive or drain",
-        "is not enabled",    "No free connections",  "Server shut",
-        "Munge encode",      "authentication error", NULL};
+    static const char *const OUTAGE[] = {"Unable to contact",
+                                         "cannot connect",
+                                         "Connection refused",
+                                         "Could not connect",
+                                         "No route to host",
+                                         "standby mode",
+                                         "temporarily un",
+                                         "submissions disabled",
+                                         "inactive or drain",
+                                         "is not enabled",
+                                         "No free connections",
+                                         "Server shut",
+                                         "Munge encode",
+                                         "authentication error",
+                                         "connection failure",
+                                         "send failure",
+                                         "I/O error writing",
+                                         "job record, try again",
+                                         "failure in name resolution",
+                                         NULL};
     if (sched_mentions(words, TOO_MANY))
         return SCHED_BLAMES_JOB_COUNT;
     return sched_mentions(words, OUTAGE) ? SCHED_BLAMES_OUTAGE : SCHED_BLAMES_JOB;
@@ -94,9 +108,9 @@ static void drop_job_variables(strvec *env) {
 
 /* A request that was sent but not answered may still have been carried out. */
 static bool may_have_arrived(const spawn_result *answer) {
-    static const char *const SIGNS[] = {
-        "timed out",      "Zero Bytes",      "End of File", "reset by peer",
-        "Protocol error", "receive failure", NULL};
+    static const char *const SIGNS[] = {"timed out",          "Zero Bytes",       "End of File",
+                                        "reset by peer",      "Protocol error",   "receive failure",
+                                        "Unexpected message", "shutdown failure", NULL};
     if (sched_mentions(buffer_text(&answer->errors), SIGNS))
         return true;
     return answer->status == 0 || answer->status == 128 + 9 || answer->status == 128 + 15;

@@ -188,6 +188,17 @@ TEST(energy_is_unknown_unless_every_job_has_a_figure) {
     assert_false(slurm_parse_energy(answer, &ids).known);
 }
 
+static void a_controller_in_trouble_is_no_fault_of_the_job(void **state) {
+    (void)state;
+    const char *const passing[] = {"Communication connection failure", "Message send failure",
+                                   "I/O error writing script/environment to file",
+                                   "Unable to create job record, try again",
+                                   "getaddrinfo() failed: Temporary failure in name resolution"};
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        assert_int_equal(sched_blame_in(passing[i]), SCHED_BLAMES_OUTAGE);
+    assert_int_equal(sched_blame_in("Invalid qos specification"), SCHED_BLAMES_JOB);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(slurm_script_states_the_request),
@@ -201,6 +212,7 @@ int main(void) {
         cmocka_unit_test(the_id_is_found_among_banners),
         cmocka_unit_test(slurm_jobs_are_found_by_id_or_tag),
         cmocka_unit_test(an_ending_job_tells_why),
+        cmocka_unit_test(a_controller_in_trouble_is_no_fault_of_the_job),
         cmocka_unit_test(pbs_codes_depend_on_the_dialect),
         cmocka_unit_test(energy_is_unknown_unless_every_job_has_a_figure),
     };
