@@ -15,6 +15,7 @@
 bool run_volumes_check(const run *r, bool renew, json_t *moved, errinfo *why);
 /* Whether one of them is on a file server that leaves that check unanswered. It does not hang. */
 bool run_volumes_hang(const run *r);
+#define RUN_VOLUMES_SILENT "the file server of its checkpoints or its project does not answer"
 
 /* Does a task on those folders, and returns its result. If any was away meanwhile, or a call failed
  * by an outage, that is not to be trusted: it then has the reason as "away", and has "answers" if

@@ -162,9 +162,12 @@ static bool is_silent(const run_summary *s, const proc_ref *owner) {
 
 /* Its owner lives but is frozen or cannot write, so the figures are old. */
 static void admit_silence(run_summary *s, const run *r) {
-    set_status(s, s->status,
-               str_format("its supervisor has written nothing for %s; can %s be written?",
-                          units_duration(clock_now() - s->updated.value).text, r->dir));
+    if (run_volumes_hang(r))
+        set_status(s, s->status, str_dup("waiting: " RUN_VOLUMES_SILENT));
+    else
+        set_status(s, s->status,
+                   str_format("its supervisor has written nothing for %s; can %s be written?",
+                              units_duration(clock_now() - s->updated.value).text, r->dir));
     s->eta = (opt_real){0};
 }
 

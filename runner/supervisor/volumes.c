@@ -107,7 +107,7 @@ static void collect_check(supervisor *sup) {
         if (waited > check_interval(sup))
             sup->activity.last = clock_steady();
         if (waited > CHECK_PATIENCE)
-            note_away(sup, "the file server of its checkpoints or its project does not answer");
+            note_away(sup, RUN_VOLUMES_SILENT);
         return;
     }
     AUTO_FREE char *why = jsonx_dup_text(result, "away");

@@ -10,6 +10,7 @@ import zlib
 
 import pytest
 
+from support.clock import Clock
 from support.file_server import KINDS
 from support.harness import is_alive, wait_for
 from support.kills import kill
@@ -238,11 +239,14 @@ def test_a_stop_does_not_wait_to_look_at_files_written_just_before_a_hang(box, s
 
 
 def test_a_stop_replaces_a_supervisor_that_a_hang_caught_in_a_call(box, server):
+    clock = Clock(box)
     run = Saver(box, server, f"score.file={server.path}/scores.csv")
     pid = box.status(run.id)["pid"]
     with server.away("stall at a read"):
         (server.disk / "scores.csv").write_text("epoch,val_loss\n1,0.5\n")
         wait_for(server.is_stalled)
+        clock.step(100)
+        run.await_field("reason", "does not answer")
         box.run("stop", run.id, timeout=60)
         assert not is_alive(pid)
     box.run("resume", "--detach", run.id)
