@@ -84,8 +84,9 @@ bool container_start_prepare(const strvec *command, strvec *argv, strvec *warnin
     AUTO_CONTAINER parsed = container_parse(command);
     AUTO_FREE char *node_dir = str_dup(getenv(KEEPER_MARK));
     if (node_dir && parsed.engine == ENGINE_APPTAINER) {
+        AUTO(strvec_free) gpu_masks masks = gpu_masks_inherited();
         apptainer_prepare(&parsed, argv, warnings);
-        return true;
+        return apptainer_check(&parsed, &masks, err);
     }
     if (node_dir && parsed.engine == ENGINE_DOCKER) {
         if (getenv("RUNNER_GPU_MEMORY"))

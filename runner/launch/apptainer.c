@@ -163,6 +163,49 @@ static void carry_libraries(const container_command *command, bool can_bind, str
     export_all(&env);
 }
 
+/* `list` is the value of --env, such as "A=1,CUDA_VISIBLE_DEVICES=0,1". */
+static bool keeps_within(const char *list, const char *name, const char *mask) {
+    AUTO_STRVEC words = {0};
+    AUTO_STRVEC given = {0};
+    AUTO_FREE char *assignment = str_format("%s=", name);
+    strvec_split(&words, list, ",\"");
+    strvec_split(&given, mask, ",");
+    bool is_of_mask = false;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *first = str_after(words.items[i], assignment);
+        const char *card = first ? first : words.items[i];
+        is_of_mask = first || (is_of_mask && !strchr(card, '='));
+        if (is_of_mask && *card && *card != '-' && !strvec_contains(&given, card))
+            return false;
+    }
+    return true;
+}
+
+bool apptainer_check(const container_command *command, const strvec *masks, errinfo *err) {
+    for (gpu_vendor_id id = 0; id < GPU_VENDOR_COUNT; id++) {
+        const char *name = gpu_vendor_of(id)->mask_variables[0];
+        const char *mask = strvec_lookup(masks, name);
+        for (size_t i = 0; mask && i < command->options.count; i++) {
+            const char *list = str_after(command->options.items[i], "env=");
+            if (list && !keeps_within(list, name, mask))
+                return error_usage(err,
+                                   "with --env %s the container would see GPUs that are not the "
+                                   "run's; leave it out, and choose them with gpu.devices",
+                                   name);
+        }
+    }
+    return true;
+}
+
+/* --env-file beats the engine's variables, and --env beats both. */
+static void outrank_env_file(strvec *added) {
+    for (gpu_vendor_id id = 0; id < GPU_VENDOR_COUNT; id++) {
+        const char *name = gpu_vendor_of(id)->mask_variables[0];
+        if (getenv(name))
+            strvec_addf(added, "--env=%s=%s", name, getenv(name));
+    }
+}
+
 void apptainer_prepare(const container_command *command, strvec *argv, strvec *warnings) {
     AUTO_STRVEC added = {0};
     AUTO_STRVEC folders = {0};
@@ -174,6 +217,8 @@ void apptainer_prepare(const container_command *command, strvec *argv, strvec *w
     for (size_t i = 0; i < folders.count; i++)
         if (!container_mounts_at(command, folders.items[i]))
             add_bind(folders.items[i], NULL, &added);
+    if (strvec_lookup(&command->options, "env-file"))
+        outrank_env_file(&added);
     carry_libraries(command, can_bind, &added, warnings);
     apptainer_pass_variables(!container_has_flag(command, "no-eval") &&
                              !container_has_flag(command, "compat"));

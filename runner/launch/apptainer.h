@@ -10,6 +10,8 @@ void apptainer_pass_masks(strvec *env);
 /* Whether a program in that image gets the bundled library loaded. It starts the container once,
  * from `dir`, without the user's command. */
 bool apptainer_can_load(const container_command *command, const char *dir, const char *library);
+/* Refuses an --env that would put other cards in place of one of those masks. */
+bool apptainer_check(const container_command *command, const strvec *masks, errinfo *err);
 
 /* The next two change this process's environment. */
 

@@ -101,7 +101,13 @@ static bool keeps_to_rights(const card_rights *rights, const char *option, gpu_v
 
 static bool passes_mask(const container_command *command, gpu_vendor_id vendor) {
     AUTO_FREE char *option = str_format("env=%s", gpu_vendor_of(vendor)->mask_variables[0]);
-    return strvec_contains(&command->options, option);
+    bool passes = false;
+    /* The last one holds. */
+    for (size_t i = 0; i < command->options.count; i++) {
+        const char *rest = str_after(command->options.items[i], option);
+        passes = rest && (!*rest || *rest == '=') ? !*rest : passes;
+    }
+    return passes;
 }
 
 static bool refuse(const container_command *command, const card_rights *rights, const char *option,

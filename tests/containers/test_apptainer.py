@@ -101,3 +101,9 @@ def test_paths_that_differ_inside_are_not_recorded_as_the_hosts(user):
 def test_the_mask_arrives_however_the_container_is_started(user, launcher, observed):
     assert "\nCUDA_VISIBLE_DEVICES=1\n" in "\n" + output(user, "--", *launcher)
     assert (b"\0U" not in writes_of(user)) == observed
+
+
+@pytest.mark.parametrize("option", ["--env-file=variables", "--env=CUDA_VISIBLE_DEVICES=1,A=b"])
+def test_the_mask_holds_beside_the_users_own_variables(user, option):
+    user.write("variables", "CUDA_VISIBLE_DEVICES=0\nA=b\n")
+    assert "1 b\n" in output(user, *contained("echo $CUDA_VISIBLE_DEVICES $A", "-e", option))

@@ -1,4 +1,4 @@
-"""Which cards a Docker command may name, and what runner adds to it. The engine only shows its
+"""Which cards a container's command may name, and what runner adds to it. The engine only shows its
 arguments; tests/containers has real ones."""
 
 import pytest
@@ -9,7 +9,7 @@ from support.gpus import Gpus, uuid
 
 @pytest.fixture(autouse=True)
 def engines(box):
-    for name in ("docker", "podman"):
+    for name in ("docker", "podman", "apptainer"):
         box.write(f"bin/{name}", '#!/bin/sh\nprintf "%s\\n" "$@" "$CUDA_VISIBLE_DEVICES" >given\n',
                   executable=True)
     box.env["PATH"] = f"{box.dir}/bin:{box.env['PATH']}"
@@ -30,6 +30,9 @@ def train(box, words, *settings, **options):
     ("docker run --privileged", "add -e CUDA_VISIBLE_DEVICES"),
     ("podman run --device nvidia.com/gpu=all", "--device 'nvidia.com/gpu=${run.gpuUuids}'"),
     ("docker run -dit", "leave it out"),
+    ("docker run --gpus all -e CUDA_VISIBLE_DEVICES -e CUDA_VISIBLE_DEVICES=0", "${run.gpuUuids}"),
+    ("apptainer exec --nv --env CUDA_VISIBLE_DEVICES=0", "gpu.devices"),
+    ("apptainer run --env=A=b,CUDA_VISIBLE_DEVICES=1,2", "gpu.devices"),
 ])
 def test_a_command_that_would_see_more_is_refused_with_the_words_to_add(box, words, cure):
     Gpus(box, 3)
@@ -56,11 +59,15 @@ def test_a_command_that_keeps_to_its_cards_runs(box, words, settings, expected):
     assert "\nimage\npython\n--gpus\nall\n" in given
 
 
-def test_a_script_is_refused_when_it_gets_there(box):
+@pytest.mark.parametrize("words, cure", [
+    ("docker run --gpus all", "${run.gpuUuids}"),
+    ("apptainer exec --env CUDA_VISIBLE_DEVICES=0,1", "gpu.devices"),
+])
+def test_a_script_is_refused_when_it_gets_there(box, words, cure):
     Gpus(box, 2)
-    box.write("run.sh", "docker run --gpus all image\n")
-    done = box.run("train", "--", "sh", "run.sh", expect=1)
-    assert "${run.gpuUuids}" in done.stdout + done.stderr
+    box.write("run.sh", f"{words} image\n")
+    done = box.run("train", "trainer.observe=false", "--", "sh", "run.sh", expect=1)
+    assert cure in done.stdout + done.stderr
     assert not (box.dir / "given").exists()
 
 
