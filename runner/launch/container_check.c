@@ -37,7 +37,9 @@ bool container_check(const attempt_spec *spec, bool is_here, strvec *warnings, e
                        "gpu.memory is reserved, but cannot be enforced under Docker or Podman");
         return check_docker(spec, &command, is_here, err);
     }
-    if (command.engine && is_here && !apptainer_check(&command, &spec->env, err))
+    AUTO_STRVEC masks = {0};
+    placement_assign_mask(&spec->where.nodes[0], &masks);
+    if (command.engine && is_here && !apptainer_check(&command, &masks, err))
         return error_wrap(err, "trainer.command");
     if (!has_slice || !strvec_lookup(&spec->env, CONTAINER_VARIABLES))
         return true;

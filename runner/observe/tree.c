@@ -137,10 +137,8 @@ static void apply_open(observation *seen, const observer_record *record, observe
 
 /* The file that a rename or a link starts from, which may have got that name without a record. */
 static observed_file *find_source(observation *seen, const observer_record *record) {
-    if (!seen->files)
-        return NULL;
     observed_file *named = file_of(seen, node_at(seen, record->path));
-    if (named && (named->inode == record->inode || !record->inode))
+    if (!seen->files || (named && (named->inode == record->inode || !record->inode)))
         return named;
     const observe_state *state = seen->state;
     AUTO_FREE char *folder = path_parent(record->path);
