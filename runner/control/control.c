@@ -30,6 +30,18 @@ bool control_check_folder(const run *r, errinfo *err) {
            error_hint(err, "Nothing about %s can be recorded until that is mended.", r->id);
 }
 
+bool control_check_room(const run *r, errinfo *err) {
+    AUTO_FREE char *path = path_join(r->dir, "room");
+    AUTO_DRAFT draft = {0};
+    errinfo trouble;
+    if ((disk_draft_open(&draft, path, DISK_PRIVATE, &trouble) &&
+         disk_draft_write(&draft, "", 1, &trouble)) ||
+        (trouble.system != ENOSPC && trouble.system != EDQUOT))
+        return true;
+    errno = trouble.system;
+    return error_system(err, "cannot write to %s", r->dir);
+}
+
 static bool start_supervisor(const run *r, errinfo *err) {
     int ready[2];
     if (pipe2(ready, O_CLOEXEC) != 0)

@@ -8,6 +8,8 @@
 bool control_supervise(run *r, errinfo *err);
 /* Fails if the run's folder takes no writes at all, so that its supervisor cannot be heard. */
 bool control_check_folder(const run *r, errinfo *err);
+/* Fails if its disk or quota has no byte left. */
+bool control_check_room(const run *r, errinfo *err);
 /* Posts a request ("stop", "kill", "resume", "save", "pause") without waiting. Returns its name. */
 char *control_post(run *r, const char *verb, const strvec *arguments, errinfo *err);
 /* Posts a request and waits for the reply, whose text goes to `answer`, or to the error if the

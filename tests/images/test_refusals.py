@@ -232,6 +232,7 @@ def test_what_the_driver_cannot_save_runs_on(user, driver, extra, reason):
 
 @pytest.mark.parametrize("verb, mode, where, step", [
     ("stop", "die", "rank-0.writes", 3), ("stop", "full", "rank-0.writes", 2),
-    ("stop", "die", "removed.tmp", 3), ("resume", "die", "/undone", 2)])
+    ("stop", "die", "removed.tmp", 3), ("resume", "die", "/undone", 2),
+    ("stop", "full", "/runs/", 1)])
 def test_a_fault_at_a_write_leaves_one_image_that_comes_back(verb, mode, where, step):
     assert where in survives(verb, mode, step, where)

@@ -32,6 +32,15 @@ static bool ask(const char *id, bool at_once, int64_t *refused, errinfo *err) {
     return true;
 }
 
+/* A trainer that cannot be saved runs on, and on a full disk its supervisor may fail to say so. */
+static bool can_hear_refusal(const run *r, const cli_args *args, errinfo *err) {
+    AUTO_SETTINGS *s = cli_flag(args, "now") ? NULL : run_settings(r, NULL);
+    if (!s || !settings_saves_process(s) || control_check_room(r, err))
+        return true;
+    error_wrap(err, "%s was asked to stop, and runs on unless it can be saved", r->id);
+    return error_hint(err, "Make room; `runner stop --now %s` ends it all the same.", r->id);
+}
+
 static bool await(const char *id, int64_t refused, const cli_args *args, errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
@@ -52,6 +61,8 @@ static bool await(const char *id, int64_t refused, const cli_args *args, errinfo
         if (summary.status == RUN_UNKNOWN)
             return error_fail(err, "%s was asked to stop, but its state is unknown: %s", id,
                               summary.reason);
+        if (!can_hear_refusal(&r, args, err))
+            return false;
         /* A job would end with its supervisor. A second that is caught needs that server. */
         if (!summary.job_id && !has_replaced)
             has_replaced = run_write_off_if_stuck(&r);
