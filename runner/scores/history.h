@@ -68,6 +68,7 @@ typedef struct {
     bool by_epoch;
     size_t *next;
     score_position at;
+    int64_t serial;   /* of the sample taken last */
     opt_real *values; /* one for each series */
 } score_rows;
 

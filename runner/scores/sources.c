@@ -137,8 +137,7 @@ static void place_point(const score_sources *sources, score_point *point,
                         const joined_series *score, const queued_value *value) {
     epoch_rule rule = join_epoch_rule(sources->join, score, value->source);
     score_position at = align_position(rule, value->sample.at, value->sample.index);
-    bool counts_otherwise = rule.basis == EPOCHS_FROM_STEPS ||
-                            series_set_steps(set_of(&sources->all[JOIN_LOG])) == STEPS_RESTART;
+    bool counts_otherwise = series_set_steps(set_of(&sources->all[JOIN_LOG])) == STEPS_RESTART;
     point->epoch = score_epoch(at);
     point->step = counts_otherwise ? (opt_int){0} : score_step(at);
 }

@@ -23,7 +23,8 @@ static const struct {
     [VERDICT_LOOKS_BACK] = {"looks_back", "it is about the best so far, or another earlier moment"},
     [VERDICT_MESSAGE] = {"message", "it is a warning, or about saving or loading"},
     [VERDICT_ONE_CLASS] = {"one_class", "it is about one class, not the model"},
-    [VERDICT_AMBIGUOUS] = {"ambiguous", "its names and numbers pair up in more than one way"},
+    [VERDICT_AMBIGUOUS] = {"ambiguous", "its names and numbers pair up in more than one way, or it "
+                                        "is unclear whose scores they are"},
     [VERDICT_REPEAT] = {"repeat", "another rank or an earlier line has reported it"},
 };
 

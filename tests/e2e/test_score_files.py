@@ -83,6 +83,22 @@ def test_the_file_wins_over_the_log_and_no_point_comes_twice(box, writer):
     assert box.json("scores", "exported")["loss_points"] == 4
 
 
+LOGS = {"epochs": "print(f'epoch {e + 1} loss {LOSS[e]:.1f} acc 0.5')",
+        "steps": "for s in 25, 50: print(f'epoch {e + 1} step {50 * e + s} loss {LOSS[e]}')",
+        "batches": "for s in 25, 50: print(f'epoch {e + 1} [{s}/50] loss {LOSS[e]}')"}
+
+
+@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("writer", ["csv", "events by epoch", "events by step"])
+def test_a_log_and_a_file_share_their_rows(box, log, writer):
+    run = train(box, each_epoch(LOGS[log], WRITERS[writer]))
+    wanted = list(zip((1, 2, 3, 4), LOSS, ACC))
+    rows = box.json("scores", run, "--epochs")["epochs"]
+    assert [(r["epoch"], r["loss"], r.get("val_acc", r.get("val/acc"))) for r in rows] == wanted
+    points = box.json("scores", run, "-n", "100")["points"]
+    assert len(points) == (4 if log == "epochs" else 8)
+
+
 def test_a_log_that_has_more_keeps_it(box):
     run = train(box, each_epoch("print(f'step {e} loss {LOSS[e]:.1f}')",
                                 "e % 2 and board(e, train_loss=LOSS[e], val_acc=ACC[e])"))

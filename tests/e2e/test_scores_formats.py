@@ -20,6 +20,17 @@ def test_log(box, expectation, log):
     assert {key: read[key] for key in expected} == expected
 
 
+@pytest.mark.parametrize("encoding, line", [
+    ("gbk", "轮次：3，训练损失：0.5，验证acc：0.75"), ("big5", "epoch 3 訓練loss:0.5 驗證acc:0.75"),
+    ("shift_jis", "エポックepoch 3 トレーニングloss=0.5 検証acc=0.75"),
+    ("cp949", "epoch 3 학습 손실: 0.5 검증 acc: 0.75"), ("cp1251", "Эпоха 3 loss 0.5 val_acc 0.75"),
+    ("latin1", "Época 3 Pérdida: 0.5 ± 0.1 val_acc: 0.75")], ids=lambda text: ascii(text[:9]))
+def test_text_that_is_not_utf8(box, encoding, line):
+    (box.dir / "log").write_bytes(f"{line}\n".encode(encoding))
+    read = box.json("scores", "./log")
+    assert (read["last_epoch"], read["last_loss"], read["validation"]) == (3, 0.5, {"val_acc": 0.75})
+
+
 def log_called(name):
     return next(case.values[1] for case in cases("logs.txt") if case.id == name)
 

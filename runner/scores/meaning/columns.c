@@ -147,6 +147,14 @@ bool columns_is_header(const char *tmpl) {
     return plausible && scores && header.count > 1 && (familiar > 1 || separator != BY_GAPS);
 }
 
+bool columns_is_lone_header(const char *tmpl) {
+    size_t length = strlen(tmpl);
+    if (length >= SCORE_NAME_SIZE || strpbrk(tmpl, "\1\2"))
+        return false;
+    word_traits traits = names_traits(tmpl, length);
+    return names_is_score(traits) && !(traits & (WORD_UNKNOWN | WORD_FILLER | WORD_ASIDE));
+}
+
 static bool is_numeric(const cell *c) {
     return c->length && (shape_is_number(*c->text) || list_length(c->text));
 }

@@ -5,6 +5,8 @@
 
 /* These take templates. */
 bool columns_is_header(const char *tmpl);
+/* Whether it is a score's name alone, which may head the bare numbers right below it. */
+bool columns_is_lone_header(const char *tmpl);
 /* Whether it is a CSV header with settings or numbers in its names, such as
  * "step,loss (lr=0.1)". Its text then serves as the header: its template lacks those numbers.
  * `scored` says that it could be read as a report instead. */

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 field_map field_map_new(void) {
-    field_map map = {.loss = NO_INDEX};
+    field_map map = {.loss = NO_INDEX, .subject_number = NO_INDEX};
     for (size_t i = 0; i < ROLE_COUNT; i++)
         map.roles[i] = NO_INDEX;
     return map;
@@ -147,20 +147,20 @@ static void demote_doubtful(field_map *map) {
     }
 }
 
+/* As in "train 0.3, val 0.4". */
+static bool is_bare_phase(const mapped_field *field) {
+    return field->kind == NAME_UNFAMILIAR &&
+           names_traits(field->name, strlen(field->name)) == field->phase;
+}
+
 /* Boosting libraries print no loss, but the error that they minimise. */
 static bool may_be_loss(const field_map *map, const mapped_field *field) {
     bool of_training =
         field_map_has_counter(map) || ((field->phase & WORD_TRAIN) && map->field_count == 1);
     return !field->validation &&
-           (field->kind > NAME_LOWER ||
+           (field->kind > NAME_LOWER || (map->validates && of_training && is_bare_phase(field)) ||
             (field->kind == NAME_LOWER && of_training &&
              !(names_traits(field->name, strlen(field->name)) & WORD_MEASURE)));
-}
-
-/* As in "train 0.3, val 0.4". */
-static bool is_bare_phase(const mapped_field *field) {
-    return field->kind == NAME_UNFAMILIAR &&
-           names_traits(field->name, strlen(field->name)) == field->phase;
 }
 
 /* In "train_loss, valid_loss, accuracy", a score of the training would have said so. */
@@ -242,10 +242,11 @@ void field_map_settle(field_map *map) {
                               << (field_map_hash(field->name, strlen(field->name)) >> 58);
         map->validates |= field->validation;
         map->scored |= field->validation || field->kind >= NAME_HIGHER || map->trusted;
-        if (may_be_loss(map, field) &&
-            (map->loss == NO_INDEX || field->kind > map->fields[map->loss].kind))
-            map->loss = (int)i;
     }
+    for (size_t i = 0; i < map->field_count; i++)
+        if (may_be_loss(map, &map->fields[i]) &&
+            (map->loss == NO_INDEX || map->fields[i].kind > map->fields[map->loss].kind))
+            map->loss = (int)i;
 }
 
 void field_map_reject(field_map *map, line_verdict reason) {

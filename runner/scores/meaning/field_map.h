@@ -51,6 +51,9 @@ typedef struct {
     word_traits phase; /* the last that the line names */
     heading_kind heading;
     uint64_t label;       /* a hash of the unknown word in "otter: precision 0.5"; else 0 */
+    uint64_t subject;     /* of the unknown words before its scores, which may name a model */
+    int subject_number;   /* the 3 of "client 3" there; or NO_INDEX */
+    bool heads_part;      /* it is only a name, set as a heading: "--- otter ---", "Class 3:" */
     uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */
     bool bar;

@@ -32,13 +32,13 @@ static const struct {
      "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
      "returns epret averageepret hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota "
-     "nsdr sisdr "
+     "nsdr sisdr sisdri sisnri sdri estoi "
      "fitness exactitud acuracia"},
     {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
-                   "all smoothed smooth overall final mini reduced trainer metrics s"},
+                   "all smoothed smooth overall final mini reduced trainer metrics function s"},
     {WORD_SETTING,
      "each scale scaler scaling weight weights every interval coef coeff coefficient factor freq "
-     "frequency window threshold thresh lambda type fn func function size num number n ratio "
+     "frequency window threshold thresh lambda type fn func size num number n ratio "
      "patience delta eps epsilon smoothing gamma alpha beta steps iters iterations epochs batches "
      "samples examples labels targets images instances tokens count split fraction frac min max "
      "limit target "
@@ -48,6 +48,7 @@ static const struct {
     {WORD_RECORD,
      "best worst lowest highest previous prev initial baseline expected reached improved "
      "decreased increased"},
+    {WORD_NEGATIVE, "neg negative negated minus"},
     {WORD_RATE, "rate"},
     {WORD_PLACE, "per"},
     {WORD_SHADOW, "ema"},
@@ -180,6 +181,11 @@ static bool is_score_coefficient(const char *text, size_t start, word_traits bef
     return (before & WORD_HIGHER) && !(before & WORD_LOSS) && !strncasecmp(text + start, "coef", 4);
 }
 
+/* Whether the word that starts there has a minus sign, as in "val -SISDR". */
+static bool is_minus(const char *text, size_t start) {
+    return start && text[start - 1] == '-' && (start == 1 || strchr(" _/", text[start - 2]));
+}
+
 word_traits names_traits(const char *text, size_t length) {
     word_traits traits = 0;
     word_traits before_key = 0;
@@ -205,6 +211,7 @@ word_traits names_traits(const char *text, size_t length) {
         if (at - start == 3 && start && !strncasecmp(text + start, "per", 3) &&
             (at == length || (traits & WORD_SCORE)))
             return traits | (traits & WORD_SCORE ? WORD_UNKNOWN : WORD_LOWER);
+        traits |= is_minus(text, start) ? WORD_NEGATIVE : 0;
         traits |= is_loss_by_neighbour(text, length, start, at) ? WORD_LOSS : word;
         /* The key of a setting, as in "loss (lr=0.1)", does not make the whole name one. */
         if (at < length && text[at] == '=')
@@ -220,7 +227,10 @@ name_kind names_kind(word_traits traits) {
         return NAME_OTHER;
     if ((traits & WORD_RATE) && !(traits & (WORD_LOWER | WORD_HIGHER)))
         return NAME_OTHER;
-    bool qualified = traits & (WORD_UNKNOWN | WORD_LOWER | WORD_HIGHER | WORD_WRAPPER | WORD_RANK);
+    bool qualified = traits & (WORD_UNKNOWN | WORD_LOWER | WORD_HIGHER | WORD_WRAPPER | WORD_RANK |
+                               WORD_NEGATIVE);
+    if ((traits & WORD_NEGATIVE) && !(traits & WORD_LOSS))
+        return NAME_UNFAMILIAR;
     if ((traits & WORD_LOSS) && qualified)
         return NAME_PART_LOSS;
     if (traits & WORD_LOSS)
@@ -243,6 +253,10 @@ void names_spell(char name[SCORE_NAME_SIZE], const char *text, size_t length, wo
     for (size_t i = 0; i < length && out - name < SCORE_NAME_SIZE - 2; i++) {
         if (text[i] == '\'' && i + 1 < length && text[i + 1] == 's') {
             i++;
+        } else if (i + 1 < length && char_is_letter(text[i + 1]) && is_minus(text, i + 1) &&
+                   out - name < SCORE_NAME_SIZE - 8) {
+            out = stpcpy(out, out > first && out[-1] != '/' ? "_neg" : "neg");
+            parted = true;
         } else if (is_alphanumeric(text[i]) || text[i] == '/' || text[i] == '@' || text[i] == '.') {
             if (parted && out > first)
                 *out++ = '_';

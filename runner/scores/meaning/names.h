@@ -29,10 +29,11 @@ typedef enum {
     WORD_DONE = 1 << 20,    /* completed */
     WORD_LITERAL = 1 << 21, /* a value in a config: None */
     WORD_WARNING = 1 << 22,
-    WORD_RATE = 1 << 23,    /* a setting, unless it is a score's: error rate */
-    WORD_CONFIG = 1 << 24,  /* opens a dump of settings: args */
-    WORD_MEASURE = 1 << 25, /* a falling score that training cannot minimise: FID */
-    WORD_UNKNOWN = 1 << 26,
+    WORD_RATE = 1 << 23,     /* a setting, unless it is a score's: error rate */
+    WORD_CONFIG = 1 << 24,   /* opens a dump of settings: args */
+    WORD_MEASURE = 1 << 25,  /* a falling score that training cannot minimise: FID */
+    WORD_NEGATIVE = 1 << 26, /* minus a score, or a score of the negative class */
+    WORD_UNKNOWN = 1 << 27,
 
     WORD_HELD_OUT = WORD_VALID | WORD_TEST,
     WORD_PHASE = WORD_TRAIN | WORD_HELD_OUT,

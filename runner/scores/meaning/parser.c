@@ -20,6 +20,8 @@ typedef struct {
     size_t next; /* the place of the line that followed it last */
     header_kind header;
     upper_row upper;
+    bool heads_column; /* it is a lone header */
+    bool is_bare;      /* it is one number alone */
     bool may_normalise;
     field_map map;
 } known_line;
@@ -129,6 +131,8 @@ static void learn(parser *p, known_line *known, const parser_context *context, u
     }
     if (known->header)
         known->map.verdict = VERDICT_HEADER;
+    known->is_bare = known->cached.count == 1 && !tmpl[strspn(tmpl, "\1\2\t%")];
+    known->heads_column = !known->header && columns_is_lone_header(tmpl);
 }
 
 static size_t find_place(parser *p, const parser_context *context, const text_line *line,
@@ -173,6 +177,14 @@ static void keep_header(parser_context *context, const known_line *known, const 
         upper_row_apply(&context->upper, known->cached.tmpl, &context->header);
     context->header_hash = hash_of(&context->header);
     context->separator = columns_separator(context->header.data);
+    context->lone = known->heads_column;
+}
+
+static void drop_header(parser_context *context) {
+    buffer_free(&context->header);
+    context->header_hash = 0;
+    context->separator = '\0';
+    context->lone = false;
 }
 
 parsed_line parser_read(parser *p, parser_context *context, const text_line *line) {
@@ -188,8 +200,12 @@ parsed_line parser_read(parser *p, parser_context *context, const text_line *lin
     bool repeats = !p->pattern && place == context->previous;
     context->previous = place;
     context->places = p->shape.count ? -p->shape.numbers[p->shape.count - 1].exponent : 0;
-    if (known->header)
+    if (known->header || (known->heads_column && (context->lone || !context->header.length)))
         keep_header(context, known, &read);
+    else if (known->is_bare)
+        context->lone |= known->map.scored;
+    else if (context->lone)
+        drop_header(context);
     if (known->upper.has_words)
         context->upper = known->upper;
     return (parsed_line){&known->map,    p->shape.numbers,

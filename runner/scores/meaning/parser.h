@@ -14,6 +14,7 @@ typedef struct {
     buffer header; /* the template of the last table header */
     uint64_t header_hash;
     upper_row upper; /* what the last line with words would be as one */
+    bool lone;       /* the header has one column, and holds only while bare numbers follow */
     char separator;  /* of its cells; 0 for spaces */
     int32_t places;  /* after the point, in the last line's last number */
     size_t previous; /* the place of the last line's field map */

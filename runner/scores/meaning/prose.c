@@ -31,9 +31,21 @@ static void clear_name(walk *w) {
     w->linked = w->bracketed = false;
 }
 
+static void add_to_subject(walk *w, const token *t) {
+    if (!w->reported)
+        w->map->subject = 31 * w->map->subject + field_map_hash(t->text, t->length);
+}
+
+static void add_name_to_subject(walk *w) {
+    for (const token *t = w->name.first; t && t < w->name.end; t++)
+        if (t->traits == WORD_UNKNOWN)
+            add_to_subject(w, t);
+}
+
 /* Words that got no number still tell what the next ones are about: "Test set: ...". */
 static void retire_name(walk *w) {
     take_phase(w, &w->name);
+    add_name_to_subject(w);
     if (w->name.traits & WORD_RECORD)
         reject_rest(w, VERDICT_LOOKS_BACK);
     w->has_labels |= w->name.first && w->reported;
@@ -141,6 +153,8 @@ static const token *take_sign(walk *w, const token *sign) {
         /* So PyTorch's ImageNet example, and the many made from it, sum up an evaluation. */
         w->phase = WORD_TEST;
     } else if (!token_is_sign(sign, "#.")) {
+        if (*sign->text & 0x80)
+            add_to_subject(w, sign);
         retire_name(w);
         w->has_labels |= token_is_sign(sign, "}") || (w->reported && (*sign->text & 0x80));
         w->lists_losses &= !token_is_sign(sign, "}]");
@@ -156,6 +170,7 @@ static const token *take_counter(walk *w, number_role role, const token *number)
         token_is_sign(number + 3, "]"))
         number += 2;
     const token *total = token_total_after(number);
+    add_name_to_subject(w);
     /* A bare fraction before the epoch, such as a rank's "(0/4)", yields to a named batch. */
     if (role == ROLE_BATCH && w->name.first && (w->name.traits & WORD_BATCH) && w->bare_batch)
         w->map->roles[ROLE_BATCH] = NO_INDEX;
@@ -370,6 +385,9 @@ static const token *take_number(walk *w, const token *number) {
         role = counter_role_by_unit(w, number, &unit);
     const token *total = number->kind == TOKEN_WHOLE ? token_total_after(number) : NULL;
     last = number;
+    if (number->kind == TOKEN_WHOLE && w->name.first && !w->reported &&
+        token_is_word(w->name.end - 1, "model client agent net network member"))
+        w->map->subject_number = number->number;
     if (role != ROLE_COUNT) {
         last = take_counter(w, role, number);
         last = unit ? unit : last;

@@ -27,13 +27,22 @@ static size_t word_length(const char *text, bool *compound) {
     }
 }
 
-static token token_at(const char *text) {
+/* The dash of "Valid -SISDR", but not one that opens a line or follows a value. */
+static bool is_minus(const token *before, const char *text) {
+    bool compound = false;
+    return *text == '-' && char_is_letter(text[1]) &&
+           (before->kind == TOKEN_WORD ? text[-1] == ' ' && !token_is_unit(before)
+                                       : token_is_sign(before, "[({,|:")) &&
+           (names_traits(text + 1, word_length(text + 1, &compound)) & WORD_HIGHER);
+}
+
+static token token_at(const token *before, const char *text) {
     token t = {.kind = TOKEN_SIGN, .text = text, .length = 1};
     if (shape_is_number(*text)) {
         t.kind = *text == SHAPE_WHOLE ? TOKEN_WHOLE : TOKEN_REAL;
     } else if (*text == SHAPE_BAR) {
         t.kind = TOKEN_BAR;
-    } else if (shape_is_word(*text)) {
+    } else if (shape_is_word(*text) || is_minus(before, text)) {
         t.kind = TOKEN_WORD;
         t.length = word_length(text, &t.compound);
         t.traits = names_traits(text, t.length);
@@ -72,7 +81,7 @@ token_list tokens_of(const char *tmpl, int numbers) {
             at++;
             continue;
         }
-        *next = token_at(at);
+        *next = token_at(next - 1, at);
         next->spaces = spaces;
         next->number = numbers;
         numbers += token_is_number(next);

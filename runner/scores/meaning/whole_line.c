@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LONGEST_HEADING = 6, LITERALS_OF_A_DUMP = 3 };
+enum { LONGEST_HEADING = 6, LONGEST_PART_NAME = 3, LITERALS_OF_A_DUMP = 3 };
 
 /* "0: " and "[0] " before a line that counts for itself are a launcher's labels. Before another,
  * only the lines that follow can tell. */
@@ -28,6 +28,17 @@ static heading_kind heading_of(const walk *w) {
     if (w->map->field_count || !(w->phase & WORD_PHASE))
         return HEADING_NONE;
     return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
+}
+
+static bool heads_part(const walk *w) {
+    if (!w->words || w->words > LONGEST_PART_NAME ||
+        !(token_is_sign(w->end - 1, ":") || token_is_sign(w->first, "-=#*[<") ||
+          w->map->verdict == VERDICT_ONE_CLASS))
+        return false;
+    for (const token *t = w->first; t < w->end; t++)
+        if (t->kind == TOKEN_REAL || (t->kind == TOKEN_WORD && t->traits != WORD_UNKNOWN))
+            return false;
+    return !field_map_has_counter(w->map);
 }
 
 /* Settings show by their many None, True and False, which a report has only beside a counter and a
@@ -105,6 +116,7 @@ void whole_line_judge(walk *w) {
         field_map_reject(map, objection);
     field_map_settle(map);
     map->heading = heading_of(w);
+    map->heads_part = heads_part(w);
     map->introduces = token_is_sign(w->end - 1, ":");
     map->opens_stage = w->staged;
 }

@@ -229,7 +229,6 @@ static char plain_form(uint32_t code) {
         {0x00A0, 0x00A0, ' '},       {0x2018, 0x201D, '"'},       {0x2192, 0x2192, '='},
         {0x2500, 0x2501, SHAPE_BAR}, {0x2502, 0x2503, '|'},       {0x2551, 0x2551, '|'},
         {0x2578, 0x257A, SHAPE_BAR}, {0x2588, 0x2593, SHAPE_BAR}, {0xFEFF, 0xFEFF, ' '},
-        {0xFF0C, 0xFF0C, ','},       {0xFF1A, 0xFF1A, ':'},
     };
     /* Accented letters from U+00C0 on, so that "Pérdida" is one word. */
     static const char letters[] =
@@ -242,30 +241,68 @@ static char plain_form(uint32_t code) {
     return '\0';
 }
 
-/* No translation is longer than its word, so the template stays within the line's length. */
+/* A template has room for a translation twice as long as its word. */
+static bool translate(cursor *c, const char *word, const char *english) {
+    size_t length = *c->at == *word ? strlen(word) : 0;
+    if (!length || (size_t)(c->end - c->at) < length || memcmp(c->at, word, length) != 0)
+        return false;
+    c->out = mempcpy(c->out, english, strlen(english));
+    c->at += length;
+    return true;
+}
+
 static bool scan_foreign_word(cursor *c) {
+    /* `legacy` is the word as Windows writes it in its country: GBK, Big5, Shift JIS and so on. */
     static const struct {
-        const char *word, *english;
-    } words[] = {{"训练次数", "step "},   {"训练集", "train "},    {"训练", "train "},
-                 {"验证集", "val "},      {"验证", "val "},        {"测试集", "test "},
-                 {"测试", "test "},       {"损失值", "loss "},     {"损失", "loss "},
-                 {"准确率", "accuracy "}, {"学习率", "lr "},       {"平均", "avg "},
-                 {"最佳", "best "},       {"轮次", "epoch "},      {"批次", "batch "},
-                 {"正确率", "accuracy "}, {"迭代", "iter "},       {"奖励", "reward "},
-                 {"損失", "loss "},       {"検証", "val "},        {"손실", "loss "},
-                 {"검증", "val "},        {"정확도", "accuracy "}, {"Эпоха", "epoch "},
-                 {"эпоха", "epoch "}};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (*c->at != *words[i].word)
-            continue;
-        size_t length = strlen(words[i].word);
-        if ((size_t)(c->end - c->at) >= length && !memcmp(c->at, words[i].word, length)) {
-            c->out = mempcpy(c->out, words[i].english, strlen(words[i].english));
-            c->at += length;
+        const char *word, *legacy, *english;
+    } words[] = {
+        {"训练次数", "\xD1\xB5\xC1\xB7\xB4\xCE\xCA\xFD", "step "},
+        {"训练集", "\xD1\xB5\xC1\xB7\xBC\xAF", "train "},
+        {"训练", "\xD1\xB5\xC1\xB7", "train "},
+        {"验证集", "\xD1\xE9\xD6\xA4\xBC\xAF", "val "},
+        {"验证", "\xD1\xE9\xD6\xA4", "val "},
+        {"测试集", "\xB2\xE2\xCA\xD4\xBC\xAF", "test "},
+        {"测试", "\xB2\xE2\xCA\xD4", "test "},
+        {"损失值", "\xCB\xF0\xCA\xA7\xD6\xB5", "loss "},
+        {"损失", "\xCB\xF0\xCA\xA7", "loss "},
+        {"准确率", "\xD7\xBC\xC8\xB7\xC2\xCA", "accuracy "},
+        {"学习率", "\xD1\xA7\xCF\xB0\xC2\xCA", "lr "},
+        {"平均", "\xC6\xBD\xBE\xF9", "avg "},
+        {"最佳", "\xD7\xEE\xBC\xD1", "best "},
+        {"轮次", "\xC2\xD6\xB4\xCE", "epoch "},
+        {"批次", "\xC5\xFA\xB4\xCE", "batch "},
+        {"正确率", "\xD5\xFD\xC8\xB7\xC2\xCA", "accuracy "},
+        {"迭代", "\xB5\xFC\xB4\xFA", "iter "},
+        {"奖励", "\xBD\xB1\xC0\xF8", "reward "},
+        {"：", "\xA3\xBA", ":"},
+        {"，", "\xA3\xAC", ","},
+        {"訓練", "\xB0\x56\xBD\x6D", "train "},
+        {"驗證", "\xC5\xE7\xC3\xD2", "val "},
+        {"測試", "\xB4\xFA\xB8\xD5", "test "},
+        {"損失", "\x91\xB9\x8E\xB8", "loss "},
+        {"検証", "\x8C\x9F\x8F\xD8", "val "},
+        {"テスト", "\x83\x65\x83\x58\x83\x67", "test "},
+        {"손실", "\xBC\xD5\xBD\xC7", "loss "},
+        {"검증", "\xB0\xCB\xC1\xF5", "val "},
+        {"정확도", "\xC1\xA4\xC8\xAE\xB5\xB5", "accuracy "},
+        {"Эпоха", "\xDD\xEF\xEE\xF5\xE0", "epoch "},
+        {"эпоха", "\xFD\xEF\xEE\xF5\xE0", "epoch "},
+    };
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (translate(c, words[i].word, words[i].english) ||
+            translate(c, words[i].legacy, words[i].english))
             return true;
-        }
-    }
     return false;
+}
+
+/* What is no UTF-8 is an accented letter of Latin-1 if ASCII surrounds it. Else it opens a
+ * character of two bytes, whose second may look like a letter. */
+static void scan_legacy_character(cursor *c) {
+    unsigned char first = (unsigned char)*c->at++;
+    unsigned char next = c->at < c->end ? (unsigned char)*c->at : 0;
+    bool accented = first >= 0xC0 && next < 0x80 && !(last_written(c) & 0x80);
+    *c->out++ = (char)(accented ? plain_form(first) : first);
+    c->at += !accented && next >= '@' && next != '|';
 }
 
 static void scan_wide_character(cursor *c) {
@@ -274,16 +311,18 @@ static void scan_wide_character(cursor *c) {
     char form = plain_form(code);
     if (!form && scan_foreign_word(c))
         return;
-    if (form == SHAPE_BAR) {
+    if (!size) {
+        scan_legacy_character(c);
+    } else if (form == SHAPE_BAR) {
         write_bar(c);
         while ((size_t)(c->end - c->at) >= 2 * size && !memcmp(c->at, c->at + size, size))
             c->at += size;
-    } else if (form && (form != ' ' || last_written(c))) {
-        *c->out++ = form;
-    } else if (!form && size) {
+    } else if (!form) {
         c->out = mempcpy(c->out, c->at, size);
+    } else if (form != ' ' || last_written(c)) {
+        *c->out++ = form;
     }
-    c->at += size ? size : 1;
+    c->at += size;
 }
 
 static bool may_start_number(const cursor *c) {
@@ -309,7 +348,7 @@ void shape_scan(shape *s, const char *text, size_t length) {
     cursor c = trimmed(text, length);
     s->count = 0;
     buffer_truncate(&s->tmpl, 0);
-    c.start = c.out = buffer_reserve(&s->tmpl, length);
+    c.start = c.out = buffer_reserve(&s->tmpl, 2 * length);
     while (c.at < c.end) {
         char first = *c.at;
         if (first == ' ') {

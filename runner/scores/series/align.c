@@ -47,6 +47,7 @@ score_position align_position(epoch_rule rule, score_position at, int64_t index)
     if (rule.basis != EPOCHS_OWN)
         at.epoch = (double)(rule.basis == EPOCHS_FROM_STEPS ? at.step : index);
     at.epoch += rule.shift;
+    at.step = rule.basis == EPOCHS_FROM_STEPS ? -1 : at.step;
     return at;
 }
 
@@ -84,8 +85,8 @@ static void overlay(series *merged, const series *from_file, epoch_rule rule) {
     bool by_epoch =
         has_one_each_epoch(first.epoch, last.epoch, from_file->total) &&
         has_one_each_epoch(first_of(merged).epoch, last_of(merged).epoch, merged->total);
-    if (!by_epoch && (first.step < 0 || first_of(merged).step < 0 ||
-                      merged->steps == STEPS_RESTART || rule.basis == EPOCHS_FROM_STEPS))
+    if (!by_epoch &&
+        (first.step < 0 || first_of(merged).step < 0 || merged->steps == STEPS_RESTART))
         return;
     double shift = shift_between((double)first.step, (double)last.step,
                                  (double)first_of(merged).step, (double)last_of(merged).step);
@@ -115,7 +116,22 @@ static void take_places(series *merged, const series *from_log) {
     }
 }
 
-void align_merge(series *merged, const series *from_file, const series *from_log, epoch_rule rule) {
+/* Puts each sample in order after the last of the guide's that is not later. */
+static void take_order(series *merged, const series *guide) {
+    size_t passed = 0;
+    for (score_sample *own = merged->samples; own < merged->samples + merged->count; own++) {
+        for (; passed < guide->count; passed++) {
+            score_position next = guide->samples[passed].at;
+            bool by_step = guide->steps != STEPS_RESTART && next.step >= 0 && own->at.step >= 0;
+            if (!(by_step ? next.step <= own->at.step : next.epoch <= own->at.epoch))
+                break;
+        }
+        own->serial = passed ? guide->samples[passed - 1].serial : own->serial;
+    }
+}
+
+void align_merge(series *merged, const series *from_file, const series *from_log, epoch_rule rule,
+                 const series *guide) {
     if (from_log && log_covers_more(from_file, from_log, rule)) {
         copy_series(merged, from_log);
         overlay(merged, from_file, rule);
@@ -127,6 +143,8 @@ void align_merge(series *merged, const series *from_file, const series *from_log
     if (from_log && from_log->total == merged->total && from_log->count == merged->count &&
         (int64_t)merged->count == merged->total)
         take_places(merged, from_log);
+    else if (guide)
+        take_order(merged, guide);
 }
 
 static double distance(score_position a, score_position b) {

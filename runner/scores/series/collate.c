@@ -119,11 +119,15 @@ static bool precedes(const score_history *history, const score_sample *a, const 
     return apart < 0 || (!(apart > 0) && a->serial < b->serial);
 }
 
-static bool belongs_to_row(const score_rows *rows, size_t column, score_position at) {
-    if (rows->by_epoch)
-        return same_number(ceil(at.epoch), rows->at.epoch);
-    return same_number(at.epoch, rows->at.epoch) && at.step == rows->at.step &&
-           !rows->values[column].known;
+/* Of a log and a file that speak of one moment, either may lack the epoch or the step. */
+static bool belongs_to_row(const score_rows *rows, size_t column, const score_sample *sample) {
+    score_position at = sample->at;
+    score_position row = rows->at;
+    bool together = sample->serial == rows->serial;
+    bool same_epoch = same_number(rows->by_epoch ? ceil(at.epoch) : at.epoch, row.epoch) ||
+                      (together && isnan(at.epoch) && at.step == row.step);
+    bool same_step = at.step == row.step || (together && (at.step < 0 || row.step < 0));
+    return same_epoch && (rows->by_epoch || (same_step && !rows->values[column].known));
 }
 
 bool score_rows_next(score_rows *rows) {
@@ -139,12 +143,13 @@ bool score_rows_next(score_rows *rows) {
                 column = i;
             }
         }
-        if (!first || (started && !belongs_to_row(rows, column, first->at)))
+        if (!first || (started && !belongs_to_row(rows, column, first)))
             return started;
+        if (!started)
+            rows->at.epoch = rows->by_epoch ? ceil(first->at.epoch) : first->at.epoch;
         if (!started || first->at.step >= 0)
-            rows->at = first->at;
-        if (rows->by_epoch)
-            rows->at.epoch = ceil(rows->at.epoch);
+            rows->at.step = first->at.step;
+        rows->serial = first->serial;
         rows->values[column] = known_real(first->value);
         rows->next[column]++;
     }

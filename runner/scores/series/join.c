@@ -190,7 +190,10 @@ static void settle(series_join *join, const series *shown) {
     size_t file = fullest_file(join, score);
     const series *logged = series_last(score->members[JOIN_LOG]) ? score->members[JOIN_LOG] : NULL;
     series *merged = &score->merged;
-    align_merge(merged, score->members[file], logged, join_epoch_rule(join, score, file));
+    align_merge(merged, score->members[file], logged, join_epoch_rule(join, score, file),
+                join->set.stage_start     ? NULL
+                : shown == join->set.loss ? logged
+                                          : join->set.loss);
     score->is_settled = true;
     if (shown == join->set.loss && !logged)
         join->set.stage_start = join->sources[file].set->stage_start;

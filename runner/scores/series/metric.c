@@ -69,6 +69,8 @@ static bool has_other_parts(const series_set *set, const series *s) {
 static merit merit_of(const series_set *set, const series *s) {
     if (s->reward)
         return s->reward == REWARD_EPISODE ? MERIT_REWARD : MERIT_MEAN_REWARD;
+    if (s->kind == NAME_UNFAMILIAR && set->loss && set->loss->kind == NAME_UNFAMILIAR)
+        return names_traits(s->name, strlen(s->name)) == s->phase ? MERIT_COUNTERPART : MERIT_NONE;
     if (s->kind < NAME_HIGHER || is_policy_loss(s))
         return MERIT_NONE;
     if (s->kind == NAME_HIGHER)

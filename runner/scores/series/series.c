@@ -45,12 +45,8 @@ __attribute__((noinline)) static void make_room(series *s) {
     }
 }
 
-static bool in_same_epoch(score_position a, score_position b) {
-    return ceil(a.epoch) == ceil(b.epoch) || (isnan(a.epoch) && isnan(b.epoch));
-}
-
 void series_append(series *s, score_position at, double value, int64_t serial) {
-    if (s->by_epoch && s->count > 1 && in_same_epoch(series_last(s)->at, at))
+    if (s->by_epoch && s->count > 1 && ceil(series_last(s)->at.epoch) == ceil(at.epoch))
         s->count--;
     if (s->count == s->capacity)
         make_room(s);

@@ -45,6 +45,10 @@ typedef struct series {
     struct series *mean;          /* the running mean derived from episodes' rewards */
     double window[REWARD_WINDOW]; /* the latest of those rewards, by their index */
 
+    bool has_parts; /* headings have given it for one class or data set after another */
+    bool lingers;   /* with no counter of its own, it has come twice at one position */
+    bool came_back; /* a later value has been as high as the first */
+
     step_numbering steps;
     int64_t highest_step;
 
@@ -57,6 +61,7 @@ typedef struct series {
 
     /* Of the last sample. */
     series_writer writer;
+    uint64_t subject, part; /* as in line_entry */
     unsigned attempt;
     bool open;          /* a redrawing may still replace it */
     int64_t not_finite; /* how many values in a row, redrawn ones too, have not been finite */

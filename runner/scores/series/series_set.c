@@ -1,5 +1,6 @@
 #include "scores/series/series_set.h"
 
+#include "scores/series/owners.h"
 #include "scores/series/summary.h"
 
 #include <stdio.h>
@@ -14,6 +15,8 @@ enum {
 };
 /* Only so many series get the larger limit. */
 enum { MOST_LONG_SERIES = 32 };
+/* Fewer values may fall by chance. */
+enum { POINTS_TO_FALL = 5 };
 
 void series_set_free(series_set *set) {
     for (size_t i = 0; i < set->count; i++) {
@@ -154,6 +157,7 @@ static void put(series_set *set, series *s, const line_entry *entry, double valu
     }
     set->revision += s->total <= POINTS_TO_ESTABLISH;
     s->writer = entry->writer;
+    s->subject = entry->subject;
     s->attempt = set->attempt;
     s->open = entry->line->map->bar || entry->line->line.redrawn;
 }
@@ -181,11 +185,18 @@ static bool starts_stage(const series_set *set, const series *s, const line_entr
            series_set_compare(set, entry->at, s->samples[0].at) <= 0;
 }
 
+static bool is_epochs_bar(const series *s) {
+    return s->origin == ORIGIN_BAR && s->count && !isnan(series_last(s)->at.epoch);
+}
+
 static bool outranks(const series *a, const series *b) {
     if (a->certain != b->certain)
         return a->certain;
-    if ((a->kind == NAME_LOWER) != (b->kind == NAME_LOWER))
-        return b->kind == NAME_LOWER;
+    if (a->kind != b->kind && (a->kind <= NAME_LOWER || b->kind <= NAME_LOWER))
+        return a->kind > b->kind;
+    /* A bar has one point an epoch, however many steps it showed. */
+    if (is_epochs_bar(a) ? b->lingers : is_epochs_bar(b) && a->lingers)
+        return b->lingers;
     /* Terms that are listed below each step's loss are not it, however many lines they fill. */
     bool a_is_term = a->kind == NAME_PART_LOSS && a->origin == ORIGIN_SUMMARY;
     bool b_is_term = b->kind == NAME_PART_LOSS && b->origin == ORIGIN_SUMMARY;
@@ -199,9 +210,18 @@ static bool outranks(const series *a, const series *b) {
     return a->kind != b->kind ? a->kind > b->kind : a->origin > b->origin;
 }
 
+/* The bare "train" of "train=0.3 val=0.4" is the loss as long as it behaves as one. */
+static bool falls(series *s) {
+    s->came_back = s->total > 1 && (s->came_back || series_last(s)->value >= s->samples[0].value);
+    return s->total >= POINTS_TO_FALL && !s->came_back && s->samples[0].value > 0;
+}
+
 static void elect_loss(series_set *set, series *s) {
-    if (s != set->loss && series_is_established(s) && (!set->loss || outranks(s, set->loss))) {
-        set->loss = s;
+    bool stands = s->kind != NAME_UNFAMILIAR || falls(s);
+    if (s == set->loss
+            ? !stands
+            : stands && series_is_established(s) && (!set->loss || outranks(s, set->loss))) {
+        set->loss = stands ? s : NULL;
         set->revision++;
     }
 }
@@ -266,6 +286,8 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
         return false;
     if (s->attempt != set->attempt)
         s->not_finite = 0;
+    else if (s->origin == ORIGIN_SUMMARY && !entry->own_epoch && s->count)
+        s->lingers |= series_last(s)->at.epoch == entry->at.epoch;
     put(set, s, entry, result->loss_value, result->redraws);
     s->line_sum = sum;
     /* A run may be stopped for this, so a lone remark such as "loss: inf" does not count. */
@@ -340,6 +362,12 @@ static bool record_other(series_set *set, series *s, const line_entry *entry, do
                          record_result *result) {
     if (is_other_ranks_repeat(set, s, entry))
         return false;
+    if (!entry->part) {
+        s->part = 0;
+    } else if (owners_is_one_part(set, s, entry, value)) {
+        result->disputed = true;
+        return false;
+    }
     const score_sample *last = last_of_stage(set, s);
     /* A bar goes on showing the last validation's scores all through the next epoch. */
     if (last && s->validation && entry->line->map->bar && !entry->count_complete &&
@@ -393,6 +421,10 @@ void series_set_record(series_set *set, const line_entry *entry, record_result *
     set->serial++;
     series *loss =
         map->loss == NO_INDEX ? NULL : series_set_find(set, entry, &map->fields[map->loss]);
+    result->disputed = entry->subject && owners_take_turns(set, loss && loss->origin ? loss : NULL,
+                                                           entry, loss ? values[map->loss] : 0);
+    if (result->disputed)
+        return;
     if (loss && loss->origin) {
         if (hides_nan(map, values)) {
             values[map->loss] = NAN;

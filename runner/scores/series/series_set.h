@@ -26,6 +26,10 @@ typedef struct {
     bool is_table;        /* of a score file in CSV or JSON lines */
     bool in_summary;      /* the last line with scores repeated an earlier one */
     bool at_end;          /* the last loss came at its counters' totals */
+
+    uint64_t turn; /* the two subjects of which one last went back over the other's losses */
+    score_position turn_at;
+    bool models_take_turns;
 } series_set;
 
 /* One line's values, with all that the tracker knows about them. */
@@ -34,6 +38,8 @@ typedef struct {
     score_position at;
     series_writer writer;
     word_traits held_out; /* the phase that earlier lines put it in, or 0 */
+    uint64_t subject;     /* a hash of what may name its model; else 0 */
+    uint64_t part;        /* of the heading above it that may name a class or data set; else 0 */
     bool own_epoch, own_step;
     bool count_complete; /* its step or batch has reached the total beside it */
     bool at_end;         /* it is of the last epoch or, without epochs, of the last step */
@@ -49,6 +55,7 @@ typedef struct {
     bool concludes; /* it is a full bar with new validation scores */
     bool advances;  /* training has moved on */
     bool repeats;   /* it only repeats the scores of an earlier moment */
+    bool disputed;  /* a value was left out, since it may be another model's or one class's */
     line_verdict verdict;
 } record_result;
 

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200 };
+enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200, WIDEST_RANK = 5 };
 /* A larger label is the time. */
 enum { LARGEST_LABEL = 1000000000 };
 
@@ -132,6 +132,15 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
     }
 }
 
+/* A part's heading holds for the scores right below it. */
+static void follow_parts(tracker_context *context, const parsed_line *r) {
+    if (r->map->heads_part)
+        context->part =
+            r->template_hash + (r->number_count ? r->numbers[r->number_count - 1].digits : 0);
+    else if (context->part && (!r->map->field_count || field_map_has_counter(r->map)))
+        context->part = 0;
+}
+
 static bool evaluates(const line_entry *entry) {
     const field_map *map = entry->line->map;
     return entry->held_out ||
@@ -172,9 +181,19 @@ static void locate(const tracker *t, const tracker_context *context, const count
     entry->at_end = last_epoch && (entry->count_complete || !isnan(entry->at.epoch));
 }
 
+/* A rank is never padded to a width such as that of "[005930]". */
+static uint64_t subject_of(const parsed_line *r, const counters *c) {
+    int number = r->map->subject_number;
+    const numeral *rank = has(c, ROLE_RANK) ? &r->numbers[r->map->roles[ROLE_RANK]] : NULL;
+    if (rank && rank->length > WIDEST_RANK && *rank->text == '0')
+        return rank->digits + 1;
+    return r->map->subject + (number == NO_INDEX ? 0 : r->numbers[number].digits + 1);
+}
+
 static line_entry entry_for(const tracker *t, const tracker_context *context, size_t stream,
                             const parsed_line *r, const counters *c) {
-    line_entry entry = {.line = r, .writer.stream = stream};
+    line_entry entry = {
+        .line = r, .writer.stream = stream, .subject = subject_of(r, c), .part = context->part};
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
         entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c);
@@ -301,6 +320,19 @@ static bool looks_back(const tracker *t, const tracker_context *context, const c
            (!series_set_is_past_loss(&t->set, entry->at) || !isfinite(loss_of(entry->line)));
 }
 
+/* Batches that are counted afresh within an epoch, up to a smaller total, may be a validation's. */
+static bool may_be_evaluation(const tracker *t, const tracker_context *context, const counters *c,
+                              const line_entry *entry) {
+    if (entry->at.step >= context->at.step || entry->at.epoch != context->at.epoch ||
+        !trains(entry) || !entry->own_step)
+        return false;
+    const field_map *map = entry->line->map;
+    return !map->bar && !map->phase && !map->validates && !t->set.stage_announced &&
+           (entry->own_epoch || entry->line->template_hash == context->loss_template) &&
+           (has(c, ROLE_STEP) ? c->of[ROLE_STEPS] < t->progress.steps.total
+                              : c->of[ROLE_BATCHES] < t->progress.batch.total);
+}
+
 /* Indented JSON that goes back to an earlier epoch, where training named its epochs otherwise. */
 static bool is_in_record(tracker_context *context, const counters *c, const parsed_line *r) {
     const char *text = r->line.text;
@@ -342,6 +374,8 @@ static bool is_no_epoch(const tracker *t, const tracker_context *context, const 
 }
 
 static line_verdict verdict_on(const field_map *map, const record_result *result) {
+    if (result->disputed)
+        return VERDICT_AMBIGUOUS;
     if (result->count)
         return VERDICT_SCORES;
     if (map->verdict)
@@ -358,6 +392,7 @@ static void clear_result(record_result *result) {
     result->count = 0;
     result->loss = NULL;
     result->redraws = result->concludes = result->advances = result->repeats = false;
+    result->disputed = false;
 }
 
 bool tracker_take(tracker *t, tracker_context *context, size_t stream, const parsed_line *r,
@@ -379,11 +414,15 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (is_no_epoch(t, context, map, c.of[ROLE_EPOCH]))
         c.of[ROLE_EPOCH] = NAN;
     read_label(t, context, r, &c);
+    follow_parts(context, r);
     line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, r, entry.held_out);
     result->verdict = VERDICT_LOOKS_BACK;
     if (recap)
+        return false;
+    result->verdict = VERDICT_AMBIGUOUS;
+    if (may_be_evaluation(t, context, &c, &entry))
         return false;
     move_context(t, context, &c, &entry);
     if (has_values(t, &c, &entry))
@@ -394,7 +433,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     double epoch_before = t->progress.at.epoch;
     bool counted = result->loss && (!t->set.loss || t->set.loss->writer.stream == stream ||
                                     t->set.loss->attempt != t->set.attempt);
-    move_progress(t, &t->progress, &c, &entry, counted);
+    move_progress(t, &t->progress, &c, &entry, counted || result->disputed);
     if (!t->format && result->count && metric_has_scores(&t->set))
         t->format = map->format;
     if (result->loss && result->advances)

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t epoch_template; /* of the last line that named the epoch */
     score_position labelled; /* of the last training loss whose label was taken for its step */
     uint64_t last_label, last_name_bits; /* of the line before, unless that was one class's */
+    uint64_t part;                       /* as in line_entry */
     bool labels_are_ranks;
     bool names_held_out;    /* the scores under the heading say themselves that they are held out */
     bool heads_training;    /* this log puts headings over training too */
