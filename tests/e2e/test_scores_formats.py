@@ -42,6 +42,12 @@ def test_best_is_the_whole_evaluation_at_the_step_of_training(box, name, value, 
     assert (best["value"], best["step"]) == (value, step)
 
 
+@pytest.mark.parametrize("step, total", [(3, 4), (200, None)])
+def test_a_setting_that_the_steps_have_long_passed_is_no_total(box, step, total):
+    log = f"max_steps=4\nstep {step} loss 0.5\n"
+    assert box.json("scores", "-", input=log)["total_steps"] == total
+
+
 def test_bad_epochs_are_no_total(box):
     assert box.json("scores", "-", input=log_called("flair"))["total_epochs"] == 10
 

@@ -84,6 +84,21 @@ void field_map_set_counter(field_map *map, number_role role, int number, int tot
         map->roles[role + 1] = total;
 }
 
+static const mapped_field *find_field(const field_map *map, const char *name) {
+    for (size_t i = 0; i < map->field_count; i++)
+        if (str_equal(map->fields[i].name, name))
+            return &map->fields[i];
+    return NULL;
+}
+
+/* In "train_acc 0.9 loss 0.1 val_acc 0.8 loss 0.5" the second loss is of the set named last. */
+static word_traits held_out_after(const field_map *map, const mapped_field *first) {
+    word_traits phase = 0;
+    for (const mapped_field *field = first; field < map->fields + map->field_count; field++)
+        phase = field->phase ? field->phase : phase;
+    return phase & WORD_HELD_OUT;
+}
+
 mapped_field *field_map_add_field(field_map *map, const char *text, size_t length,
                                   word_traits phase, int number) {
     if (map->field_count == MOST_FIELDS)
@@ -98,11 +113,12 @@ mapped_field *field_map_add_field(field_map *map, const char *text, size_t lengt
     field.phase = traits & WORD_PHASE ? traits & WORD_PHASE : phase & WORD_PHASE;
     field.validation = field.kind != NAME_OTHER && (field.phase & WORD_HELD_OUT);
     names_spell(field.name, text, length, field.phase | shadow);
-    for (size_t i = 0; i < map->field_count; i++) {
-        if (str_equal(map->fields[i].name, field.name)) {
-            map->repeats_loss |= field.kind >= NAME_SOME_LOSS;
-            return NULL;
-        }
+    const mapped_field *twin = find_field(map, field.name);
+    if (twin && !field.phase && field.kind >= NAME_HIGHER && (phase = held_out_after(map, twin)))
+        return field_map_add_field(map, text, length, phase, number);
+    if (twin) {
+        map->repeats_loss |= field.kind >= NAME_SOME_LOSS;
+        return NULL;
     }
     if (!*field.name)
         return NULL;
@@ -175,7 +191,7 @@ static void extend_validation(field_map *map) {
             field->validation = true;
             names_spell(field->name, bare.name, strlen(bare.name), field->phase);
         }
-        if (field->kind > NAME_LOWER || is_bare_phase(field))
+        if (field->kind >= NAME_HIGHER || is_bare_phase(field))
             passed |= field->phase;
     }
 }
@@ -206,8 +222,8 @@ static void promote_totals(field_map *map) {
 static size_t count_twins(const field_map *map) {
     size_t twins = 0;
     for (size_t i = 0; i < map->field_count; i++)
-        for (size_t j = 0; str_starts_with(map->fields[i].name, "v_") && j < map->field_count; j++)
-            twins += str_equal(map->fields[i].name + 2, map->fields[j].name);
+        twins +=
+            str_starts_with(map->fields[i].name, "v_") && find_field(map, map->fields[i].name + 2);
     return twins;
 }
 

@@ -12,6 +12,11 @@ static opt_int first_total(opt_int configured, double counted, double set) {
     return total >= 1 ? known_int((int64_t)total) : (opt_int){0};
 }
 
+/* A setting that the count has long passed meant something else, such as an episode's steps. */
+static double unless_passed(double set, double count) {
+    return count > 2 * set ? 0 : set;
+}
+
 static double share_of(progress_share share) {
     return fmin(share.done / share.total, 1);
 }
@@ -37,9 +42,11 @@ void progress_describe(const progress_state *c, const series_set *set, const sco
     double counted = c->steps.total > 0 || has_epochs ? c->steps.total : c->batch.total;
     bool may_span_all =
         steps_span_all || (series_set_steps(set) == STEPS_UNKNOWN && c->batch.total == 0);
-    progress->total_epochs = first_total(options->epochs, c->epochs, c->set_epochs);
+    progress->total_epochs =
+        first_total(options->epochs, c->epochs, unless_passed(c->set_epochs, c->at.epoch));
     progress->total_steps =
-        first_total(options->steps, steps_span_all ? counted : 0, may_span_all ? c->set_steps : 0);
+        first_total(options->steps, steps_span_all ? counted : 0,
+                    may_span_all ? unless_passed(c->set_steps, (double)c->at.step) : 0);
 
     double fraction = NAN;
     if (progress->step.known && progress->total_steps.known && may_span_all)
