@@ -78,7 +78,8 @@ const cause_row causes[] = {
      "cudamalloc*out of memory|out of memory error on gpu|"
      "check failed*cudasuccess*out of memory|failed to allocate*device*memory|"
      "error*cuda*out of memory|resource_exhausted*failed to allocate*on device|"
-     "allocation failed*[device]|out of gpu memory|out of device memory|"
+     "allocation failed*[device]|[device] allocation failed|npu out of memory|"
+     "out of gpu memory|out of device memory|"
      "error out of memory at line|unable to find a valid cudnn algorithm|"
      "failed to cuda calloc|failed to cuda malloc|cuda failure 2 |can't allocate [device]|"
      "cannot allocate*[device]|cusolver_status_alloc_failed|cufft_alloc_failed|"
@@ -99,6 +100,7 @@ const cause_row causes[] = {
      "dataloader worker*signal: killed|node running low on memory|"
      "can't allocate [host]|allocation failed*[host]|cannot allocate*[host]|"
      "physical memory usage is too high|cannot allocate new *pointer(|"
+     "[host] allocation failed|host_allocation_failed|memory allocation of * bytes failed|"
      "insufficient memory for the java runtime|error: cannot allocate vector of size",
      false},
     {{"disk_full", "the disk is full",

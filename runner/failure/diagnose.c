@@ -181,7 +181,9 @@ static bool consider_signs(search *s, const text_line *line, const folded_line *
         if (sign < 0)
             continue;
         int excuse = signs_find(folded, causes_harmless);
-        if (excuse >= 0 && (!raised || excuse < sign))
+        /* NCCL has no graver level, and the error that follows no longer names the cause. */
+        bool is_fatal = row == row_named("gpu_oom") && signs_find(folded, "nccl warn") >= 0;
+        if (excuse >= 0 && (!raised || excuse < sign) && !is_fatal)
             return true;
         bool passing = (is_survivable(row) || row == row_named("needs_input")) &&
                        signs_find(folded, "error|errno|exception") < 0;

@@ -133,6 +133,10 @@ def test_a_question_is_named_and_not_asked_again(box, code, shell):
     ("DistBackendError: NCCL error, unhandled cuda error\nFailed to CUDA calloc 4096 bytes",
      "gpu_oom"),
     ("java.lang.RuntimeException: Can't allocate [DEVICE] memory: 4096", "gpu_oom"),
+    ("NCCL WARN Cuda failure 2 'out of memory'\nRuntimeError: NCCL Error 1: unhandled cuda error",
+     "gpu_oom"),
+    ("java.lang.RuntimeException: [DEVICE] allocation failed; Error code: [2]", "gpu_oom"),
+    ("memory allocation of 8589934592 bytes failed", "host_oom"),
     ("java.lang.RuntimeException: Can't allocate [HOST] memory: 4096", "host_oom"),
 ])
 def test_libraries_words_for_being_out_of_memory(box, line, failure):

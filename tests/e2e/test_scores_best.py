@@ -29,6 +29,8 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("loss {} test_acc {}", FALLS, PEAKS) + "test_loss 0.5\n", ("test_acc", 0.875)),
     (epochs("loss {} val_tau {}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("val_tau {}", PEAKS), None),
+    (epochs("loss {}\nBLEU = {}", FALLS, PEAKS), ("bleu", 0.875)),
+    (epochs("loss {}\n{{'cat': 0.5, 'map': {}}}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("loss {} | Valid -SISDR: -{}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("val_neg_mse -{} val_sisdri {}", DIPS, PEAKS), ("val_sisdri", 0.875)),
     (epochs("train={} val={}", FALLS + (0.25, 0.125), DIPS + FALLS), ("val", 0.125)),

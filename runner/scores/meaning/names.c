@@ -25,7 +25,7 @@ static const struct {
      "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
      "logloss mlogloss merror l1 l2 deviance eer epe ce bce errors kld kl ctc huber hinge "
      "recon smape rse rae nme mpjpe ade fde ter ber mad bpd hd95 crps brier"},
-    {WORD_MEASURE, "fid wer cer eer ter ber hd95"},
+    {WORD_MEASURE, "fid wer cer eer ter ber hd95 bleu chrf rouge rougel meteor cider map"},
     {WORD_HIGHER,
      "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
      "rouge precision prec recall reward rew return top score r2 psnr ssim ndcg mrr "
@@ -44,7 +44,7 @@ static const struct {
      "limit target "
      "warmup decay clip margin seed workers per lr momentum norm gnorm time runtime duration "
      "elapsed eta sec secs second seconds ms speed throughput memory mem wall wps ups wpb bsz code "
-     "tolerance tol std mixed multiplier timing bad penalty thres"},
+     "tolerance tol std mixed multiplier timing bad penalty thres thr"},
     {WORD_RECORD,
      "best worst lowest highest previous prev initial baseline expected reached improved "
      "decreased increased"},
@@ -66,7 +66,7 @@ static const struct {
     {WORD_FILLER | WORD_DONE, "completed complete finished done end ended"},
     {WORD_WRAPPER, "tensor array devicearray tf np numpy float"},
     {WORD_ASIDE, "saving saved loading loaded resuming resumed restoring restored "
-                 "initialized initialised wandb namespace traceback assert raise"},
+                 "initialized initialised skipping wandb namespace traceback assert raise"},
     {WORD_CONFIG, "args arguments config configuration options settings hyperparameters "
                   "hyperparams hparams"},
     {WORD_WARNING, "warning warnings warn"},

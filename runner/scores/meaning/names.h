@@ -31,7 +31,7 @@ typedef enum {
     WORD_WARNING = 1 << 22,
     WORD_RATE = 1 << 23,     /* a setting, unless it is a score's: error rate */
     WORD_CONFIG = 1 << 24,   /* opens a dump of settings: args */
-    WORD_MEASURE = 1 << 25,  /* a falling score that training cannot minimise: FID */
+    WORD_MEASURE = 1 << 25,  /* a score that is not computed while training: FID, BLEU */
     WORD_NEGATIVE = 1 << 26, /* minus a score, or a score of the negative class */
     WORD_UNKNOWN = 1 << 27,
 
@@ -73,7 +73,7 @@ bool names_is_reward(const char *name);
 bool names_is_mean(const char *name);
 
 static inline bool names_is_gradient_norm(const char *name) {
-    return names_mention(name, "grad_norm gradnorm gradient_norm gnorm");
+    return names_mention(name, "norm");
 }
 
 enum { NAMES_SAME = 4 };

@@ -52,7 +52,8 @@ static merit merit_of_higher(const series *s) {
         return MERIT_ONE_SIDED;
     if (names_mention(s->name, "map") && names_mention(s->name, "95"))
         return MERIT_COCO_MAP;
-    return names_mention(s->name, "_of_ _for_ class_ bleu_1 bleu_2 bleu_3 bleu1 bleu2 bleu3")
+    return names_mention(s->name,
+                         "_of_ _for_ class_ category bleu_1 bleu_2 bleu_3 bleu1 bleu2 bleu3")
                ? MERIT_PART_SCORE
                : MERIT_SCORE;
 }
@@ -131,6 +132,14 @@ static int rate_as_reward(const series_set *set __attribute__((unused)), const s
     return s->reward ? ratings[s->reward] + whole : 0;
 }
 
+/* BLEU and mAP come from an evaluation, even if the log does not say of which set. */
+static int rate_as_measure(const series_set *set, const series *s,
+                           const char *unused __attribute__((unused))) {
+    bool measures = s->kind == NAME_HIGHER && !s->phase && s->total >= POINTS_TO_ESTABLISH &&
+                    s->leads && (names_traits(s->name, strlen(s->name)) & WORD_MEASURE);
+    return measures ? (int)merit_of(set, s) : 0;
+}
+
 static int rate_as_training(const series_set *set, const series *s,
                             const char *unused __attribute__((unused))) {
     return (int)merit_of(set, s) + str_equal(s->format, "pattern");
@@ -171,6 +180,8 @@ const series *metric_choose(const series_set *set, const char *wanted) {
         return found;
     if (reward)
         return reward->reward == REWARD_EPISODE ? NULL : reward;
+    if ((found = best_rated(set, rate_as_measure, NULL)))
+        return found;
     if (loss)
         return is_policy_loss(loss) ? NULL : loss;
     found = metric_headline(set);

@@ -45,6 +45,7 @@ typedef struct series {
     struct series *mean;          /* the running mean derived from episodes' rewards */
     double window[REWARD_WINDOW]; /* the latest of those rewards, by their index */
 
+    bool leads;     /* its first line had a counter, or no other number before it */
     bool has_parts; /* headings have given it for one class or data set after another */
     bool lingers;   /* with no counter of its own, it has come twice at one position */
     bool came_back; /* a later value has been as high as the first */

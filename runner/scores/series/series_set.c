@@ -82,6 +82,7 @@ series *series_set_find(series_set *set, const line_entry *entry, mapped_field *
                      .validation = field->validation || moved,
                      .format = map->format,
                      .certain = map->certain,
+                     .leads = field == map->fields || field_map_has_counter(map),
                      .episodic = map->episodic};
     names_spell(wanted.name, field->name, strlen(field->name), moved ? entry->held_out : 0);
     if (!moved && field - map->fields == map->loss)
@@ -189,11 +190,20 @@ static bool is_epochs_bar(const series *s) {
     return s->origin == ORIGIN_BAR && s->count && !isnan(series_last(s)->at.epoch);
 }
 
+/* Whether it began after the other's last point and has lasted for epochs, as a later stage's loss
+ * of another name does. */
+static bool succeeds(const series *a, const series *b) {
+    return a->origin == b->origin && b->count && a->samples[0].serial > series_last(b)->serial &&
+           series_last(a)->at.epoch >= a->samples[0].at.epoch + 2;
+}
+
 static bool outranks(const series *a, const series *b) {
     if (a->certain != b->certain)
         return a->certain;
     if (a->kind != b->kind && (a->kind <= NAME_LOWER || b->kind <= NAME_LOWER))
         return a->kind > b->kind;
+    if (succeeds(a, b))
+        return true;
     /* A bar has one point an epoch, however many steps it showed. */
     if (is_epochs_bar(a) ? b->lingers : is_epochs_bar(b) && a->lingers)
         return b->lingers;

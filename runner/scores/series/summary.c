@@ -15,7 +15,11 @@ static const score_sample *sample_at(const series_set *set, const series *s, sco
             high = middle;
     }
     const score_sample *found = low ? &s->samples[low - 1] : NULL;
-    return found && found->serial >= set->stage_start && found->at.epoch == at.epoch ? found : NULL;
+    return found && found->serial >= set->stage_start &&
+                   (at.step < 0 ? found->at.epoch == at.epoch : found->at.step == at.step) &&
+                   !series_set_compare(set, found->at, at)
+               ? found
+               : NULL;
 }
 
 /* Positive if a score of that name had that value then, as far as it is printed now; negative if
@@ -36,12 +40,23 @@ static int recall(const series_set *set, const mapped_field *field, const numera
     return answer;
 }
 
+static const series *first_score(const series_set *set) {
+    for (size_t i = 0; i < set->count; i++)
+        if (set->series[i]->kind >= NAME_HIGHER && set->series[i]->total > 1)
+            return set->series[i];
+    return NULL;
+}
+
 bool summary_repeats(const series_set *set, const line_entry *entry) {
-    const score_sample *last = series_last(set->loss);
-    if (!last || entry->own_step || set->loss->attempt != set->attempt ||
-        !series_same_writer(set->loss->writer, entry->writer) ||
-        !(entry->at.epoch < last->at.epoch ||
-          (set->in_summary && entry->at.epoch == last->at.epoch)))
+    const series *guide = set->loss ? set->loss : first_score(set);
+    const score_sample *last = series_last(guide);
+    /* Steps that repeat with no evaluation are a second run with the same seed. */
+    if (!last || (entry->own_step && !entry->line->map->validates))
+        return false;
+    score_position at = {entry->at.epoch, entry->own_step ? entry->at.step : -1};
+    int order = series_set_compare(set, at, last->at);
+    if (order > 0 || (order == 0 && !set->in_summary) || guide->attempt != set->attempt ||
+        !series_same_writer(guide->writer, entry->writer))
         return false;
     const field_map *map = entry->line->map;
     bool recalled = false;
@@ -49,8 +64,7 @@ bool summary_repeats(const series_set *set, const line_entry *entry) {
         const mapped_field *field = &map->fields[i];
         int answer = field->kind < NAME_HIGHER || field->divisor != NO_INDEX
                          ? 0
-                         : recall(set, field, &entry->line->numbers[field->number],
-                                  (score_position){entry->at.epoch, -1});
+                         : recall(set, field, &entry->line->numbers[field->number], at);
         if (answer < 0)
             return false;
         recalled |= answer > 0;

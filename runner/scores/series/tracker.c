@@ -424,6 +424,9 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     result->verdict = VERDICT_AMBIGUOUS;
     if (may_be_evaluation(t, context, &c, &entry))
         return false;
+    bool moves_on =
+        map->scored && (entry.at.step > context->at.step || entry.at.epoch > context->scored_epoch);
+    context->scored_epoch = map->scored ? entry.at.epoch : context->scored_epoch;
     move_context(t, context, &c, &entry);
     if (has_values(t, &c, &entry))
         series_set_record(&t->set, &entry, result);
@@ -436,7 +439,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     move_progress(t, &t->progress, &c, &entry, counted || result->disputed);
     if (!t->format && result->count && metric_has_scores(&t->set))
         t->format = map->format;
-    if (result->loss && result->advances)
+    if (result->loss ? result->advances : moves_on && !t->set.loss)
         t->advanced_at = r->line.end;
     bool new_epoch = entry.own_epoch && t->progress.at.epoch != epoch_before;
     if (!result->count && !(new_epoch && !map->bar))

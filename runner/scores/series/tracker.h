@@ -8,6 +8,7 @@
 /* What one stream's earlier lines said. */
 typedef struct {
     score_position at;
+    double scored_epoch; /* of the last line with scores */
     counter_style style;
     bool epoch_over;      /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
     bool epoch_with_loss; /* the epoch was last named beside a loss, perhaps to sum it up */
