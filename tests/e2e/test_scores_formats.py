@@ -28,7 +28,8 @@ def test_log(box, expectation, log):
 def test_text_that_is_not_utf8(box, encoding, line):
     (box.dir / "log").write_bytes(f"{line}\n".encode(encoding))
     read = box.json("scores", "./log")
-    assert (read["last_epoch"], read["last_loss"], read["validation"]) == (3, 0.5, {"val_acc": 0.75})
+    assert (read["last_epoch"], read["last_loss"]) == (3, 0.5)
+    assert read["validation"] == {"val_acc": 0.75}
 
 
 def log_called(name):
