@@ -1,6 +1,7 @@
 #include "checkpoint/digest.h"
 
-/* The EVP interface takes milliseconds to start, which every run's snapshot would pay. */
+/* OpenSSL 3 deprecates these calls, but its EVP interface takes 2 to 3 ms to start. Every run's
+ * snapshot would pay that: a twelfth of a run of `true`, and nearly all the margin of its target. */
 #define OPENSSL_API_COMPAT 0x10100000L
 #include <openssl/sha.h>
 #include <stdio.h>
