@@ -1,7 +1,8 @@
 #include "checkpoint/digest.h"
 
 /* OpenSSL 3 deprecates these calls, but its EVP interface takes 2 to 3 ms to start. Every run's
- * snapshot would pay that: a twelfth of a run of `true`, and nearly all the margin of its target. */
+ * snapshot would pay that: a twelfth of a run of `true`, and nearly all the margin of its target.
+ */
 #define OPENSSL_API_COMPAT 0x10100000L
 #include <openssl/sha.h>
 #include <stdio.h>

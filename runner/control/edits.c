@@ -15,7 +15,7 @@ typedef enum { EDIT_READ, EDIT_EARLY, EDIT_LATE, EDIT_HARMLESS } edit_kind;
 
 static const char *const outcomes[] = {
     [EDIT_READ] = ", and it read the new version",
-    [EDIT_EARLY] = " and was starting, so it may have read either version",
+    [EDIT_EARLY] = ", just after its start, so it may have read either version",
     [EDIT_LATE] = ", which matters only if it read that afterwards",
 };
 
