@@ -1,6 +1,7 @@
 """A checkpoint has the score of its own step or epoch, and "best" says what it went by."""
 
 import subprocess
+import sys
 
 import pytest
 
@@ -113,6 +114,17 @@ def test_keep_waits_however_long_output_is_held_back(box, flushed):
     """).train("checkpoint.keep=1")
     assert list(run.by_name("score").items()) == [("epoch_4.pt", 0), ("epoch_40.pt", 36)]
     assert ("may be holding their scores back" in run.told) == (not flushed)
+
+
+def test_keep_waits_for_a_filter_that_errors_overtake(box):
+    run = Saver(box, f"""
+        for e in range(1, 8):
+            print(f"epoch {{e}} loss {{1 / e}} val_loss {{abs(e - 2)}}")
+            print("saving", file=sys.stderr); save(f"out/epoch_{{e}}.pt", e)
+            if e > 5: {SETTLE}
+    """)
+    run.train("checkpoint.keep=1", "--", "sh", "-c", f"{sys.executable} -SB job.py 1 | grep loss")
+    assert run.best() == 2
 
 
 def test_saves_that_only_held_back_output_could_place_are_kept(box):

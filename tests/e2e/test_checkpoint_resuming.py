@@ -49,10 +49,10 @@ def test_nor_does_one_that_empties_its_folder_first(box):
     assert [mark_of(entry["path"]) for entry in run.catalog()][:3] == [(1, 1), (1, 2), (1, 3)]
 
 
-def test_one_that_reads_its_checkpoint_and_counts_from_the_start_does_not_destroy_it(box):
-    run = Saver(box, FIRST, "if 1:\n    load(FROM)" + FIRST).train(RESUME_ARGS)
+def test_one_that_reads_its_checkpoint_and_counts_from_the_start_destroys_none(box):
+    run = Saver(box, FIRST, "if 1:\n    load(FROM); time.sleep(1)" + FIRST).train(RESUME_ARGS)
     box.run("resume")
-    assert (1, 3) in [mark_of(entry["path"]) for entry in run.catalog()]
+    assert [mark_of(entry["path"]) for entry in run.catalog()][:3] == [(1, 1), (1, 2), (1, 3)]
 
 
 def test_those_that_were_too_many_to_copy_are_moved_out_of_a_fresh_starts_way(box):

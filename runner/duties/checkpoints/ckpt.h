@@ -57,6 +57,7 @@ typedef struct {
     char metric[SCORE_NAME_SIZE];
     bool saw_finite_loss; /* in that attempt */
     bool loss_is_nan;
+    bool output_is_piped; /* the trainer's, as seen while it lived */
     opt_real shown_loss;  /* in `progress`, on the turn before */
     json_t *series_index; /* by the entries' series: the index in `series` */
     save_series *series;  /* of that attempt */
@@ -191,8 +192,8 @@ json_t *ckpt_archive_work(void *duty);
 /* Records whether the running attempt went on from a checkpoint, once that shows or it is `over`.
  */
 void ckpt_judge_continuation(ckpt_duty *d, bool over);
-/* Whether that is yet to show. */
-bool ckpt_continuation_is_open(const ckpt_duty *d);
+/* Whether it may yet show that it began afresh, even if it has read a checkpoint. */
+bool ckpt_may_restart_afresh(const ckpt_duty *d);
 /* Ends the run, with the cure, if its trainer has failed because checkpoint.dir was there. */
 bool ckpt_fail_if_folder_refused(ckpt_duty *d);
 

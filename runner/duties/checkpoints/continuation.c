@@ -17,11 +17,6 @@ enum { LAST_BYTES = 4096 };
 
 typedef enum { WENT_ON, BEGAN_AGAIN, UNTOLD } counter_verdict;
 
-bool ckpt_continuation_is_open(const ckpt_duty *d) {
-    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
-    return last && last->resume_unproved;
-}
-
 static bool is_read_of(const char *read, const char *checkpoint) {
     AUTO_FREE char *prefix = checkpoint_set_prefix(read);
     return path_below(read, checkpoint) || str_equal(prefix, checkpoint);
@@ -89,6 +84,13 @@ static bool has_saved(const ckpt_duty *d, const run_attempt *attempt) {
            c->entries[c->count - 1].kind != KIND_NONE;
 }
 
+bool ckpt_may_restart_afresh(const ckpt_duty *d) {
+    const run_attempt *last = run_state_last_attempt(supervisor_state(d->sup));
+    return last &&
+           (last->resume_unproved || (d->phase == PHASE_RUN && last->resumed_from &&
+                                      d->counters_judged != last->number && !has_saved(d, last)));
+}
+
 static void spare_earlier(ckpt_duty *d, const run_attempt *attempt, bool all) {
     for (size_t i = 0; i < d->catalog.count; i++) {
         catalog_entry *entry = &d->catalog.entries[i];
@@ -102,25 +104,30 @@ static void spare_earlier(ckpt_duty *d, const run_attempt *attempt, bool all) {
 
 /* A trainer that read its checkpoint and counts from the start may have failed to make use of it.
  */
-static void spare_given_if_counters_restart(ckpt_duty *d, const run_attempt *attempt) {
+static void spare_if_counters_restart(ckpt_duty *d, const run_attempt *attempt) {
     if (!attempt || !attempt->resumed_from || d->counters_judged == attempt->number ||
         d->reports_attempt != attempt->number || !d->reports.first.trains)
         return;
     d->counters_judged = attempt->number;
     const catalog_entry *given = catalog_find(&d->catalog, d->catalog.resumed_serial);
-    if (judge_counters(d, attempt) != BEGAN_AGAIN ||
-        (given->numbered && settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known))
+    if (judge_counters(d, attempt) != BEGAN_AGAIN)
         return;
-    for (catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, given, part));) {
-        part->spared = true;
-        ckpt_record_entry(d, part);
+    bool prunes = settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known;
+    for (size_t i = 0; i < d->catalog.count; i++) {
+        catalog_entry *entry = &d->catalog.entries[i];
+        bool is_at_risk = entry->copied && entry->attempt < attempt->number &&
+                          (entry->numbered || entry->place == PLACE_ORIGINAL);
+        if ((is_at_risk || catalog_same_save(entry, given)) && !(prunes && entry->numbered)) {
+            entry->spared = true;
+            ckpt_record_entry(d, entry);
+        }
     }
 }
 
 void ckpt_judge_continuation(ckpt_duty *d, bool over) {
     const run_attempt *attempt = run_state_last_attempt(supervisor_state(d->sup));
-    spare_given_if_counters_restart(d, attempt);
-    if (!ckpt_continuation_is_open(d) || supervisor_reading_of(d->sup).behind ||
+    spare_if_counters_restart(d, attempt);
+    if (!attempt || !attempt->resume_unproved || supervisor_reading_of(d->sup).behind ||
         !hang_servers_answer())
         return;
     AUTO_FREE char *given = path_canonical(attempt->checkpoint);
@@ -132,7 +139,7 @@ void ckpt_judge_continuation(ckpt_duty *d, bool over) {
         supervisor_note(d->sup, NOTE_INFO, "attempt %" PRId64 " resumed from %s", number,
                         path_name(from));
         ckpt_record(d, events_continued(from));
-        spare_given_if_counters_restart(d, attempt);
+        spare_if_counters_restart(d, attempt);
         return;
     }
     bool has_trained =

@@ -248,7 +248,7 @@ static void warn_of_guessed(ckpt_duty *d, const catalog_entry *entry) {
 static void warn_of_unscored(ckpt_duty *d, const catalog_entry *entry) {
     d->warned_of_silence = true;
     supervisor_note(d->sup, NOTE_WARNING,
-                    "%s and later ones are not pruned until the trainer prints something, ends or "
+                    "%s and later ones are not pruned until the trainer prints scores, ends or "
                     "runs short of room: it may be holding their scores back",
                     entry->name);
 }
@@ -272,7 +272,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .finished = ckpt_trainer_finished(d),
               .guards = d->phase == PHASE_RUN && fears_rotation(d),
               .is_short = ckpt_space_is_short(d),
-              .may_restart_afresh = ckpt_continuation_is_open(d),
+              .may_restart_afresh = ckpt_may_restart_afresh(d),
               .began_afresh =
                   d->phase == PHASE_RUN && attempt && d->began_afresh == attempt->number,
               .attempt = attempt ? attempt->number : 0,

@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "os/hang.h"
 #include "os/path.h"
+#include "os/writers.h"
 #include "scores/sources.h"
 
 #include <math.h>
@@ -248,9 +249,19 @@ static const catalog_entry *leading_part(const ckpt_duty *d, const catalog_entry
     return entry;
 }
 
-/* Nothing tells a silent trainer from one whose output is held back, but output since the save. */
-static bool prints_no_scores(const ckpt_duty *d, const catalog_entry *entry, const timeline *line) {
-    return line->count == 0 && supervisor_reading_of(d->sup).offset > entry->began.offset.value;
+/* Only output since the save, which cannot have overtaken other output, shows that no scores are
+ * being held back. */
+static bool prints_no_scores(ckpt_duty *d, const catalog_entry *entry, const timeline *line) {
+    if (line->count || supervisor_reading_of(d->sup).offset <= entry->began.offset.value)
+        return false;
+    for (size_t i = d->seen.file_count; !d->output_is_piped && i > 0; i--) {
+        const observed_moment *saved = &d->seen.files[i - 1].touched;
+        if (saved->time == entry->touched) {
+            d->output_is_piped = writers_pipe_only_output((pid_t)saved->pid);
+            break;
+        }
+    }
+    return !d->output_is_piped;
 }
 
 static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
