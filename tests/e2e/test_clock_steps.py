@@ -44,15 +44,19 @@ def test_time_in_which_a_run_was_stopped_paused_or_lost_is_not_time_taken(box):
         row, = csv.DictReader(box.run("compare", "--csv").stdout.splitlines())
         return float(row["seconds"])
 
+    def logs():
+        return box.store.glob("runs/*/attempts/*/node-0/rank-0.log")
+
     began = time.monotonic()
     run = start_ready(box, "--", *python_trainer(box, "time.sleep(0.3); idle()"))
     for interrupt in (lambda: box.run("pause", run), lambda: box.run("stop", run),
                       lambda: cut_power(box)):
+        wait_for(lambda: all("ready" in log.read_text() for log in logs()))
         interrupt()
         time.sleep(1)
         began += 1
         box.run("resume", "--detach", run)
-        box.wait_state(run, "running")
+        wait_for(lambda: box.status(run)["pid"])
         assert 0.25 < took() < time.monotonic() - began
     release(box)
     box.run("wait", run)

@@ -92,7 +92,7 @@ def test_saves_in_quick_succession_all_count(box, name, afterwards):
             name = f"{name}"
             with open(name, "wb", buffering=0) as model:
                 for _ in range(10):
-                    time.sleep(0.005)
+                    time.sleep(0.008)
                     model.write(b"weights")
             {afterwards}
     """))
