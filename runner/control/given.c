@@ -1,16 +1,15 @@
 #include "control/given.h"
 
 #include "base/str.h"
+#include "catalog/copy.h"
 #include "catalog/survey.h"
-#include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "os/disk.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "run/events.h"
 
-/* A copy must leave room for two saves of its size. */
-enum { ROOM_PER_COPY = 3, MOST_NEIGHBOURS = 1000 };
+enum { MOST_NEIGHBOURS = 1000 };
 
 static const catalog_entry *with_stamp(const catalog *c, int64_t stamp) {
     for (size_t i = 0; i < c->count; i++)
@@ -57,26 +56,6 @@ bool given_may_need_copy(const run_link *link) {
            is_exposed(link, &link->given[GIVEN_LATEST]);
 }
 
-/* Followers copy at the same time, so each has a draft of its own. */
-static bool make_copy(const catalog *c, const catalog_entry *e, const char *id, errinfo *err) {
-    AUTO_FREE char *copy = catalog_copy_path(c, e);
-    AUTO_FREE char *holder = path_parent(copy);
-    AUTO_FREE char *drafts = str_format("%s.%s", holder, id);
-    AUTO_FREE char *draft = path_join(drafts, path_name(copy));
-    int64_t stamp = e->shape.stamp;
-    if (checkpoint_is_unchanged(copy, stamp) || !checkpoint_is_unchanged(e->path, stamp))
-        return true;
-    int64_t room = disk_free_bytes(holder);
-    if (room >= 0 && room / ROOM_PER_COPY < e->shape.size)
-        return error_fail(err, "a copy would fill the disk");
-    bool made = disk_remove_tree(drafts, err) &&
-                checkpoint_copy(e->path, draft, COPY_PLAIN, &(digest_text){0}, err) &&
-                (checkpoint_is_unchanged(draft, stamp) || error_fail(err, "it has changed")) &&
-                checkpoint_move(draft, copy, err);
-    disk_remove_tree(drafts, NULL);
-    return made || checkpoint_is_unchanged(copy, stamp);
-}
-
 static void link_beside(const char *holder, const char *target) {
     AUTO_FREE char *link = path_join(holder, path_name(target));
     disk_symlink(target, link, NULL);
@@ -108,7 +87,7 @@ void given_make_copies(const run *r, strvec *warnings) {
         const catalog_entry *entry =
             is_exposed(link, given) ? find_entry(link->source, given->stamp, &c) : NULL;
         for (const catalog_entry *e = NULL; entry && (e = catalog_next_part(&c, entry, e));)
-            if (!make_copy(&c, e, r->id, &err))
+            if (!catalog_copy_for_later_run(&c, e, r->id, &err))
                 strvec_addf(warnings, "%s of %s is not protected against being overwritten: %s",
                             e->name, link->source, err.text);
     }
