@@ -69,22 +69,22 @@ def test_a_run_that_saved_nothing_hands_over_nothing(box):
     assert not (box.dir / "got").exists()
 
 
-def test_a_file_that_a_later_run_wrote_over_is_not_passed_off_as_the_earlier_ones(box):
-    for name in "first", "second":
-        Saver(box, f"print('epoch 1 loss 1'); save('out/model.pt', {name!r})", name=name).train()
+def test_a_file_that_was_written_over_is_not_passed_off_as_the_runs(box):
+    Saver(box, "print('epoch 1 loss 1'); save('out/model.pt', 'first')", name="first").train()
+    save(box.dir / "out/model.pt", "second")
     for choice in "--latest", "--best":
         box.run("pull", choice, "--run", "first", "got/", expect=1)
     assert box.json("checkpoints", "first")["checkpoints"] == []
     assert box.status("first")["checkpoint"] is box.status("first")["best"]["checkpoint"] is None
-    assert box.run("status").stdout.count("model.pt") == 1
+    assert "model.pt" not in box.run("status").stdout
     box.run("rm", "--checkpoints", "first")
     assert mark_of(box.dir / "out/model.pt") == "second"
 
 
 def test_status_names_what_is_left_once_some_saves_are_written_over(box):
-    script = "for e in {}: print(f'epoch {{e}} loss {{1 / e}}'); save(f'out/step_{{e}}/model.pt')"
-    Saver(box, script.format((1, 2, 3)), name="first").train()
-    Saver(box, script.format((3, 4)), name="second").train()
+    script = "for e in 1, 2, 3: print(f'epoch {e} loss {1 / e}'); save(f'out/step_{e}/model.pt')"
+    Saver(box, script, name="first").train()
+    save(box.dir / "out/step_3/model.pt", "another")
     listed = {run["id"]: run for run in box.json("status")["runs"]}
     for status in box.status("first"), listed["first-1"]:
         assert status["checkpoint"] == status["best"]["checkpoint"] == str(box.dir / "out/step_2")
