@@ -9,16 +9,17 @@
 #include <string.h>
 
 static bool gather_export(const cli_args *args, json_t *answer, errinfo *err) {
+    /* First, so that the last figures are those of the end. */
+    AUTO_STRVEC named = {0};
+    bool has_ended = args->words.count && subjects_resolve(&args->words, &named, NULL) &&
+                     subjects_have_ended(&named);
+    jsonx_set(answer, "goes_on", json_boolean(!has_ended));
     AUTO_STRVEC ids = {0};
     if (!subjects_or_recent(&args->words, &ids, err))
         return false;
     AUTO_SUMMARY_LIST runs = status_of_these(&ids);
     for (size_t i = 0; i < runs.count; i++)
         json_array_append_new(json_object_get(answer, "runs"), run_entry_of(&runs.items[i]));
-    AUTO_STRVEC named = {0};
-    bool has_ended = args->words.count && subjects_resolve(&args->words, &named, NULL) &&
-                     subjects_have_ended(&named);
-    jsonx_set(answer, "goes_on", json_boolean(!has_ended));
     return true;
 }
 

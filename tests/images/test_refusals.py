@@ -53,6 +53,12 @@ def test_a_time_limit_that_no_image_can_keep_ends_in_a_pause(host, user):
     assert user.status(run)["state"] == "running"
     clock.advance(600)
     assert "run.timeLimit" in user.wait_state(run, "paused")["reason"]
+    refusals = notes(user, run).count("so it was not stopped")
+    user.run("resume", run, "--detach")
+    clock.advance(60)
+    wait_for(lambda: notes(user, run).count("so it was not stopped") > refusals)
+    clock.advance(600)
+    user.wait_state(run, "paused")
     armed.unlink()
     user.run("stop", run)
     resume(user, run, "run.timeLimit=1h")
