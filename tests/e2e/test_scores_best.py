@@ -30,6 +30,8 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("loss {} val_tau {}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("val_tau {}", PEAKS), None),
     (epochs("loss {}\nBLEU = {}", FALLS, PEAKS), ("bleu", 0.875)),
+    (epochs("\nmean reward (100 episodes) {}", PEAKS), ("mean_reward", 0.875)),
+    (epochs("loss {} val dicemean {}", FALLS, PEAKS), ("val_dicemean", 0.875)),
     (epochs("loss {}\n{{'cat': 0.5, 'map': {}}}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("loss {} | Valid -SISDR: -{}", FALLS, PEAKS), ("loss", 0.25)),
     (epochs("val_neg_mse -{} val_sisdri {}", DIPS, PEAKS), ("val_sisdri", 0.875)),

@@ -325,7 +325,7 @@ bool columns_read(field_map *map, const char *header, const char *tmpl) {
     }
     take_bar(map, tmpl);
     map->format = strchr(",;\t", separator_of(header + stamp)) ? "csv" : "table";
-    if (map->repeats_loss)
+    if (map->repeated_losses)
         field_map_reject(map, VERDICT_AMBIGUOUS);
     field_map_settle(map);
     return true;

@@ -117,7 +117,7 @@ mapped_field *field_map_add_field(field_map *map, const char *text, size_t lengt
     if (twin && !field.phase && field.kind >= NAME_HIGHER && (phase = held_out_after(map, twin)))
         return field_map_add_field(map, text, length, phase, number);
     if (twin) {
-        map->repeats_loss |= field.kind >= NAME_SOME_LOSS;
+        map->repeated_losses += field.kind >= NAME_SOME_LOSS;
         return NULL;
     }
     if (!*field.name)

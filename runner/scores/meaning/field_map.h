@@ -47,8 +47,9 @@ typedef struct {
     int roles[ROLE_COUNT]; /* which of the line's numbers plays each, or NO_INDEX */
     mapped_field *fields;
     size_t field_count;
-    int loss;          /* the field that is the training loss, or NO_INDEX */
-    word_traits phase; /* the last that the line names */
+    int repeated_losses; /* how often a loss's name came again */
+    int loss;            /* the field that is the training loss, or NO_INDEX */
+    word_traits phase;   /* the last that the line names */
     heading_kind heading;
     uint64_t label;       /* a hash of the unknown word in "otter: precision 0.5"; else 0 */
     uint64_t subject;     /* of the unknown words before its scores, which may name a model */
@@ -66,11 +67,10 @@ typedef struct {
     bool episodic;       /* its step counts episodes, each of which may have many reports */
     bool tentative; /* only unknown names could be scores: after training has begun, and if held out
                      */
-    bool repeats_loss; /* a loss's name came twice */
-    bool scored;       /* some field is known to be a score */
-    bool validates;    /* some field is a validation score */
-    bool trusted;      /* the user's pattern named the fields, so all are scores */
-    bool certain;      /* a format's rule named the loss, so no other line's can be it */
+    bool scored;    /* some field is known to be a score */
+    bool validates; /* some field is a validation score */
+    bool trusted;   /* the user's pattern named the fields, so all are scores */
+    bool certain;   /* a format's rule named the loss, so no other line's can be it */
 } field_map;
 
 field_map field_map_new(void);

@@ -110,13 +110,15 @@ static inline bool ends_in(const char *text, size_t length, const char *ending) 
            !strncasecmp(text + length - size, ending, size);
 }
 
-/* valloss, trainacc, avgloss, testset. Shorter parts would find "top" in "stop". */
+/* valloss, trainacc, avgloss, dicemean, testset. Shorter parts would find "top" in "stop". */
 static word_traits look_up_glued(const char *word, size_t length) {
     for (size_t at = SHORTEST_PART; at + SHORTEST_PART <= length; at++) {
         word_traits first = find_entry(word, at)->traits;
+        word_traits second = first ? find_entry(word + at, length - at)->traits : 0;
+        if ((first & WORD_SCORE) && (second == WORD_NEUTRAL || (second & WORD_PHASE)))
+            return first | second;
         if (!first || (first & ~(word_traits)(WORD_PHASE | WORD_NEUTRAL)))
             continue;
-        word_traits second = find_entry(word + at, length - at)->traits;
         if (length - at == 3 && !memcmp(word + at, "set", 3))
             return first;
         if (second & WORD_SCORE)
@@ -198,8 +200,10 @@ word_traits names_traits(const char *text, size_t length) {
         word_traits word = look_up(text + start, at - start);
         if (!word || (word & WORD_UNKNOWN))
             word = (word & WORD_LOSS) | traits_of_humps(text + start, at - start);
-        /* The "s" of "it/s" or "valid's" says nothing, but loss_s is one term of several. */
-        if (at == start + 1 && start && !strncasecmp(text + start - 1, "_s", 2))
+        /* The "s" of "it/s" or "valid's" says nothing, but loss_s or s_loss is one term of several.
+         */
+        if (at == start + 1 && char_lower(text[start]) == 's' &&
+            ((start && text[start - 1] == '_') || (at < length && text[at] == '_')))
             word = WORD_UNKNOWN;
         /* loss_clip is a setting, but clip_loss is CLIP's or PPO's loss. */
         if (word == WORD_SETTING && ends_in(text, length, "loss") &&

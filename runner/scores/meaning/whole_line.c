@@ -4,7 +4,12 @@
 
 #include <string.h>
 
-enum { LONGEST_HEADING = 6, LONGEST_PART_NAME = 3, LITERALS_OF_A_DUMP = 3 };
+enum {
+    LONGEST_HEADING = 6,
+    LONGEST_PART_NAME = 3,
+    MOST_LABELLED_LOSSES = 8,
+    LITERALS_OF_A_DUMP = 3
+};
 
 /* "0: " and "[0] " before a line that counts for itself are a launcher's labels. Before another,
  * only the lines that follow can tell. */
@@ -21,7 +26,8 @@ static void take_label(walk *w) {
 }
 
 static heading_kind heading_of(const walk *w) {
-    if (w->map->scored || w->words > LONGEST_HEADING)
+    bool announces = token_is_sign(w->end - 1, ":") && !w->map->verdict;
+    if (w->map->scored || (w->words > LONGEST_HEADING && !announces))
         return HEADING_NONE;
     if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
@@ -97,7 +103,10 @@ static line_verdict objection_to(const walk *w) {
         return VERDICT_AMBIGUOUS;
     if (is_dump(w) || names_run(w))
         return VERDICT_SETTINGS;
-    return map->repeats_loss && !w->has_labels && !map->bar ? VERDICT_AMBIGUOUS : VERDICT_NO_SCORE;
+    /* A few losses may be those of labelled parts; many are records whose line ends were lost. */
+    return map->repeated_losses > (w->has_labels ? MOST_LABELLED_LOSSES : 0) && !map->bar
+               ? VERDICT_AMBIGUOUS
+               : VERDICT_NO_SCORE;
 }
 
 void whole_line_judge(walk *w) {
