@@ -59,6 +59,7 @@ static const log_format formats[] = {
     {"open-clip", "Eval Epoch: # [# /#]\tClip Loss: #", .numbers = "epoch - - -"},
     {"torchtune", "#|#|Loss: #", .numbers = "epoch step loss"},
     {"pytorch-tutorial", "[#, #] loss: #", .numbers = "epoch batch loss"},
+    {"text", "^[\1 | \2] loss=", .numbers = "step -"},
     {"text", "^[\1, \1] *oss", .numbers = "epoch batch"},
     {"pytorch-mnist", "^accuracy=#$", .phase = WORD_VALID},
     {"pytorch-imagenet", "Acc@1 # Acc@5 #$", .numbers = "test_acc@1 test_acc@5"},

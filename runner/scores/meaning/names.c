@@ -52,7 +52,7 @@ static const struct {
     {WORD_RATE, "rate"},
     {WORD_PLACE, "per"},
     {WORD_SHADOW, "ema"},
-    {WORD_EPOCH, "epoch ep epoche epoca epoque"},
+    {WORD_EPOCH, "epoch ep epoche epoca epoka epoque"},
     {WORD_STEP, "step iter iteration it itr update updates timestep timesteps round episode "
                 "globalstep gstep"},
     {WORD_BATCH, "batch minibatch"},

@@ -6,6 +6,7 @@
 
 enum {
     LONGEST_HEADING = 6,
+    MOST_UNKNOWN_WORDS = 2,
     LONGEST_PART_NAME = 3,
     MOST_LABELLED_LOSSES = 8,
     LITERALS_OF_A_DUMP = 3
@@ -25,13 +26,24 @@ static void take_label(walk *w) {
     field_map_set_counter(w->map, role, number->number, NO_INDEX);
 }
 
+/* As a sentence has that a model generated, and that happens to say "test". */
+static bool has_many_unknown_words(const walk *w) {
+    size_t unknown = 0;
+    for (const token *t = w->first; t < w->end; t++) {
+        if (t->kind != TOKEN_WORD && !token_is_sign(t, ".,-"))
+            return false;
+        unknown += t->traits == WORD_UNKNOWN;
+    }
+    return unknown > MOST_UNKNOWN_WORDS && !token_is_sign(w->end - 2, ".");
+}
+
 static heading_kind heading_of(const walk *w) {
     bool announces = token_is_sign(w->end - 1, ":") && !w->map->verdict;
     if (w->map->scored || (w->words > LONGEST_HEADING && !announces))
         return HEADING_NONE;
     if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
-    if (w->map->field_count || !(w->phase & WORD_PHASE))
+    if (w->map->field_count || !(w->phase & WORD_PHASE) || has_many_unknown_words(w))
         return HEADING_NONE;
     return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
 }
