@@ -1,5 +1,7 @@
 """Where a log has two readings, neither is reported, and runner says so."""
 
+import sys
+
 import pytest
 
 
@@ -24,6 +26,26 @@ def test_models_that_take_turns_give_no_score(box, names):
     assert (found["last_loss"], found["validation"], found["best"]) == (None, {}, None)
     assert found["last_epoch"] == 4
     assert is_warned_of(box, in_turns(names))
+
+
+TRAINER = """
+    import os, pickle, zipfile
+    for n in range(1, 5):
+        for k, name in enumerate(("resnet", "vgg"), 1):
+            print(f"{name} COUNTER {n} loss {k / (n + 1):.3f}", flush=True)
+        path = f"{os.environ['RUNNER_CHECKPOINT_DIR']}/COUNTER_{n}.pt"
+        with zipfile.ZipFile(path, "w") as file:
+            file.writestr("archive/data.pkl", pickle.dumps(n, 2))
+    """
+
+
+@pytest.mark.parametrize("counter", ["epoch", "step"])
+def test_the_losses_before_the_turns_showed_rank_no_checkpoint(box, counter):
+    trainer = box.write("t.py", TRAINER.replace("COUNTER", counter))
+    box.run("train", "gpu.count=0", "--", sys.executable, "-S", trainer)
+    listing = box.run("checkpoints").stdout
+    assert f"{counter}_4.pt" in listing
+    assert "best" not in listing
 
 
 def test_a_pattern_picks_one_of_the_models(box):

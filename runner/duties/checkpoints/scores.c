@@ -58,6 +58,9 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     if (!str_equal(point->metric, d->metric)) {
         STR_COPY(d->metric, point->metric);
         timeline_forget_scores(&d->reports);
+        /* With no metric left, the losses so far have proved unfit to rank saves too. */
+        for (size_t i = 0; !*d->metric && i < d->reports.count; i++)
+            d->reports.reports[i].scores.loss = (opt_real){0};
         reopen_links(d, true);
         d->reports.validates = false;
     }

@@ -182,18 +182,18 @@ static void locate(const tracker *t, const tracker_context *context, const count
 }
 
 /* A rank is never padded to a width such as that of "[005930]". */
-static uint64_t subject_of(const parsed_line *r, const counters *c) {
+static uint64_t subject_of(const parsed_line *r) {
     int number = r->map->subject_number;
-    const numeral *rank = has(c, ROLE_RANK) ? &r->numbers[r->map->roles[ROLE_RANK]] : NULL;
-    if (rank && rank->length > WIDEST_RANK && *rank->text == '0')
-        return rank->digits + 1;
+    int rank = r->map->roles[ROLE_RANK];
+    if (rank != NO_INDEX && r->numbers[rank].length > WIDEST_RANK && *r->numbers[rank].text == '0')
+        number = rank;
     return r->map->subject + (number == NO_INDEX ? 0 : r->numbers[number].digits + 1);
 }
 
 static line_entry entry_for(const tracker *t, const tracker_context *context, size_t stream,
                             const parsed_line *r, const counters *c) {
     line_entry entry = {
-        .line = r, .writer.stream = stream, .subject = subject_of(r, c), .part = context->part};
+        .line = r, .writer.stream = stream, .subject = subject_of(r), .part = context->part};
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
         entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c);
@@ -442,7 +442,8 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (result->loss ? result->advances : moves_on && !t->set.loss)
         t->advanced_at = r->line.end;
     bool new_epoch = entry.own_epoch && t->progress.at.epoch != epoch_before;
-    if (!result->count && !(new_epoch && !map->bar))
+    bool takes_turn = result->disputed && t->set.models_take_turns;
+    if (!result->count && !((new_epoch || takes_turn) && !map->bar))
         return false;
     *point = (score_point){.epoch = score_epoch(entry.at),
                            .step = score_step(entry.at),
