@@ -81,6 +81,8 @@ token_list tokens_of(const char *tmpl, int numbers) {
             at++;
             continue;
         }
+        /* token_at looks about the token before, and so at this one. */
+        *next = (token){0};
         *next = token_at(next - 1, at);
         next->spaces = spaces;
         next->number = numbers;
