@@ -244,10 +244,12 @@ const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d) {
  * only if it is of the rank that prints them. */
 static const catalog_entry *leading_part(const ckpt_duty *d, const catalog_entry *entry) {
     const timeline_report *last = timeline_last(&d->reports);
-    for (const catalog_entry *part = NULL;
-         last && (part = catalog_next_part(&d->catalog, entry, part));)
-        if (catalog_is_listed(part) && part->memo.ordinal.known &&
-            part->began.stream == (last->stream < SCORE_FILE_STREAM ? last->stream : 0))
+    size_t rank = last && last->stream < SCORE_FILE_STREAM ? last->stream : 0;
+    if (!last ||
+        (entry->save == entry->serial && catalog_is_listed(entry) && entry->began.stream == rank))
+        return entry;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(&d->catalog, entry, part));)
+        if (catalog_is_listed(part) && part->memo.ordinal.known && part->began.stream == rank)
             return part;
     return entry;
 }
