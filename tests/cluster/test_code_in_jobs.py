@@ -12,8 +12,8 @@ TRAIN = """
         with open(os.environ["RUNNER_CHECKPOINT_DIR"] + "/model1.safetensors", "wb") as out:
             out.write(b"\\2\\0\\0\\0\\0\\0\\0\\0{}")
     signal.signal(signal.SIGUSR1, save)
-    with open("results.csv", "a") as out:
-        print(os.environ["RUNNER_RUN_ID"], model.NAME, open("../data/set.txt").read(), file=out)
+    with open(os.environ["RUNNER_RUN_ID"] + ".csv", "a") as out:
+        print(model.NAME, open("../data/set.txt").read(), file=out)
     print("ready")
     while len(sys.argv) == 1:
         signal.pause()
@@ -34,8 +34,8 @@ def test_each_job_runs_the_runs_own_code(box, slurm):
     box.wait_log(runs[1], "ready", timeout=180)
     box.write("model.py", "half an edit (")
     box.run("wait", *runs)
-    assert sorted((box.dir / "results.csv").read_text().splitlines()) == \
-        ["train-1 first samples"] * 2 + ["train-2 second samples"] * 2
+    assert [(box.dir / f"{run}.csv").read_text() for run in runs] == \
+        ["first samples\n" * 2, "second samples\n" * 2]
 
 
 def test_a_chain_submits_no_job_before_its_time(box, slurm):
