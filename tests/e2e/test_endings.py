@@ -67,6 +67,7 @@ def test_status_0_after_a_fatal_error_is_a_failure(box, code, shell, failure):
 @pytest.mark.parametrize("code, shell, warning", [
     ("show(2); caught(OOM); show(10, first=3)", None, None),
     ("show(2, None); caught(OOM); show(3, None, 3)", "PYTHON 2>&1 | cat", None),
+    ("print('Epoch 1 done'); caught(OOM); print('Epoch 2 done')", "PYTHON; true", None),
     ("show(3); print('Early stopping')", None, None),
     ("print('a handler for SIGTERM is set'); show(3, None); print('Terminated')", None, None),
     ("show(3, None); print('test error: 0.25')", None, None),

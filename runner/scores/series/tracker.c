@@ -439,6 +439,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     move_progress(t, &t->progress, &c, &entry, counted || result->disputed);
     if (!t->format && result->count && metric_has_scores(&t->set))
         t->format = map->format;
+    moves_on |= entry.own_epoch && epoch_before >= 0 && t->progress.at.epoch > epoch_before;
     if (result->loss ? result->advances : moves_on && !t->set.loss)
         t->advanced_at = r->line.end;
     bool new_epoch = entry.own_epoch && t->progress.at.epoch != epoch_before;
