@@ -22,8 +22,8 @@ def test_the_tutorial(box, site):
         # doctor's status tells of the machine that the tests run on.
         site.run(*shlex.split(command), expect=None if command.startswith("doctor") else 0)
     assert model_in(box.dir / "models")["epoch"] == 5
-    assert "written over" in box.run("checkpoints", "train-1").stderr
-    assert "written over" in box.run("pull", "--best", "--run", "train-1", "old/", expect=1).stderr
+    box.run("pull", "--best", "--run", "train-1", "old/")
+    assert model_in(box.dir / "old") == model_in(box.dir / "models")
     assert box.status("train-3")["epoch"] == 8
     assert "epoch 1/8" not in box.run("logs", "train-3").stdout
     assert abs(model_in(box.dir / "winner")["weight"] - 3) < 0.1
