@@ -1,7 +1,6 @@
 """Runs seen from another host or container, which are dead only on evidence."""
 
 import json
-import os
 import shlex
 import signal
 import subprocess
@@ -9,7 +8,7 @@ import subprocess
 import pytest
 
 from support.harness import RUNNER, is_alive, wait_for
-from support.trainers import CPU, kill, name_of, own_process, start_ready
+from support.trainers import CPU, kill, name_of, own_process, send, start_ready
 
 NAMESPACES = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
 OTHER_BOOT = "11111111-2222-3333-4444-555555555555"
@@ -116,16 +115,14 @@ def test_a_host_that_was_only_cut_off_ends_its_trainer_when_it_wakes(box):
     far = Place(box, OTHER_BOOT)
     run = far.start()
     asleep = [pid for pid in box.processes() if name_of(pid) not in ("unshare", "cat")]
-    for pid in asleep:
-        os.kill(pid, signal.SIGSTOP)
+    send(signal.SIGSTOP, *asleep)
     assert "already running" in box.run("resume", "--detach", run, expect=1).stderr
     (box.store / "runs" / run / "summary").unlink()
     # By its own clock, which is ahead.
     heartbeat = box.store / "runs" / run / f"heartbeat.{OTHER_BOOT}"
     heartbeat.write_text(f"{float(heartbeat.read_text()) + 3600:020.6f}\n")
     box.run("resume", "--detach", run)
-    for pid in asleep:
-        os.kill(pid, signal.SIGCONT)
+    send(signal.SIGCONT, *asleep)
     wait_for(lambda: not any(map(is_alive, asleep)), what="its processes to end")
     status = box.status(run)
     assert (status["state"], status["attempt"]) == ("running", 2)

@@ -14,7 +14,7 @@ from support.gpus import GIB, Gpus, uuid
 from support.harness import BUILD, is_alive, wait_for
 from support.recovery import Scripted
 from support.shared_host import TWO_UIDS, SharedHost, await_reason, pid_of, queued, running
-from support.trainers import kill, own_process
+from support.trainers import kill, own_process, send
 
 
 def tickets(box):
@@ -192,13 +192,11 @@ def test_a_card_stays_taken_when_the_lock_folder_is_removed(box, dead):
     kill(*(own_process(box, role) for role in dead))
     # None of them gets to put the ticket back before the next run looks.
     asleep = box.processes()
-    for pid in asleep:
-        os.kill(pid, signal.SIGSTOP)
+    send(signal.SIGSTOP, *asleep)
     shutil.rmtree(box.root / "locks")
     waiter = queued(box, "waiter")
     assert "a run whose ticket was removed" in box.status(waiter)["reason"]
-    for pid in filter(is_alive, asleep):
-        os.kill(pid, signal.SIGCONT)
+    send(signal.SIGCONT, *asleep)
     if "__keep" not in dead:
         await_reason(box, waiter, f"held by {holder}")
     assert box.status(waiter)["state"] == "queued"

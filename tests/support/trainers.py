@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from support.harness import is_alive, wait_for
@@ -65,12 +66,15 @@ def parent_of(pid):
         return None
 
 
+def send(number, *pids):
+    """Some may be workers, which end by themselves."""
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+
+
 def kill(*pids):
     """Kills them at one moment, so that none sees another die."""
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in pids:
-            try:
-                os.kill(pid, number)
-            except ProcessLookupError:
-                continue
+    send(signal.SIGSTOP, *pids)
+    send(signal.SIGKILL, *pids)
     wait_for(lambda: not any(map(is_alive, pids)))
