@@ -3,11 +3,14 @@
 #include "base/str.h"
 #include "catalog/surveyor.h"
 #include "checkpoint/move.h"
+#include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
 
 /* How far below its checkpoint's folder a file may lie. */
 enum { DEEPEST_MEMBER = 8 };
+/* How many files that have yet to show are looked for again, and for how many seconds. */
+enum { MOST_AWAITED = 64, AWAITED_SECONDS = 600 };
 
 /* "tmp-checkpoint-5" is a save under way, but "/tmp/tmpa8x2" may be where the user wants them. */
 static bool is_draft(const surveyor *s, const char *folder) {
@@ -86,12 +89,23 @@ static void add_empty_folders(surveyor *s, const char *parent) {
     }
 }
 
+/* What is written among frozen code, or on another node, takes a moment to show here. */
+static void await_if_absent(surveyor *s, const char *path) {
+    const observed_file *file = observe_find(s->asked->seen, path);
+    if (s->asked->moment == SURVEY_DURING && s->again.count < MOST_AWAITED && file &&
+        !file->removed && clock_now() - file->touched.time < AWAITED_SECONDS &&
+        !checkpoint_name_is_temporary(path) && !file_exists(path))
+        strvec_add(&s->again, path);
+}
+
 void survey_find_roots(surveyor *s) {
     const observation *seen = s->asked->seen;
     json_t *touched = s->asked->touched;
     AUTO_JSON *known = json_object();
-    for (void *at = json_object_iter(touched); at; at = json_object_iter_next(touched, at))
+    for (void *at = json_object_iter(touched); at; at = json_object_iter_next(touched, at)) {
+        await_if_absent(s, json_object_iter_key(at));
         add_root(s, json_object_iter_key(at), known);
+    }
     for (size_t i = 0; !touched && i < seen->file_count; i++)
         if (!seen->files[i].removed && seen->files[i].touched.attempt == seen->attempt)
             add_root(s, seen->files[i].path, known);

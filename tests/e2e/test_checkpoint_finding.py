@@ -4,13 +4,16 @@ import ctypes
 import json
 import os
 import select
+import signal
 import sys
 import time
 
 import pytest
 
+from support.harness import wait_for
 from support.remote import ALIAS
 from support.saver import Saver, mark_of, save
+from support.trainers import own_process
 
 
 def test_saves_are_found_anywhere_and_nothing_else_is(box):
@@ -67,6 +70,19 @@ def test_a_run_that_saved_nothing_hands_over_nothing(box):
     assert "second-1" in box.run("pull", "--latest", "got/", expect=1).stderr
     assert "runner files" in box.run("checkpoints").stderr
     assert not (box.dir / "got").exists()
+
+
+def test_a_save_that_shows_late_is_found_while_the_run_goes_on(box):
+    run = Saver(box, "pause(); save('out/model.pt'); print('saved'); time.sleep(600)").start()
+    supervisor = own_process(box, "__supervise")
+    os.kill(supervisor, signal.SIGSTOP)
+    box.write("paused.over", "")
+    box.wait_log(run.id, "saved")
+    (box.dir / "out").rename(box.dir / "hidden")
+    os.kill(supervisor, signal.SIGCONT)
+    time.sleep(1)  # It looks in vain.
+    (box.dir / "hidden").rename(box.dir / "out")
+    wait_for(lambda: run.listed() == ["out/model.pt"])
 
 
 def test_a_file_that_was_written_over_is_not_passed_off_as_the_runs(box):
