@@ -50,6 +50,10 @@ bool trainer_includes(const proc_list *processes, pid_t pid) {
 static bool leads_a_rank(const supervisor *sup, const proc_info *process) {
     const node_report *node = &supervisor_report(sup)->nodes[0];
     AUTO_CONTAINERS containers = containers_of_attempt(supervisor_run(sup));
+    /* Until its container is found, a client shows nothing: it catches every signal. */
+    for (size_t i = 0; i < containers.count; i++)
+        if (containers.items[i].client.pid == process->pid)
+            return false;
     for (size_t i = 0; i < node->rank_count; i++)
         if (containers_stand_for(&containers, process, &node->ranks[i].process))
             return true;
