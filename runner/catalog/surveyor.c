@@ -5,7 +5,12 @@
 #include "os/writers.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <sys/stat.h>
+
+/* Seconds. */
+#define JUST_AFTER 1e-6
 
 typedef struct {
     char text[24];
@@ -92,4 +97,30 @@ bool catalog_observe(const run *r, int64_t attempt, observation *seen) {
     AUTO_STRVEC logs = {0};
     run_list_logs(r, attempt, &logs);
     return observe_refresh(seen, attempt, &logs);
+}
+
+static bool share_a_disk(const char *one, const char *other) {
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev;
+}
+
+catalog_entry *survey_add_entry(surveyor *s, const char *path, const checkpoint_shape *shape) {
+    const char *below = path_below(path, s->scope.dir);
+    AUTO_FREE char *parent = path_parent(path);
+    catalog_entry *entry =
+        catalog_add(s->catalog, below ? s->scope.dir : parent, below ? below : path_name(path));
+    entry->vault = !below && share_a_disk(parent, s->scope.dir) ? str_dup(s->scope.dir) : NULL;
+    entry->shape = *shape;
+    entry->link = LINK_TOLD;
+    json_object_set_new_nocheck(s->holders, path, json_integer(entry->serial));
+    return survey_touch(s, entry);
+}
+
+catalog_order survey_next_order(const surveyor *s, double time) {
+    int64_t era = s->attempt ? s->attempt->number : 0;
+    const catalog *c = s->catalog;
+    for (size_t i = c->count, seen = 0; i > 0 && seen++ < CATALOG_SAVE_SPAN; i--)
+        if (c->entries[i - 1].order.era == era)
+            time = fmax(time, c->entries[i - 1].order.time + JUST_AFTER);
+    return (catalog_order){era, time};
 }

@@ -31,6 +31,9 @@ typedef struct {
 json_t *survey_changes(const surveyor *s);
 /* To be called before an entry is changed. Yields it. */
 catalog_entry *survey_touch(surveyor *s, catalog_entry *entry);
+catalog_entry *survey_add_entry(surveyor *s, const char *path, const checkpoint_shape *shape);
+/* After all that came before, whatever a clock or a copied time says. */
+catalog_order survey_next_order(const surveyor *s, double time);
 /* Has it judged. */
 void survey_schedule(surveyor *s, catalog_entry *entry, bool renamed);
 /* NULL unless it is to be judged. */
@@ -48,8 +51,16 @@ void survey_find_roots(surveyor *s);
 void survey_locate(surveyor *s);
 /* admit.c: entries for what is new, with whose it is and where it stands. */
 void survey_admit(surveyor *s);
-/* Takes off the list what has turned out to be no checkpoint of this run. */
+/* search.c: lists what checkpoint.dir holds and the catalogue lacks. */
+bool survey_search(surveyor *s);
+/* Entries for those, between attempts. */
+void survey_admit_existing(surveyor *s);
+/* Roots for those, during one. */
+void survey_add_unobserved_roots(surveyor *s);
+/* dismiss.c: takes off the list what has turned out to be no checkpoint of this run. */
 void survey_dismiss(surveyor *s);
+/* Whether the log had got past the first loss when a save began. */
+bool survey_follows_training(const surveyor *s, size_t rank, opt_int log_length, double touched);
 /* assess.c: the health of each entry that is due. */
 void survey_judge(surveyor *s);
 writer_fate survey_fate_of(const surveyor *s, const catalog_entry *entry);
