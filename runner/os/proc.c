@@ -48,6 +48,7 @@ bool proc_parse_stat(char *text, proc_info *info) {
         field[i] = strtoull(rest, &rest, 10);
     info->parent = (pid_t)field[4];
     info->session = (pid_t)field[6];
+    info->has_terminal = field[7] != 0;
     info->is_copy = field[9] & FLAG_FORKED_WITHOUT_EXEC;
     info->cpu_seconds = (double)(field[14] + field[15]) / (double)sysconf(_SC_CLK_TCK);
     info->threads = (int64_t)field[20];

@@ -26,8 +26,9 @@ typedef struct {
     pid_t pid;
     pid_t parent;
     pid_t session;
-    char state;   /* R, S, D, T, Z... */
-    bool is_copy; /* forked, and still running its parent's program */
+    bool has_terminal; /* a controlling one */
+    char state;        /* R, S, D, T, Z... */
+    bool is_copy;      /* forked, and still running its parent's program */
     uint64_t start;
     uint64_t caught; /* bit N - 1: it has a handler for signal N, up to 31 */
     uint64_t ignored;

@@ -61,6 +61,11 @@ static bool runs_its_arguments(const proc_list *family, const proc_info *process
     return !proc_is_shell(process->pid) && has_started(family, process, &command);
 }
 
+/* As below `script -c`. When such a process ends, all that it has started is hung up on. */
+static bool leads_a_terminal(const proc_info *process) {
+    return process->has_terminal && process->session == process->pid;
+}
+
 static bool captures_only_child(const proc_list *family, const proc_info *process) {
     const proc_info *child = NULL;
     for (const proc_info *p = family->items; p < family->items + family->count; p++) {
@@ -70,14 +75,23 @@ static bool captures_only_child(const proc_list *family, const proc_info *proces
     }
     AUTO_FREE char *own = proc_pipe_at(process->pid, STDOUT_FILENO);
     AUTO_FREE char *childs = child ? proc_pipe_at(child->pid, STDOUT_FILENO) : NULL;
-    return childs && !str_equal(own, childs);
+    return childs ? !str_equal(own, childs) : child && leads_a_terminal(child);
+}
+
+static bool has_child(const proc_list *family, const proc_info *process) {
+    for (const proc_info *p = family->items; p < family->items + family->count; p++)
+        if (p->parent == process->pid)
+            return true;
+    return false;
 }
 
 /* One that would only die of the signal loses nothing by getting it later. */
 static bool is_wrapper(const proc_list *family, const proc_info *process, int signal_number) {
+    if (proc_is_shell(process->pid))
+        return leads_a_terminal(process) && has_child(family, process) &&
+               !shell_traps(process, signal_number);
     return runs_its_arguments(family, process) ||
-           (!proc_is_shell(process->pid) && !catches(process, signal_number) &&
-            captures_only_child(family, process));
+           (!catches(process, signal_number) && captures_only_child(family, process));
 }
 
 static bool is_fed(const proc_list *family, const proc_info *reader, const char *pipe) {
