@@ -50,20 +50,23 @@ static opt_int slice_like(const supervisor *sup, const char *id) {
     return own;
 }
 
+/* Trials differ, so a few that take whole GPUs must not keep all later ones from sharing. */
 static opt_int slice_like_earlier_runs(const supervisor *sup) {
     const char *id = supervisor_run(sup)->id, *dash = strrchr(id, '-');
     int64_t own = 0;
     opt_int largest = {0};
+    int whole = 0, sliced = 0;
     if (!dash || !number_parse_int(dash + 1, &own))
         return largest;
     for (int64_t number = own - 1; number > 0 && number >= own - RUNS_CONSULTED; number--) {
         AUTO_FREE char *earlier = str_format("%.*s-%" PRId64, (int)(dash - id), id, number);
         opt_int slice = slice_like(sup, earlier);
-        if (slice.known && slice.value == 0)
-            return slice;
+        whole += slice.known && !slice.value;
+        sliced += slice.value > 0;
         largest = slice.value > largest.value ? slice : largest;
     }
-    return largest;
+    bool is_trial = json_object_get(supervisor_run(sup)->manifest, "sweep");
+    return whole > (is_trial ? sliced : 0) ? known_int(0) : largest;
 }
 
 static void adopt(supervisor *sup, int64_t slice, const char *source) {

@@ -53,3 +53,18 @@ def test_a_sweep_packs_the_card_and_a_colleague_still_gets_a_turn(box):
     gate.unlink()
     box.run("wait", other)
     box.run("wait", "a-1")
+
+
+def test_one_trial_that_needs_the_whole_card_leaves_later_ones_their_slices(box):
+    gpus = Gpus(box, 1)
+    box.write("t.sh", TRAINER)
+    gate = box.write("gate", "")
+    box.run("sweep", "--detach", f"sweep.vary.need=0, {20 * GIB}, 1", "sweep.parallel=1", *AUTO,
+            "${need}")
+    wait_for(lambda: (box.dir / "slices").exists())
+    use(box, gpus, "a-1-1", 5 * GIB)
+    wait_for(lambda: "its own peak" in box.run("status", "a-1-1").stdout)
+    gpus.vacate(0)
+    gate.unlink()
+    box.run("wait", "a-1")
+    assert [size for size, _ in slices(box)] == ["whole", str(6 * GIB), "whole", str(6 * GIB)]
