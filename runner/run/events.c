@@ -269,10 +269,11 @@ json_t *events_relay(const proc_ref *process) {
     return event;
 }
 
-json_t *events_trial(const char *id, int64_t point, const strvec *values) {
+json_t *events_trial(const char *id, int64_t point, const strvec *values, bool again) {
     json_t *event = about(EVENT_TRIAL, "id", id);
     jsonx_set_int(event, "point", point);
     jsonx_set(event, "values", jsonx_texts(values));
+    set_flag(event, "again", again);
     return event;
 }
 

@@ -143,8 +143,9 @@ json_t *events_relay(const proc_ref *process);
 
 /* A sweep's trials. */
 
-/* Synced before the trial's supervisor starts. */
-json_t *events_trial(const char *id, int64_t point, const strvec *values);
+/* Synced before the trial's supervisor starts. If `again`, it repeats a trial whose model was lost,
+ * and takes that one's place once it has finished. */
+json_t *events_trial(const char *id, int64_t point, const strvec *values, bool again);
 /* Halving has judged it. */
 json_t *events_rung(const char *id, int64_t rung, const char *metric, double value, bool cut);
 /* It has ended, and resuming the sweep leaves it so. If `refused`, the scheduler took no job for

@@ -99,7 +99,9 @@ sweep_board sweep_board_read(const run *sweep) {
         strvec_add(&ids, board.state.trials[i].id);
     AUTO_FREE run_summary *seen = status_of_each(&ids).items;
     for (size_t i = 0; i < ids.count; i++)
-        if (seen[i].id)
+        if (board.state.trials[i].replaced)
+            summary_free(&seen[i]);
+        else if (seen[i].id)
             board.rows[board.row_count++] =
                 (sweep_row){.trial = &board.state.trials[i],
                             .summary = seen[i],

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     run_summary sweep;
     sweep_state state;
-    sweep_row *rows; /* without the trials that have been removed */
+    sweep_row *rows; /* without the trials that have been removed or replaced */
     size_t row_count;
     char *averaged; /* sweep.average, or NULL */
 } sweep_board;

@@ -27,7 +27,7 @@ static tally count_trials(const controller *c) {
     tally t = {0};
     for (size_t i = 0; i < c->state.trial_count; i++) {
         const sweep_trial *trial = &c->state.trials[i];
-        if (trial->refused)
+        if (trial->refused || trial->again)
             continue;
         t.ended += trial->settled;
         t.cut += trial->settled && trial->cut;
@@ -165,7 +165,7 @@ static void take_turn(controller *c) {
         return;
     if (may_start_trials(c)) {
         trials_start_next(c);
-        if (trials_are_done(c))
+        if (trials_are_done(c) && !trials_repeat_lost_winner(c))
             end_sweep(c);
     }
     publish(c, false);

@@ -39,20 +39,6 @@ bool sweep_shares_files(const settings *s, const sweep_space *space) {
     return is_shared(s, space, "checkpoint.dir") || is_shared(s, space, "trainer.configFile");
 }
 
-bool sweep_may_collide(const settings *s, const sweep_space *space) {
-    static const char *const signs[] = {"${checkpoint.dir}", "${run."};
-    if (space->trials < 2 || settings_integer(s, "sweep.parallel").value == 1 ||
-        settings_is_given(s, "trainer.workspace") || settings_is_given(s, "checkpoint.dir"))
-        return false;
-    for (size_t i = 0; i < settings_count(s); i++) {
-        settings_entry entry = settings_entry_at(s, i);
-        for (size_t k = 0; k < COUNT_OF(signs); k++)
-            if (settings_is_given(s, entry.key) && strstr(entry.value, signs[k]))
-                return false;
-    }
-    return true;
-}
-
 static bool check_axis(const settings *s, const sweep_axis *axis, errinfo *err) {
     AUTO_SETTINGS *trial = settings_copy(s);
     for (size_t i = 0; i < axis->values.count; i++) {

@@ -17,5 +17,3 @@ bool sweep_shares_files(const settings *s, const sweep_space *space);
 /* Refuses KEY=VALUE words that would make a resumed sweep's trials incomparable with its earlier
  * ones. */
 bool sweep_check_changes(const strvec *assignments, errinfo *err);
-/* Whether trials may run side by side with nothing that tells each where to save. */
-bool sweep_may_collide(const settings *s, const sweep_space *space);

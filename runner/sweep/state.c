@@ -30,6 +30,7 @@ void sweep_state_apply(sweep_state *state, const json_t *event) {
         sweep_trial *added = ARRAY_ADD(state->trials, state->trial_count);
         added->id = TAKE(id);
         added->point = jsonx_get_int(event, "point").value;
+        added->again = jsonx_get_flag(event, "again");
         jsonx_get_texts(event, "values", &added->values);
         return;
     }
@@ -42,6 +43,8 @@ void sweep_state_apply(sweep_state *state, const json_t *event) {
         trial->refused = jsonx_get_flag(event, "refused");
         trial->succeeded = trial->cut || finished;
         trial->cut = trial->cut && !finished;
+        for (sweep_trial *other = state->trials; trial->again && finished && other < trial; other++)
+            other->replaced |= other->point == trial->point;
     }
 }
 

@@ -14,6 +14,8 @@ typedef struct {
     bool settled;
     bool succeeded; /* settled as finished, or cut */
     bool refused;
+    bool again;    /* it repeats an earlier trial, */
+    bool replaced; /* which leaves the ranking when this one has finished */
 } sweep_trial;
 
 typedef struct {

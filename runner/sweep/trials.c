@@ -2,8 +2,6 @@
 
 #include "base/str.h"
 #include "base/units.h"
-#include "base/workspace.h"
-#include "catalog/catalog.h"
 #include "cluster/batch.h"
 #include "cluster/cluster.h"
 #include "control/control.h"
@@ -41,8 +39,9 @@ static bool has_point(const controller *c, int64_t point) {
 }
 
 static bool record_trial(controller *c, const char *id, int64_t point, const strvec *values) {
+    bool again = has_point(c, point);
     note_point(c, point);
-    return controller_record(c, events_trial(id, point, values), true);
+    return controller_record(c, events_trial(id, point, values, again), true);
 }
 
 static void announce_ending(controller *c, const sweep_trial *trial, const run_summary *s) {
@@ -54,33 +53,6 @@ static void announce_ending(controller *c, const sweep_trial *trial, const run_s
     if (s->reason)
         buffer_addf(&text, ": %s", s->reason);
     controller_record(c, events_note(NOTE_INFO, text.data), false);
-}
-
-static bool was_written_over(live_trial *live) {
-    if (!run_status_has_ended(live->summary.status))
-        return live->summary.reason && str_ends_with(live->summary.reason, WORKSPACE_CURE);
-    run_refresh(&live->run);
-    return run_state_was_written_over(&live->run.state);
-}
-
-static bool has_shared_a_name(controller *c, const run_summary *s) {
-    if (!s->checkpoint || catalog_is_own_folder(s->checkpoint, s->id))
-        return false;
-    if (!json_object_get(c->savers, s->checkpoint))
-        json_object_set_new_nocheck(c->savers, s->checkpoint, json_string(s->id));
-    return !str_equal(jsonx_word(c->savers, s->checkpoint), s->id);
-}
-
-/* At the first sign, while the user may still stop the sweep. */
-static void warn_of_shared_checkpoint(controller *c, live_trial *live) {
-    if (c->warned_of_sharing || c->one_at_a_time ||
-        !(has_shared_a_name(c, &live->summary) || was_written_over(live)))
-        return;
-    AUTO_FREE char *text = str_format("%s saves to the same file as another run, so the best "
-                                      "trial's model may be lost; " WORKSPACE_CURE,
-                                      live->run.id);
-    controller_record(c, events_note(NOTE_WARNING, text), false);
-    c->warned_of_sharing = true;
 }
 
 static void close_trial(live_trial *live) {
@@ -98,7 +70,7 @@ static live_trial *open_trial(controller *c, size_t index) {
         controller_record(c, events_settled(id, RUN_LOST, false), false);
         return NULL;
     }
-    if (settings_integer(c->settings, "sweep.halving").known)
+    if (settings_integer(c->settings, "sweep.halving").known && !c->state.trials[index].again)
         live.feed = feed_open(&live.run, NULL, NULL, NULL);
     *ARRAY_ADD(c->live, c->live_count) = live;
     return &c->live[c->live_count - 1];
@@ -153,10 +125,11 @@ void trials_take_up(controller *c) {
     c->jobs_allowed = (opt_int){0};
     c->refusal_pause = 0;
     c->one_at_a_time = sweep_shares_files(c->settings, &c->space);
-    record_strays(c);
-    for (size_t i = 0; i < c->state.trial_count; i++) {
+    for (size_t i = 0; i < c->state.trial_count; i++)
         if (!c->state.trials[i].refused)
             note_point(c, c->state.trials[i].point);
+    record_strays(c);
+    for (size_t i = 0; i < c->state.trial_count; i++) {
         live_trial *live = c->state.trials[i].settled ? NULL : open_trial(c, i);
         if (!live)
             continue;
@@ -270,7 +243,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
         status_of_run(trial->id, &c->leader);
     if (live->feed && !trial->cut)
         judge(c, live);
-    warn_of_shared_checkpoint(c, live);
+    trials_watch_saves(c, live);
     if (!run_status_has_ended(status)) {
         live->interrupted = false;
         pass_orders_on(c, live);
@@ -285,7 +258,7 @@ static bool tend(controller *c, live_trial *live, const run_summary *seen) {
         return true;
     announce_ending(c, trial, &live->summary);
     controller_record(c, events_settled(trial->id, status, false), false);
-    if (c->space.averaged)
+    if (c->space.averaged || trial->again)
         find_leader(c);
     return false;
 }
@@ -295,7 +268,10 @@ void trials_tend(controller *c) {
     for (size_t i = 0; i < c->live_count; i++)
         strvec_add(&ids, trial_of(c, &c->live[i])->id);
     AUTO_FREE run_summary *seen = status_of_each(&ids).items;
-    size_t kept = 0;
+    size_t kept = 0, running = 0;
+    for (size_t i = 0; i < c->live_count; i++)
+        running += seen[i].id && seen[i].status == RUN_RUNNING;
+    c->has_overlapped |= running > 1;
     for (size_t i = 0; i < c->live_count; i++) {
         if (tend(c, &c->live[i], &seen[i]))
             c->live[kept++] = c->live[i];
@@ -482,6 +458,25 @@ void trials_start_next(controller *c) {
 
 bool trials_are_done(const controller *c) {
     return c->ending ? !count_active(c) : !c->live_count && !has_more(c);
+}
+
+static bool has_been_repeated(const controller *c, const sweep_trial *trial) {
+    for (size_t i = 0; i < c->state.trial_count; i++)
+        if (c->state.trials[i].again && c->state.trials[i].point == trial->point)
+            return true;
+    return false;
+}
+
+bool trials_repeat_lost_winner(controller *c) {
+    const sweep_trial *winner = c->leader.id ? sweep_state_find(&c->state, c->leader.id) : NULL;
+    if (is_held(c) || !winner || has_been_repeated(c, winner) ||
+        !trials_has_lost_its_model(c, winner->id))
+        return false;
+    AUTO_FREE char *text = str_format(
+        "another run has saved over the model of %s, the best, so it is trained again", winner->id);
+    controller_record(c, events_note(NOTE_WARNING, text), false);
+    start_trial(c, winner->point);
+    return c->live_count > 0;
 }
 
 void trials_let_go(controller *c) {

@@ -41,9 +41,10 @@ typedef struct {
     packing packing;
     after_watch after;
     run_summary leader;
-    json_t *savers; /* by path: the first trial that had a checkpoint there */
-    bool warned_of_sharing;
-    double last_change; /* clock_steady */
+    json_t *savers;      /* by path: the first trial that had a checkpoint there */
+    bool shares_names;   /* two trials have saved to one file */
+    bool has_overlapped; /* two have trained at once */
+    double last_change;  /* clock_steady */
 } controller;
 
 /* Applies an event, takes ownership of it and appends it. False if the disk has not taken it. */
@@ -63,7 +64,15 @@ void trials_unpause(controller *c);
 size_t trials_count(const controller *c, run_status in_state);
 /* Whether none runs and none is left to start. */
 bool trials_are_done(const controller *c);
+/* For when they are done: trains the best one again if another run has saved over its model. */
+bool trials_repeat_lost_winner(controller *c);
 void trials_let_go(controller *c);
+
+/* In trials_saves.c, for trainers that save to a fixed name. */
+void trials_watch_saves(controller *c, live_trial *live);
+/* Whether trials have shown that they need folders of their own. */
+bool trials_collide(const controller *c);
+bool trials_has_lost_its_model(const controller *c, const char *id);
 
 /* For gpu.memory = auto, in trials_packing.c. */
 void trials_measure_packing(controller *c);

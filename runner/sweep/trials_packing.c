@@ -42,5 +42,7 @@ settings *trials_next_settings(const controller *c) {
     settings *next = settings_copy(c->settings);
     if (packing_is_futile(&c->packing))
         settings_assign(next, "gpu.memory", "", SETTINGS_SWEEP, NULL);
+    if (trials_collide(c))
+        settings_assign(next, "trainer.workspace", "own", SETTINGS_SWEEP, NULL);
     return next;
 }

@@ -330,8 +330,35 @@ def test_a_file_that_two_trials_had_open_at_once_is_not_passed_off_as_the_winner
     """)
     said = box.run("sweep", CPU, "sweep.parallel=2", "sweep.vary.x=0.5,0.25", "--", "sh",
                    "train.sh", "${x}").stderr
-    assert "trainer.workspace=own" in said.splitlines()[0] and "model may be lost" in said
-    assert "workspace" in box.run("pull", "--best", "--run", "train-1", "won/", expect=1).stderr
+    assert "saved over the model of train-1-2" in said
+    assert "workspace" in box.run("pull", "--best", "--run", "train-1-2", "won/", expect=1).stderr
+    box.run("pull", "--best", "--run", "train-1", "won/")
+    assert (box.dir / "won" / "model.safetensors").read_bytes() == weights("0.25")
+    assert [trial["id"] for trial in box.json("status", "train-1")["runs"]] == [
+        "train-1-3", "train-1-1"]
+
+
+def test_trials_get_folders_of_their_own_once_two_have_saved_to_one_name(box):
+    for loss in "123":
+        (box.root / loss).write_bytes(weights(loss))
+    box.write("train.sh", """
+        await() { until [ -e "../$1" ]; do sleep 0.02; done; }
+        [ "$1" != 2 ] || await go
+        echo "epoch 1 val_loss $1"
+        cat "../$1" > model.safetensors
+        await end
+    """)
+    box.run("sweep", "--detach", CPU, "sweep.parallel=2", "sweep.vary.x=3,2,1", "--", "sh",
+            "train.sh", "${x}")
+    wait_for(lambda: [bool(trial["checkpoint"]) for trial in box.json("status", "train-1")["runs"]
+                      if trial["state"] == "running"] == [True, False])
+    (box.root / "go").touch()
+    wait_for(lambda: "to come" in box.run("status", "train-1").stdout)
+    (box.root / "end").touch()
+    box.run("wait", "train-1")
+    assert "runner-work" in box.status("train-1-3")["workdir"]
+    box.run("pull", "--best", "--run", "train-1", "won/")
+    assert (box.dir / "won" / "model.safetensors").read_bytes() == weights("1")
 
 
 def test_modules_added_later_are_not_picked_up(box, busy):

@@ -40,9 +40,6 @@ int start_sweep(const settings *s, const cli_args *args) {
     AUTO(run_preview_free) run_preview first = {0};
     bool sound = sweep_check(s, &space, true, &first, &warnings, &err);
     output_warnings(&warnings);
-    if (sound && sweep_may_collide(s, &space))
-        output_notice("if the trainer saves to a fixed name, add trainer.workspace=own, or the "
-                      "trials will write over each other");
     if (sound && cli_flag(args, "dry-run"))
         return run_preview_code(s, &first, &err) ? show_plan(&space, &first, args)
                                                  : output_error(&err);
