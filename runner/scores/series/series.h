@@ -6,6 +6,10 @@
 
 static const score_position NOWHERE = {NAN, -1};
 
+static inline bool series_is_placed(score_position at) {
+    return at.step >= 0 || !isnan(at.epoch);
+}
+
 /* What kind of line a training loss comes from. One name can come from several, such as each
  * step's line and each epoch's summary, and those must not be mixed. Later ones are preferred. */
 typedef enum { ORIGIN_NONE, ORIGIN_BAR, ORIGIN_SUMMARY, ORIGIN_STEP } series_origin;

@@ -1,12 +1,10 @@
-/* Every series of a log, and which of them is the training loss. It takes each line's values at the
- * position that the tracker gives, and sees to it that a redrawn bar, a step that several ranks
- * repeat and a step that a resumed run replays each count once. */
+/* Every series of a log, and which of them is the training loss. */
 #pragma once
 
 #include "scores/meaning/parser.h"
 #include "scores/series/series.h"
 
-enum { MOST_SERIES = 256, MOST_TIMERS = 1024 };
+enum { MOST_SERIES = 256, MOST_TIMERS = 1024, SHORT_SERIES_LIMIT = 4 * SCORE_WHOLE_TAIL };
 
 typedef struct {
     score_detail detail;
@@ -45,19 +43,16 @@ typedef struct {
     bool at_end;         /* it is of the last epoch or, without epochs, of the last step */
 } line_entry;
 
-/* What became of a line's values. */
-typedef struct {
-    score_value values[MOST_FIELDS];
-    size_t count;
-    series *loss; /* the candidate that took its loss, or NULL */
-    double loss_value;
-    bool redraws;   /* it replaced the last point */
-    bool concludes; /* it is a full bar with new validation scores */
-    bool advances;  /* training has moved on */
-    bool repeats;   /* it only repeats the scores of an earlier moment */
-    bool disputed;  /* a value was left out, since it may be another model's or one class's */
-    line_verdict verdict;
-} record_result;
+/* Whether it is a validation score only by what the lines before it said. */
+static inline bool line_entry_holds_out(const line_entry *entry, const mapped_field *field) {
+    return entry->held_out && !field->phase && field->kind != NAME_OTHER;
+}
+
+/* The last sample, if its position can be compared with a new one. */
+static inline score_sample *series_set_last_of_stage(const series_set *set, const series *s) {
+    score_sample *last = series_last(s);
+    return last && last->serial >= set->stage_start ? last : NULL;
+}
 
 static inline step_numbering series_set_steps(const series_set *set) {
     return set->loss ? set->loss->steps : STEPS_UNKNOWN;
@@ -73,12 +68,10 @@ static inline int series_set_compare(const series_set *set, score_position a, sc
 }
 
 void series_set_free(series_set *set);
-/* The result must be empty. */
-void series_set_record(series_set *set, const line_entry *entry, record_result *result);
-/* These two are for values whose order the caller sees to. NULL if there is no room. */
+/* Each of these gives the series that is there already, else a new one; NULL if there is no room.
+ */
+series *series_set_add(series_set *set, const series *wanted);
 series *series_set_find(series_set *set, const line_entry *entry, mapped_field *field);
-void series_set_append(series_set *set, series *s, const line_entry *entry, double value,
-                       record_result *result);
 void series_set_add_timer(series_set *set, const char *name, size_t length, double seconds,
                           opt_real joules);
 /* Gives an epoch that was announced only at its end to the newest samples, which have none. */

@@ -429,7 +429,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     context->scored_epoch = map->scored ? entry.at.epoch : context->scored_epoch;
     move_context(t, context, &c, &entry);
     if (has_values(t, &c, &entry))
-        series_set_record(&t->set, &entry, result);
+        record_line(&t->set, &entry, result);
     result->verdict = verdict_on(map, result);
     if (result->repeats)
         return false;

@@ -4,6 +4,7 @@
 
 #include "scores/series/counts.h"
 #include "scores/series/progress.h"
+#include "scores/series/record.h"
 
 /* What one stream's earlier lines said. */
 typedef struct {

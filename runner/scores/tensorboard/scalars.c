@@ -182,7 +182,7 @@ static void record(scalar_reader *reader, known_tag *tag, double value) {
     s->per_batch |= s->total == 1 && goes_on_evaluating(reader, tag, s);
     bool hides_nan = s->origin && value == 0 && has_broken_gradient(reader);
     s->hides_nan |= hides_nan;
-    series_set_append(set, s, &entry, hides_nan ? NAN : value, &reader->result);
+    record_append(set, s, &entry, hides_nan ? NAN : value, &reader->result);
 }
 
 static void move_progress(progress_state *now, const score_point *point, bool has_loss) {
