@@ -1,6 +1,7 @@
 #include "failure/ending.h"
 
 #include "base/str.h"
+#include "failure/last_run.h"
 #include "failure/signs.h"
 #include "text/lines.h"
 
@@ -200,7 +201,9 @@ static bool went_on(const char *output, size_t length, const diagnosis *error) {
 }
 
 diagnosis ending_of_log(const char *output, size_t length) {
-    diagnosis error = diagnose(output, length, (opt_int){0}, 0);
+    size_t start = last_run_start(output, length);
+    diagnosis error = diagnose(output + start, length - start, (opt_int){0}, 0);
+    error.line_end += (int64_t)start;
     return error.cause && went_on(output, length, &error) ? (diagnosis){0} : error;
 }
 

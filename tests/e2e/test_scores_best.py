@@ -74,3 +74,24 @@ def test_a_metric_that_is_asked_for_wins(box):
 def test_a_run_goes_by_the_running_mean_too(box):
     box.run("train", "gpu.count=0", "--", sys.executable, "-c", f"print({episodes('reward')!r})")
     assert box.json("scores")["best"]["value"] == 100
+
+
+def one_run(opening, losses):
+    return opening + "".join(f"epoch {n}/4 step {10 * n} loss {loss}\nval_loss {loss + 1}\n"
+                             for n, loss in enumerate(losses, 1))
+
+
+@pytest.mark.parametrize("opening, first, best", [
+    ("", [0.25, 0.5, 0.125], 2.5),
+    ("step 0 val_loss 2.25\n", [0.25, 0.5, 0.125], 2.25),
+    ("epoch 0 val_loss 2.25\n", [0.25, 0.5, 0.125], 2.25),
+    ("Using the first card\n", [0.25, 0.5, 0.125, 0.75], 2.5),
+    ("Using the first card\nval_loss 2.25\n", [0.25, 0.5, 0.125], 2.25)])
+def test_the_best_of_several_runs_in_a_file_is_the_last_runs(box, opening, first, best):
+    log = one_run(opening, first) + one_run(opening, [2.0, 1.5])
+    assert box.json("scores", "-", input=log)["best"]["value"] == best
+
+
+def test_an_episodes_r_is_its_reward(box):
+    log = "".join(f"[EP {n}] len=66 R=-{n}.5\n" for n in range(1, 12))
+    assert box.json("scores", "-", input=log)["best"]["metric"] == "reward_mean20"

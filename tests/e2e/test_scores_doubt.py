@@ -81,3 +81,12 @@ def test_batches_with_a_smaller_total_do_not_replace_the_epochs(box):
                   for total, loss in ((5, 0.5), (2, 0.25)) for batch in range(1, total + 1))
     found = read(box, log)
     assert (found["loss_points"], found["last_loss"], found["ambiguous_lines"]) == (10, 0.5, 4)
+
+
+@pytest.mark.parametrize("client", ["client {k}\nepoch {n}, step 40,", "Round {n} | Client {k} |"])
+def test_federated_clients_are_not_their_common_model(box, client):
+    log = "".join("".join(f"{client.format(n=n, k=k)} loss 0.{k + 1}\n" for k in range(3))
+                  + f"Global model: val_acc 0.{n}\n" for n in range(1, 4))
+    found = read(box, log)
+    assert (found["last_loss"], found["validation"]) == (None, {"val_acc": 0.3})
+    assert is_warned_of(box, log)

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 field_map field_map_new(void) {
-    field_map map = {.loss = NO_INDEX, .subject_number = NO_INDEX};
+    field_map map = {.loss = NO_INDEX, .subject_number = NO_INDEX, .client_number = NO_INDEX};
     for (size_t i = 0; i < ROLE_COUNT; i++)
         map.roles[i] = NO_INDEX;
     return map;
@@ -218,6 +218,22 @@ static void promote_totals(field_map *map) {
     }
 }
 
+/* R is a recall or a correlation, but an episode's is its reward. */
+static void spell_rewards(field_map *map) {
+    bool of_episode = map->episodic || (field_map_has(map, ROLE_EPOCH) &&
+                                        (find_field(map, "len") || find_field(map, "length") ||
+                                         find_field(map, "eps") || find_field(map, "epsilon")));
+    for (size_t i = 0; of_episode && i < map->field_count; i++) {
+        mapped_field *field = &map->fields[i];
+        static const char *const briefs[] = {"r", "avgr", "avg_r", "mean_r", "total_r", NULL};
+        const char *full = names_is_mean(field->name) ? "mean_reward" : "reward";
+        if (str_is_one_of(field->name, briefs) && !find_field(map, full)) {
+            STR_COPY(field->name, full);
+            field->kind = NAME_HIGHER;
+        }
+    }
+}
+
 /* How many names stand in the line both with "v_" and without. */
 static size_t count_twins(const field_map *map) {
     size_t twins = 0;
@@ -247,6 +263,7 @@ void field_map_settle(field_map *map) {
     if (!map->trusted) {
         promote_totals(map);
         pair_initials(map);
+        spell_rewards(map);
         demote_doubtful(map);
     }
     if (!map->trusted && !map->bar)

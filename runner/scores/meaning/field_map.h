@@ -53,7 +53,10 @@ typedef struct {
     heading_kind heading;
     uint64_t label;       /* a hash of the unknown word in "otter: precision 0.5"; else 0 */
     uint64_t subject;     /* of the unknown words before its scores, which may name a model */
-    int subject_number;   /* the 3 of "client 3" there; or NO_INDEX */
+    int subject_number;   /* the 3 of "model 3" there; or NO_INDEX */
+    int client_number;    /* the same, if it is a federated client's */
+    bool of_server;       /* it names the global model or a round, and no client */
+    bool by_test_logger;  /* only the name before its level says "test" */
     bool heads_part;      /* it is only a name, set as a heading: "--- otter ---", "Class 3:" */
     uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */

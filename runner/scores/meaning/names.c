@@ -17,7 +17,7 @@ static const struct {
     {WORD_TRAIN, "train training trn tr learn rollout entrenamiento treino treinamento"},
     {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
                  "vali va vl vld evl devel development vloss vacc held heldout holdout cv oof "
-                 "validacion validacao validierung unseen"},
+                 "validacion validacao validierung unseen vaild vaildation validaton valiation"},
     {WORD_TEST, "test testing te tst teste prueba"},
     {WORD_LOSS, "loss losses nll xent crossentropy vloss nelbo perdida perda perte verlust"},
     {WORD_COST, "cost objective"},

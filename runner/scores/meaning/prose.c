@@ -71,6 +71,10 @@ static void take_word(walk *w, const token *word) {
     if (token_is_unit(word) ||
         (w->name.first && (word->traits & WORD_WRAPPER) && token_is_sign(word + 1, "(")))
         return;
+    if (!w->reported && token_names_test_logger(word)) {
+        w->map->by_test_logger = true;
+        return;
+    }
     w->words++;
     w->literals += w->linked && token_means(word, WORD_LITERAL);
     w->done |= token_means(word, WORD_DONE);
@@ -78,8 +82,7 @@ static void take_word(walk *w, const token *word) {
     w->warned |= token_means(word, WORD_WARNING);
     w->configures |=
         token_means(word, WORD_CONFIG) && token_is_sign(word + 1, ":=") && !w->reported;
-    w->lists_losses |= token_is_word(word, "losses") && token_is_sign(word + 1, ":={") &&
-                       !token_is_number(word + 2);
+    w->lists_losses |= token_opens_losses(word);
     if (token_names_one_class(word))
         reject_rest(w, VERDICT_ONE_CLASS);
     if (w->linked && names_is_score(word->traits) && token_is_word(word - 2, "name key metric tag"))
@@ -370,6 +373,15 @@ static bool measures_nothing(const walk *w, const token *number) {
             token_total_after(number + 2));
 }
 
+static void take_owner(walk *w, const token *number) {
+    const token *word = w->name.end - 1;
+    word -= word > w->name.first && token_is_word(word, "id");
+    if (token_is_word(word, "client client_id cid"))
+        w->map->client_number = number->number;
+    else if (token_is_word(word, "model agent net network member"))
+        w->map->subject_number = number->number;
+}
+
 static const token *take_number(walk *w, const token *number) {
     size_t fields = w->map->field_count;
     const token *last = token_is_number(number - 1) ? NULL : lists_read(w->map, number, w->phase);
@@ -385,9 +397,8 @@ static const token *take_number(walk *w, const token *number) {
         role = counter_role_by_unit(w, number, &unit);
     const token *total = number->kind == TOKEN_WHOLE ? token_total_after(number) : NULL;
     last = number;
-    if (number->kind == TOKEN_WHOLE && w->name.first && !w->reported &&
-        token_is_word(w->name.end - 1, "model client agent net network member"))
-        w->map->subject_number = number->number;
+    if (number->kind == TOKEN_WHOLE && w->name.first && !w->reported)
+        take_owner(w, number);
     if (role != ROLE_COUNT) {
         last = take_counter(w, role, number);
         last = unit ? unit : last;

@@ -185,7 +185,7 @@ bool tokens_name_whole_step(const token *from) {
 bool token_precedes_loss(const token *number) {
     for (const token *t = number + 1; t->kind != TOKEN_END && t < number + NEARBY; t++)
         if (names_kind(t->traits) >= NAME_LOWER &&
-            t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_REAL)
+            (t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_REAL || token_opens_losses(t)))
             return true;
     return false;
 }
@@ -250,6 +250,14 @@ bool token_starts_aside(const token *t) {
            (t->compound && (t->traits & WORD_WARNING));
 }
 
+bool token_opens_losses(const token *t) {
+    if (!token_means(t, WORD_LOSS) || !token_is_sign(t + 1, ":={"))
+        return false;
+    return token_is_word(t, "losses") ? !token_is_number(t + 2)
+                                      : token_is_sign(t + 2, "[{") && t[3].kind == TOKEN_WORD &&
+                                            token_is_sign(t + 4, ":=");
+}
+
 bool token_names_one_class(const token *t) {
     if (!token_is_word(t, "class category class_id"))
         return false;
@@ -267,6 +275,15 @@ bool token_names_logger(const token *word) {
     while (level < word + 3 && token_is_sign(level, "-|:[]"))
         level++;
     return token_is_word(level, "info debug") && !(word->traits & WORD_PHASE);
+}
+
+bool token_names_test_logger(const token *word) {
+    if (!token_is_word(word, "test") || word[1].kind != TOKEN_SIGN)
+        return false;
+    for (const token *t = word + 1; t->kind != TOKEN_END && t < word + NEARBY / 2; t++)
+        if (t->traits == WORD_FILLER && t->length == 4 && str_starts_with(t->text, "INFO"))
+            return true;
+    return false;
 }
 
 bool token_names_set(const token *t) {

@@ -72,11 +72,15 @@ const token *tokens_end_of_tqdm(const token_list *list);
 word_traits tokens_declared_phase(const token *first, const token *end);
 /* "Saving", or Python's "UserWarning" and "warnings.warn". */
 bool token_starts_aside(const token *t);
+/* "Losses: box 0.3" and "loss: [box: 0.3". */
+bool token_opens_losses(const token *t);
 /* "class 3", "for class: cat". */
 bool token_names_one_class(const token *t);
 /* A logger's or a file's name, as in train.py and my.module.Trainer. */
 bool token_is_dotted(const token *word);
 /* The word before a level, as in "best_model - INFO", unless it is a phase. */
 bool token_names_logger(const token *word);
+/* A "test" shortly before the level, which is as often a script's name as a phase. */
+bool token_names_test_logger(const token *word);
 /* "Test-Set" and "test-log" are as good as "test", but val_interval is not. */
 bool token_names_set(const token *t);

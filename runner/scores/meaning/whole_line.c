@@ -37,15 +37,24 @@ static bool has_many_unknown_words(const walk *w) {
     return unknown > MOST_UNKNOWN_WORDS && !token_is_sign(w->end - 2, ".");
 }
 
+/* The phase of a line such as "Epoch 3 validation time: 2 min", or 0. */
+static word_traits timed_phase(const field_map *map) {
+    bool times = map->field_count == 1 && field_map_has(map, ROLE_EPOCH) &&
+                 !field_map_has(map, ROLE_STEP) && !field_map_has(map, ROLE_BATCH) &&
+                 str_ends_with(map->fields[0].name, "_time");
+    return times ? map->fields[0].phase : 0;
+}
+
 static heading_kind heading_of(const walk *w) {
     bool announces = token_is_sign(w->end - 1, ":") && !w->map->verdict;
     if (w->map->scored || (w->words > LONGEST_HEADING && !announces))
         return HEADING_NONE;
     if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
-    if (w->map->field_count || !(w->phase & WORD_PHASE) || has_many_unknown_words(w))
+    if ((w->map->field_count && !timed_phase(w->map)) || !(w->map->phase & WORD_PHASE) ||
+        has_many_unknown_words(w))
         return HEADING_NONE;
-    return w->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
+    return w->map->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
 }
 
 static bool heads_part(const walk *w) {
@@ -121,6 +130,13 @@ static line_verdict objection_to(const walk *w) {
                : VERDICT_NO_SCORE;
 }
 
+static bool speaks_of_server(const walk *w) {
+    for (const token *t = w->first; t < w->end && w->map->client_number == NO_INDEX; t++)
+        if (token_is_word(t, "global server round aggregated aggregating aggregation"))
+            return true;
+    return false;
+}
+
 void whole_line_judge(walk *w) {
     field_map *map = w->map;
     take_label(w);
@@ -136,8 +152,10 @@ void whole_line_judge(walk *w) {
     if (objection)
         field_map_reject(map, objection);
     field_map_settle(map);
+    map->phase |= timed_phase(map);
     map->heading = heading_of(w);
     map->heads_part = heads_part(w);
     map->introduces = token_is_sign(w->end - 1, ":");
     map->opens_stage = w->staged;
+    map->of_server = speaks_of_server(w);
 }

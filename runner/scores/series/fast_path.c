@@ -21,7 +21,7 @@ typedef struct {
 static bool was_plain_append(const series_set *set, const field_map *map) {
     if (map->loss == NO_INDEX || map->fields[map->loss].series != set->loss || !set->loss ||
         set->loss->not_finite || set->loss->kind == NAME_UNFAMILIAR ||
-        map->subject_number != NO_INDEX)
+        map->subject_number != NO_INDEX || map->client_number != NO_INDEX)
         return false;
     for (size_t i = 0; i < map->field_count; i++) {
         const series *s = map->fields[i].series;

@@ -8,6 +8,24 @@ static bool contradicts(const series_set *set, const series *s, const line_entry
            last->value != value && series_set_compare(set, entry->at, last->at) <= 0;
 }
 
+static void drop_scores(series_set *set, bool of_clients) {
+    for (size_t i = 0; i < set->count; i++)
+        if (of_clients ? set->series[i]->of_client : set->series[i]->subject != 0)
+            series_truncate(set->series[i], 0, -1);
+    set->loss = series_last(set->loss) ? set->loss : NULL;
+    set->revision++;
+}
+
+bool owners_is_one_client(series_set *set, const line_entry *entry) {
+    if (!set->client) {
+        set->client = entry->client;
+    } else if (set->client != entry->client && !set->has_clients) {
+        set->has_clients = true;
+        drop_scores(set, true);
+    }
+    return set->has_clients;
+}
+
 bool owners_take_turns(series_set *set, series *loss, const line_entry *entry, double value) {
     if (set->models_take_turns || !loss || !loss->subject || loss->subject == entry->subject ||
         !(entry->own_epoch || entry->own_step) || !contradicts(set, loss, entry, value))
@@ -18,14 +36,9 @@ bool owners_take_turns(series_set *set, series *loss, const line_entry *entry, d
     set->models_take_turns = turn == set->turn;
     set->turn = turn;
     set->turn_at = entry->at;
-    if (!set->models_take_turns)
-        return false;
-    for (size_t i = 0; i < set->count; i++)
-        if (set->series[i]->subject)
-            series_truncate(set->series[i], 0, -1);
-    set->loss = series_last(set->loss) ? set->loss : NULL;
-    set->revision++;
-    return true;
+    if (set->models_take_turns)
+        drop_scores(set, false);
+    return set->models_take_turns;
 }
 
 bool owners_is_one_part(const series_set *set, series *s, const line_entry *entry, double value) {

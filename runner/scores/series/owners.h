@@ -4,6 +4,9 @@
 
 #include "scores/series/series_set.h"
 
+/* For a federated client's line. Whether the log has several clients; on finding that out, it drops
+ * what the first has given. The scores of their common model stay. */
+bool owners_is_one_client(series_set *set, const line_entry *entry);
 /* For a line that has a subject, before its loss is recorded in `loss`, which may be NULL. Whether
  * models take turns in this log; on finding that out, it drops all that their lines have given.
  * Models that follow one another are stages or replays instead. */

@@ -33,6 +33,8 @@ static void put(series_set *set, series *s, const line_entry *entry, double valu
     set->revision += s->total <= POINTS_TO_ESTABLISH;
     s->writer = entry->writer;
     s->subject = entry->subject;
+    s->of_client = entry->client;
+    s->names_step_zero = entry->names_step_zero;
     s->attempt = set->attempt;
     s->open = entry->line->map->bar || entry->line->line.redrawn;
 }
@@ -176,6 +178,9 @@ static bool hides_nan(const field_map *map, const double *values) {
 
 void record_line(series_set *set, const line_entry *entry, record_result *result) {
     field_map *map = entry->line->map;
+    result->disputed = entry->client && map->scored && owners_is_one_client(set, entry);
+    if (result->disputed)
+        return;
     result->repeats = set->in_summary = summary_repeats(set, entry);
     if (result->repeats)
         return;

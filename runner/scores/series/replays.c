@@ -15,12 +15,60 @@ void replays_rewind(const series_set *set, series *s, score_position to, bool in
     series_truncate(s, kept, to.step);
 }
 
-/* What other series said of the replayed stretch goes too: it was about a model that is gone. */
+/* Whether the log's first line has come again since that loss. */
+static bool has_reopened(const series_set *set, const score_sample *loss) {
+    return set->reopened > loss->serial;
+}
+
+/* Takes off the last sample if it is of the evaluation with which a later run opens. */
+static bool take_opening(const series_set *set, series *s, const score_sample *last_loss,
+                         score_position to, score_sample *opening) {
+    const score_sample *last = series_last(s);
+    if (!last || last->serial <= last_loss->serial)
+        return false;
+    *opening = *last;
+    if (s->names_step_zero)
+        opening->at = (score_position){to.epoch, 0};
+    else if (opening->at.epoch < last_loss->at.epoch && opening->at.step == last_loss->at.step)
+        opening->at.step = -1;
+    if (series_set_compare(set, opening->at, last_loss->at) >= 0 ||
+        series_set_compare(set, opening->at, to) > 0) {
+        if (!has_reopened(set, last_loss) || last->serial < set->reopened)
+            return false;
+        opening->at = NOWHERE;
+    }
+    series_truncate(s, s->count - 1, -1);
+    return true;
+}
+
+static void drop_stage(const series_set *set, series *s) {
+    size_t kept = s->count;
+    while (kept && s->samples[kept - 1].serial >= set->stage_start)
+        kept--;
+    series_truncate(s, kept, -1);
+}
+
+/* What other series said of the replayed stretch goes too: it was about a model that is gone. If no
+ * loss is left, that is all that they said. */
 static void rewind_all(series_set *set, series *cause, score_position to) {
+    score_sample last_loss = *series_last(cause);
+    bool went_back = series_set_compare(set, to, last_loss.at) < 0;
     replays_rewind(set, cause, to, true);
-    for (size_t i = 0; cause == set->loss && i < set->count; i++)
-        if (set->series[i] != cause)
-            replays_rewind(set, set->series[i], to, false);
+    bool afresh =
+        went_back && cause->attempt == set->attempt && !series_set_last_of_stage(set, cause);
+    for (size_t i = 0; cause == set->loss && i < set->count; i++) {
+        series *s = set->series[i];
+        score_sample opening;
+        if (s == cause)
+            continue;
+        bool opened = take_opening(set, s, &last_loss, to, &opening);
+        if (afresh)
+            drop_stage(set, s);
+        else
+            replays_rewind(set, s, to, false);
+        if (opened)
+            series_append(s, opening.at, opening.value, opening.serial);
+    }
 }
 
 static void learn_numbering(series *s, score_position last, score_position now) {
@@ -34,7 +82,8 @@ static void learn_numbering(series *s, score_position last, score_position now) 
 }
 
 /* Counters that go back mean a replay, unless they had reached their totals or only count batches:
- * then a new stage has begun, such as fine-tuning, the next fold or an unannounced epoch. */
+ * then a new stage has begun, such as fine-tuning, the next fold or an unannounced epoch. A
+ * program that has started again replays. */
 static bool starts_stage(const series_set *set, const series *s, const line_entry *entry,
                          double value) {
     if (s->attempt != set->attempt || value == s->samples[0].value)
@@ -42,7 +91,7 @@ static bool starts_stage(const series_set *set, const series *s, const line_entr
     if (set->stage_announced ||
         (isnan(entry->at.epoch) && !field_map_has(entry->line->map, ROLE_STEP)))
         return true;
-    return set->at_end && s->total > POINTS_TO_ESTABLISH &&
+    return set->at_end && !has_reopened(set, series_last(s)) && s->total > POINTS_TO_ESTABLISH &&
            series_set_compare(set, entry->at, s->samples[0].at) <= 0;
 }
 

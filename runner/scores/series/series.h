@@ -68,11 +68,13 @@ typedef struct series {
     series_writer writer;
     uint64_t subject, part; /* as in line_entry */
     unsigned attempt;
-    bool open;          /* a redrawing may still replace it */
-    int64_t not_finite; /* how many values in a row, redrawn ones too, have not been finite */
-    bool hides_nan;     /* its trainer has printed 0 for a loss that was not finite */
-    bool reported;      /* of the sources that have this score, it is the one that on_point gets */
-    double line_sum;    /* of its line's values, to know a repetition by */
+    bool open;            /* a redrawing may still replace it */
+    int64_t not_finite;   /* how many values in a row, redrawn ones too, have not been finite */
+    bool names_step_zero; /* its line did, which may also be an evaluation's first batch */
+    bool of_client;
+    bool hides_nan;  /* its trainer has printed 0 for a loss that was not finite */
+    bool reported;   /* of the sources that have this score, it is the one that on_point gets */
+    double line_sum; /* of its line's values, to know a repetition by */
 } series;
 
 static inline score_sample *series_last(const series *s) {

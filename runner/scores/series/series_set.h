@@ -18,6 +18,7 @@ typedef struct {
     unsigned revision; /* changes when another series may have become the metric */
     int64_t serial;
     int64_t stage_start; /* the serial at which the counters last started afresh for a new stage */
+    int64_t reopened;    /* the next serial when the log's first line last came again */
     series trace;        /* every redrawing of the loss, while one bar is all that there is */
     unsigned attempt;
     bool stage_announced; /* since the last loss */
@@ -28,6 +29,8 @@ typedef struct {
     uint64_t turn; /* the two subjects of which one last went back over the other's losses */
     score_position turn_at;
     bool models_take_turns;
+    int64_t client;   /* the first that had scores, as in line_entry */
+    bool has_clients; /* another has had some since */
 } series_set;
 
 /* One line's values, with all that the tracker knows about them. */
@@ -38,7 +41,9 @@ typedef struct {
     word_traits held_out; /* the phase that earlier lines put it in, or 0 */
     uint64_t subject;     /* a hash of what may name its model; else 0 */
     uint64_t part;        /* of the heading above it that may name a class or data set; else 0 */
+    int64_t client; /* 1 more than the number of the federated client that it is about; else 0 */
     bool own_epoch, own_step;
+    bool names_step_zero;
     bool count_complete; /* its step or batch has reached the total beside it */
     bool at_end;         /* it is of the last epoch or, without epochs, of the last step */
 } line_entry;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200, WIDEST_RANK = 5 };
+enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200, WIDEST_RANK = 5, FIRST_LINE_END = 8 };
 /* A larger label is the time. */
 enum { LARGEST_LABEL = 1000000000 };
 
@@ -112,16 +112,26 @@ static word_traits phase_by_bar(const tracker_context *context, const field_map 
     return follows && !map->phase && !map->validates ? WORD_TEST : 0;
 }
 
+/* A logger named "test" that gives the first counted loss is the training's. */
+static word_traits phase_by_logger(const tracker *t, const tracker_context *context,
+                                   const field_map *map) {
+    bool opens_training = !t->set.loss && map->loss != NO_INDEX && field_map_has_counter(map);
+    return map->by_test_logger && !context->logger_trains && !opens_training ? WORD_TEST : 0;
+}
+
 /* A heading holds for a few lines, and for any number of scores that are indented or counted. */
 static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
     const field_map *map = r->map;
     context->introduced = map->heading && map->introduces;
-    if (map->heading) {
+    /* The time that an evaluation took heads nothing if its scores have come already. */
+    if (map->heading && map->field_count && context->evaluated) {
+        context->heading = HEADING_NONE;
+    } else if (map->heading) {
         context->heading = map->heading;
         context->names_held_out = false;
         context->heading_phase = map->phase & WORD_HELD_OUT;
         context->heading_lines = map->heading == HEADING_RECAP ? 1 : HEADING_LINES;
-        context->heads_training |= map->heading == HEADING_TRAINING && map->field_count == 0;
+        context->heads_training |= map->heading == HEADING_TRAINING;
     } else if (context->heading) {
         context->names_held_out |= map->validates;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
@@ -139,6 +149,36 @@ static void follow_parts(tracker_context *context, const parsed_line *r) {
             r->template_hash + (r->number_count ? r->numbers[r->number_count - 1].digits : 0);
     else if (context->part && (!r->map->field_count || field_map_has_counter(r->map)))
         context->part = 0;
+}
+
+/* A program that starts again prints its first line again. "Stage 2" is not "Stage 1". */
+static void follow_first_line(tracker *t, tracker_context *context, const parsed_line *r) {
+    if ((context->first_line && context->first_line != r->template_hash) ||
+        r->line.length < FIRST_LINE_END)
+        return;
+    const char *end = r->line.text + r->line.length - FIRST_LINE_END;
+    uint64_t ending = field_map_hash(end, FIRST_LINE_END);
+    if (!context->first_line) {
+        bool opens = !t->set.serial && !field_map_has_counter(r->map) && !r->map->scored &&
+                     !r->map->heading && memcmp(end, end + 1, FIRST_LINE_END - 1) != 0;
+        context->first_line = opens ? r->template_hash : t->set.serial != 0;
+        context->first_ending = ending;
+    } else if (ending == context->first_ending) {
+        t->set.reopened = t->set.serial + 1;
+    }
+}
+
+static int64_t client_of(const parsed_line *r) {
+    return (int64_t)(r->numbers[r->map->client_number].digits % INT32_MAX) + 1;
+}
+
+/* A line that only names a client holds for those below it, until one names the server or a round.
+ */
+static void follow_clients(tracker_context *context, const parsed_line *r) {
+    if (r->map->of_server)
+        context->client = 0;
+    else if (r->map->client_number != NO_INDEX)
+        context->client = r->map->scored ? 0 : client_of(r);
 }
 
 static bool evaluates(const line_entry *entry) {
@@ -173,6 +213,7 @@ static void locate(const tracker *t, const tracker_context *context, const count
             (count.total == 0 || !t->set.loss || count.total == t->progress.steps.total);
     else
         entry->own_step = has(c, role) && (role == ROLE_STEP || entry->line->map->scored);
+    entry->names_step_zero = c->of[ROLE_STEP] == 0;
     if (entry->own_step)
         entry->at.step = (int64_t)count.done;
     bool last_epoch = isnan(entry->at.epoch) || is_complete(share_at(c, ROLE_EPOCH)) ||
@@ -194,9 +235,11 @@ static line_entry entry_for(const tracker *t, const tracker_context *context, si
                             const parsed_line *r, const counters *c) {
     line_entry entry = {
         .line = r, .writer.stream = stream, .subject = subject_of(r), .part = context->part};
+    entry.client = r->map->client_number == NO_INDEX ? context->client : client_of(r);
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
-        entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c);
+        entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c) |
+                         phase_by_logger(t, context, r->map);
     locate(t, context, c, &entry);
     return entry;
 }
@@ -280,8 +323,11 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
     if (entry->own_epoch)
         context->epoch_template = entry->line->template_hash;
     context->at = entry->at;
+    if (map->scored)
+        context->evaluated = map->validates;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
+        context->logger_trains = map->by_test_logger;
         context->count_follows = map->bar && !has(c, ROLE_BATCHES);
         if (map->bar)
             context->bar = share_at(c, ROLE_BATCH);
@@ -373,6 +419,15 @@ static bool is_no_epoch(const tracker *t, const tracker_context *context, const 
            (epoch > floor(epoch) && !t->progress.fractional);
 }
 
+/* Whether a line without a loss shows that an epoch has been got through since the last one. */
+static bool passes_epoch(const tracker *t, const line_entry *entry) {
+    const score_sample *last = series_last(t->set.loss);
+    if (!entry->own_epoch || !last || t->set.loss->not_finite)
+        return false;
+    bool ends = entry->line->map->ends_epoch;
+    return entry->at.epoch + ends > last->at.epoch + 1 || (ends && isnan(last->at.epoch));
+}
+
 static line_verdict verdict_on(const field_map *map, const record_result *result) {
     if (result->disputed)
         return VERDICT_AMBIGUOUS;
@@ -414,7 +469,9 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (is_no_epoch(t, context, map, c.of[ROLE_EPOCH]))
         c.of[ROLE_EPOCH] = NAN;
     read_label(t, context, r, &c);
+    follow_first_line(t, context, r);
     follow_parts(context, r);
+    follow_clients(context, r);
     line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, r, entry.held_out);
@@ -440,10 +497,10 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     if (!t->format && result->count && metric_has_scores(&t->set))
         t->format = map->format;
     moves_on |= entry.own_epoch && epoch_before >= 0 && t->progress.at.epoch > epoch_before;
-    if (result->loss ? result->advances : moves_on && !t->set.loss)
+    if (result->loss ? result->advances : t->set.loss ? passes_epoch(t, &entry) : moves_on)
         t->advanced_at = r->line.end;
     bool new_epoch = entry.own_epoch && t->progress.at.epoch != epoch_before;
-    bool takes_turn = result->disputed && t->set.models_take_turns;
+    bool takes_turn = result->disputed && (t->set.models_take_turns || entry.client);
     if (!result->count && !((new_epoch || takes_turn) && !map->bar))
         return false;
     *point = (score_point){.epoch = score_epoch(entry.at),
