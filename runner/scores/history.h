@@ -27,6 +27,10 @@ typedef struct {
     const score_sample *samples; /* oldest first */
     size_t count;                /* never 0 */
     int64_t total;               /* before thinning */
+    /* What a table of epochs goes by: the log's own samples, if a file's lie in no known epoch. */
+    const score_sample *epoch_samples;
+    size_t epoch_count;
+    bool from_file;
 } score_series;
 
 /* A named timer's lines, summed. */
@@ -50,6 +54,7 @@ typedef struct {
     size_t timer_count;
     score_scale scale;   /* what orders the samples best */
     int64_t epoch_steps; /* the highest step, if steps start afresh in each epoch; else 0 */
+    bool from_zero;      /* the loss, or else the metric, begins in epoch 0 */
     bool names_dropped;  /* the log has more names than are kept */
 } score_history;
 
@@ -65,7 +70,7 @@ const char *score_history_x_name(const score_history *history);
 /* Walks all series at once, as the rows of a table: one for each position or for each epoch. */
 typedef struct {
     const score_history *history;
-    bool by_epoch;
+    bool by_epoch, has_epochs;
     size_t *next;
     score_position at;
     int64_t serial;   /* of the sample taken last */

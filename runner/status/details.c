@@ -1,6 +1,7 @@
 #include "status/details.h"
 
 #include "base/str.h"
+#include "catalog/catalog.h"
 #include "cluster/cluster.h"
 #include "launch/setup.h"
 #include "run/outcome.h"
@@ -27,6 +28,18 @@ void run_details_last_words(const run_summary *s, const run *r, strvec *lines) {
             strvec_add(lines, found.items[i]);
 }
 
+static void add_best(run_details *details, const run_summary *s, const run *r) {
+    AUTO_CATALOG c = {0};
+    catalog_read(r, &c);
+    const catalog_entry *best = catalog_best(&c);
+    AUTO_FREE char *location = best ? catalog_location(&c, best) : NULL;
+    if (!best || !str_equal(location, s->best_checkpoint))
+        return;
+    details->best_by_trainer = catalog_best_basis(&c) == BEST_BY_TRAINER;
+    if (str_equal(best->metric, s->metric))
+        details->best_score = best->scores.score;
+}
+
 run_details run_details_read(const run_summary *s, const run *r) {
     run_details details = {.nccl = nccl_log_read(r), .joules = s->joules};
     const run_attempt *last = run_state_last_attempt(&r->state);
@@ -36,6 +49,7 @@ run_details run_details_read(const run_summary *s, const run *r) {
     if (!s->joules.known && run_status_has_ended(s->status))
         details.joules = cluster_energy(r);
     run_details_last_words(s, r, &details.last_words);
+    add_best(&details, s, r);
     details.profile = run_profile_read(s, r);
     return details;
 }

@@ -11,6 +11,9 @@ typedef struct {
     opt_real joules; /* for an ended run that no sensor measured, Slurm's figure */
     strvec last_words;
     run_profile profile;
+    /* Of the best checkpoint, which need not be from the moment of the best score. */
+    opt_real best_score;
+    bool best_by_trainer;
 } run_details;
 
 #define AUTO_DETAILS AUTO(run_details_free) run_details

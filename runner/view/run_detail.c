@@ -1,5 +1,6 @@
 #include "view/run_detail.h"
 
+#include "base/str.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/path.h"
@@ -49,6 +50,20 @@ static void add_energy(table *facts, const run_summary *s, opt_real joules) {
     table_add_fact(facts, "energy", joules.known ? text : NULL);
 }
 
+static void describe_best(const run_summary *s, const run_details *details, buffer *out) {
+    if (!s->metric || !s->best.known)
+        return;
+    buffer_addf(out, "%s %s", s->metric, units_score(s->best).text);
+    if (!s->best_checkpoint)
+        return;
+    buffer_addf(out, "; best checkpoint %s", path_name(s->best_checkpoint));
+    if (details->best_by_trainer)
+        buffer_add_text(out, " by the trainer's choice");
+    if (details->best_score.known &&
+        !str_equal(units_score(details->best_score).text, units_score(s->best).text))
+        buffer_addf(out, ", with %s", units_score(details->best_score).text);
+}
+
 static void add_standing(table *facts, const run_summary *s, const run *r,
                          const run_details *details) {
     AUTO_BUFFER text = {0};
@@ -65,10 +80,7 @@ static void add_standing(table *facts, const run_summary *s, const run *r,
     runs_render_progress(s, &(view_style){0}, &text);
     table_add_fact(facts, "progress", buffer_text(&text));
     buffer_truncate(&text, 0);
-    if (s->metric && s->best.known)
-        buffer_addf(&text, "%s %s", s->metric, units_score(s->best).text);
-    if (text.length && s->best_checkpoint)
-        buffer_addf(&text, "; best checkpoint %s", path_name(s->best_checkpoint));
+    describe_best(s, details, &text);
     table_add_fact(facts, "best", buffer_text(&text));
     add_path(facts, "checkpoint", s->checkpoint);
     add_energy(facts, s, details->joules);

@@ -23,7 +23,12 @@ tone runs_tone(run_status status) {
 
 void runs_describe_position(const run_summary *s, buffer *out) {
     opt_int total = s->epoch.known ? s->total_epochs : s->total_steps;
-    if (s->epoch.known)
+    /* Counted from 0, the last of six epochs is number 5. */
+    bool did_all = s->status == RUN_FINISHED && s->fraction.value == 1 && s->epoch.known &&
+                   s->epoch.value + 1 == (double)total.value;
+    if (did_all)
+        buffer_addf(out, "%" PRId64, total.value);
+    else if (s->epoch.known)
         buffer_addf(out, "%.*f", s->epoch.value == floor(s->epoch.value) ? 0 : 2, s->epoch.value);
     else if (s->step.known)
         buffer_addf(out, "step %" PRId64, s->step.value);

@@ -74,6 +74,8 @@ static void render_summary(buffer *out, const view_style *style, const scores_vi
     buffer_addf(&text, "%s (%s)", view->source, p->format ? p->format : "no scores");
     add_fact(&facts, "log", &text);
     add_position(&text, p->epoch, p->total_epochs, p->step, p->total_steps);
+    if (p->total_epochs.known && view->history->from_zero)
+        buffer_add_text(&text, " (epochs count from 0)");
     add_fact(&facts, "reached", &text);
     if (p->steps_per_second.known)
         buffer_addf(&text, "%s steps a second", units_score(p->steps_per_second).text);
@@ -139,17 +141,21 @@ static void render_curve(buffer *out, const view_style *style, const score_histo
 }
 
 /* The loss and the metric, then validation scores, then the rest, while there is room. */
-static size_t choose_columns(const score_history *history, size_t columns[MOST_COLUMNS]) {
+static score_history choose_columns(const score_history *history,
+                                    score_series columns[MOST_COLUMNS]) {
     size_t count = 0;
     for (int turn = 0; turn < 3; turn++) {
         for (size_t i = 0; i < history->count && count < MOST_COLUMNS; i++) {
             const score_series *each = &history->series[i];
             bool main = each == history->loss || each == history->metric;
             if (turn == (main ? 0 : each->validation ? 1 : 2))
-                columns[count++] = i;
+                columns[count++] = *each;
         }
     }
-    return count;
+    return (score_history){.series = columns,
+                           .count = count,
+                           .scale = history->scale,
+                           .epoch_steps = history->epoch_steps};
 }
 
 static void render_rows(buffer *out, const view_style *style, const scores_view *view,
@@ -157,22 +163,23 @@ static void render_rows(buffer *out, const view_style *style, const scores_view 
     const score_history *history = view->history;
     if (!history->count || !wanted.last)
         return;
-    size_t columns[MOST_COLUMNS];
-    size_t count = choose_columns(history, columns);
+    score_series columns[MOST_COLUMNS];
+    score_history shown = choose_columns(history, columns);
+    size_t count = shown.count;
     bool epochs = view->progress.epoch.known;
     bool steps = view->progress.step.known;
     AUTO_BUFFER headings = {0};
     buffer_addf(&headings, "%s%s", epochs ? "EPOCH|" : "", steps ? "STEP|" : "");
     for (size_t i = 0; i < count; i++)
-        buffer_addf(&headings, "%s%s", i ? "|" : "", history->series[columns[i]].name);
+        buffer_addf(&headings, "%s%s", i ? "|" : "", columns[i].name);
     AUTO_TABLE list = table_new(style, headings.data);
-    for (AUTO_ROWS rows = first_wanted(history, wanted); score_rows_next(&rows);) {
+    for (AUTO_ROWS rows = first_wanted(&shown, wanted); score_rows_next(&rows);) {
         if (epochs)
             table_cellf(&list, isnan(rows.at.epoch) ? "-" : "%.6g", rows.at.epoch);
         if (steps)
             table_cell_int(&list, score_step(rows.at));
         for (size_t i = 0; i < count; i++)
-            table_cell(&list, units_score(rows.values[columns[i]]).text);
+            table_cell(&list, units_score(rows.values[i]).text);
     }
     buffer_add_char(out, '\n');
     table_render(&list, out);

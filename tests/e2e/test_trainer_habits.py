@@ -115,20 +115,23 @@ def test_an_epoch_that_is_appended_to_a_table_again_replaces_the_first(box):
         (3, 0.75), (2, 0.5), (1.25, 0.375), (1, 0.25)]
 
 
-def test_the_best_weights_are_validated_again_at_the_end(box):
-    """Ultralytics first writes both its files anew, without the optimizer."""
-    run = Saver(box, """
-        for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
-            print(f"epoch {epoch}/3 loss {1 / epoch:.3f}\\nval_accuracy {score}")
-            for name in ["last.pt", "best.pt"][:1 + (epoch < 3)]:
-                save(name, epoch, epoch=epoch - 1)
-                epoch < 3 and await_listed(name)
-        print("3 epochs completed")
-        for name in "last.pt", "best.pt":
-            save(name, load(name), epoch=-1)
-        load("best.pt")
-        print("Validating best.pt...\\nval_accuracy 0.75")
-        """).train()
+@pytest.mark.parametrize("table", [False, True])
+def test_the_best_weights_are_validated_again_at_the_end(box, table):
+    """Ultralytics first writes both its files anew, without the optimizer. Its table has more
+    digits than its log."""
+    run = Saver(box, f"table = {table}" + """
+table and put("results.csv", "epoch,loss,val_accuracy\\n")
+for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
+    print(f"epoch {epoch}/3 loss {1 / epoch:.3f}\\nval_accuracy {score}")
+    table and print(f"{epoch},{1 / epoch},{score}", file=open("results.csv", "a"), flush=True)
+    for name in ["last.pt", "best.pt"][:1 + (epoch < 3)]:
+        save(name, epoch, epoch=epoch - 1)
+        (table or epoch < 3) and await_listed(name)
+print("3 epochs completed")
+for name in "last.pt", "best.pt":
+    save(name, load(name), epoch=-1)
+load("best.pt")
+print("Validating best.pt...\\nval_accuracy 0.75")""").train()
     assert run.by_name("score") == {"last.pt": 0.5, "best.pt": 0.75}
     assert run.best() == 2
 
@@ -169,3 +172,59 @@ def test_a_folder_that_grows_after_a_pause_keeps_its_score(box):
             await_listed(f"out/ckpt-{step}")
         """).train()
     assert run.by_name("score") == {"ckpt-3": 0.25, "ckpt-6": 0.5}
+
+
+def test_a_save_after_a_resume_is_not_taken_for_the_one_that_was_loaded(box):
+    """Only a table shows that there was training between."""
+    run = Saver(box, """
+        put("results.csv", "epoch,loss,val_loss\\n1,3,0.75\\n")
+        print("saving")
+        save("last.pt", 1, epoch=1)
+        await_listed("last.pt", score=0.75)
+        die()
+        """, """
+        print("going on from an earlier save")
+        load("last.pt")
+        for name in "alder.pt", "birch.pt":
+            print("working")
+            save(name)
+            await_read(name)
+        print("2,2,0.5", file=open("results.csv", "a"), flush=True)
+        print("saving")
+        save("last.pt", 2, epoch=2)
+        """).crash_and_resume("trainer.resumeArgs=--resume")
+    assert run.catalog()[-1]["score"] == 0.5
+
+
+def test_events_of_each_step_leave_one_row_for_each_epoch_of_the_log(box):
+    Saver(box, EVENTS + """
+for epoch in 1, 2, 3:
+    print(f"Train Epoch: {epoch} [0/99 (0%)] Loss: 4.5")
+    print(f"Train Epoch: {epoch} [64/99 (65%)] Loss: {4 - epoch}.5")
+    print(f"    epoch : {epoch}\\n    val_loss : {1 / 2 ** epoch}")
+    write("logs", *[scalar(tag, 4 * epoch + batch, 2.5) for batch in range(4)
+                    for tag in ("loss/train", "grad_norm")])""").train()
+    report = box.json("scores", "--epochs")
+    assert report["loss_points"] == 12
+    assert [(row["epoch"], row["loss"], row["val_loss"]) for row in report["epochs"]] == [
+        (1, 3.5, 0.5), (2, 2.5, 0.25), (3, 1.5, 0.125)]
+
+
+def test_a_table_has_no_row_for_columns_that_it_leaves_out(box):
+    box.write("train.log", "".join(
+        f"epoch {epoch} loss 0.5 acc 0.5 f1 0.5 auc 0.5 val_loss 0.5 val_acc 0.5\n"
+        f"epoch {epoch} step 9 lr 0.25 mse 0.5\n" for epoch in (1, 2)))
+    rows = box.run("scores", "train.log", "-n", "9").stdout.split("EPOCH")[1].splitlines()
+    assert [row.split()[0] for row in rows[1:]] == ["1", "2", "(2"]
+
+
+def test_status_of_epochs_from_zero_and_of_a_best_that_the_trainer_chose(box):
+    run = Saver(box, """
+        for epoch, loss in enumerate([0.75, 0.5, 0.25]):
+            print(f"epoch {epoch} loss 1.5 val_loss {loss}")
+            save("model_best.pt" if epoch == 1 else f"model_{epoch}.pt", epoch=epoch)
+        """).train("training.epochs=3")
+    status = box.run("status", run.id).stdout
+    assert "epoch 3/3" in status
+    assert "0.25; best checkpoint model_best.pt by the trainer's choice, with 0.5\n" in status
+    assert "epoch 2/3 (epochs count from 0)" in box.run("scores").stdout

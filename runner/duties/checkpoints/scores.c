@@ -85,7 +85,7 @@ void ckpt_take_bar(ckpt_duty *d) {
     const score_progress *now = supervisor_progress(d->sup);
     const timeline_report *last = timeline_last(&d->reports);
     opt_real score = str_equal(d->metric, "loss") ? now->last_loss : (opt_real){0};
-    if (!opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
+    if (now->in_bar && !opt_real_equal(now->last_loss, d->shown_loss) && now->last_loss.known &&
         !(last && opt_real_equal(now->last_loss, last->scores.loss)))
         add_report(d,
                    (timeline_report){.unfinished = true,
@@ -148,8 +148,10 @@ static bool was_loaded_for(const ckpt_duty *d, const catalog_entry *entry, const
         return false;
     /* It may have read the new file since. */
     const observed_moment *when = read->last.time <= entry->touched ? &read->last : &read->first;
-    return when->log_length >= line->reports[trained - 1].offset.value && when->time > since &&
-           when->time <= entry->touched;
+    const timeline_report *report = &line->reports[trained - 1];
+    bool is_later = report->stream < SCORE_FILE_STREAM ? when->log_length >= report->offset.value
+                                                       : when->time >= report->earliest;
+    return is_later && when->time > since && when->time <= entry->touched;
 }
 
 /* The checkpoint that it has loaded and saved again, such as the best weights; or NULL. */

@@ -127,6 +127,10 @@ mapped_field *field_map_add_field(field_map *map, const char *text, size_t lengt
     return added;
 }
 
+bool field_map_names_episode(const char *text, size_t length) {
+    return length >= 7 && !strncasecmp(text + length - 7, "episode", 7);
+}
+
 void field_map_add_named(field_map *map, const char *text, size_t length, word_traits phase,
                          int number, int total) {
     number_role role = field_map_role_named(text, length);
@@ -134,8 +138,7 @@ void field_map_add_named(field_map *map, const char *text, size_t length, word_t
         field_map_add_field(map, text, length, phase, number);
     else
         field_map_set_counter(map, role, number, total);
-    map->episodic |=
-        role == ROLE_STEP && length >= 7 && !strncasecmp(text + length - 7, "episode", 7);
+    map->episodic |= role == ROLE_STEP && field_map_names_episode(text, length);
 }
 
 /* Rewards are often whole, but "return 0" is source code. */

@@ -93,6 +93,7 @@ uint64_t field_map_hash(const char *text, size_t length);
 double field_map_value(const mapped_field *field, const numeral *numbers);
 /* The role that a name such as global_step or max_epochs gives its number, or ROLE_COUNT. */
 number_role field_map_role_named(const char *text, size_t length);
+bool field_map_names_episode(const char *text, size_t length);
 /* Each of these keeps what the line said first. `total` may be NO_INDEX. */
 void field_map_set_counter(field_map *map, number_role role, int number, int total);
 /* NULL if the name is taken or there are too many. */

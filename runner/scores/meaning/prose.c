@@ -182,13 +182,14 @@ static const token *take_counter(walk *w, number_role role, const token *number)
             !(w->name.traits & WORD_BATCH) && !field_map_has(w->map, ROLE_EPOCH) && !w->map->bar;
     field_map_set_counter(w->map, role, number->number, total ? total->number : NO_INDEX);
     take_phase(w, &w->name);
-    /* "eval_step=3/20" counts an evaluation's own steps. */
-    if (total && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
+    bool episodic = role == ROLE_STEP && w->name.first &&
+                    field_map_names_episode(w->name.first->text, phrase_length(&w->name));
+    w->map->episodic |= episodic;
+    /* "eval_step=3/20" and "eval_episode=3" count an evaluation's own steps. */
+    if ((total || episodic) && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);
     w->sets_interval |= !total && role == ROLE_STEP && w->linked && w->name.first &&
                         w->name.first->compound && (w->name.first->traits & WORD_HELD_OUT);
-    w->map->episodic |=
-        w->name.first && role == ROLE_STEP && token_is_word(w->name.end - 1, "episode");
     w->map->may_be_setting |=
         role == ROLE_EPOCH && !total && w->linked && w->name.first && *w->name.first->text == 'e';
     w->words_at_counter = w->words;

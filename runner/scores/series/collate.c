@@ -32,9 +32,17 @@ static score_scale scale_of(const series_set *set, const score_series *main) {
     return last.epoch > first.epoch && apart ? SCORE_BY_EPOCH : SCORE_BY_POINT;
 }
 
+static score_series view_of(const series *s, const char *name) {
+    bool log_tells =
+        s->logged && isnan(series_last(s)->at.epoch) && !isnan(series_last(s->logged)->at.epoch);
+    const series *epochs = log_tells ? s->logged : s;
+    return (score_series){name,     s->validation,   s->samples,    s->count,
+                          s->total, epochs->samples, epochs->count, s->from_file};
+}
+
 static const score_series *add_series(score_history *history, const series *s, const char *name) {
     score_series *added = &history->series[history->count++];
-    *added = (score_series){name, s->validation, s->samples, s->count, s->total};
+    *added = view_of(s, name);
     return added;
 }
 
@@ -49,8 +57,7 @@ score_history collate_history(const series_set *set, const series *metric) {
         history.loss = add_series(&history, set->loss, "loss");
         history.loss_source = set->loss->name;
         if (set->loss->total == 1 && set->trace.count > 1)
-            history.trace = (score_series){"loss", false, set->trace.samples, set->trace.count,
-                                           set->trace.total};
+            history.trace = view_of(&set->trace, "loss");
         history.metric = metric == set->loss ? history.loss : NULL;
     }
     for (size_t i = 0; i < set->count; i++) {
@@ -61,11 +68,10 @@ score_history collate_history(const series_set *set, const series *metric) {
         if (metric && !history.metric && str_equal(added->name, metric->name))
             history.metric = added;
     }
-    if (history.trace.count)
-        history.scale = scale_of(set, &history.trace);
-    else if (history.count)
-        history.scale =
-            scale_of(set, history.loss || !history.metric ? history.series : history.metric);
+    const score_series *main = history.loss || !history.metric ? history.series : history.metric;
+    history.from_zero = history.count && main->epoch_samples[0].at.epoch == 0;
+    if (history.count)
+        history.scale = scale_of(set, history.trace.count ? &history.trace : main);
     return history;
 }
 
@@ -91,8 +97,14 @@ const char *score_history_x_name(const score_history *history) {
 }
 
 score_rows score_rows_new(const score_history *history, bool by_epoch) {
+    bool has_epochs = false;
+    for (size_t i = 0; i < history->count; i++) {
+        const score_series *s = &history->series[i];
+        has_epochs |= s->epoch_count && !isnan(s->epoch_samples[s->epoch_count - 1].at.epoch);
+    }
     return (score_rows){.history = history,
                         .by_epoch = by_epoch,
+                        .has_epochs = has_epochs,
                         .next = mem_alloc(history->count + 1, sizeof(size_t)),
                         .values = mem_alloc(history->count + 1, sizeof(opt_real))};
 }
@@ -102,9 +114,16 @@ void score_rows_free(score_rows *rows) {
     free(rows->values);
 }
 
-static const score_sample *upcoming(const score_rows *rows, size_t column) {
+/* A table of epochs has no row for a file's sample whose epoch is unknown. */
+static const score_sample *upcoming(score_rows *rows, size_t column) {
     const score_series *s = &rows->history->series[column];
-    return rows->next[column] < s->count ? &s->samples[rows->next[column]] : NULL;
+    size_t *next = &rows->next[column];
+    if (!rows->by_epoch)
+        return *next < s->count ? &s->samples[*next] : NULL;
+    while (s->from_file && rows->has_epochs && *next < s->epoch_count &&
+           isnan(s->epoch_samples[*next].at.epoch))
+        ++*next;
+    return *next < s->epoch_count ? &s->epoch_samples[*next] : NULL;
 }
 
 static bool same_number(double a, double b) {
@@ -112,10 +131,13 @@ static bool same_number(double a, double b) {
 }
 
 /* Rows go by position where it is known, since a second file's samples may all be read later. */
-static bool precedes(const score_history *history, const score_sample *a, const score_sample *b) {
-    double apart = history->scale == SCORE_BY_POINT
-                       ? 0
-                       : score_history_x(history, a) - score_history_x(history, b);
+static bool precedes(const score_rows *rows, const score_sample *a, const score_sample *b) {
+    const score_history *history = rows->history;
+    if (history->scale == SCORE_BY_POINT)
+        return a->serial < b->serial;
+    double apart = rows->by_epoch ? ceil(a->at.epoch) - ceil(b->at.epoch) : 0;
+    if (!(fabs(apart) > 0))
+        apart = score_history_x(history, a) - score_history_x(history, b);
     return apart < 0 || (!(apart > 0) && a->serial < b->serial);
 }
 
@@ -138,7 +160,7 @@ bool score_rows_next(score_rows *rows) {
         size_t column = 0;
         for (size_t i = 0; i < history->count; i++) {
             const score_sample *each = upcoming(rows, i);
-            if (each && (!first || precedes(history, each, first))) {
+            if (each && (!first || precedes(rows, each, first))) {
                 first = each;
                 column = i;
             }

@@ -209,6 +209,8 @@ static void settle(series_join *join, const series *shown) {
     score->shown.steps = merged->steps;
     score->shown.highest_step = merged->highest_step;
     score->shown.format = merged->format;
+    score->shown.from_file = true;
+    score->shown.logged = logged;
 }
 
 void join_settle(series_join *join, const series *shown) {

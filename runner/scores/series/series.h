@@ -64,6 +64,10 @@ typedef struct series {
     bool by_epoch;  /* only the last of each epoch is kept */
     int64_t total;  /* how many there would be without thinning */
 
+    /* Of a joined series. */
+    bool from_file;
+    const struct series *logged; /* the log's part in it, or NULL */
+
     /* Of the last sample. */
     series_writer writer;
     uint64_t subject, part; /* as in line_entry */
