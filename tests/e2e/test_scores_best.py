@@ -88,7 +88,7 @@ def one_run(opening, losses):
     ("Using the first card\n", [0.25, 0.5, 0.125, 0.75], 2.5),
     ("Using the first card\nval_loss 2.25\n", [0.25, 0.5, 0.125], 2.25)])
 def test_the_best_of_several_runs_in_a_file_is_the_last_runs(box, opening, first, best):
-    log = one_run(opening, first) + one_run(opening, [2.0, 1.5])
+    log = one_run(opening.replace("2.25", "0.25"), first) + one_run(opening, [2.0, 1.5])
     assert box.json("scores", "-", input=log)["best"]["value"] == best
 
 
