@@ -130,6 +130,8 @@ static bool fork_rank(keeper *k, size_t local_rank, int gate, json_t *ranks, err
     if (output < 0)
         return false;
     AUTO_FREE char *observed_log = keeper_observe_rank(k, path);
+    if (!observer_make_records(&k->spec, observed_log, err))
+        return false;
     pid_t child = fork();
     if (child == 0)
         become_rank(k, rank, observed_log, output, gate);

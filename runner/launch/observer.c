@@ -12,19 +12,27 @@
 /* So that a trainer that fills the disk does not end its own record. */
 enum { RESERVED_BYTES = 64 << 10 };
 
-static bool make_record(const char *stem, const char *ending, int64_t reserved) {
+static char *stem_of(const char *log) {
+    return str_ndup(log, strlen(log) - strlen(OBSERVER_LOG));
+}
+
+static bool make_record(const char *stem, const char *ending, int64_t reserved, errinfo *err) {
     AUTO_FREE char *path = str_format("%s%s", stem, ending);
-    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_CREAT, DISK_PRIVATE, NULL);
+    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_CREAT, DISK_PRIVATE, err);
     if (fd >= 0 && reserved)
         disk_reserve(fd, 0, reserved);
     return fd >= 0;
 }
 
+bool observer_make_records(const attempt_spec *spec, const char *log, errinfo *err) {
+    AUTO_FREE char *stem = stem_of(log);
+    return !spec->observe || (make_record(stem, OBSERVER_WRITES, RESERVED_BYTES, err) &&
+                              make_record(stem, OBSERVER_READS, 0, err));
+}
+
 void observer_apply(const attempt_spec *spec, const char *log, strvec *env) {
-    AUTO_FREE char *stem = str_ndup(log, strlen(log) - strlen(OBSERVER_LOG));
-    bool has_records = spec->observe && make_record(stem, OBSERVER_WRITES, RESERVED_BYTES) &&
-                       make_record(stem, OBSERVER_READS, 0);
-    AUTO_FREE char *entry = has_records ? preload_entry(OBSERVER_LIBRARY, env, NULL) : NULL;
+    AUTO_FREE char *stem = stem_of(log);
+    AUTO_FREE char *entry = spec->observe ? preload_entry(OBSERVER_LIBRARY, env, NULL) : NULL;
     if (!entry) {
         /* An inherited value would be another run's. */
         strvec_add(env, OBSERVER_VARIABLE);

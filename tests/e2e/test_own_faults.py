@@ -50,6 +50,16 @@ def test_detach_tells_of_a_disk_that_has_turned_read_only(box, where):
     assert "Read-only file system" in done.stderr
 
 
+@pytest.mark.parametrize("record", ["rank-0.writes", "rank-0.reads"])
+def test_a_trainer_does_not_start_without_the_record_of_its_files(box, record):
+    box.program = BUILD / "runner-faults"
+    done = box.run("train", "gpu.count=0", "--", "touch", "ran", expect=1, env={
+        "FAULT_COUNTER": str(box.root / "count"), "FAULT_AT": "1", "FAULT_MODE": "full",
+        "FAULT_WHERE": record})
+    assert record in done.stderr and "No space left" in done.stderr
+    assert not (box.dir / "ran").exists()
+
+
 def test_a_supervisor_that_has_long_written_nothing_is_not_believed(box):
     run = Scripted(box, "hang")
     run.start()
