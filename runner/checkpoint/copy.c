@@ -64,6 +64,9 @@ static bool pump_all(pump *p, errinfo *err) {
                       : p->output < 0 || disk_write(p->output, p->to, p->read, (size_t)got, err);
         if (!ok || got == 0)
             return ok;
+        /* Gigabytes left for the last sync would hold up every other sync on that disk. */
+        if (p->output >= 0 && got == CHUNK)
+            disk_start_flush(p->output, 0, 0);
     }
 }
 
