@@ -207,9 +207,10 @@ static void locate(const tracker *t, const tracker_context *context, const count
         entry->at.step = -1;
     number_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
     progress_share count = share_at(c, role);
+    bool may_go_back = !t->set.loss && !entry->line->map->episodic;
     if (evaluates(entry))
         entry->own_step =
-            role == ROLE_STEP && (count.done >= (double)entry->at.step || !t->set.loss) &&
+            role == ROLE_STEP && (count.done >= (double)entry->at.step || may_go_back) &&
             (count.total == 0 || !t->set.loss || count.total == t->progress.steps.total);
     else
         entry->own_step = has(c, role) && (role == ROLE_STEP || entry->line->map->scored);
