@@ -140,7 +140,7 @@ const cause_row causes[] = {
       REMEDY_NONE},
      "eoferror: eof when reading a line|nosuchelementexception: no line found|"
      "api_key not configured (no-tty)|bdb.bdbquit|\nbdbquit|[y/n]|(y/n)|[yes/no]|(yes/no)|"
-     "([y]/n)|(y/[n])",
+     "([y]/n)|(y/[n])|: aborted!\n|\nenter *: \n|\nplease enter*: \n",
      false},
     {{"missing_module", "a module or library is missing",
       "Install it, or activate the right environment in trainer.setup.", REMEDY_NONE},

@@ -97,6 +97,7 @@ typedef struct {
     bool ignored;     /* Python has said that it ignores the exception that follows */
     bool interrupted; /* by a signal, so that the exceptions which follow are not the cause */
     bool after_cuda_error;
+    bool in_getpass;     /* whose EOFError does not say what it could not read */
     unsigned lines_left; /* until a shell's complaint is dropped; 0 if `best` is not one */
     finding best;
     finding traceback; /* its first line stands in for a last one that never came */
@@ -135,12 +136,16 @@ static bool is_quoted_code(const search *s, const text_line *line) {
 
 /* llm.c puts CUDA's message on a line of its own, where nothing says whose it is. */
 static void fold_in_context(search *s, folded_line *folded, const text_line *line) {
+    static const char unanswered[] = "EOFError: EOF when reading a line";
     if (s->after_cuda_error) {
         AUTO_FREE char *whole = str_format("CUDA error: %.*s", (int)line->length, line->text);
         signs_fold(folded, whole, strlen(whole));
+    } else if (s->in_getpass && memmem(line->text, line->length, "EOFError", strlen("EOFError"))) {
+        signs_fold(folded, unanswered, strlen(unanswered));
     } else {
         signs_fold(folded, line->text, line->length);
     }
+    s->in_getpass = s->in_traceback && (s->in_getpass || signs_find(folded, "getpass.py") >= 0);
     s->after_cuda_error =
         line->text[line->length - 1] == ':' && signs_find(folded, "[cuda error]") >= 0;
 }

@@ -35,10 +35,12 @@ static const char death_signs[] =
     "segmentation fault|(core dumped)|\nkilled\n|killed*python|killed*torchrun|killed*java|"
     "fatal python error|exception in thread \"main\"|terminate called |thread 'main' panicked|"
     "execution halted|childfailederror|error executing job with overrides";
-/* A traceback of a helper's, which the trainer outlives. */
+/* A traceback of a helper's, which the trainer outlives. So is that of a thread or a child process,
+ * if it runs only libraries' code. */
 static const char background_signs[] =
-    "exception in thread|exception ignored|atexit|_run_finalizers|in _bootstrap|logging error|"
-    "in __del__";
+    "exception ignored|atexit|_run_finalizers|logging error|in __del__";
+static const char worker_signs[] = "exception in thread|in _bootstrap";
+static const char library_signs[] = "/lib/python|/lib64/python|-packages/|file \"<";
 
 /* A script may print the second of these after a crash too, so it takes both. */
 static const char start_signs[] = "start*training|training start|begin*training";
@@ -50,6 +52,7 @@ typedef enum { REACHED_UNKNOWN, REACHED_SHORT, REACHED_END } training_reach;
 /* What the lines from the last progress on say. */
 typedef struct {
     bool stops_early, died, in_background, said_by_shell;
+    bool in_worker, in_own_code;
     int signal;
     int64_t signalled_at;  /* where the line ends that tells of it */
     size_t lines_after;    /* ordinary ones, after the error */
@@ -86,6 +89,9 @@ static void note_death(last_lines *last, const folded_line *folded) {
     bool dies = is_outermost || signs_find(folded, death_signs) >= 0;
     last->died |= dies;
     last->in_background |= !dies && signs_find(folded, background_signs) >= 0;
+    last->in_worker |= !dies && signs_find(folded, worker_signs) >= 0;
+    last->in_own_code |= last->in_worker && signs_find(folded, "  file \"") >= 0 &&
+                         signs_find(folded, library_signs) < 0;
     last->opened_traceback = signs_find(folded, "traceback (most recent call last)") >= 0;
 }
 
@@ -108,6 +114,7 @@ static last_lines read_last_lines(const char *output, size_t length, int64_t pro
                             signs_find(&folded, early_stop_signs) >= 0;
         last.lines_after += error_at && line.end > error_at && is_ordinary(&line, &folded);
     }
+    last.in_background |= last.in_worker && !last.in_own_code;
     return last;
 }
 

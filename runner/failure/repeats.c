@@ -11,7 +11,8 @@ enum { REMEMBERED = 128 };
 static const char retry_signs[] =
     "retry|trying again|try again|reconnect|network error|connection refused|connection reset|"
     "connection*timed out|connection*error|failed to connect|unable to connect|could not connect|"
-    "backing off|unreachable|still waiting";
+    "backing off|unreachable|still waiting|waiting*elapsed|waiting*so "
+    "far|failed*attempt|attempt*failed";
 static const char trouble_signs[] =
     "error|exception|warn|fail|waiting|timeout|timed out|unavailable|refused|not ready";
 

@@ -51,6 +51,7 @@ def notes(status):
     ("show(2); caught(OOM); print('giving up')", None, "gpu_oom"),
     ("show(2, None); caught(OOM)", None, "gpu_oom"),
     ("show(2); caught(ValueError('bad batch'))", None, "exception"),
+    ("threading.Thread(target=lambda: (show(2), 1 / 0)).start()", None, "exception"),
     ("show(2); 1 / 0", "PYTHON 2>&1 | cat", "exception"),
     ("show(2); 1 / 0", "PYTHON; echo training complete; seq -f 'line %g' 50", "exception"),
     ("show(2, None); 1 / 0", "PYTHON; echo done", "exception"),
@@ -76,7 +77,7 @@ def test_status_0_after_a_fatal_error_is_a_failure(box, code, shell, failure):
     ("show(10); caught(OOM)", "PYTHON 2>&1 | cat", "out of memory"),
     ("show(3, None); caught(OSError('upload failed'))", "PYTHON; true", "upload failed"),
     ("show(3); print('Early stopping'); caught(OSError('no plot'))", None, "no plot"),
-    ("show(3); threading.Thread(target=lambda: 1 / 0).start()", None, "epoch 3 of 10"),
+    ("show(3); threading.Thread(target=os.chdir, args=['x']).start()", None, "epoch 3 of 10"),
     ("show(3)", None, "epoch 3 of 10"),
 ])
 def test_a_healthy_run_finishes(box, code, shell, warning):
@@ -121,6 +122,8 @@ def test_only_a_broken_last_save_fails_the_run(box, torn, state):
 @pytest.mark.parametrize("code, shell", [
     ("input('Overwrite the folder? ')", None),
     ("print('Continue? [y/N] ', end=''); sys.stdin.read() or sys.exit('Aborted!')", None),
+    ("import getpass; getpass.getpass('Token: ')", None),
+    ("print('Enter a name: ', end=''); sys.stdin.read() or sys.exit(1)", None),
     ("input('Which dataset? ')", "PYTHON 2>&1 | cat"),
 ])
 def test_a_question_is_named_and_not_asked_again(box, code, shell):
@@ -171,6 +174,7 @@ STALL = "restart.stall=1s"
 
 
 @pytest.mark.parametrize("message", ["f'network error, retry {count} in {count * 2}s'",
+                                     "f'upload failed (attempt {count})'",
                                      "time.strftime('%H:%M:%S waiting for the lock')"])
 def test_a_repeating_retry_is_no_progress(box, message):
     status = train(box, f"""

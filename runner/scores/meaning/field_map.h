@@ -60,6 +60,7 @@ typedef struct {
     bool heads_part;      /* it is only a name, set as a heading: "--- otter ---", "Class 3:" */
     uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */
+    bool is_frame;        /* of a traceback, so that source code may follow */
     bool bar;
     bool labelled;       /* words stand before the bar */
     bool ends_epoch;     /* "Completed epoch 3" */

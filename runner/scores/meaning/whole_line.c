@@ -130,6 +130,13 @@ static line_verdict objection_to(const walk *w) {
                : VERDICT_NO_SCORE;
 }
 
+static bool speaks_of_frame(const walk *w) {
+    for (const token *t = w->first; t < w->end; t++)
+        if (t->kind == TOKEN_WORD && str_starts_with(t->text, "File \""))
+            return true;
+    return false;
+}
+
 static bool speaks_of_server(const walk *w) {
     for (const token *t = w->first; t < w->end && w->map->client_number == NO_INDEX; t++)
         if (token_is_word(t, "global server round aggregated aggregating aggregation"))
@@ -157,5 +164,6 @@ void whole_line_judge(walk *w) {
     map->heads_part = heads_part(w);
     map->introduces = token_is_sign(w->end - 1, ":");
     map->opens_stage = w->staged;
+    map->is_frame = speaks_of_frame(w);
     map->of_server = speaks_of_server(w);
 }

@@ -168,11 +168,20 @@ void record_append(series_set *set, series *s, const line_entry *entry, double v
         follow_mean(set, s, entry, result);
 }
 
-/* Hugging Face leaves losses that are not finite out of its mean, which then is 0. */
-static bool hides_nan(const field_map *map, const double *values) {
-    for (size_t i = 0; values[map->loss] == 0 && i < map->field_count; i++)
-        if (!isfinite(values[i]) && names_is_gradient_norm(map->fields[i].name))
+/* Hugging Face leaves losses that are not finite out of its mean, which then is 0. The
+ * gradient's norm shows that, else the last validation loss. */
+static bool hides_nan(const series_set *set, const field_map *map, const double *values) {
+    if (values[map->loss] != 0)
+        return false;
+    for (size_t i = 0; i < map->field_count; i++)
+        if (names_is_gradient_norm(map->fields[i].name))
+            return !isfinite(values[i]);
+    for (size_t i = 0; i < set->count; i++) {
+        const series *s = set->series[i];
+        if (s->validation && s->kind == NAME_LOSS && s->count && s->attempt == set->attempt &&
+            isnan(series_last(s)->value))
             return true;
+    }
     return false;
 }
 
@@ -199,7 +208,7 @@ void record_line(series_set *set, const line_entry *entry, record_result *result
     if (result->disputed)
         return;
     if (loss && loss->origin) {
-        if (hides_nan(map, values)) {
+        if (hides_nan(set, map, values)) {
             values[map->loss] = NAN;
             loss->hides_nan = true;
         }

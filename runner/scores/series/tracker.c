@@ -4,7 +4,13 @@
 
 #include <string.h>
 
-enum { HEADING_LINES = 12, LONGEST_TIMER_NAME = 200, WIDEST_RANK = 5, FIRST_LINE_END = 8 };
+enum {
+    HEADING_LINES = 12,
+    LONGEST_TIMER_NAME = 200,
+    WIDEST_RANK = 5,
+    FIRST_LINE_END = 8,
+    WIDEST_INDENT = 16
+};
 /* A larger label is the time. */
 enum { LARGEST_LABEL = 1000000000 };
 
@@ -444,6 +450,15 @@ static line_verdict verdict_on(const field_map *map, const record_result *result
                                                                          : VERDICT_NO_SCORE;
 }
 
+static bool is_source_code(tracker_context *context, const parsed_line *r) {
+    bool quoted =
+        context->under_frame &&
+        memmem(r->line.text, r->line.length < WIDEST_INDENT ? r->line.length : WIDEST_INDENT,
+               "    ", 4);
+    context->under_frame = r->map->is_frame;
+    return quoted;
+}
+
 static void clear_result(record_result *result) {
     result->count = 0;
     result->loss = NULL;
@@ -455,6 +470,9 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
                   record_result *result, score_point *point) {
     const field_map *map = r->map;
     clear_result(result);
+    result->verdict = VERDICT_MESSAGE;
+    if (is_source_code(context, r))
+        return false;
     if (field_map_has(map, ROLE_SECONDS))
         take_timer(t, r);
     result->verdict = field_map_has(map, ROLE_SECONDS) ? VERDICT_TIMER : VERDICT_ONE_CLASS;

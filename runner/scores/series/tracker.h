@@ -27,6 +27,7 @@ typedef struct {
     bool logger_trains;    /* the logger that is named "test" has reported the training */
     uint64_t first_line;   /* a hash of its template; 1 if the log opens with scores */
     uint64_t first_ending; /* and of its last characters */
+    bool under_frame;
     bool labels_are_ranks;
     bool names_held_out;    /* the scores under the heading say themselves that they are held out */
     bool evaluated;         /* so did the last scores */
