@@ -10,10 +10,12 @@ static const char rank_signs[] = "[rank|nccl|gloo|torch.distributed|torch/distri
                                  "horovod|deepspeed|spawn.py|exception in thread";
 static const char chain_signs[] = "during handling of the above|the direct cause of";
 
+enum { OPENING_LINES = 2 };
+
 /* What the lines of one run have shown. */
 typedef struct {
     int64_t start;
-    int64_t resumed;  /* where the first line has come again after a traceback; or 0 */
+    int64_t resumed;  /* where the first lines have come again after a traceback; or 0 */
     uint64_t program; /* a hash of the last traceback's outermost frame, if that is a script's */
     uint64_t frames;  /* of all its lines; 0 before the first traceback */
     bool launcher_died;
@@ -21,10 +23,11 @@ typedef struct {
 
 typedef struct {
     run_signs run;
-    run_signs traceback; /* the one being read, if its `frames` is not 0 */
-    int64_t sure_start;  /* which holds even if there are ranks */
-    int64_t before;      /* where the line before ended */
-    uint64_t first_line;
+    run_signs traceback;             /* the one being read, if its `frames` is not 0 */
+    int64_t sure_start;              /* which holds even if there are ranks */
+    int64_t before;                  /* where the line before ended */
+    uint64_t opening[OPENING_LINES]; /* hashes of the first lines */
+    size_t lines, repeated;          /* how many of those have been seen, and seen again */
     bool has_ranks;
     bool chained; /* the next traceback belongs to the one before */
 } run_search;
@@ -51,6 +54,7 @@ static void close_traceback(run_search *s) {
         begin_run(s, s->run.resumed ? s->run.resumed : now->start, s->run.launcher_died);
     s->run = (run_signs){.start = s->run.start, .program = now->program, .frames = now->frames};
     s->traceback = (run_signs){0};
+    s->repeated = 0;
 }
 
 static void take_frame(run_search *s, const text_line *line, const folded_line *folded) {
@@ -61,9 +65,20 @@ static void take_frame(run_search *s, const text_line *line, const folded_line *
         close_traceback(s);
 }
 
+static void follow_opening(run_search *s, const text_line *line) {
+    if (s->repeated == OPENING_LINES)
+        return;
+    uint64_t hash = hash_without_digits(1, line);
+    s->repeated = hash == s->opening[s->repeated] ? s->repeated + 1 : hash == s->opening[0];
+    if (s->repeated <= 1)
+        s->run.resumed = s->repeated ? s->before : 0;
+}
+
 static void take_line(run_search *s, const text_line *line) {
     folded_line folded;
     signs_fold(&folded, line->text, line->length);
+    if (s->lines < OPENING_LINES)
+        s->opening[s->lines++] = hash_without_digits(1, line);
     if (s->traceback.frames)
         take_frame(s, line, &folded);
     s->has_ranks = s->has_ranks || signs_find(&folded, rank_signs) >= 0;
@@ -72,11 +87,8 @@ static void take_line(run_search *s, const text_line *line) {
     if (signs_find(&folded, "traceback (most recent call last)") >= 0) {
         s->traceback = (run_signs){.start = s->before, .frames = !s->chained};
         s->chained = false;
-    } else if (!s->first_line) {
-        s->first_line = hash_without_digits(1, line);
     } else if (s->run.frames) {
-        if (!s->run.resumed && hash_without_digits(1, line) == s->first_line)
-            s->run.resumed = s->before;
+        follow_opening(s, line);
         s->chained |= signs_find(&folded, chain_signs) >= 0;
         s->run.launcher_died |= signs_find(&folded, "childfailederror:") >= 0;
     }
@@ -94,5 +106,7 @@ size_t last_run_start(const char *output, size_t length) {
             take_line(&s, &line);
         s.before = line.end;
     }
+    if (s.repeated == OPENING_LINES && s.run.resumed && !s.traceback.frames)
+        begin_run(&s, s.run.resumed, s.run.launcher_died);
     return (size_t)(s.has_ranks ? s.sure_start : s.run.start);
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "scores/explanation.h"
 #include "scores/reader_parts.h"
+#include "scores/scan/glued.h"
 #include "scores/series/collate.h"
 #include "scores/series/fast_path.h"
 #include "scores/series/metric.h"
@@ -169,17 +170,39 @@ static void explain(score_reader *reader, const stream_state *state, const parse
     explanation_add(reader->explanation, &line);
 }
 
-static parsed_line take_line(score_reader *reader, size_t stream, const text_line *line) {
+static void take_record(score_reader *reader, size_t stream, parsed_line *r) {
     stream_state *state = &reader->streams[stream];
-    parsed_line r = parser_read(reader->parser, &state->parsing, line);
-    r.line.redrawn = line->redrawn && is_redrawn(state, &r);
+    r->line.redrawn = r->line.redrawn && is_redrawn(state, r);
     score_point point;
-    if (tracker_take(&reader->tracker, &state->tracking, stream, &r, &reader->result, &point) &&
+    if (tracker_take(&reader->tracker, &state->tracking, stream, r, &reader->result, &point) &&
         reader->options.on_point)
-        report(reader, &r, &point);
+        report(reader, r, &point);
     reader->ambiguous_lines += reader->result.verdict == VERDICT_AMBIGUOUS;
     if (reader->explanation)
-        explain(reader, state, &r);
+        explain(reader, state, r);
+}
+
+static void take_glued(score_reader *reader, size_t stream, const text_line *line) {
+    AUTO(shape_free) shape scanned = {0};
+    shape_scan(&scanned, line->text, line->length);
+    glued_place place = {0};
+    for (text_line record = *line; record.text;) {
+        const char *next = glued_next(&scanned, line->text, &place);
+        record.length = (size_t)((next ? next : line->text + line->length) - record.text);
+        parsed_line r = parser_read(reader->parser, &reader->streams[stream].parsing, &record);
+        take_record(reader, stream, &r);
+        record.text = next;
+    }
+}
+
+/* Without a map if the line was taken in parts. */
+static parsed_line take_line(score_reader *reader, size_t stream, const text_line *line) {
+    parsed_line r = parser_read(reader->parser, &reader->streams[stream].parsing, line);
+    if (r.glued) {
+        take_glued(reader, stream, line);
+        return (parsed_line){0};
+    }
+    take_record(reader, stream, &r);
     return r;
 }
 

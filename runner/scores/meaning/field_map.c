@@ -7,7 +7,10 @@
 #include <strings.h>
 
 field_map field_map_new(void) {
-    field_map map = {.loss = NO_INDEX, .subject_number = NO_INDEX, .client_number = NO_INDEX};
+    field_map map = {.loss = NO_INDEX,
+                     .subject_number = NO_INDEX,
+                     .client_number = NO_INDEX,
+                     .percent_number = NO_INDEX};
     for (size_t i = 0; i < ROLE_COUNT; i++)
         map.roles[i] = NO_INDEX;
     return map;

@@ -54,7 +54,8 @@ typedef struct {
     uint64_t label;       /* a hash of the unknown word in "otter: precision 0.5"; else 0 */
     uint64_t subject;     /* of the unknown words before its scores, which may name a model */
     int subject_number;   /* the 3 of "model 3" there; or NO_INDEX */
-    int client_number;    /* the same, if it is a federated client's */
+    int percent_number;   /* the 97 of "[310/320 (97%)]"; or NO_INDEX */
+    int client_number;    /* the 3 of "client 3"; or NO_INDEX */
     bool of_server;       /* it names the global model or a round, and no client */
     bool by_test_logger;  /* only the name before its level says "test" */
     bool heads_part;      /* it is only a name, set as a heading: "--- otter ---", "Class 3:" */

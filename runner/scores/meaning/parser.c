@@ -2,6 +2,7 @@
 
 #include "scores/meaning/columns.h"
 #include "scores/meaning/formats.h"
+#include "scores/scan/glued.h"
 #include "scores/scan/normalise_numbers.h"
 #include "text/regex.h"
 
@@ -22,7 +23,7 @@ typedef struct {
     upper_row upper;
     bool heads_column; /* it is a lone header */
     bool is_bare;      /* it is one number alone */
-    bool may_normalise;
+    bool may_normalise, glued;
     field_map map;
 } known_line;
 
@@ -131,6 +132,8 @@ static void learn(parser *p, known_line *known, const parser_context *context, u
     }
     if (known->header)
         known->map.verdict = VERDICT_HEADER;
+    known->glued = (known->map.repeated_losses || known->map.verdict == VERDICT_AMBIGUOUS) &&
+                   !known->map.bar && glued_has_records(tmpl);
     known->is_bare = known->cached.count == 1 && !tmpl[strspn(tmpl, "\1\2\t%")];
     known->heads_column = !known->header && columns_is_lone_header(tmpl);
 }
@@ -208,9 +211,13 @@ parsed_line parser_read(parser *p, parser_context *context, const text_line *lin
         drop_header(context);
     if (known->upper.has_words)
         context->upper = known->upper;
-    return (parsed_line){&known->map,    p->shape.numbers,
-                         p->shape.count, known->hash,
-                         read,           repeats ? &known->cached : NULL};
+    return (parsed_line){&known->map,
+                         p->shape.numbers,
+                         p->shape.count,
+                         known->hash,
+                         read,
+                         known->glued,
+                         repeats ? &known->cached : NULL};
 }
 
 bool parser_looks_cut(parser *p, const parser_context *context, const text_line *line) {
@@ -238,5 +245,6 @@ bool parser_looks_cut(parser *p, const parser_context *context, const text_line 
 parsed_line parser_peek(parser *p, const parser_context *context, const text_line *line) {
     text_line read = *line;
     known_line *known = &p->known[look_up(p, context, &read, true)];
-    return (parsed_line){&known->map, p->shape.numbers, p->shape.count, known->hash, read, NULL};
+    return (parsed_line){&known->map, p->shape.numbers, p->shape.count, known->hash, read, false,
+                         NULL};
 }

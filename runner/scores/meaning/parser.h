@@ -27,6 +27,7 @@ typedef struct {
     size_t number_count;
     uint64_t template_hash;
     text_line line;
+    bool glued; /* it holds several records, as scan/glued.h finds them */
     const cached_template
         *cached; /* if the line before had the same template, so the next may too */
 } parsed_line;

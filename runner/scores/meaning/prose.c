@@ -185,6 +185,9 @@ static const token *take_counter(walk *w, number_role role, const token *number)
     bool episodic = role == ROLE_STEP && w->name.first &&
                     field_map_names_episode(w->name.first->text, phrase_length(&w->name));
     w->map->episodic |= episodic;
+    if (total && role == ROLE_BATCH && token_is_sign(total + 1, "(") &&
+        token_is_number(total + 2) && token_is_sign(total + 3, "%"))
+        w->map->percent_number = total[2].number;
     /* "eval_step=3/20" and "eval_episode=3" count an evaluation's own steps. */
     if ((total || episodic) && role == ROLE_STEP && (w->name.traits & WORD_HELD_OUT))
         w->phase = (w->name.traits & WORD_HELD_OUT) | (w->phase & WORD_SHADOW);

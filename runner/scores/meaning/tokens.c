@@ -65,6 +65,10 @@ static bool alternates(const char *tmpl) {
     }
 }
 
+static bool opens_wrapped_value(const char *brace) {
+    return shape_is_number(brace[1]) && brace[1 + strspn(brace + 1, "\1\2/%")] == '}';
+}
+
 token_list tokens_of(const char *tmpl, int numbers) {
     token *block = mem_resize(NULL, strlen(tmpl) + 2 * TOKENS_MARGIN, sizeof *block);
     memset(block, 0, TOKENS_MARGIN * sizeof *block);
@@ -73,10 +77,15 @@ token_list tokens_of(const char *tmpl, int numbers) {
     /* A tuple pairs a name with its value: ('loss', 0.3). */
     bool tuple = strstr(tmpl, "('");
     bool paired = alternates(tmpl);
+    bool wrapped = false;
     for (const char *at = tmpl; *at;) {
         bool links = *at == ',' &&
                      ((tuple && at > tmpl && at[-1] == '\'') || (paired && shape_is_number(at[1])));
-        if (links || *at == ' ' || *at == '\t' || *at == '"' || *at == '\'' || *at == '\\') {
+        /* Braces that a format string left around a value: loss {0.3}. */
+        bool wraps = *at == '{' ? opens_wrapped_value(at) : *at == '}' && wrapped;
+        wrapped = wraps ? *at == '{' : wrapped;
+        if (links || wraps || *at == ' ' || *at == '\t' || *at == '"' || *at == '\'' ||
+            *at == '\\') {
             spaces += *at == '\t' ? TAB_SPACES : *at == ' ';
             at++;
             continue;
@@ -118,9 +127,14 @@ static bool is_known_unit(const token *word) {
     if (word->kind != TOKEN_WORD || !token_is_number(word - 1))
         return false;
     bool names_next = token_is_sign(word + 1, ":=") || token_is_number(word + 1);
+    const char *slash = memrchr(word->text, '/', word->length);
+    bool is_pace =
+        slash &&
+        (!strncmp(word->text, "s/", 2) || !strncmp(word->text, "ms/", 3) ||
+         (slash[1] == 's' && (!shape_is_word(slash[2]) || str_starts_with(slash, "/sec"))));
     return !(word->spaces && names_next) &&
-           token_is_word(word, "s ms us sec secs second seconds minutes hours min batches steps G "
-                               "MB GB MiB GiB it/s s/it");
+           (is_pace || token_is_word(word, "s ms us sec secs second seconds minutes hours min "
+                                           "batches steps G MB GB MiB GiB"));
 }
 
 bool token_is_unit(const token *word) {

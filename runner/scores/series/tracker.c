@@ -63,6 +63,18 @@ static void read_label(tracker *t, tracker_context *context, const parsed_line *
         forget_steps(t, context);
 }
 
+/* Samples that are counted as the batch's number times its size fall back at an epoch's last batch,
+ * which is smaller. The percentage beside them does not. */
+static bool is_short_last_batch(const tracker_context *context, const parsed_line *r,
+                                const counters *c) {
+    if (r->map->percent_number == NO_INDEX || c->of[ROLE_EPOCH] != context->at.epoch ||
+        c->of[ROLE_BATCH] >= (double)context->at.step)
+        return false;
+    double hundredth = c->of[ROLE_BATCHES] / 100;
+    double done = numeral_value(&r->numbers[r->map->percent_number]) * hundredth;
+    return done + hundredth > (double)context->at.step && done - hundredth > c->of[ROLE_BATCH];
+}
+
 static void take_timer(tracker *t, const parsed_line *r) {
     const numeral *seconds = &r->numbers[r->map->roles[ROLE_SECONDS]];
     const char *start = r->line.text;
@@ -487,6 +499,8 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
         forget_steps(t, context);
     if (is_no_epoch(t, context, map, c.of[ROLE_EPOCH]))
         c.of[ROLE_EPOCH] = NAN;
+    if (is_short_last_batch(context, r, &c))
+        c.of[ROLE_BATCH] = c.of[ROLE_BATCHES];
     read_label(t, context, r, &c);
     follow_first_line(t, context, r);
     follow_parts(context, r);
