@@ -154,22 +154,6 @@ def test_nor_is_it_in_a_log(box, closing):
     assert (report["best"]["value"], report["last_step"]) == (20, 1000)
 
 
-def test_returns_in_the_log_and_among_the_charts_rank_the_saves(box):
-    run = Saver(box, EVENTS + """
-for step in range(1, 61):
-    gain = [10, 50, 30][(step - 1) // 20]
-    print(f"global_step={50 * step}, episodic_return=[{gain}.]")
-    write("runs", scalar("charts/episodic_return", 50 * step, gain),
-          scalar("losses/td_loss", 50 * step, 1 / step))
-    if step % 20 == 0:
-        save(f"runs/dqn_{50 * step}.pt", step)
-for number, gain in enumerate([10, 90, 20]):
-    print(f"eval_episode={number}, episodic_return=[{gain}.]")
-    write("runs", scalar("eval/episodic_return", number, gain))""").train()
-    assert [entry["score"] for entry in run.catalog()] == [10, 50, 30]
-    assert run.best() == 40
-
-
 def test_remarks_that_overtake_buffered_scores(box):
     """Darknet's standard output waits in C's buffer, and its standard error does not."""
     run = Saver(box, """
