@@ -243,19 +243,19 @@ def survives(scenario, mode, step):
         return log.read_text().splitlines()[0] if log.exists() else None
 
 
-def survives_every_step(scenario, mode):
-    """Returns how many steps there were."""
+def take_every_step(trial, at_once=STEPS_AT_ONCE):
+    """Calls `trial` with 1, 2, 3... until it finds no such step. Returns how many there were."""
     steps = itertools.count(1)
     hit, over = [], []
 
     def take_steps():
         try:
-            while not over and (step := survives(scenario, mode, next(steps))):
+            while not over and (step := trial(next(steps))):
                 hit.append(step)
         finally:
             over.append(True)
 
-    with ThreadPoolExecutor(STEPS_AT_ONCE) as pool:
-        for worker in [pool.submit(take_steps) for _ in range(STEPS_AT_ONCE)]:
+    with ThreadPoolExecutor(at_once) as pool:
+        for worker in [pool.submit(take_steps) for _ in range(at_once)]:
             worker.result()
     return len(hit)
