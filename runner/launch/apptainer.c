@@ -4,9 +4,15 @@
 #include "gpu/vendor.h"
 #include "helpers/observer/record.h"
 #include "launch/memcap.h"
+#include "launch/mounts.h"
+#include "observe/observe.h"
+#include "os/clock.h"
+#include "os/disk.h"
+#include "os/file.h"
 #include "os/path.h"
 #include "os/spawn.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -135,6 +141,34 @@ static void list_users_preloads(const container_command *command, strvec *preloa
             strvec_add(preloads, all.items[i]);
 }
 
+/* What a script around the engine wrote to the host's folder of that name would be misnamed. */
+static bool can_be_told_apart(const container_mount *mount) {
+    AUTO_FREE char *namesake = path_canonical(mount->inside);
+    AUTO_STRVEC names = {0};
+    if (!mount->outside[1] || !mount->inside[1])
+        return false;
+    return getsid(0) == getpid() || str_equal(namesake, mount->outside) || !file_exists(namesake) ||
+           (file_list(namesake, &names, NULL) && !names.count);
+}
+
+/* Tells the observer's readers what the paths inside mean. False if it cannot. */
+static bool record_mounts(const container_command *command) {
+    AUTO_MOUNTS mounts = mounts_of(command);
+    AUTO_BUFFER records = {0};
+    const char *stem = getenv(OBSERVER_VARIABLE);
+    for (const container_mount *m = mounts.items; m != mounts.items + mounts.count; m++) {
+        if (can_be_told_apart(m))
+            observe_format_mount(&records, m->inside, m->outside, clock_now());
+        else if (!m->read_only && !str_equal(m->inside, m->outside))
+            return false;
+    }
+    if (!stem || strvec_lookup(&command->options, "workdir"))
+        return false;
+    AUTO_FREE char *path = str_format("%s" OBSERVER_WRITES, stem);
+    AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_APPEND, 0, NULL);
+    return fd >= 0 && disk_write(fd, path, buffer_text(&records), records.length, NULL);
+}
+
 /* Records with paths that mean other files outside would be worse than none. An observer that is
  * dropped notes for itself that the trainer went unseen. */
 static void carry_libraries(const container_command *command, bool can_bind, strvec *added,
@@ -152,8 +186,8 @@ static void carry_libraries(const container_command *command, bool can_bind, str
         strvec_add(warnings,
                    "gpu.memory is not enforced, as this image cannot load " MEMCAP_LIBRARY);
     container_drop_preload(MEMCAP_LIBRARY);
-    if (is_preloaded(OBSERVER_LIBRARY) && can_bind && !container_moves_paths(command) &&
-        apptainer_can_load(command, NULL, OBSERVER_LIBRARY))
+    if (is_preloaded(OBSERVER_LIBRARY) && can_bind &&
+        apptainer_can_load(command, NULL, OBSERVER_LIBRARY) && record_mounts(command))
         bind_library(OBSERVER_LIBRARY, added, &preloads);
     else
         container_drop_preload(OBSERVER_LIBRARY);
@@ -206,21 +240,66 @@ static void outrank_env_file(strvec *added) {
     }
 }
 
-void apptainer_prepare(const container_command *command, strvec *argv, strvec *warnings) {
+/* `-B /home/me/project:/work` would bring in today's code, and not the run's. */
+static void bind_own_code(const container_command *command, strvec *words) {
+    for (size_t i = 0; i < command->options.count; i++) {
+        const char *list = str_after(command->options.items[i], "bind=");
+        AUTO_STRVEC binds = {0};
+        bool changed = false;
+        strvec_split(&binds, list ? list : "", ",");
+        for (char **bind = binds.items; bind != binds.items + binds.count; bind++) {
+            AUTO_FREE char *from = str_ndup(*bind, strcspn(*bind, ":"));
+            const char *rest = *bind + strlen(from);
+            AUTO_FREE char *to = str_ndup(rest + (*rest != 0), *rest ? strcspn(rest + 1, ":") : 0);
+            AUTO_FREE char *place = *to && !str_equal(from, to) ? mounts_mirror_place(from) : NULL;
+            AUTO_FREE char *moved = place ? str_format("%s%s", place, rest) : NULL;
+            if (moved)
+                str_replace(bind, moved);
+            changed |= moved != NULL;
+        }
+        AUTO_FREE char *value = strvec_join(&binds, ",");
+        if (changed)
+            container_respell(command, i, value, words);
+    }
+}
+
+static void add_folders(const container_command *given, strvec *argv) {
+    AUTO_STRVEC words = {0};
     AUTO_STRVEC added = {0};
     AUTO_STRVEC folders = {0};
-    /* Neither of these can be given a mount point that it lacks. */
-    bool can_bind = !container_has_flag(command, "writable") &&
-                    !str_starts_with(command->argv->items[command->image], "instance://");
-    if (can_bind)
-        container_list_folders(&folders);
+    AUTO_STRVEC origins = {0};
+    strvec_extend(&words, given->argv);
+    bind_own_code(given, &words);
+    AUTO_CONTAINER command = container_parse(&words);
+    bool is_contained = container_has_flag(&command, "contain") ||
+                        container_has_flag(&command, "containall") ||
+                        container_has_flag(&command, "compat");
+    AUTO_FREE char *here = is_contained ? NULL : path_canonical(".");
+    mounts_list_origins(&command, here, &origins);
+    for (size_t i = 0; i < origins.count; i++)
+        add_bind(origins.items[i], NULL, &added);
+    container_list_folders(&folders);
     for (size_t i = 0; i < folders.count; i++)
-        if (!container_mounts_at(command, folders.items[i]))
+        if (!mounts_cover(&command, folders.items[i]) && !mounts_lists(&origins, folders.items[i]))
             add_bind(folders.items[i], NULL, &added);
-    if (strvec_lookup(&command->options, "env-file"))
+    container_insert(&command, &added, argv);
+}
+
+void apptainer_prepare(const container_command *given, strvec *argv, strvec *warnings) {
+    AUTO_STRVEC words = {0};
+    AUTO_STRVEC added = {0};
+    /* Neither of these can be given a mount point that it lacks. */
+    bool can_bind = !container_has_flag(given, "writable") &&
+                    !str_starts_with(given->argv->items[given->image], "instance://");
+    if (can_bind)
+        add_folders(given, &words);
+    else
+        strvec_extend(&words, given->argv);
+    AUTO_CONTAINER command = container_parse(&words);
+    if (strvec_lookup(&command.options, "env-file"))
         outrank_env_file(&added);
-    carry_libraries(command, can_bind, &added, warnings);
-    apptainer_pass_variables(!container_has_flag(command, "no-eval") &&
-                             !container_has_flag(command, "compat"));
-    container_insert(command, &added, argv);
+    carry_libraries(&command, can_bind, &added, warnings);
+    apptainer_pass_variables(!container_has_flag(&command, "no-eval") &&
+                             !container_has_flag(&command, "compat"));
+    container_insert(&command, &added, argv);
 }

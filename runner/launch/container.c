@@ -2,13 +2,12 @@
 
 #include "base/str.h"
 #include "helpers/observer/record.h"
+#include "launch/container_script.h"
 #include "os/file.h"
 #include "os/path.h"
 
 #include <string.h>
 #include <unistd.h>
-
-enum { SCRIPT_LIMIT = 64 << 10 };
 
 const char *const container_programs[] = {"apptainer", "singularity", "docker", "podman", NULL};
 
@@ -35,6 +34,7 @@ static const grammar grammars[] = {
             (const char *const[]){"add-caps",
                                   "app",
                                   "apply-cgroups",
+                                  "arch",
                                   "authfile",
                                   "bind",
                                   "blkio-weight",
@@ -46,9 +46,12 @@ static const grammar grammars[] = {
                                   "cpuset-cpus",
                                   "cpuset-mems",
                                   "cwd",
+                                  "data",
                                   "device",
                                   "dns",
                                   "docker-host",
+                                  "docker-password",
+                                  "docker-username",
                                   "drop-caps",
                                   "env",
                                   "env-file",
@@ -66,9 +69,12 @@ static const grammar grammars[] = {
                                   "overlay",
                                   "pem-path",
                                   "pids-limit",
+                                  "platform",
                                   "pwd",
+                                  "runscript-timeout",
                                   "scratch",
                                   "security",
+                                  "tmpdir",
                                   "workdir",
                                   NULL},
             true,
@@ -188,77 +194,12 @@ bool container_has_flag(const container_command *command, const char *name) {
     return value && !str_equal(value, "false") && !str_equal(value, "0");
 }
 
-static void add_mount(const char *from, const char *to, bool read_only, strvec *mounts) {
-    AUTO_FREE char *source = path_absolute(from ? from : "", NULL);
-    AUTO_FREE char *target = path_absolute(to ? to : source, "/");
-    strvec_add(mounts, target);
-    strvec_add(mounts, read_only ? target : source);
-}
-
-/* FROM[:TO[:OPTIONS]] */
-static void read_bind(const char *text, strvec *mounts) {
-    AUTO_STRVEC parts = {0};
-    strvec_split(&parts, text, ":");
-    if (parts.count)
-        add_mount(parts.items[0], parts.items[1],
-                  parts.count > 2 && str_starts_with(parts.items[2], "ro"), mounts);
-}
-
-static const char *any_field(const strvec *fields, const char *a, const char *b, const char *c) {
-    const char *value = strvec_lookup(fields, a);
-    value = value ? value : strvec_lookup(fields, b);
-    return value ? value : strvec_lookup(fields, c);
-}
-
-static void read_mount(const char *text, strvec *mounts) {
-    AUTO_STRVEC fields = {0};
-    strvec_split(&fields, text, ",");
-    add_mount(any_field(&fields, "src", "source", "from"),
-              any_field(&fields, "dst", "destination", "target"),
-              strvec_contains(&fields, "ro") || strvec_contains(&fields, "readonly"), mounts);
-}
-
-/* Pairs of a path inside and the one outside that writes to it reach. */
-static strvec list_mounts(const container_command *c) {
-    static const char *const variables[] = {"APPTAINER_BIND", "APPTAINER_BINDPATH",
-                                            "SINGULARITY_BIND", "SINGULARITY_BINDPATH"};
-    strvec mounts = {0};
-    AUTO_STRVEC binds = {0};
-    for (size_t i = 0; c->engine == ENGINE_APPTAINER && i < COUNT_OF(variables); i++)
-        if (getenv(variables[i]))
-            strvec_split(&binds, getenv(variables[i]), ",");
-    for (size_t i = 0; i < c->options.count; i++) {
-        const char *option = c->options.items[i];
-        const char *value = strchr(option, '=') + 1;
-        if (str_starts_with(option, "bind=") || str_starts_with(option, "home="))
-            strvec_split(&binds, value, ",");
-        else if (str_starts_with(option, "volume="))
-            strvec_add(&binds, value);
-        else if (str_starts_with(option, "mount="))
-            read_mount(value, &mounts);
-    }
-    for (size_t i = 0; i < binds.count; i++)
-        read_bind(binds.items[i], &mounts);
-    return mounts;
-}
-
-bool container_mounts_at(const container_command *command, const char *path) {
-    AUTO_STRVEC mounts = list_mounts(command);
-    for (size_t i = 0; i < mounts.count; i += 2)
-        if (str_equal(mounts.items[i], path))
-            return true;
-    return false;
-}
-
-bool container_moves_paths(const container_command *command) {
-    AUTO_STRVEC mounts = list_mounts(command);
-    for (size_t i = 0; i < mounts.count; i += 2) {
-        AUTO_FREE char *inside = path_canonical(mounts.items[i]);
-        AUTO_FREE char *outside = path_canonical(mounts.items[i + 1]);
-        if (!str_equal(inside, outside))
-            return true;
-    }
-    return strvec_lookup(&command->options, "workdir") && command->engine == ENGINE_APPTAINER;
+void container_respell(const container_command *command, size_t option, const char *value,
+                       strvec *words) {
+    char **word = &words->items[command->places[option]];
+    size_t replaced = strlen(strchr(command->options.items[option], '=') + 1);
+    AUTO_FREE char *whole = str_format("%.*s%s", (int)(strlen(*word) - replaced), *word, value);
+    str_replace(word, whole);
 }
 
 void container_insert(const container_command *command, const strvec *added, strvec *argv) {
@@ -267,45 +208,6 @@ void container_insert(const container_command *command, const strvec *added, str
         if (i == command->verb)
             strvec_extend(argv, added);
     }
-}
-
-static bool names_an_engine(const char *text) {
-    for (const char *const *name = container_programs; *name; name++)
-        for (const char *at = text; (at = strstr(at, *name)); at++)
-            if ((at == text || !char_is_letter(at[-1])) && strchr(" \t\"'", at[strlen(*name)]))
-                return true;
-    return false;
-}
-
-static bool is_shell(const char *program) {
-    static const char *const shells[] = {"sh", "bash", "dash", "zsh", "ksh", NULL};
-    return str_is_one_of(path_name(program), shells);
-}
-
-/* An image that is run directly starts with a line that names run-singularity. */
-static bool script_names_an_engine(const char *file, bool needs_shebang) {
-    AUTO_BUFFER text = {0};
-    struct stat info;
-    if (!file || stat(file, &info) != 0 || !S_ISREG(info.st_mode) ||
-        !file_read_range(file, 0, SCRIPT_LIMIT, &text, NULL))
-        return false;
-    AUTO_FREE char *line = str_ndup(buffer_text(&text), strcspn(buffer_text(&text), "\n"));
-    if (needs_shebang && (!str_starts_with(line, "#!") || strstr(line, "python")))
-        return false;
-    return strstr(line, "run-singularity") || names_an_engine(buffer_text(&text));
-}
-
-static bool is_in_script(const strvec *argv, const char *dir, const char *path) {
-    if (!is_shell(argv->items[0])) {
-        AUTO_FREE char *program = path_find_program(argv->items[0], path, dir);
-        return script_names_an_engine(program, true);
-    }
-    size_t at = 1;
-    while (at < argv->count && *argv->items[at] == '-')
-        at++;
-    AUTO_FREE char *script = at < argv->count ? path_absolute(argv->items[at], dir) : NULL;
-    return script && (file_exists(script) ? script_names_an_engine(script, false)
-                                          : names_an_engine(argv->items[at]));
 }
 
 bool container_is_under_sudo(const container_command *command) {
@@ -317,7 +219,8 @@ bool container_is_under_sudo(const container_command *command) {
 
 bool container_is_involved(const strvec *argv, const char *dir, const char *path) {
     AUTO_CONTAINER command = container_parse(argv);
-    return command.engine ? !container_is_under_sudo(&command) : is_in_script(argv, dir, path);
+    return command.engine ? !container_is_under_sudo(&command)
+                          : container_is_in_script(argv, dir, path);
 }
 
 void container_wrap(const strvec *argv, strvec *wrapped) {

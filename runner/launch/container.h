@@ -11,6 +11,7 @@
  * command that involves an engine. */
 #define CONTAINER_VARIABLES "RUNNER_CONTAINER_VARIABLES"
 #define CONTAINER_UUIDS "RUNNER_GPU_UUIDS"
+#define CONTAINER_ATTEMPT "RUNNER_CONTAINER_ATTEMPT"
 
 typedef enum {
     ENGINE_NONE,
@@ -38,10 +39,9 @@ container_command container_parse(const strvec *argv);
 void container_command_free(container_command *command);
 /* Whether that flag is given and not turned off. */
 bool container_has_flag(const container_command *command, const char *name);
-/* Whether it mounts something at that path. */
-bool container_mounts_at(const container_command *command, const char *path);
-/* Whether some file that the trainer can write has another path inside than outside. */
-bool container_moves_paths(const container_command *command);
+/* Gives the option at that place another value in `words`, a copy of the command's. */
+void container_respell(const container_command *command, size_t option, const char *value,
+                       strvec *words);
 /* Appends the command with `added` before its own options, which therefore win. */
 void container_insert(const container_command *command, const strvec *added, strvec *argv);
 

@@ -31,6 +31,9 @@ bool container_check(const attempt_spec *spec, bool is_here, strvec *warnings, e
     bool has_slice = strvec_lookup(&spec->env, "RUNNER_GPU_MEMORY");
     if (command.engine && container_is_under_sudo(&command))
         strvec_add(warnings, "runner can neither signal nor follow a container that sudo starts");
+    if (!command.engine && container_engine_named(spec->argv.items[0]) == ENGINE_DOCKER)
+        strvec_add(warnings, "only the container of `docker run` or `podman run` is held to the "
+                             "run's GPUs and ended with it");
     if (command.engine == ENGINE_DOCKER) {
         if (has_slice)
             strvec_add(warnings,

@@ -5,12 +5,14 @@
 #include "gpu/vendor.h"
 #include "helpers/observer/record.h"
 #include "launch/memcap.h"
+#include "launch/mounts.h"
 #include "os/file.h"
 #include "os/path.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 /* What NVIDIA's runtime goes by where there is no --gpus. CUDA's images set it to `all`. */
 #define RUNTIME_MASK "NVIDIA_VISIBLE_DEVICES"
@@ -18,7 +20,14 @@
 typedef struct {
     const gpu_snapshot *snapshot;
     const gpu_list *given;
+    bool is_podman; /* whose --gpus takes the names of cards, and no count */
 } card_rights;
+
+static card_rights rights_of(const container_command *command, const gpu_snapshot *snapshot,
+                             const gpu_list *given) {
+    return (card_rights){snapshot, given,
+                         str_equal(path_name(command->argv->items[command->program]), "podman")};
+}
 
 static bool has_all_of(const card_rights *rights, gpu_vendor_id vendor) {
     /* A job's device cgroup hides cards from this process, but not from the daemon. */
@@ -80,15 +89,19 @@ static bool has_render_node(const card_rights *rights, const char *node) {
 static bool keeps_to_rights(const card_rights *rights, const char *option, gpu_vendor_id *vendor) {
     const char *value = NULL;
     if ((value = str_after(option, "gpus="))) {
-        AUTO_FREE char *names = devices_of(value);
-        return has_named(rights, *vendor = GPU_NVIDIA, names);
+        AUTO_FREE char *names =
+            rights->is_podman && !strchr(value, '=') ? str_dup(value) : devices_of(value);
+        bool has_only_amd = gpu_count_cards(rights->snapshot, GPU_AMD) &&
+                            !gpu_count_cards(rights->snapshot, GPU_NVIDIA);
+        return has_named(rights, *vendor = has_only_amd ? GPU_AMD : GPU_NVIDIA, names);
     }
     if ((value = str_after(option, "device=nvidia.com/gpu=")) ||
         (value = str_after(option, "env=" RUNTIME_MASK "=")))
         return has_named(rights, *vendor = GPU_NVIDIA, value);
     if ((value = str_after(option, "device=/dev/nvidia")) && char_is_digit(*value))
         return has_all_of(rights, *vendor = GPU_NVIDIA);
-    if ((value = str_after(option, "device=amd.com/gpu=")))
+    if ((value = str_after(option, "device=amd.com/gpu=")) ||
+        (value = str_after(option, "env=AMD_VISIBLE_DEVICES=")))
         return has_named(rights, *vendor = GPU_AMD, value);
     if ((value = str_after(option, "device=/dev/dri"))) {
         *vendor = GPU_AMD;
@@ -99,26 +112,38 @@ static bool keeps_to_rights(const card_rights *rights, const char *option, gpu_v
     return true;
 }
 
-static bool passes_mask(const container_command *command, gpu_vendor_id vendor) {
+/* A card's number may mean another card inside. */
+static bool has_own_uuids(const card_rights *rights, gpu_vendor_id vendor, const char *names) {
+    AUTO_STRVEC entries = {0};
+    strvec_split(&entries, names, ",");
+    for (size_t i = 0; i < entries.count; i++)
+        if (!gpu_name_is_uuid(entries.items[i]))
+            return false;
+    return entries.count && has_named(rights, vendor, names);
+}
+
+static bool passes_mask(const container_command *command, const card_rights *rights,
+                        gpu_vendor_id vendor) {
     AUTO_FREE char *option = str_format("env=%s", gpu_vendor_of(vendor)->mask_variables[0]);
     bool passes = false;
     /* The last one holds. */
     for (size_t i = 0; i < command->options.count; i++) {
         const char *rest = str_after(command->options.items[i], option);
-        passes = rest && (!*rest || *rest == '=') ? !*rest : passes;
+        if (rest && (!*rest || *rest == '='))
+            passes = !*rest || has_own_uuids(rights, vendor, rest + 1);
     }
     return passes;
 }
 
-static bool refuse(const container_command *command, const card_rights *rights, const char *option,
-                   gpu_vendor_id vendor, errinfo *err) {
+static bool refuse(const card_rights *rights, const char *option, gpu_vendor_id vendor,
+                   errinfo *err) {
     int name = (int)strcspn(option, "=");
     AUTO_BUFFER given = {0};
     AUTO_BUFFER cure = {0};
     gpu_list_describe(rights->snapshot, rights->given, &given);
     if (vendor != GPU_NVIDIA || !rights->given->count || str_starts_with(option, "privileged="))
         buffer_addf(&cure, "add -e %s", gpu_vendor_of(vendor)->mask_variables[0]);
-    else if (str_equal(path_name(command->argv->items[command->program]), "podman"))
+    else if (rights->is_podman)
         buffer_add_text(&cure, "write --device 'nvidia.com/gpu=${run.gpuUuids}' instead");
     else
         buffer_add_text(&cure, "write --gpus '\"device=${run.gpuUuids}\"' instead");
@@ -131,30 +156,33 @@ static bool refuse(const container_command *command, const card_rights *rights, 
 
 bool docker_check(const container_command *command, const gpu_snapshot *snapshot,
                   const gpu_list *given, errinfo *err) {
-    card_rights rights = {snapshot, given};
+    card_rights rights = rights_of(command, snapshot, given);
+    const char *restart = strvec_lookup(&command->options, "restart");
+    if (restart && !str_equal(restart, "no"))
+        return error_usage(err, "with --restart the container would come back and hold its GPUs "
+                                "after the run; leave it out, and set restart.max");
     for (gpu_vendor_id id = 0; container_has_flag(command, "privileged") && id < GPU_VENDOR_COUNT;
          id++)
-        if (!has_all_of(&rights, id) && !passes_mask(command, id))
-            return refuse(command, &rights, "privileged=", id, err);
+        if (!has_all_of(&rights, id) && !passes_mask(command, &rights, id))
+            return refuse(&rights, "privileged=", id, err);
     for (size_t i = 0; i < command->options.count; i++) {
         gpu_vendor_id vendor = GPU_NVIDIA;
         if (!keeps_to_rights(&rights, command->options.items[i], &vendor) &&
-            !passes_mask(command, vendor))
-            return refuse(command, &rights, command->options.items[i], vendor, err);
+            !passes_mask(command, &rights, vendor))
+            return refuse(&rights, command->options.items[i], vendor, err);
     }
     return true;
 }
 
 /* ${run.gpuUuids} is the first node's. And a list is one field only in quotes for --gpus, and one
  * option a card for --device. */
-static void respell_gpus(const container_command *command, const char *uuids, strvec *words,
-                         strvec *added) {
+static void respell_gpus(const container_command *command, const card_rights *rights,
+                         const char *uuids, strvec *words, strvec *added) {
     const char *written = getenv(CONTAINER_UUIDS);
     strvec_extend(words, command->argv);
     for (size_t i = 0; written && *written && *uuids && i < command->options.count; i++) {
         const char *option = command->options.items[i];
         const char *value = strchr(option, '=') + 1;
-        char **word = &words->items[command->places[i]];
         if (!strstr(value, written))
             continue;
         AUTO_FREE char *respelled = str_substitute(value, written, uuids);
@@ -163,16 +191,42 @@ static void respell_gpus(const container_command *command, const char *uuids, st
         AUTO_FREE char *field =
             str_format(strchr(uuids, ',') ? "\"device=%s\"" : "device=%s", uuids);
         if (str_starts_with(option, "gpus=") && str_equal(list, uuids))
-            str_replace(&respelled, field);
+            str_replace(&respelled, rights->is_podman ? uuids : field);
         for (char *comma;
              str_starts_with(option, "device=") && (comma = strrchr(respelled, ','));) {
             strvec_add(added, "--device");
             strvec_addf(added, "%.*s=%s", (int)strcspn(respelled, "="), respelled, comma + 1);
             *comma = '\0';
         }
-        AUTO_FREE char *whole =
-            str_format("%.*s%s", (int)(strlen(*word) - strlen(value)), *word, respelled);
-        str_replace(word, whole);
+        container_respell(command, i, respelled, words);
+    }
+}
+
+/* Docker refuses -it unless its input is a terminal, so that becomes -i. */
+static void drop_terminal(const container_command *command, strvec *words) {
+    for (size_t i = 0; i < command->options.count; i++) {
+        char **word = &words->items[command->places[i]];
+        char *letter = strchr(*word, 't');
+        if (!str_starts_with(command->options.items[i], "tty=") || !letter)
+            continue;
+        if (str_starts_with(*word, "--") || str_equal(*word, "-t"))
+            str_replace(word, "-i");
+        else
+            memmove(letter, letter + 1, strlen(letter));
+    }
+}
+
+/* An earlier attempt's container keeps its name, and may hold files. */
+static void number_name(const container_command *command, strvec *words) {
+    const char *attempt = getenv(CONTAINER_ATTEMPT);
+    if (!attempt || str_equal(attempt, "1") || container_has_flag(command, "rm") ||
+        container_has_flag(command, "replace"))
+        return;
+    for (size_t i = 0; i < command->options.count; i++) {
+        const char *name = str_after(command->options.items[i], "name=");
+        AUTO_FREE char *numbered = name ? str_format("%s-%s", name, attempt) : NULL;
+        if (numbered)
+            container_respell(command, i, numbered, words);
     }
 }
 
@@ -229,10 +283,16 @@ static void add_folders(const container_command *command, strvec *added) {
     static const char *const variables[] = {"RUNNER_CHECKPOINT_DIR", "RUNNER_CONFIG",
                                             "RUNNER_RESUME_FROM"};
     AUTO_STRVEC folders = {0};
+    AUTO_STRVEC origins = {0};
+    mounts_list_origins(command, NULL, &origins);
+    for (size_t i = 0; i < origins.count; i++) {
+        strvec_add(added, "-v");
+        strvec_add(added, origins.items[i]);
+    }
     container_list_folders(&folders);
     for (size_t i = 0; i < folders.count; i++) {
         const char *folder = folders.items[i];
-        if (container_mounts_at(command, folder))
+        if (mounts_cover(command, folder) || mounts_lists(&origins, folder))
             continue;
         if (daemon_can_reach(folder)) {
             strvec_add(added, "-v");
@@ -256,12 +316,17 @@ void docker_prepare(const container_command *command, const gpu_snapshot *snapsh
         strvec_add(&added, "--cidfile");
         strvec_add(&added, id_file);
     }
-    respell_gpus(command, uuids, &words, &added);
+    card_rights rights = rights_of(command, snapshot, given);
+    respell_gpus(command, &rights, uuids, &words, &added);
+    if (container_has_flag(command, "interactive") && !isatty(STDIN_FILENO))
+        drop_terminal(command, &words);
+    if (getsid(0) == getpid())
+        number_name(command, &words);
     container_drop_preload(MEMCAP_LIBRARY);
     container_drop_preload(OBSERVER_LIBRARY);
     unsetenv(OBSERVER_VARIABLE);
     add_folders(command, &added);
-    add_variables(command, &(card_rights){snapshot, given}, uuids, &added);
+    add_variables(command, &rights, uuids, &added);
     container_command respelled = *command;
     respelled.argv = &words;
     container_insert(&respelled, &added, argv);

@@ -73,6 +73,8 @@ static void note_containers(attempt_spec *spec) {
     AUTO_FREE char *list = strvec_join(&names, " ");
     assign_or_unset(&spec->env, CONTAINER_VARIABLES, involved ? list : NULL);
     assign_or_unset(&spec->env, CONTAINER_UUIDS, involved ? uuids : NULL);
+    AUTO_FREE char *attempt = str_format("%lld", (long long)spec->attempt);
+    assign_or_unset(&spec->env, CONTAINER_ATTEMPT, involved ? attempt : NULL);
 }
 
 bool spec_build(const settings *resolved, const settings_context *context, const placement *where,

@@ -26,7 +26,8 @@ typedef struct observe_state {
      * what is in it. */
     json_t *tree;
     json_t *read_index; /* path to index, for this attempt */
-    int64_t *offsets;   /* by rank: writes, then reads */
+    json_t *mounts;   /* a rank and a path in its container to the host's path, for this attempt */
+    int64_t *offsets; /* by rank: writes, then reads */
     size_t offset_count;
     int64_t order, refreshes;
     size_t *unsettled; /* files that may yet be renamed without a record */

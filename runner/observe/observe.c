@@ -78,11 +78,40 @@ static void apply_read(observation *seen, const observer_record *record) {
     seen->reads[json_integer_value(index)].last = record->at;
 }
 
+static void apply_mount(observation *seen, const observer_record *record) {
+    AUTO_FREE char *key = str_format("%zu%s", record->at.rank, record->path);
+    json_object_set_new_nocheck(seen->state->mounts, key, json_string_nocheck(record->second));
+}
+
+/* By the innermost mount. */
+static void name_as_host_does(const observation *seen, size_t rank, char **path) {
+    if (!*path || !json_object_size(seen->state->mounts))
+        return;
+    AUTO_FREE char *key = str_format("%zu%s", rank, *path);
+    size_t whole = strlen(key);
+    for (char *end = key + whole; end; end = strrchr(key, '/')) {
+        *end = '\0';
+        const char *outside = json_string_value(json_object_get(seen->state->mounts, key));
+        if (!outside)
+            continue;
+        AUTO_FREE char *named =
+            str_format("%s%s", outside, *path + strlen(*path) - (whole - (size_t)(end - key)));
+        str_replace(path, named);
+        return;
+    }
+}
+
 static void apply(observation *seen, observer_record *record) {
     record->at.attempt = seen->attempt;
     record->at.order = ++seen->state->order;
     seen->loaded = true;
-    if (record->kind == RECORD_READ)
+    if (record->kind != RECORD_MOUNTED) {
+        name_as_host_does(seen, record->at.rank, &record->path);
+        name_as_host_does(seen, record->at.rank, &record->second);
+    }
+    if (record->kind == RECORD_MOUNTED)
+        apply_mount(seen, record);
+    else if (record->kind == RECORD_READ)
         apply_read(seen, record);
     else if (record->kind == RECORD_OVERFLOW)
         note_overflow(seen, record->is_of_reads, record->path);
@@ -138,6 +167,7 @@ static void begin_attempt(observation *seen, int64_t attempt) {
     strvec_free(&seen->crowded_reads);
     strvec_free(&seen->unseen);
     json_object_clear(seen->state->read_index);
+    json_object_clear(seen->state->mounts);
     mem_release(&seen->state->offsets);
     seen->state->offset_count = 0;
 }
@@ -155,6 +185,7 @@ bool observe_refresh(observation *seen, int64_t attempt, const strvec *logs) {
         seen->state = mem_alloc(1, sizeof *seen->state);
         seen->state->tree = json_object();
         seen->state->read_index = json_object();
+        seen->state->mounts = json_object();
     }
     observe_state *state = seen->state;
     if (attempt != seen->attempt)
@@ -191,6 +222,7 @@ void observe_free(observation *seen) {
         begin_attempt(seen, 0);
         json_decref(seen->state->tree);
         json_decref(seen->state->read_index);
+        json_decref(seen->state->mounts);
         free(seen->state->unsettled);
         for (size_t i = 0; i < REMEMBERED_MOVES; i++) {
             free(seen->state->moves[i].from);

@@ -118,5 +118,7 @@ bool observed_file_stands(const observed_file *file);
 /* For files that a run wrote on another host and has brought here: appends a record that it made
  * the one at `path` at that Unix time, or for NULL that the observer was loaded. */
 void observe_format_record(buffer *records, const char *path, double time);
+/* For a container: appends a record that what the rank calls `inside` is `outside` on the host. */
+void observe_format_mount(buffer *records, const char *inside, const char *outside, double time);
 /* The file beside a rank's log that holds those records. */
 NEVER_NULL char *observe_writes_path(const char *log);

@@ -53,7 +53,8 @@ bool observer_record_parse(const char *bytes, size_t length, observer_record *re
     uint64_t first = numbers[FIRST];
     uint64_t second = numbers[SECOND];
     size_t rest = (size_t)(end - at);
-    bool has_two = kind == RECORD_RENAMED || kind == RECORD_EXCHANGED || kind == RECORD_LINKED;
+    bool has_two = kind == RECORD_RENAMED || kind == RECORD_EXCHANGED || kind == RECORD_LINKED ||
+                   kind == RECORD_MOUNTED;
     bool may_have_none = kind == RECORD_LOADED || kind == RECORD_OVERFLOW;
     if (rest > RECORD_PATHS_LIMIT || first > rest || second != rest - first ||
         !(first ? is_path(at, first) : may_have_none) ||
@@ -86,4 +87,10 @@ void observe_format_record(buffer *records, const char *path, double time) {
                 (uint64_t)info.st_ino,
                 (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec,
                 path ? strlen(path) : 0, path ? path : "");
+}
+
+void observe_format_mount(buffer *records, const char *inside, const char *outside, double time) {
+    buffer_add_char(records, '\0');
+    buffer_addf(records, "%c%.0f 0 0 0 0 %zu %zu %s%s\n", RECORD_MOUNTED, time * 1e9,
+                strlen(inside), strlen(outside), inside, outside);
 }

@@ -87,10 +87,37 @@ def test_an_image_that_cannot_load_the_cap_is_named_before_the_start(user):
     assert "gpu.memory is not enforced" in shown and "ran\n" in shown
 
 
-def test_paths_that_differ_inside_are_not_recorded_as_the_hosts(user):
-    output(user, *contained("echo x >/mnt/note.txt", "-C", "-B", f"{user.dir}:/mnt"))
+def test_checkpoints_below_a_bind_that_changes_their_path_are_found(user):
+    run = user.detach("checkpoint.signal=USR1", "restart.max=1", *contained(
+        TRAINER.replace("$RUNNER_CHECKPOINT_DIR", "."), "-C", "-B", f"{user.dir}:/work", "--pwd",
+        "/work"))
+    user.wait_log(run, "ready")
+    assert user.run("save", run).stdout.strip().endswith("step1.ckpt")
+    user.run("stop", run)
+    last = user.status(run)["checkpoint"]
+    assert Path(last).parent == user.dir
+    user.run("resume", "--detach", run)
+    user.wait_log(run, f"from step {Path(last).name[4]},")
+    user.run("stop", "--now", run)
+
+
+def test_a_path_that_a_script_may_also_mean_on_the_host_is_not_recorded(user):
+    output(user, "--", "sh", "-c",
+           f"apptainer exec -C -B /usr,{user.dir}:/var image touch /var/note.txt; true")
     writes = writes_of(user)
     assert (user.dir / "note.txt").exists() and b"note.txt" not in writes and b"\0U" in writes
+
+
+def test_a_bound_project_has_the_runs_own_code_and_its_data(user):
+    user.write("data/set.bin", "samples")
+    user.write("train.sh", "echo first $(cat data/set.bin)")
+    image = user.root / "image"
+    (user.dir / "image").rename(image)
+    output(user, "--", "apptainer", "exec", "-C", "-B", f"/usr,{user.dir}:/work", "--pwd", "/work",
+           image, "sh", "train.sh")
+    user.write("train.sh", "echo second")
+    user.run("rerun")
+    assert "first samples\n" in user.run("logs", "apptainer-2").stdout
 
 
 @pytest.mark.parametrize("launcher, observed", [

@@ -140,3 +140,19 @@ def test_its_processes_count_as_the_runs(host, user, engine):
     assert [(holder["run"], holder["pid"]) for holder in holders] == [(run, first)]
     assert "container" in user.run("pause", run, expect=1).stderr
     user.run("stop", "--now", run)
+
+
+def test_a_client_whose_container_is_yet_to_be_found_is_not_taken_for_a_saver(user, engine):
+    """The client catches every signal. Here the engine never says where its container is."""
+    user.write("bin/podman", f"""
+        #!/bin/sh
+        case " $* " in *" inspect "*) [ -e {user.dir}/answer ] || exit 1;; esac
+        exec {shutil.which("podman")} "$@"
+        """, executable=True)
+    user.env["PATH"] = f"{user.dir}/bin:{user.env['PATH']}"
+    run = start(user, *RUN, "image", "sh", "-c", "echo ready; exec sleep 600")
+    assert "container" in user.run("pause", run, expect=1).stderr
+    assert user.status(run)["state"] == "running"
+    user.write("answer", "")
+    user.run("stop", "--now", run)
+    assert not engine.pids()

@@ -1,5 +1,6 @@
 /* A container engine's command, a word a line. */
 #include "launch/docker.h"
+#include "launch/mounts.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     gpu_device devices[] = {{.index = 0, .uuid = "GPU-a"}, {.index = 1, .uuid = "GPU-b"}};
@@ -10,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     strvec_split(&argv, text, "\n");
     AUTO_CONTAINER command = container_parse(&argv);
     container_wrap(&argv, &wrapped);
-    container_moves_paths(&command);
+    AUTO_MOUNTS mounts = mounts_of(&command);
     if (command.engine)
         docker_check(&command, &snapshot, &(gpu_list){.count = 1}, NULL);
     return 0;

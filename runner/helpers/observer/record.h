@@ -42,6 +42,8 @@ typedef enum {
     RECORD_RENAMED = 'N',
     RECORD_EXCHANGED = 'X',
     RECORD_LINKED = 'H',
+    /* By runner, as a container starts: from now on the rank's first path means the second. */
+    RECORD_MOUNTED = 'B',
 } record_kind;
 
 enum {
