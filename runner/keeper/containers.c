@@ -87,18 +87,6 @@ bool keeper_tend_containers(keeper *k) {
     return any_lives;
 }
 
-/* Its number within its own container; 0 if that cannot be read. */
-static long inner_pid(pid_t pid) {
-    AUTO_BUFFER status = {0};
-    proc_read_file(pid, "status", PROC_FILE_LIMIT, &status);
-    char *line = status.data ? strstr(status.data, "\nNSpid:") : NULL;
-    if (!line)
-        return 0;
-    line[1 + strcspn(line + 1, "\n")] = '\0';
-    const char *last = strrchr(line, '\t');
-    return last ? strtol(last, NULL, 10) : 0;
-}
-
 static const run_container *container_around(const keeper *k, const proc_info *process) {
     for (proc_info at = *process; k->containers.count;) {
         const run_container *container = containers_begun_by(&k->containers, &at);
@@ -116,7 +104,7 @@ bool keeper_signal(const keeper *k, const proc_info *process, int signal_number)
     /* A container's first process ignores what would end any other. A shell may have a trainer
      * below it that is about to save. */
     if (is_first && k->stopping && signal_number == k->spec.stop_signal &&
-        inner_pid(process->pid) == 1 && targets_dies_of(process, signal_number) &&
+        proc_inner_pid(process->pid) == 1 && targets_dies_of(process, signal_number) &&
         !proc_is_shell(process->pid))
         signal_number = SIGKILL;
     proc_ref ref = proc_ref_of(process);
@@ -126,7 +114,7 @@ bool keeper_signal(const keeper *k, const proc_info *process, int signal_number)
         return reached;
     AUTO_SPAWN_RESULT answer = {0};
     AUTO_FREE char *to_first = str_format("kill --signal %d", signal_number);
-    long inner = inner_pid(process->pid);
+    long inner = proc_inner_pid(process->pid);
     AUTO_FREE char *to_other = str_format("kill -%d %ld", signal_number, inner);
     return is_first ? ask_engine(container, to_first, NULL, &answer)
                     : inner > 0 && ask_engine(container, "exec", to_other, &answer);

@@ -162,7 +162,7 @@ static bool record_mounts(const container_command *command) {
         else if (!m->read_only && !str_equal(m->inside, m->outside))
             return false;
     }
-    if (!stem || strvec_lookup(&command->options, "workdir"))
+    if (!stem)
         return false;
     AUTO_FREE char *path = str_format("%s" OBSERVER_WRITES, stem);
     AUTO_CLOSE int fd = disk_open(path, O_WRONLY | O_APPEND, 0, NULL);

@@ -18,4 +18,4 @@ bool apptainer_check(const container_command *command, const strvec *masks, erri
 /* Has runner's variables pass --cleanenv. `evaluates` unless the engine is given --no-eval. */
 void apptainer_pass_variables(bool evaluates);
 /* Appends the command to run in the user's place, and what the user should know. */
-void apptainer_prepare(const container_command *command, strvec *argv, strvec *warnings);
+void apptainer_prepare(const container_command *given, strvec *argv, strvec *warnings);

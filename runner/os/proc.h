@@ -89,6 +89,8 @@ bool proc_any_has_argument(const char *word);
 bool proc_is_shell(pid_t pid);
 /* Whether a shell's command line or script holds that word. */
 bool proc_script_mentions(pid_t pid, const char *word);
+/* Its number within its own container; 0 if that cannot be read. */
+long proc_inner_pid(pid_t pid);
 void proc_arguments(pid_t pid, strvec *words);
 /* A name for the pipe that its descriptor leads to, the same at both ends; NULL if it is none. */
 char *proc_pipe_at(pid_t pid, int fd);

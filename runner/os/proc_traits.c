@@ -34,6 +34,17 @@ opt_int proc_count_sleeps(pid_t pid) {
     return found ? known_int(strtoll(found + strlen(field), NULL, 10)) : (opt_int){0};
 }
 
+long proc_inner_pid(pid_t pid) {
+    AUTO_BUFFER status = {0};
+    proc_read_file(pid, "status", TEXT_LIMIT, &status);
+    char *line = status.data ? strstr(status.data, "\nNSpid:") : NULL;
+    if (!line)
+        return 0;
+    line[1 + strcspn(line + 1, "\n")] = '\0';
+    const char *last = strrchr(line, '\t');
+    return last ? strtol(last, NULL, 10) : 0;
+}
+
 /* `words` has a NUL after each. */
 static bool lists(const buffer *words, const char *word) {
     for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1)

@@ -5,6 +5,7 @@
 #include "os/signals.h"
 
 #include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool catches(const proc_info *process, int signal_number) {
@@ -54,11 +55,29 @@ static bool has_started(const proc_list *family, const proc_info *parent, const 
     return false;
 }
 
+/* Apptainer's and Singularity's own. They pass every signal on, but only to a shell that may
+ * stand before the trainer. */
+static bool starts_a_container(const proc_info *process) {
+    AUTO_STRVEC words = {0};
+    if (!str_starts_with(process->name, "starter"))
+        return str_equal(process->name, "appinit") || str_equal(process->name, "sinit");
+    proc_arguments(process->pid, &words);
+    return words.count && strstr(words.items[0], " runtime parent");
+}
+
+/* Such as squashfuse, which holds the container's files. */
+static bool serves_a_container(const proc_info *process, const proc_info *parent) {
+    return starts_a_container(parent) &&
+           (strstr(process->name, "fuse") || str_starts_with(process->name, "faked") ||
+            str_equal(process->name, "gocryptfs"));
+}
+
 /* As in `conda run python train.py`, where `python train.py` is found below it. */
 static bool runs_its_arguments(const proc_list *family, const proc_info *process) {
     AUTO_STRVEC command = {0};
     proc_arguments(process->pid, &command);
-    return !proc_is_shell(process->pid) && has_started(family, process, &command);
+    return starts_a_container(process) ||
+           (!proc_is_shell(process->pid) && has_started(family, process, &command));
 }
 
 /* As below `script -c`. When such a process ends, all that it has started is hung up on. */
@@ -78,18 +97,33 @@ static bool captures_only_child(const proc_list *family, const proc_info *proces
     return childs ? !str_equal(own, childs) : child && leads_a_terminal(child);
 }
 
-static bool has_child(const proc_list *family, const proc_info *process) {
+static const proc_info *parent_of(const proc_list *family, const proc_info *process) {
     for (const proc_info *p = family->items; p < family->items + family->count; p++)
-        if (p->parent == process->pid)
+        if (p->pid == process->parent)
+            return p;
+    return NULL;
+}
+
+/* Whether its end may be that of a terminal or a container, and so of all that runs in it. */
+static bool holds_up_the_trainer(const proc_list *family, const proc_info *process) {
+    for (const proc_info *p = process; p; p = parent_of(family, p))
+        if (leads_a_terminal(p) || starts_a_container(p) || proc_inner_pid(p->pid) == 1)
             return true;
     return false;
+}
+
+static bool any_handles(const proc_list *family, const proc_info *root, int signal_number) {
+    for (const proc_info *p = family->items; p < family->items + family->count; p++)
+        if (p->parent == root->pid && any_handles(family, p, signal_number))
+            return true;
+    return targets_handles(root, signal_number);
 }
 
 /* One that would only die of the signal loses nothing by getting it later. */
 static bool is_wrapper(const proc_list *family, const proc_info *process, int signal_number) {
     if (proc_is_shell(process->pid))
-        return leads_a_terminal(process) && has_child(family, process) &&
-               !shell_traps(process, signal_number);
+        return !shell_traps(process, signal_number) &&
+               any_handles(family, process, signal_number) && holds_up_the_trainer(family, process);
     return runs_its_arguments(family, process) ||
            (!catches(process, signal_number) && captures_only_child(family, process));
 }
@@ -102,13 +136,6 @@ static bool is_fed(const proc_list *family, const proc_info *reader, const char 
             return true;
     }
     return false;
-}
-
-static bool any_handles(const proc_list *family, const proc_info *root, int signal_number) {
-    for (const proc_info *p = family->items; p < family->items + family->count; p++)
-        if (p->parent == root->pid && any_handles(family, p, signal_number))
-            return true;
-    return targets_handles(root, signal_number);
 }
 
 /* It ends with its input; ended earlier, it would kill the trainer by SIGPIPE in mid-save. */
@@ -131,7 +158,7 @@ bool targets_for_stop(const proc_list *family, const proc_info *root, int signal
     bool spared = wraps;
     if (wraps || proc_is_shell(root->pid))
         for (const proc_info *p = family->items; p < family->items + family->count; p++)
-            if (p->parent == root->pid)
+            if (p->parent == root->pid && !serves_a_container(p, root))
                 spared |= targets_for_stop(family, p, signal_number, targets);
     return spared;
 }
@@ -156,7 +183,8 @@ static void add_savers(const proc_list *family, const proc_info *root, const pro
                  (str_is_one_of(root->name, starters) || runs_its_arguments(family, root));
     if (wraps || proc_is_shell(root->pid) || !catches(root, signal_number))
         for (size_t i = 0; i < family->count; i++)
-            if (family->items[i].parent == root->pid)
+            if (family->items[i].parent == root->pid &&
+                !serves_a_container(&family->items[i], root))
                 add_savers(family, &family->items[i], root, signal_number, targets);
     if (targets->count == before && !wraps &&
         !may_only_have_inherited(root, parent, signal_number) &&

@@ -6,7 +6,8 @@
 #include "os/family.h"
 
 /* The root and, through shells and wrappers, the programs that they run. The shells are included,
- * or they would go on to their next command. A wrapper such as `conda run` and whatever reads the
+ * or they would go on to their next command, unless their end would take a saving trainer's
+ * terminal or container with it. A wrapper such as `conda run` and whatever reads the
  * trainer's output are spared, and true is returned: they carry its last words to the log, and end
  * with it. With a signal of 0, only the likes of `tee` are spared. */
 bool targets_for_stop(const proc_list *family, const proc_info *root, int signal_number,

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.harness import wait_for
-from support.images import TRAINER, busybox_root, glibc_root
+from support.images import SLOW_BELOW_SHELLS, TRAINER, busybox_root, glibc_root
 
 PREFIX = Path(os.environ.get("RUNNER_TEST_APPTAINER", "/usr"))
 
@@ -59,6 +59,15 @@ def test_a_contained_trainer_gets_its_mask_saves_and_resumes(user):
     user.wait_log(run, f"from step {last[4]}, mask=1.")
     user.run("stop", "--now", run)
     wait_for(lambda: not user.processes("apptainer"))
+
+
+@pytest.mark.parametrize("option", ["--cleanenv", "--containall", "--compat"])
+def test_a_trainer_below_shells_gets_its_signals_and_its_time(user, option):
+    run = user.detach("checkpoint.signal=USR1", "--", "apptainer", "exec", option, "-B", "/usr",
+                      "image", *SLOW_BELOW_SHELLS)
+    user.wait_log(run, "ready")
+    user.run("stop", run)
+    assert saved(user, run) == ["step1.ckpt", "step2.ckpt"]
 
 
 @pytest.mark.parametrize("option", ["--cleanenv", "-C", "--compat"])

@@ -12,7 +12,7 @@ import pytest
 
 from support.gpus import uuid
 from support.harness import is_alive, wait_for
-from support.images import TRAINER, busybox_root
+from support.images import SLOW_BELOW_SHELLS, TRAINER, busybox_root
 
 # The default limits are above what some hosts allow even root.
 CONFIG = """
@@ -84,15 +84,15 @@ def saved(box, run):
 
 @pytest.mark.parametrize("inside", [
     ("sh", "-c", textwrap.dedent(TRAINER)),
-    ("sh", "-c", 'sh -c "$0"; echo over', textwrap.dedent(TRAINER))],
-    ids=["first", "below_a_shell"])
+    SLOW_BELOW_SHELLS],
+    ids=["first", "below_shells"])
 def test_save_and_stop_reach_the_trainer_and_it_resumes(user, engine, inside):
     run = start(user, *RUN, "image", *inside)
     user.run("save", run)
     assert saved(user, run) == ["step1.ckpt"]
     user.run("stop", run)
     last = saved(user, run)[-1]
-    assert last > "step1.ckpt" and not engine.pids()
+    assert last == "step3.ckpt" and not engine.pids()
     user.run("resume", "--detach", run)
     user.wait_log(run, f"from step {last[4]},")
     user.run("stop", "--now", run)

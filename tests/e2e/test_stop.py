@@ -72,7 +72,7 @@ CAPTURES = """
     ("bash -c '{} 2>&1 | while read -r line; do echo \"$line\"; done'", "TERM"),
     ("sh -c '{} | {python} -S -c \"import sys; print(sys.stdin.read())\"'", "TERM"),
     ("script -qfc '{}' copy.log", "TERM"),
-    ("script -qfc '{}; true' copy.log", "TERM"),
+    ("script -qfc 'sh -c \"{}; true\"; true' copy.log", "TERM"),
 ])
 def test_a_wrapper_that_reads_the_output_stays_to_pass_it_on(box, wrapper, stop_signal):
     command = python_trainer(box, f"""

@@ -13,6 +13,9 @@ TRAINER = """
     echo ready
     while :; do sleep 0.05; done
     """
+# Its last save takes a while, and two shells that handle no signal stand before it.
+SLOW_BELOW_SHELLS = ("sh", "-c", """sh -c 'sh -c "$0"; true' "$0"; true""",
+                     TRAINER.replace("'save; exit 0'", "'sleep 0.3; save; exit 0'"))
 
 
 def busybox_root(folder):
