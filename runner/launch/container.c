@@ -2,7 +2,6 @@
 
 #include "base/str.h"
 #include "helpers/observer/record.h"
-#include "launch/container_script.h"
 #include "os/file.h"
 #include "os/path.h"
 
@@ -215,12 +214,6 @@ bool container_is_under_sudo(const container_command *command) {
         if (str_equal(path_name(command->argv->items[i]), "sudo"))
             return true;
     return false;
-}
-
-bool container_is_involved(const strvec *argv, const char *dir, const char *path) {
-    AUTO_CONTAINER command = container_parse(argv);
-    return command.engine ? !container_is_under_sudo(&command)
-                          : container_is_in_script(argv, dir, path);
 }
 
 void container_wrap(const strvec *argv, strvec *wrapped) {

@@ -46,9 +46,6 @@ void container_respell(const container_command *command, size_t option, const ch
 void container_insert(const container_command *command, const strvec *added, strvec *argv);
 
 bool container_is_under_sudo(const container_command *command);
-/* Whether a command starts a container as this user, or is a shell text or script that names an
- * engine. `path` is the PATH. */
-bool container_is_involved(const strvec *argv, const char *dir, const char *path);
 /* Appends the command with `runner __container` in its place. */
 void container_wrap(const strvec *argv, strvec *wrapped);
 

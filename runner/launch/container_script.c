@@ -84,7 +84,7 @@ static void search_free(search *s) {
 }
 
 /* What follows the first script is that script's arguments. */
-bool container_is_in_script(const strvec *argv, const char *dir, const char *path) {
+static bool is_in_script(const strvec *argv, const char *dir, const char *path) {
     AUTO(search_free) search s = {.dir = dir};
     AUTO_FREE char *program = path_find_program(argv->items[0], path, dir);
     bool follows_shell = false;
@@ -105,4 +105,9 @@ bool container_is_in_script(const strvec *argv, const char *dir, const char *pat
         follows_shell |= is_shell(word);
     }
     return false;
+}
+
+bool container_is_involved(const strvec *argv, const char *dir, const char *path) {
+    AUTO_CONTAINER command = container_parse(argv);
+    return command.engine ? !container_is_under_sudo(&command) : is_in_script(argv, dir, path);
 }

@@ -2,6 +2,7 @@
 
 #include "base/str.h"
 #include "launch/container.h"
+#include "launch/container_script.h"
 #include "launch/frameworks.h"
 #include "launch/imaged.h"
 #include "launch/memcap.h"
