@@ -157,6 +157,7 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
         retry_later(s, seen);
     } else if (prior && has_grown(s, prior, seen)) {
         prior->place = PLACE_ORIGINAL;
+        json_object_set_new_nocheck(s->holders, seen->path, json_integer(prior->serial));
         identify(prior, &found);
         attribute(s, prior, seen);
     } else if (prior && is_witnessed && w->touched == prior->touched) {
@@ -172,6 +173,9 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
         entry->order = is_same_save ? order : entry->order;
         entry->save = save;
     }
+    catalog_entry *holder = survey_entry_at(s, s->holders, seen->path);
+    if (holder)
+        witness_extras(s, holder, &tree);
 }
 
 /* Whether an entry that is as it was stands, or was made before its record arrived. */

@@ -178,6 +178,10 @@ bool catalog_is_listed(const catalog_entry *e) {
     return e->kind != KIND_NONE && e->part != PART_STATE;
 }
 
+bool catalog_is_shown(const catalog_entry *e) {
+    return catalog_is_listed(e) && !(e->pruned && e->place == PLACE_GONE);
+}
+
 size_t catalog_count_listed(const catalog *c) {
     size_t count = 0;
     for (size_t i = 0; i < c->count; i++)
@@ -190,7 +194,8 @@ bool catalog_is_usable(const catalog_entry *e) {
 }
 
 bool catalog_may_change(const catalog_entry *e) {
-    return e->attempt > 0 && e->proof != PROOF_NONE && e->kind < KIND_GUESSED;
+    return e->attempt > 0 && e->proof != PROOF_NONE && e->kind < KIND_GUESSED &&
+           (!e->shape.extras || e->shape.extras == e->own_extras);
 }
 
 bool catalog_has_diverged(const catalog_entry *e) {

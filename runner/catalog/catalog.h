@@ -50,6 +50,7 @@ typedef struct {
     catalog_order order;
     int64_t save; /* the serial of the first entry of its save */
     checkpoint_shape shape;
+    int64_t own_extras; /* what shape.extras was when the run had made all of those */
     catalog_place place;
     bool copied;   /* runner has a copy */
     bool pinned;   /* a link or a file such as "latest" points at it, */
@@ -76,6 +77,7 @@ typedef struct {
     bool maximise;
     bool metric_given;  /* by score.metric */
     bool score_guessed; /* by release 0.1.0, which gave it whatever the log had last said */
+    bool pruned;        /* by checkpoint.keep, into a copy that waits for a late validation */
     bool spared;        /* a later attempt did not go on from it, so it is kept for good */
 
     /* Not stored: what its name says. */
@@ -129,6 +131,8 @@ const char *catalog_place_name(catalog_place place);
 /* A checkpoint to show: no optimizer's file, and nothing that was mistaken for one. */
 bool catalog_is_listed(const catalog_entry *entry);
 size_t catalog_count_listed(const catalog *c);
+/* The same, unless checkpoint.keep has pruned it. */
+bool catalog_is_shown(const catalog_entry *entry);
 /* Listed, good, and there to be read. */
 bool catalog_is_usable(const catalog_entry *entry);
 /* Whether runner may remove, compress or move it. */

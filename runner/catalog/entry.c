@@ -42,6 +42,8 @@ static void set_number(json_t *event, const char *key, opt_int number) {
 
 static void add_evidence(json_t *event, const catalog_entry *e) {
     jsonx_set_text(event, "proof", proof_names[e->proof]);
+    set_number(event, "extras", (opt_int){e->shape.extras != 0, e->shape.extras});
+    set_number(event, "own_extras", (opt_int){e->own_extras != 0, e->own_extras});
     set_word(event, "vault", e->vault);
     set_word(event, "kind", kind_names[e->kind]);
     set_word(event, "part", part_names[e->part]);
@@ -64,6 +66,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_word(event, "link", link_names[e->link]);
     set_flag(event, "metric_given", e->metric_given);
     set_flag(event, "score_guessed", e->score_guessed);
+    set_flag(event, "pruned", e->pruned);
     set_flag(event, "spared", e->spared);
 }
 
@@ -107,6 +110,8 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->order = era.known ? (catalog_order){era.value, jsonx_get_real(event, "order").value}
                          : (catalog_order){e->attempt, (double)e->serial};
     e->save = save.known ? save.value : e->serial;
+    e->shape.extras = jsonx_get_int(event, "extras").value;
+    e->own_extras = jsonx_get_int(event, "own_extras").value;
     e->pinned = jsonx_get_flag(event, "pinned");
     e->favoured = jsonx_get_flag(event, "favoured");
     e->rank_token = (size_t)jsonx_get_int(event, "rank_token").value;
@@ -125,6 +130,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->metric_given = jsonx_get_flag(event, "metric_given");
     e->score_guessed = era.known ? jsonx_get_flag(event, "score_guessed")
                                  : e->scores.score.known || e->scores.loss.known;
+    e->pruned = jsonx_get_flag(event, "pruned");
     e->spared = jsonx_get_flag(event, "spared");
 }
 

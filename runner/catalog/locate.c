@@ -1,6 +1,6 @@
 /* Where each entry of the catalogue is now, and what points at it. */
 #include "base/str.h"
-#include "catalog/surveyor.h"
+#include "catalog/witness.h"
 #include "checkpoint/copy.h"
 #include "checkpoint/move.h"
 #include "checkpoint/pointer.h"
@@ -50,15 +50,17 @@ static bool is_unfinished(const catalog_entry *entry) {
 }
 
 /* It stays where it was recorded unless the disk says, without an error, that it is not there. */
-static catalog_place find_place(surveyor *s, const catalog_entry *entry) {
+static catalog_place find_place(surveyor *s, catalog_entry *entry) {
     const catalog *c = s->catalog;
     AUTO_TREE tree = {0};
     bool is_absent = false, is_there = survey_read(s, entry->path, &tree, &is_absent);
     bool is_free = !json_object_get(s->holders, entry->path);
     if (!is_there && !is_absent)
         return entry->place;
-    if (is_there && is_free && tree.shape.stamp == entry->shape.stamp)
+    if (is_there && is_free && tree.shape.stamp == entry->shape.stamp) {
+        witness_extras(s, entry, &tree);
         return PLACE_ORIGINAL;
+    }
     if (catalog_is_at(c, entry, PLACE_PACKED))
         return PLACE_PACKED;
     if (catalog_is_at(c, entry, PLACE_ASIDE))
@@ -83,6 +85,9 @@ static void look_at(surveyor *s, catalog_entry *entry) {
     catalog_place place = find_place(s, entry);
     bool copied =
         s->trouble.text[0] ? entry->copied : checkpoint_is_unchanged(copy, entry->shape.stamp);
+    /* Its copy may have been put back just now. */
+    if (place == PLACE_GONE && entry->copied && !copied)
+        place = find_place(s, entry);
     AUTO_FREE char *packed = catalog_path_at(s->catalog, entry, PLACE_PACKED);
     if (place == PLACE_PACKED && entry->place != place && !checkpoint_is_own_gzip(packed))
         survey_touch(s, entry)->proof = PROOF_NONE;

@@ -10,8 +10,9 @@
 
 /* Removes a folder and its parents below `top`, as far as they are empty. */
 static void remove_empty_folders(const char *path, const char *top) {
+    struct stat info;
     if (!path_below(path, top) || !*path_below(path, top) ||
-        (file_exists(path) && (!file_is_dir(path) || !disk_remove(path, NULL))))
+        (file_lstat(path, &info) && (!S_ISDIR(info.st_mode) || !disk_remove(path, NULL))))
         return;
     AUTO_FREE char *parent = path_parent(path);
     remove_empty_folders(parent, top);
@@ -38,7 +39,15 @@ bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *
 }
 
 static bool is_there(const catalog *c, const catalog_entry *entry) {
-    return entry->place != PLACE_GONE && catalog_is_at(c, entry, entry->place);
+    AUTO_FREE char *path = catalog_path_at(c, entry, entry->place);
+    AUTO_TREE tree = {0};
+    return entry->place != PLACE_GONE && catalog_is_at(c, entry, entry->place) &&
+           checkpoint_tree_read(path, &tree, NULL) &&
+           (!tree.shape.extras || tree.shape.extras == entry->own_extras);
+}
+
+bool catalog_is_removable(const catalog *c, const catalog_entry *entry) {
+    return catalog_may_change(entry) && is_there(c, entry);
 }
 
 static char *hidden_path(const catalog *c, const char *dir) {
@@ -46,7 +55,7 @@ static char *hidden_path(const catalog *c, const char *dir) {
 }
 
 bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *err) {
-    if (!catalog_may_change(entry) || !is_there(c, entry))
+    if (!catalog_is_removable(c, entry))
         return true;
     AUTO_FREE char *path = catalog_path_at(c, entry, entry->place);
     AUTO_FREE char *parent = path_parent(path);
@@ -136,7 +145,7 @@ static void list_entry(const catalog *c, const catalog_entry *entry, removal *li
         strvec_addf(&list->spared, "%s stays: it has changed since it was copied", copy);
     else if (checkpoint_exists(copy))
         removal_add(list, copy, entry->shape.size);
-    if (catalog_may_change(entry) && is_there(c, entry))
+    if (catalog_is_removable(c, entry))
         removal_add(list, path, entry->place == PLACE_PACKED ? file_size(path) : entry->shape.size);
     else if (entry->kind != KIND_NONE && entry->place != PLACE_GONE && checkpoint_exists(path))
         strvec_addf(&list->spared, "%s stays: %s", shown, why_it_stays(c, entry));
@@ -145,7 +154,8 @@ static void list_entry(const catalog *c, const catalog_entry *entry, removal *li
 /* A folder named after the run is its own; any other is the user's. */
 static void remove_own_folder(const char *dir, const char *run_id, removal *list) {
     AUTO_FREE char *shown = path_for_display(dir);
-    if (str_equal(path_name(dir), run_id) && !disk_remove(dir, NULL))
+    AUTO_FREE char *target = file_read_link(dir);
+    if (!target && str_equal(path_name(dir), run_id) && !disk_remove(dir, NULL))
         strvec_addf(&list->spared, "%s stays, as it holds other files", shown);
 }
 

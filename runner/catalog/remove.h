@@ -4,6 +4,8 @@
 
 #include "catalog/catalog.h"
 
+/* Asks the disk too. */
+bool catalog_is_removable(const catalog *c, const catalog_entry *entry);
 bool catalog_remove_file(const catalog *c, const catalog_entry *entry, errinfo *err);
 bool catalog_remove_copy(const catalog *c, const catalog_entry *entry, errinfo *err);
 /* Removes what copying and compressing left when they were cut short. None may be under way. */

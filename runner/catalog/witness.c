@@ -1,6 +1,7 @@
 #include "catalog/witness.h"
 
 #include "base/str.h"
+#include "os/file.h"
 #include "os/path.h"
 
 #include <math.h>
@@ -51,6 +52,30 @@ witness witness_of(const surveyor *s, const char *path, const checkpoint_tree *t
         w.is_old = w.renamed && !checkpoint_name_is_temporary(file->former_path);
     }
     return w;
+}
+
+static bool made_extras(const surveyor *s, const catalog_entry *entry,
+                        const checkpoint_tree *tree) {
+    if (entry->proof == PROOF_FOLDER || entry->is_image)
+        return s->asked->moment != SURVEY_LATER && entry->attempt == s->attempt->number;
+    AUTO_FREE char *real = scope_real(&s->scope, entry->path);
+    for (size_t i = 0; i < tree->extras.count; i++) {
+        AUTO_FREE char *path = checkpoint_member_path(tree->form, real, tree->extras.items[i]);
+        AUTO_FREE char *target = file_read_link(path);
+        const observed_file *file = observe_find(s->asked->seen, path);
+        if (target ? !(file && file->is_symlink && may_stand(s, file))
+                   : !observe_made_folder(s->asked->seen, path))
+            return false;
+    }
+    return true;
+}
+
+void witness_extras(surveyor *s, catalog_entry *entry, const checkpoint_tree *tree) {
+    int64_t extras = tree->shape.extras;
+    if (extras != entry->shape.extras)
+        survey_touch(s, entry)->shape.extras = extras;
+    if (extras && extras != entry->own_extras && entry->attempt > 0 && made_extras(s, entry, tree))
+        survey_touch(s, entry)->own_extras = extras;
 }
 
 bool witness_saw_save(const surveyor *s, int64_t first_attempt) {

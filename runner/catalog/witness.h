@@ -15,6 +15,8 @@ typedef struct {
 } witness;
 
 witness witness_of(const surveyor *s, const char *path, const checkpoint_tree *tree);
+/* Brings the entry's shape.extras and own_extras up to date. */
+void witness_extras(surveyor *s, catalog_entry *entry, const checkpoint_tree *tree);
 /* Whether that attempt or a later one was seen to save a model. */
 bool witness_saw_save(const surveyor *s, int64_t first_attempt);
 /* Whether the record is known to lack writes. */

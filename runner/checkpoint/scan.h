@@ -13,6 +13,7 @@ typedef struct {
     int64_t members; /* how many those are */
     double modified; /* the latest among them */
     int64_t stamp;   /* changes with any name, size or time in it, but survives a move or a copy */
+    int64_t extras;  /* a stamp of its links, empty folders and special files; 0 without any */
 } checkpoint_shape;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     checkpoint_shape shape;
     checkpoint_member *members; /* in strcmp order */
     size_t member_count;
+    strvec extras; /* named as members are; a link to a file is both */
 } checkpoint_tree;
 
 #define AUTO_TREE AUTO(checkpoint_tree_free) checkpoint_tree

@@ -16,18 +16,44 @@ static uint64_t mix(uint64_t hash, unsigned char byte) {
     return (hash ^ byte) * 0x100000001b3;
 }
 
+static uint64_t hash_of(const char *text) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++)
+        hash = mix(hash, (unsigned char)*text);
+    return hash;
+}
+
+/* A sum, so that the order of a listing does not matter. */
+static void add_to_stamp(int64_t *stamp, uint64_t hash) {
+    *stamp = (int64_t)(((uint64_t)*stamp + hash) & INT64_MAX);
+}
+
+static void add_extra(checkpoint_tree *tree, const char *name, const char *path) {
+    AUTO_FREE char *target = file_read_link(path);
+    AUTO_FREE char *both = str_format("%s//%s", name, target ? target : "");
+    strvec_add(&tree->extras, name);
+    add_to_stamp(&tree->shape.extras, hash_of(both));
+}
+
+/* As file_stat; and a link or a special file is noted. */
+static bool examine(checkpoint_tree *tree, const char *name, const char *path, struct stat *info) {
+    if (!file_lstat(path, info))
+        return false;
+    if (S_ISREG(info->st_mode) || S_ISDIR(info->st_mode))
+        return true;
+    add_extra(tree, name, path);
+    return file_stat(path, info);
+}
+
 static void add_file(checkpoint_tree *tree, const char *name, const struct stat *info) {
     checkpoint_shape *shape = &tree->shape;
     *ARRAY_ADD(tree->members, tree->member_count) =
         (checkpoint_member){str_dup(name), info->st_size};
     int64_t facts[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec};
-    uint64_t hash = 0xcbf29ce484222325;
-    for (; *name; name++)
-        hash = mix(hash, (unsigned char)*name);
+    uint64_t hash = hash_of(name);
     for (size_t i = 0; i < sizeof facts; i++)
         hash = mix(hash, (unsigned char)((uint64_t)facts[i / 8] >> (i % 8 * 8)));
-    /* A sum, so that the order of a listing does not matter. */
-    shape->stamp = (int64_t)(((uint64_t)shape->stamp + hash) & INT64_MAX);
+    add_to_stamp(&shape->stamp, hash);
     shape->size += info->st_size;
     shape->members++;
     shape->modified = fmax(shape->modified, file_modified(info));
@@ -42,6 +68,8 @@ static bool add_members(const char *root, const char *below, int depth, checkpoi
     if (depth > SCAN_MAX_DEPTH || tree->member_count + names.count > SCAN_MAX_ENTRIES)
         return error_fail(err, "%s is over the limit of %d files or %d levels", root,
                           SCAN_MAX_ENTRIES, SCAN_MAX_DEPTH);
+    if (names.count == 0 && *below)
+        add_extra(tree, below, dir);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *name = str_format("%s%s%s", below, *below ? "/" : "", names.items[i]);
         AUTO_FREE char *path = path_join(root, name);
@@ -49,7 +77,7 @@ static bool add_members(const char *root, const char *below, int depth, checkpoi
         if (file_lstat(path, &info) && S_ISDIR(info.st_mode)) {
             if (!add_members(root, name, depth + 1, tree, err))
                 return false;
-        } else if (file_stat(path, &info) && S_ISREG(info.st_mode)) {
+        } else if (examine(tree, name, path, &info) && S_ISREG(info.st_mode)) {
             add_file(tree, name, &info);
         }
     }
@@ -66,7 +94,7 @@ bool checkpoint_tree_read_set(const char *prefix, const strvec *endings, checkpo
     for (size_t i = 0; i < endings->count; i++) {
         AUTO_FREE char *path = checkpoint_member_path(FORM_SET, prefix, endings->items[i]);
         struct stat info;
-        if (!file_stat(path, &info))
+        if (!examine(tree, endings->items[i], path, &info))
             return error_system(err, "cannot read %s", path);
         if (!S_ISREG(info.st_mode))
             return error_fail(err, "cannot read %s: it is not a file", path);
@@ -82,7 +110,7 @@ bool checkpoint_tree_read(const char *path, checkpoint_tree *tree, errinfo *err)
         return checkpoint_tree_read_set(path, &endings, tree, err);
     struct stat info;
     *tree = (checkpoint_tree){.form = FORM_FILE};
-    if (!file_stat(path, &info))
+    if (!examine(tree, "", path, &info))
         return error_system(err, "cannot read %s", path);
     if (S_ISREG(info.st_mode)) {
         add_file(tree, "", &info);
@@ -103,6 +131,7 @@ void checkpoint_tree_free(checkpoint_tree *tree) {
     for (size_t i = 0; i < tree->member_count; i++)
         free(tree->members[i].name);
     free(tree->members);
+    strvec_free(&tree->extras);
     *tree = (checkpoint_tree){0};
 }
 

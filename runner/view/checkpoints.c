@@ -105,7 +105,7 @@ void checkpoints_render(const catalog *c, const view_style *style, buffer *out) 
     buffer_addf(&headings, "%sSIZE|AGE|HEALTH|NOTE", metric ? "|" : "");
     AUTO_TABLE t = table_new(style, headings.data);
     for (size_t i = 0; i < c->count; i++)
-        if (catalog_is_listed(&c->entries[i]))
+        if (catalog_is_shown(&c->entries[i]))
             add_row(&t, &m, &c->entries[i], metric);
     table_render(&t, out);
 }
@@ -144,7 +144,7 @@ json_t *checkpoints_to_json(const catalog *c) {
     marks m = marks_of(c);
     json_t *list = json_array();
     for (size_t i = 0; i < c->count; i++)
-        if (catalog_is_listed(&c->entries[i]))
+        if (catalog_is_shown(&c->entries[i]))
             json_array_append_new(list, entry_to_json(&m, &c->entries[i]));
     json_t *object = json_object();
     jsonx_set_text(object, "run", c->run_id);

@@ -1,10 +1,12 @@
 """A checkpoint has the score of its own step or epoch, and "best" says what it went by."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
+from support.harness import wait_for
 from support.saver import Saver
 
 SCORES = {1: 0.9, 2: 0.2, 3: 0.7, 4: 0.8}
@@ -65,6 +67,34 @@ def test_keep_waits_for_output_that_the_trainer_itself_holds_back(box):
 
 # Returns once pruning has had its chance: it comes before the reading of a later save.
 SETTLE = "await_read(f'out/epoch_{e}.pt')"
+
+
+@pytest.mark.parametrize("setting", ["checkpoint.compress=false", "checkpoint.compress=true"])
+def test_a_save_that_was_pruned_before_any_validation_comes_back_as_the_best(box, setting):
+    run = Saver(box, """
+        for e in range(1, 7):
+            print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e); save(f"out/opt_{e}.pt")
+        while any("_2" in name for name in os.listdir("out")): time.sleep(0.05)
+        pause()
+        for e in range(1, 7): print(f"epoch {e} val_loss {abs(e - 2)}")
+    """).start("checkpoint.keep=1", setting)
+    wait_for(lambda: "epoch_2.pt" not in run.by_name("score"))
+    run.finish()
+    assert run.best() == 2 and run.listed() == ["out/epoch_2.pt", "out/epoch_6.pt"]
+    assert len(os.listdir(box.dir / "out")) == 4 and not any(run.out.glob("*"))
+
+
+def test_pruned_saves_stop_waiting_for_a_validation_that_does_not_come(box):
+    run = Saver(box, """
+        def train(epochs):
+            for e in epochs: print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e)
+        train(range(1, 5))
+        while not os.path.exists(OUT + "/.runner"): time.sleep(0.05)
+        train(range(5, 18))
+        print("epoch 18 loss 0.01"); save("out/epoch_18.pt", bytes(60 << 20))
+        while os.path.exists(OUT + "/.runner"): time.sleep(0.05)
+    """).train("checkpoint.keep=1")
+    assert not any(run.out.glob("*"))
 
 
 @pytest.mark.parametrize("evidence, settings", [

@@ -108,17 +108,51 @@ def test_the_users_own_gzip_of_a_checkpoint_is_the_users(box, setting):
     assert backup.read_bytes() == content and gzip.decompress(content)
 
 
-def test_a_folder_that_the_user_added_to_is_not_pruned(box):
+ADDITIONS = {"file": lambda path: path.write_text("mine"), "folder": os.mkdir, "pipe": os.mkfifo,
+             "dangling link": lambda path: path.symlink_to("/nowhere"),
+             "link to a folder": lambda path: path.symlink_to("..")}
+
+
+@pytest.mark.parametrize("observe", ["true", "false"])
+def test_the_trainers_own_links_and_empty_folders_go_with_its_save(box, observe):
+    run = Saver(box, """
+        for s in 1, 2, 3:
+            print(f"step {s} loss {1 / s}"); save(f"{OUT}/draft.tmp/model.pt")
+            os.symlink("model.pt", f"{OUT}/draft.tmp/net.pt"); os.mkdir(f"{OUT}/draft.tmp/assets")
+            os.rename(f"{OUT}/draft.tmp", f"{OUT}/step_{s}"); await_listed(f"{OUT}/step_{s}")
+            os.symlink("..", f"{OUT}/step_{s}/up")
+    """).train("checkpoint.keep=1", f"trainer.observe={observe}")
+    assert run.files() == ["step_3"]
+    box.run("rm", "--checkpoints", run.id)
+    assert not run.out.exists()
+
+
+def test_what_the_user_adds_after_the_run_stays_and_so_does_a_link_in_a_saves_place(box):
+    run = Saver(box, """
+        for s in range(1, 7): print(f"step {s} loss {1 / s}"); save(f"{OUT}/step_{s}/model.pt")
+        save(f"{OUT}/final.pt")
+    """).train()
+    for step, add in enumerate(ADDITIONS.values(), 1):
+        add(run.out / f"step_{step}/mine")
+    for name in "step_6", "final.pt":
+        (run.out / name).symlink_to((run.out / name).rename(box.dir / name))
+    before = sorted(run.out.rglob("*"))
+    assert box.run("rm", "--checkpoints", run.id).stderr.count(" stays: ") == 7
+    assert sorted(run.out.rglob("*")) == before
+
+
+@pytest.mark.parametrize("addition", ADDITIONS)
+def test_a_folder_that_the_user_added_to_is_not_pruned(box, addition):
     run = Saver(box, """
         for s in 1, 2, 3:
             print(f"step {s} loss {1 / s}"); save(f"{OUT}/step_{s}/model.pt")
             if s == 1: pause()
     """).start("checkpoint.keep=1")
-    (run.out / "step_1/notes.md").write_text("mine")
+    ADDITIONS[addition](run.out / "step_1/notes.md")
     run.finish()
     assert run.files() == ["step_1", "step_3"]
     assert "step_1 stays" in box.run("rm", "--checkpoints", run.id).stderr
-    assert (run.out / "step_1/notes.md").exists()
+    assert os.path.lexists(run.out / "step_1/notes.md")
 
 
 def test_archive_moves_earlier_saves_and_nothing_else(box):

@@ -17,7 +17,8 @@ SEEDS = int(os.environ.get("RUNNER_TEST_SEEDS", 12))
 # The parts of one save. The trainers number theirs from 1 to 9, and the user from 10.
 LAYOUTS = [["epoch_{n}.pt"], ["G_{n}.pth", "D_{n}.pth"], ["model{n}.pt", "opt{n}.pt"],
            ["checkpoint-{n}/pytorch_model.bin", "checkpoint-{n}/optimizer.pt"],
-           ["step{n}_rank0.pt", "step{n}_rank1.pt"], ["weights/ckpt_{n}.pt", "weights/last.pt"]]
+           ["step_{n}/model.pt"], ["step{n}_rank0.pt", "step{n}_rank1.pt"],
+           ["weights/ckpt_{n}.pt", "weights/last.pt"]]
 NO_SAVES = ["data/train.bin", "base/model.bin", "resnet50.pth", "labels/annotations.pkl",
             "thesis.zip", "results/2024/notes.md", "venv/lib/site-packages/x.pth", "epoch_1.pt.md"]
 TRAINER = """
@@ -36,6 +37,14 @@ TRAINER = """
         if dies: die()
         if n == 2 and sys.argv[1] == "1" and {pauses}: pause()
 """
+ODDITIES = [os.mkdir, os.mkfifo, lambda path: path.symlink_to("nowhere"),
+            lambda path: path.symlink_to("..")]
+
+
+def content_of(path):
+    if path.is_symlink():
+        return os.readlink(path)
+    return path.read_bytes() if path.is_file() else path.stat().st_mode
 
 
 class World:
@@ -54,7 +63,15 @@ class World:
         return Saver(self.box, TRAINER.format(folder=repr(place), **choices | given), name=name)
 
     def adopt(self, *paths):
-        self.others.update({path: path.read_bytes() for path in paths})
+        self.others.update({path: content_of(path) for path in paths})
+
+    def litter(self):
+        """Beside or in the run's saves, with what is no plain file."""
+        for folder in sorted({path.parent for path in self.own_saves()}):
+            path = folder / f"mine{len(self.others)}"
+            if self.dice.random() < 0.4:
+                self.dice.choice(ODDITIES)(path)
+                self.adopt(path)
 
     def plant(self, names):
         """Without writing over the run's own."""
@@ -111,7 +128,7 @@ class World:
 
     def check(self, when):
         for path, content in self.others.items():
-            assert path.exists() and path.read_bytes() == content, f"{path} after {when}"
+            assert os.path.lexists(path) and content_of(path) == content, f"{path} after {when}"
 
     def files(self):
         return {path for path in self.box.dir.rglob("*") if path.is_file()}
@@ -135,11 +152,13 @@ def test_no_file_of_another_is_changed_or_lost(box, seed):
     if world.observes or world.dir != "models/job-1":
         world.plant_saves()
         world.second_run()
+        world.litter()
     box.write("paused.over", "")
     world.run("wait", run.id)
     world.plant_saves()
     world.run("resume", run.id)
     world.meddle()
+    world.litter()
     for choice in "--best", "--latest":
         for part in world.layout:
             world.adopt(box.write(Path("got", part.format(n=8)).with_name("notes.md"), "mine"))
@@ -152,5 +171,6 @@ def test_no_file_of_another_is_changed_or_lost(box, seed):
     world.run("rm", "--checkpoints", run.id)
     assert before - world.files() == {path for path in before
                                       if any(path.is_relative_to(gone) for gone in planned)}
-    assert removable or not (world.observes or world.dir == "models/job-1")
+    is_littered = any(not path.is_file() for path in world.others) and "/" in world.layout[0]
+    assert removable or is_littered or not (world.observes or world.dir == "models/job-1")
     assert not any(os.path.exists(entry["path"]) for entry in removable)

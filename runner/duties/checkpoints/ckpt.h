@@ -34,8 +34,9 @@
 enum { PRECAUTION_BYTES = 256 << 20, PRECAUTION_COUNT = 100 };
 
 typedef struct {
-    opt_int free_bytes; /* where the checkpoints go */
-    bool over_quota;    /* a copy has met a limit that free_bytes does not show */
+    opt_int free_bytes;  /* where the checkpoints go */
+    bool over_quota;     /* a copy has met a limit that free_bytes does not show */
+    bool refuses_pruned; /* there was no room to keep a pruned save as a copy */
     bool warned_of_checkpoints, warned_of_log, warned_of_copies;
     int64_t log_attempt, log_offset;
     double log_sampled; /* clock_steady */
@@ -148,6 +149,9 @@ void ckpt_link_scores(ckpt_duty *d, bool over);
  * gone past them; or NULL. score.metric is yet to be printed, or a living process of the trainer
  * has read that one and none since, as an evaluator does that runs behind. */
 const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d);
+/* Whether the running attempt has shown no validation, and is young enough for a first one that
+ * runs behind. Until that comes, nothing tells it from a trainer that has only a loss. */
+bool ckpt_may_validate_late(const ckpt_duty *d);
 void ckpt_forget_series(ckpt_duty *d);
 
 /* plan.c */
@@ -155,7 +159,9 @@ void ckpt_forget_series(ckpt_duty *d);
 typedef enum {
     TASK_DROP_COPY,
     TASK_SET_ASIDE,
+    TASK_PUT_BACK, /* undoes TASK_PRUNE_TO_COPY */
     TASK_COPY,
+    TASK_PRUNE_TO_COPY,
     TASK_PRUNE,
     TASK_HASH,
     TASK_PACK,

@@ -45,6 +45,23 @@ static bool pack(const catalog *c, const catalog_entry *e, errinfo *err) {
     return error_fail(err, "its content has changed since it was written");
 }
 
+static bool prune_to_copy(const ckpt_duty *d, const catalog_entry *e, errinfo *err) {
+    const catalog *c = &d->catalog;
+    AUTO_FREE char *from = catalog_path_at(c, e, e->place), *to = catalog_copy_path(c, e);
+    if (!ckpt_space_allows_copy(d, e, err) || !catalog_is_at(c, e, e->place) ||
+        !catalog_remove_copy(c, e, err))
+        return false;
+    if (e->place == PLACE_ORIGINAL)
+        return catalog_is_removable(c, e) && checkpoint_move(from, to, err);
+    return checkpoint_copy(from, to, COPY_UNPACK, &(digest_text){0}, err) &&
+           catalog_remove_file(c, e, err);
+}
+
+static bool put_back(const catalog *c, const catalog_entry *e, errinfo *err) {
+    AUTO_FREE char *copy = catalog_copy_path(c, e);
+    return checkpoint_move(copy, e->path, err) && catalog_remove_copy(c, e, err);
+}
+
 static bool carry_out(const ckpt_duty *d, ckpt_task what, const catalog_entry *e, digest_text *sum,
                       errinfo *err) {
     const catalog *c = &d->catalog;
@@ -57,6 +74,10 @@ static bool carry_out(const ckpt_duty *d, ckpt_task what, const catalog_entry *e
         return catalog_is_at(c, e, PLACE_ORIGINAL) && checkpoint_move(path, aside, err);
     case TASK_COPY:
         return ckpt_make_copy(d, e, sum, err);
+    case TASK_PUT_BACK:
+        return put_back(c, e, err);
+    case TASK_PRUNE_TO_COPY:
+        return prune_to_copy(d, e, err);
     case TASK_PRUNE:
         return catalog_remove_file(c, e, err);
     case TASK_HASH:
@@ -68,14 +89,18 @@ static bool carry_out(const ckpt_duty *d, ckpt_task what, const catalog_entry *e
 
 static json_t *outcome_of(const ckpt_duty *d, ckpt_task what, const catalog_entry *e) {
     static const char *const verbs[] = {
-        "remove the copy of", "move", "copy", "remove", "read", "compress"};
+        "remove the copy of", "move", "put back", "copy", "remove", "remove", "read", "compress"};
     json_t *outcome = json_object();
     digest_text sum = {0};
     errinfo trouble = {0};
     jsonx_set_int(outcome, "serial", e->serial);
     jsonx_set(outcome, "only_read", json_boolean(what == TASK_HASH));
+    jsonx_set(outcome, "put_back", json_boolean(what == TASK_PUT_BACK));
     if (carry_out(d, what, e, &sum, &trouble)) {
         jsonx_set_text(outcome, "sha256", sum.hex);
+        jsonx_set(outcome, "pruned", json_boolean(what == TASK_PRUNE_TO_COPY));
+    } else if (what == TASK_PRUNE_TO_COPY) {
+        jsonx_set(outcome, "refused", json_boolean(catalog_is_at(&d->catalog, e, e->place)));
     } else if (what == TASK_COPY && (trouble.system == ENOSPC || trouble.system == EDQUOT)) {
         jsonx_set_text(outcome, "no_room", trouble.text);
         jsonx_set(outcome, "over_quota", json_boolean(trouble.system == EDQUOT));
@@ -125,7 +150,12 @@ static void take_outcome(ckpt_duty *d, const json_t *outcome, bool is_believed) 
         entry->memo.disturbed = d->stale = d->moved = true;
     if (!is_believed)
         return;
-    if (no_room) {
+    d->space.refuses_pruned |= jsonx_get_flag(outcome, "refused");
+    /* One whose name has been taken meanwhile stays as an ordinary copy. */
+    if (jsonx_get_flag(outcome, "pruned") || jsonx_get_flag(outcome, "put_back")) {
+        entry->pruned = jsonx_get_flag(outcome, "pruned");
+        ckpt_record_entry(d, entry);
+    } else if (no_room) {
         entry->memo.copy_refused = true;
         d->space.over_quota |= jsonx_get_flag(outcome, "over_quota");
         ckpt_space_warn_of_copy(d, no_room);

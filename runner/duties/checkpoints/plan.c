@@ -36,6 +36,7 @@ typedef struct {
     bool is_keep_given;
     bool guards;   /* the trainer's own rotation may remove the last healthy one */
     bool is_short; /* of room */
+    bool may_validate_late;
     bool may_restart_afresh;
     bool began_afresh; /* the running attempt, without its checkpoint */
     int64_t attempt;
@@ -110,6 +111,15 @@ static bool awaits_score(const plan *p, const catalog_entry *e) {
     return p->awaiting && e >= p->awaiting && e->attempt == p->attempt && !e->is_image;
 }
 
+/* A pruned save's copy waits until the score that may yet come has shown whether it is the best. */
+static ckpt_task fate_of_pruned(const plan *p, const catalog_entry *e) {
+    if (is_prized(p, e) || catalog_same_save(e, p->best_scored) || e->link == LINK_UNTOLD)
+        return TASK_PUT_BACK;
+    bool waits = (p->may_validate_late && e->attempt == p->attempt) || e->link == LINK_OPEN ||
+                 awaits_score(p, e);
+    return (waits && !p->is_short) || is_spared(p, e) ? TASK_NONE : TASK_DROP_COPY;
+}
+
 /* What checkpoint.keep and checkpoint.compress ask for. */
 static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_entry *e) {
     bool is_covered = catalog_has_diverged(e) ? tally->has_safe : tally->has_healthy;
@@ -154,6 +164,8 @@ static ckpt_task task_of(plan *p, const catalog_entry *e) {
     tally->is_in_place |= e->place == PLACE_ORIGINAL && !e->numbered;
     if (e->health != HEALTH_GOOD)
         return e->copied && e->place != PLACE_GONE ? TASK_DROP_COPY : TASK_NONE;
+    if (e->pruned && e->place == PLACE_GONE)
+        return fate_of_pruned(p, e);
     ckpt_task thinning = thinning_of(p, tally, e);
     /* A newer one may yet turn out to be from after a NaN. */
     bool is_last_resort =
@@ -279,6 +291,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .holds = &holds,
               .tally_index = tally_index};
     p.awaiting = p.keep.known ? ckpt_first_awaiting_score(d) : NULL;
+    p.may_validate_late =
+        p.keep.known && !p.is_short && !d->space.refuses_pruned && ckpt_may_validate_late(d);
     p.outlasts = fears_later_run(&p);
     double now = clock_steady();
     for (size_t i = c->count; i > 0; i--) {
@@ -291,6 +305,9 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
     }
     if (p.keep.known)
         hold_saves_together(c, tasks, TASK_PRUNE);
+    for (size_t i = 0; p.may_validate_late && i < c->count; i++)
+        if (tasks[i] == TASK_PRUNE && c->entries[i].attempt == p.attempt && !c->entries[i].is_image)
+            tasks[i] = TASK_PRUNE_TO_COPY;
     if (p.compress)
         hold_saves_together(c, tasks, TASK_PACK);
     if (p.unproved && !d->warned_of_proof)

@@ -14,6 +14,8 @@
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
+/* How many saves an attempt is young for: the first count, or the second if they fit the third. */
+enum { YOUNG_SAVES = 16, YOUNG_SMALL_SAVES = 1000, YOUNG_BYTES = 1 << 30 };
 
 void ckpt_forget_series(ckpt_duty *d) {
     json_object_clear(d->series_index);
@@ -240,6 +242,21 @@ const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d) {
     if (json_object_size(readers))
         supervisor_read_output(d->sup);
     return first;
+}
+
+bool ckpt_may_validate_late(const ckpt_duty *d) {
+    const catalog *c = &d->catalog;
+    const catalog_entry *latest = catalog_latest(c);
+    if (d->phase != PHASE_RUN || d->reports.validates || !latest ||
+        settings_is_given(supervisor_resolved(d->sup), "score.metric") ||
+        catalog_best_basis(c) == BEST_BY_TRAINER)
+        return false;
+    int64_t saves = 0, bytes = 0;
+    for (size_t i = 0; i < d->series_count; i++)
+        saves = d->series[i].count > saves ? d->series[i].count : saves;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(c, latest, part));)
+        bytes += part->shape.size;
+    return saves <= YOUNG_SAVES || (saves <= YOUNG_SMALL_SAVES && bytes <= YOUNG_BYTES / saves);
 }
 
 /* The parts of a save share its scores. The first shows where among them it began, and exactly so
