@@ -40,8 +40,8 @@ static const catalog_entry *latest_from(const catalog *c, int64_t first_attempt)
         const catalog_entry *e = &c->entries[i - 1];
         int flaws = 8 * (e->is_image != c->prefers_images) + 4 * catalog_has_diverged(e) +
                     2 * e->is_export + (e->part != PART_MODEL);
-        if (catalog_is_usable(e) && e->attempt >= first_attempt && flaws < fewest_flaws &&
-            !is_late_part(c, e)) {
+        if (catalog_is_usable(e) && catalog_is_shown(e) && e->attempt >= first_attempt &&
+            flaws < fewest_flaws && !is_late_part(c, e)) {
             chosen = e;
             fewest_flaws = flaws;
         }
@@ -57,8 +57,11 @@ const catalog_entry *catalog_latest_own(const catalog *c) {
     return latest_from(c, 1);
 }
 
+/* A pruned one has lost by its loss already. */
 static bool may_be_best(const catalog_entry *e) {
-    return catalog_is_usable(e) && e->attempt > 0 && !catalog_has_diverged(e) && !e->is_image;
+    return catalog_is_usable(e) &&
+           (catalog_is_shown(e) || (e->metric && !str_equal(e->metric, "loss"))) &&
+           e->attempt > 0 && !catalog_has_diverged(e) && !e->is_image;
 }
 
 static bool has_score(const catalog_entry *e) {

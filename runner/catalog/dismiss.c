@@ -1,6 +1,8 @@
 /* Takes off the list what has turned out to be no checkpoint of this run, such as a download. */
+#include "base/str.h"
 #include "catalog/witness.h"
 #include "os/clock.h"
+#include "os/path.h"
 
 #include <math.h>
 
@@ -28,6 +30,28 @@ static bool is_input_of_silent(const surveyor *s, const catalog_entry *entry, co
     return has_later_save || end - read->last.time > fmax(1, 4 * before);
 }
 
+/* Whether training went on after it was read, and has its saves elsewhere. */
+static bool is_stray(const surveyor *s, const catalog_entry *entry, const observed_read *read) {
+    const catalog *c = s->catalog;
+    const timeline *line = s->asked->reports;
+    timeline_moment when = {known_real(read->first.time), read->first.rank,
+                            known_int(read->first.log_length)};
+    bool trains_on = false, saves_elsewhere = false;
+    for (size_t i = (size_t)timeline_place(line, &when).value; i < line->count; i++)
+        trains_on |= line->reports[i].trains;
+    AUTO_FREE char *folder = path_parent(entry->path);
+    for (const catalog_entry *e = c->entries; e < c->entries + c->count; e++) {
+        if (e == entry || !catalog_is_listed(e))
+            continue;
+        AUTO_FREE char *other = path_parent(e->path);
+        if (str_equal(other, folder) || str_equal(path_name(e->path), path_name(entry->path)))
+            return false;
+        saves_elsewhere |= e->rewritten || checkpoint_name_tells_of_training(e->name) ||
+                           checkpoint_name_tells_of_model(e->name);
+    }
+    return trains_on && saves_elsewhere && !entry->step.known && !entry->epoch.known;
+}
+
 /* A model or data that the trainer fetched or prepared before it began to train. */
 static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_later_save) {
     const timeline_report *first = first_loss(s);
@@ -37,13 +61,15 @@ static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_lat
     checkpoint_site site = scope_site(&s->scope, entry->path, true);
     bool is_late =
         survey_follows_training(s, entry->began.stream, entry->began.offset, entry->touched);
-    if (site.expected || (is_late && !checkpoint_looks_like_input(site.below)))
+    if (site.expected)
         return false;
     AUTO_FREE char *real = scope_real(&s->scope, entry->path);
     const observed_read *read = observe_find_read(s->asked->seen, entry->attempt, real);
     /* A model for the metrics is fetched when they are first needed. */
     if (is_late)
-        return read && !entry->rewritten && read->first.time >= entry->began.time.value;
+        return read && !entry->rewritten && read->first.time >= entry->began.time.value &&
+               (checkpoint_looks_like_input(site.below) ||
+                (has_later_save && is_stray(s, entry, read)));
     if (!first)
         return is_input_of_silent(s, entry, real, read, has_later_save);
     /* Output that was held back says nothing of when training began. */

@@ -53,6 +53,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_flag(event, "pinned", e->pinned);
     set_flag(event, "favoured", e->favoured);
     set_number(event, "rank_token", (opt_int){e->rank_token > 0, (int64_t)e->rank_token});
+    set_flag(event, "folder_counts", e->folder_counts);
     set_flag(event, "rewritten", e->rewritten);
     set_flag(event, "held", e->held);
     jsonx_set(event, "began", jsonx_real(e->began.time));
@@ -115,6 +116,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->pinned = jsonx_get_flag(event, "pinned");
     e->favoured = jsonx_get_flag(event, "favoured");
     e->rank_token = (size_t)jsonx_get_int(event, "rank_token").value;
+    e->folder_counts = jsonx_get_flag(event, "folder_counts");
     e->rewritten = jsonx_get_flag(event, "rewritten");
     e->held = jsonx_get_flag(event, "held");
     e->began = (timeline_moment){jsonx_get_real(event, "began"),
@@ -168,7 +170,9 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
     free(e->line);
     free(e->all_ranks);
     e->path = str_format("%s/%s", str_equal(e->dir, "/") ? "" : e->dir, e->name);
-    AUTO_FREE char *told = checkpoint_name_with_rank(e->path, e->rank_token);
+    AUTO_FREE char *counted =
+        e->folder_counts ? checkpoint_name_with_counter(e->path) : str_dup(e->path);
+    AUTO_FREE char *told = checkpoint_name_with_rank(counted, e->rank_token);
     e->series = checkpoint_name_series(told);
     e->line = checkpoint_name_line(told);
     e->is_image = checkpoint_name_is_image(e->name);

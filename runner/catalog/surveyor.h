@@ -70,6 +70,8 @@ bool survey_is_outlived(const surveyor *s, const catalog_entry *entry);
 const catalog_entry *survey_follower(const surveyor *s, const catalog_entry *entry);
 /* rivals.c: takes off the list what another run has written over. */
 void survey_yield(surveyor *s);
+/* counters.c: which folders' numbers count steps or epochs. */
+void survey_find_counters(surveyor *s);
 /* saves.c: which entries make up one save, and whether that is whole. */
 void survey_group(surveyor *s);
 void survey_judge_saves(surveyor *s);

@@ -341,6 +341,14 @@ char *checkpoint_name_with_rank(const char *name, size_t token) {
     return str_format("%.*s_rank%s", (int)(digits - name), name, digits);
 }
 
+char *checkpoint_name_with_counter(const char *name) {
+    const char *last = path_name(name), *digits = last > name ? last - 1 : last;
+    while (digits > name && char_is_digit(digits[-1]))
+        digits--;
+    return str_format("%.*s%s%s", (int)(digits - name), name, digits + 1 < last ? "_step" : "",
+                      digits);
+}
+
 static char *series_of(const char *name, bool keeps_ranks) {
     parsed_name parsed;
     name_parse(name, &parsed);

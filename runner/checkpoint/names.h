@@ -77,6 +77,8 @@ checkpoint_name_gap checkpoint_name_compare(const char *one, const char *other);
 
 /* "ckpt_5_rank1.pt" for "ckpt_5_1.pt" and that token. */
 NEVER_NULL char *checkpoint_name_with_rank(const char *name, size_t token);
+/* "run__step10/model.pt" for "run_10/model.pt"; as it is if its folder ends in no number. */
+NEVER_NULL char *checkpoint_name_with_counter(const char *name);
 /* What the names of one sequence of files share: "model#.bin". Each rank and fold has its own. */
 NEVER_NULL char *checkpoint_name_series(const char *name);
 /* What the series of all ranks share. */

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Seconds. A report and a save that are closer together may have come in either order. */
-#define APART 0.25
 enum { NOWHERE = -1 };
 
 typedef enum { AXIS_EPOCH, AXIS_STEP } axis;
@@ -42,43 +40,6 @@ static opt_int label_of(const save_facts *save, axis along) {
 
 static opt_int logged_of(const save_sample *sample, axis along) {
     return along == AXIS_STEP ? sample->log_step : sample->log_epoch;
-}
-
-/* NULL if it is not among the recent ones. */
-static const save_sample *sample_at(const save_series *series, int64_t ordinal) {
-    bool kept =
-        ordinal >= 0 && ordinal < series->count && ordinal >= series->count - SERIES_SAMPLES;
-    return kept ? &series->recent[ordinal % SERIES_SAMPLES] : NULL;
-}
-
-void save_series_add(save_series *series, const timeline *line, save_facts *save) {
-    opt_int place = timeline_place(line, &save->began);
-    const save_sample *before = sample_at(series, series->count - 1);
-    if (before && save->folder.known && before->facts.folder.known &&
-        save->folder.value == before->facts.folder.value) {
-        series->unreported -= before->place == 0;
-        before = sample_at(series, --series->count - 1);
-    }
-    save->ordinal = series->count;
-    save_sample sample = {.facts = *save};
-    if (place.value) {
-        const timeline_report *anchor = &line->reports[place.value - 1];
-        sample.log_epoch = position_of(anchor, AXIS_EPOCH);
-        sample.log_step = position_of(anchor, AXIS_STEP);
-        sample.place = line->added - (int64_t)line->count + place.value;
-    }
-    series->unreported += place.value == 0;
-    series->repeats |= before && before->place == sample.place;
-    series->in_turn |= before && save->number.value < before->facts.number.value &&
-                       sample.log_epoch.value >= before->log_epoch.value &&
-                       (sample.log_epoch.known || sample.log_step.value >= before->log_step.value);
-    if (series->count == 0) {
-        series->first = sample;
-        series->precedes_scores = true;
-        for (int64_t i = 0; i < place.value; i++)
-            series->precedes_scores &= !line->reports[i].scores.score.known;
-    }
-    series->recent[series->count++ % SERIES_SAMPLES] = sample;
 }
 
 static bool is_at_same_place(const timeline_report *a, const timeline_report *b) {
@@ -150,8 +111,8 @@ static match match_before_all_reports(const query *q) {
 /* Several saves at one place in the log, and then several scores at once. */
 static bool was_held_back(const query *q) {
     const timeline_report *next = report_at(q, q->anchor + 1), *report;
-    const save_sample *own = sample_at(q->series, q->save->ordinal);
-    const save_sample *before = sample_at(q->series, q->save->ordinal - 1);
+    const save_sample *own = save_series_sample(q->series, q->save->ordinal);
+    const save_sample *before = save_series_sample(q->series, q->save->ordinal - 1);
     if (!next || q->save->ordinal == 0 || (own && before && own->place != before->place))
         return false;
     int scores = 0;
@@ -177,8 +138,8 @@ static match match_by_place(const query *q) {
             return (match){q->anchor, NOWHERE, true};
     }
     /* Training has gone on since the save before, though the log has not. */
-    const save_sample *own = sample_at(q->series, q->save->ordinal);
-    const save_sample *before = sample_at(q->series, q->save->ordinal - 1);
+    const save_sample *own = save_series_sample(q->series, q->save->ordinal);
+    const save_sample *before = save_series_sample(q->series, q->save->ordinal - 1);
     bool stale = q->line->validates && own && before && own->place == before->place;
     return (match){q->anchor, stale ? score_after(q, q->anchor) : score_beside(q, q->anchor),
                    false};
@@ -211,7 +172,7 @@ typedef struct {
 static lags lags_of(const save_series *series, axis along) {
     lags found = {.least = INT64_MAX, .most = INT64_MIN};
     const save_sample *newest = NULL, *sample;
-    for (int64_t i = series->count - 1; (sample = sample_at(series, i)); i--) {
+    for (int64_t i = series->count - 1; (sample = save_series_sample(series, i)); i--) {
         opt_int label = label_of(&sample->facts, along), logged = logged_of(sample, along);
         if (!label.known || !logged.known)
             continue;
@@ -268,7 +229,7 @@ static answer is_on_scale(const query *q, axis along) {
 
 /* With no save to compare with the log, only their ends can show a difference in counting. */
 static opt_int shift_of_unreported(const query *q, int64_t lowest) {
-    const save_sample *newest = sample_at(q->series, q->series->count - 1);
+    const save_sample *newest = save_series_sample(q->series, q->series->count - 1);
     int64_t first = q->line->first_epoch.value;
     int64_t last = position_of(timeline_last(q->line), AXIS_EPOCH).value;
     int64_t highest = label_of(&newest->facts, AXIS_EPOCH).value;
@@ -282,7 +243,9 @@ static opt_int shift_of_unreported(const query *q, int64_t lowest) {
 /* For saves that begin just after the validation of the epoch that follows theirs: a writer that is
  * a whole epoch late does that too. Every fifth epoch is 4, 9, 14 from zero, and else 5, 10, 15. */
 static bool looks_counted_from_zero(const query *q, const lags *seen) {
-    if (!q->save->is_numbered)
+    /* Its first version went unseen, or it is the run's last word. */
+    if (!q->save->is_numbered &&
+        (q->series->first.facts.is_rewrite || !report_at(q, q->anchor + 1)))
         return q->over || seen->count > 1;
     int64_t gap = seen->count > 1 ? seen->label_span / (seen->count - 1) : 0;
     return gap > 1 && (label_of(q->save, AXIS_EPOCH).value + 1) % gap == 0;
@@ -342,7 +305,7 @@ static match match_by_epoch(const query *q) {
                                       position_of(next, AXIS_EPOCH).value == epoch;)
         at++;
     int64_t scored = score_beside(q, at);
-    const save_sample *following = sample_at(q->series, q->save->ordinal + 1);
+    const save_sample *following = save_series_sample(q->series, q->save->ordinal + 1);
     bool is_mid_epoch = following && label_of(&following->facts, AXIS_EPOCH).value == label;
     if (scored == NOWHERE && !is_mid_epoch)
         scored = nearest_at(q, at, AXIS_EPOCH, epoch, true);
@@ -388,7 +351,10 @@ static match match_of(const query *q) {
     if (by_step == YES && !is_epoch)
         return match_by_step(q);
     match found = by_epoch == YES ? match_by_epoch(q) : match_by_place(q);
-    found.unsure |= by_epoch != YES && (by_step == UNSURE || by_epoch == UNSURE);
+    found.unsure |=
+        by_epoch != YES && (by_step == UNSURE || by_epoch == UNSURE ||
+                            save_series_doubts(q->series, q->line, q->save, (size_t)(q->anchor + 1),
+                                               report_at(q, found.scored)));
     return found;
 }
 

@@ -13,12 +13,8 @@ void writers_list(const char *dir, uint64_t since, strvec *names) {
             proc_list_written(all.items[i].pid, place, names);
 }
 
-static bool is_pipe(pid_t pid, int fd) {
+bool writers_has_pipe(pid_t pid, int fd) {
     AUTO_FREE char *path = str_format("/proc/%d/fd/%d", (int)pid, fd);
     struct stat info;
     return stat(path, &info) == 0 && S_ISFIFO(info.st_mode);
-}
-
-bool writers_pipe_only_output(pid_t pid) {
-    return is_pipe(pid, 1) && !is_pipe(pid, 2);
 }

@@ -9,6 +9,5 @@
 /* Appends the names, below `dir`, of the files that this user's processes have open for writing.
  * Only processes that started at or after the clock tick `since` are looked at. */
 void writers_list(const char *dir, uint64_t since, strvec *names);
-/* Whether that process's standard output goes into a pipe that its errors bypass, as in `train |
- * grep x`. False if it cannot be seen. */
-bool writers_pipe_only_output(pid_t pid);
+/* Whether that descriptor of that process is a pipe. False if it cannot be seen. */
+bool writers_has_pipe(pid_t pid, int fd);

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.harness import wait_for
-from support.saver import Saver
+from support.saver import Saver, mark_of
 
 SCORES = {1: 0.9, 2: 0.2, 3: 0.7, 4: 0.8}
 STEPS = {"train": 'print(f"epoch {e}/4 loss {2 / e:.4f}")',
@@ -185,6 +185,54 @@ def test_a_save_an_epoch_behind_the_log_has_a_score_only_if_it_counts_from_zero(
             if e - 1 in {named}: save(f"out/epoch_{{e - 1}}.pt")
     """).train("checkpoint.keep=1")
     assert list(run.by_name("score").values()) == scores
+
+
+def wrong_scores(run):
+    """For trainers whose score and mark are both the epoch."""
+    scores = {mark_of(entry["path"]): entry["score"] for entry in run.catalog()}
+    return {mark: score for mark, score in scores.items() if score not in (None, mark)}
+
+
+@pytest.mark.parametrize("name, inside", [("model_{1700000000 + 977 * e}.pt", ""), ("model.pt", ""),
+                                          ("model.pt", ", epoch=e")])
+@pytest.mark.parametrize("last", [4, 5])
+def test_a_save_without_a_number_that_is_an_epoch_late_gets_no_wrong_score(box, name, inside, last):
+    run = Saver(box, f"""
+        for now in range(1, 7):
+            if now < 6: print(f"epoch {{now}} loss 1 val_loss {{now}}")
+            e = now - 1; path = f"out/{name}"
+            if 0 < e <= {last}: save(path, e{inside}); await_read(path)
+        print("epoch 6 loss 1"); die()
+    """).train("restart.max=0", expect=1)
+    assert run.catalog() and wrong_scores(run) == {}
+
+
+def test_saves_that_queue_for_a_slow_writer_get_no_wrong_score(box):
+    run = Saver(box, """
+        print("epoch 1 loss 1 val_loss 1"); save("draft.tmp", 1); os.mkdir("out")
+        with open("out/model_1700000001.pt", "wb") as slow:
+            for e in 2, 3, 4:
+                time.sleep(0.3); print(f"epoch {e} loss 1 val_loss {e}")
+            while '"epoch": 4' not in os.popen(RUNNER + " status --json job-1").read(): pass
+            slow.write(open("draft.tmp", "rb").read())
+        for e in 2, 3, 4: save(f"out/model_{1700000000 + 977 * e}.pt", e)
+    """).train("checkpoint.keep=1")
+    assert len(run.catalog()) > 2 and wrong_scores(run) == {}
+
+
+@pytest.mark.parametrize("lag", [1, 2])
+def test_a_slow_pipe_gives_no_wrong_score_and_loses_no_save(box, lag):
+    run = Saver(box, f"""
+        for e in range(1, 6):
+            print(f"epoch {{e}} loss 1 val_loss {{e}}", flush=True)
+            path = f"out/model_{{1700000000 + 977 * e}}.pt"; time.sleep(0.1); save(path, e)
+            await_read(path)
+    """)
+    box.write("slow.py", "import sys\nheld = []\nfor line in sys.stdin:\n    held.append(line)\n"
+              f"    if len(held) > {lag}: print(held.pop(0), end='')\nprint(*held, sep='')\n")
+    box.write("job.sh", f"{sys.executable} -SB job.py 1 2>&1 | {sys.executable} -uS slow.py")
+    run.train("checkpoint.keep=1", "--", "sh", "job.sh")
+    assert len(run.catalog()) == 5 and wrong_scores(run) == {}
 
 
 def test_a_part_that_comes_an_epoch_late_has_the_score_of_its_save(box):

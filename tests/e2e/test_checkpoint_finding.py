@@ -61,6 +61,15 @@ def test_a_save_whose_name_or_folder_misleads(box, name):
     assert run.listed() == [name]
 
 
+@pytest.mark.parametrize("name, is_listed", [("metrics/lpips.pth", False), ("out/stage1.pt", True)])
+def test_a_model_that_is_fetched_in_mid_training_is_not_a_save(box, name, is_listed):
+    run = Saver(box, f"""
+        print("epoch 1 loss 1"); save({name!r}); load({name!r})
+        print("epoch 2 loss 0.5"); save("out/epoch_2.pt")
+    """).train()
+    assert run.listed() == [name] * is_listed + ["out/epoch_2.pt"]
+
+
 def test_a_run_that_saved_nothing_hands_over_nothing(box):
     Saver(box, "save('out/model.pt')", name="first").train()
     Saver(box, """

@@ -124,11 +124,41 @@ def test_a_name_with_a_number_that_is_written_again_is_protected(box, name, list
     run = Saver(box, f"""
         for e in 1, 2, 3, 4:
             print(f"epoch {{e}} loss 1 val_loss {{abs(e - 2)}}"); save({name!r}, e)
-            if e > 1: await_listed({listed or name!r}, copied=True)
+            await_listed({listed or name!r}, copied=True) if e > {int(bool(listed))} else None
         print("epoch 5 loss 1 val_loss 3"); tear({name!r}); die()
     """, f"note(load({name!r}))").crash_and_resume()
     assert run.notes() == ["4"]
     assert [entry["score"] for entry in run.catalog() if entry["best"]] == [0]
+
+
+@pytest.mark.parametrize("name", ["model_42.pt", "model_0.pt", "net_epoch100.pt"])
+def test_so_is_its_first_version(box, name):
+    run = Saver(box, f"""
+        print("epoch 1 loss 1"); save({name!r}, 1); await_listed({name!r}, copied=True)
+        print("epoch 2 loss 0.5"); tear({name!r}); die()
+    """, f"note(load({name!r}))").crash_and_resume()
+    assert run.notes() == ["1"]
+
+
+def test_folders_that_are_numbered_by_the_logs_steps_are_one_trainings(box):
+    run = Saver(box, """
+        for s in 10, 20, 30, 40:
+            print(f"step {s} loss {1 / s}"); save(f"out/run_{s}/model.pt", s)
+            if s == 40: die()
+            save(f"out/run_{s}/optimizer.pt")
+    """, "note(load(FROM))").crash_and_resume("checkpoint.keep=1")
+    assert run.notes() == ["30"]
+    assert sorted(str(path.relative_to(box.dir)) for path in box.dir.glob("out/*/*.pt")) == [
+        "out/run_30/model.pt", "out/run_30/optimizer.pt"]
+
+
+def test_folders_that_number_trainings_are_not_pruned(box):
+    run = Saver(box, """
+        for n in 1, 2, 3, 4:
+            for e in 1, 2: print(f"epoch {e} loss {1 / e}")
+            save(f"out/run_{n}/model.pt")
+    """).train("checkpoint.keep=1")
+    assert run.listed() == [f"out/run_{n}/model.pt" for n in (1, 2, 3, 4)]
 
 
 @pytest.mark.parametrize("folder", ["実験1", "model_1"])

@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Seconds in which a trainer may still report that what it saved had a NaN. */
 #define NAN_PATIENCE 1.0
@@ -82,6 +83,38 @@ static bool is_spared(const plan *p, const catalog_entry *e) {
     return e->spared || is_given_away(p, e);
 }
 
+static bool is_near(int64_t number, opt_int counter) {
+    return counter.known && llabs(counter.value - number) <= 1;
+}
+
+/* The 42 of "model_42.pt" may be a seed, unless training has got that far. So may 0 and 1. */
+static bool may_have_fixed_number(const catalog_entry *e) {
+    const checkpoint_numbers *name = &e->numbers;
+    opt_int step = e->step.known ? e->step : e->scores.step;
+    opt_int epoch = e->epoch.known ? e->epoch : timeline_epoch_of(&e->scores);
+    int64_t number = name->number.value;
+    if (name->step.known || name->epoch.known)
+        return name->step.known ? step.known && number > 2 * step.value + 1
+                                : epoch.known && number > epoch.value + 1;
+    if (number <= 1 || (!step.known && !epoch.known))
+        return strstr(path_name(e->name), "model");
+    return !is_near(number, step) && !is_near(number, epoch);
+}
+
+/* Until a second name shows it to be the first of a sequence. */
+static bool may_be_written_again(const plan *p, const catalog_entry *e) {
+    const catalog *c = &p->d->catalog;
+    if (p->d->phase != PHASE_RUN || e->attempt != p->attempt || !catalog_same_save(e, p->latest))
+        return false;
+    for (const catalog_entry *other = c->entries; other < c->entries + c->count; other++)
+        if (str_equal(other->series, e->series) && !str_equal(other->path, e->path))
+            return false;
+    for (const catalog_entry *part = NULL; (part = catalog_next_part(c, e, part));)
+        if (may_have_fixed_number(part))
+            return true;
+    return false;
+}
+
 static bool wants_copy(const plan *p, const catalog_entry *e) {
     if (p->is_short || e->is_image || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
@@ -89,7 +122,7 @@ static bool wants_copy(const plan *p, const catalog_entry *e) {
         return p->outlasts && (catalog_same_save(e, p->best ? p->best : p->latest) ||
                                (p->holds->count && catalog_same_save(e, p->latest)));
     bool is_earlier = e->attempt < p->attempt;
-    return (!e->numbered && e->attempt > 0) || is_spared(p, e) ||
+    return (!e->numbered && e->attempt > 0) || may_be_written_again(p, e) || is_spared(p, e) ||
            (p->guards && catalog_same_save(e, p->latest)) ||
            (e->copied && is_earlier && (p->may_restart_afresh || is_prized(p, e)));
 }

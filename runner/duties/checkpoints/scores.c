@@ -11,6 +11,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
@@ -124,9 +125,13 @@ static save_facts facts_of(const ckpt_duty *d, const catalog_entry *entry) {
     static const checkpoint_numbers none = {0};
     const checkpoint_numbers *name = entry->rewritten && !entry->numbered ? &none : &entry->numbers;
     bool is_labelled = name->epoch.known || name->step.known;
-    save_facts facts = {entry->began, name->epoch.known ? name->epoch : entry->epoch,
+    save_facts facts = {entry->began,
+                        name->epoch.known ? name->epoch : entry->epoch,
                         name->step.known ? name->step : entry->step,
-                        .ordinal = entry->memo.ordinal.value, .is_numbered = entry->numbered};
+                        .ordinal = entry->memo.ordinal.value,
+                        .is_numbered = entry->numbered,
+                        .is_rewrite = entry->rewritten,
+                        .ended = entry->shape.modified};
     if (entry->shape.is_folder)
         facts.folder = name->number;
     if (!is_labelled && !facts.epoch.known && !facts.step.known)
@@ -273,18 +278,30 @@ static const catalog_entry *leading_part(const ckpt_duty *d, const catalog_entry
     return entry;
 }
 
+/* 0 if that is not known. */
+static pid_t writer_of(const ckpt_duty *d, const catalog_entry *entry) {
+    for (size_t i = d->seen.file_count; entry->touched > 0 && i > 0; i--)
+        if (d->seen.files[i - 1].touched.time >= entry->touched &&
+            strstr(d->seen.files[i - 1].path, path_name(entry->name)))
+            return (pid_t)d->seen.files[i - 1].touched.pid;
+    return 0;
+}
+
+/* A writer that has ended leaves only the command to go by. */
+static bool prints_into_pipe(const ckpt_duty *d, const catalog_entry *entry) {
+    const char *command = settings_text(supervisor_resolved(d->sup), "trainer.command");
+    return (command && strstr(command, " | ")) ||
+           writers_has_pipe(writer_of(d, entry), STDOUT_FILENO);
+}
+
 /* Only output since the save, which cannot have overtaken other output, shows that no scores are
  * being held back. */
 static bool prints_no_scores(ckpt_duty *d, const catalog_entry *entry, const timeline *line) {
     if (line->count || supervisor_reading_of(d->sup).offset <= entry->began.offset.value)
         return false;
-    for (size_t i = d->seen.file_count; !d->output_is_piped && i > 0; i--) {
-        const observed_moment *saved = &d->seen.files[i - 1].touched;
-        if (saved->time == entry->touched) {
-            d->output_is_piped = writers_pipe_only_output((pid_t)saved->pid);
-            break;
-        }
-    }
+    pid_t writer = writer_of(d, entry);
+    d->output_is_piped |=
+        writers_has_pipe(writer, STDOUT_FILENO) && !writers_has_pipe(writer, STDERR_FILENO);
     return !d->output_is_piped;
 }
 
@@ -329,6 +346,13 @@ static bool awaits_link(const catalog_entry *entry) {
     return entry->link == LINK_OPEN && entry->kind != KIND_NONE && entry->health != HEALTH_WRITING;
 }
 
+static void reopen_series(ckpt_duty *d, const catalog_entry *newest) {
+    for (catalog_entry *entry = d->catalog.entries; entry < newest; entry++)
+        if (entry->attempt == newest->attempt && entry->memo.ordinal.known &&
+            str_equal(entry->series, newest->series))
+            entry->link = LINK_OPEN;
+}
+
 static void enter_new_saves(ckpt_duty *d) {
     static const timeline silence = {0};
     for (size_t i = 0; i < d->catalog.count; i++) {
@@ -336,8 +360,11 @@ static void enter_new_saves(ckpt_duty *d) {
         if (!awaits_link(entry) || entry->memo.ordinal.known)
             continue;
         save_facts facts = facts_of(d, entry);
-        save_series_add(series_of(d, entry),
-                        entry->attempt == d->reports_attempt ? &d->reports : &silence, &facts);
+        save_series *series = series_of(d, entry);
+        facts.is_piped = series->count < SERIES_SAMPLES && prints_into_pipe(d, entry);
+        if (save_series_add(series, entry->attempt == d->reports_attempt ? &d->reports : &silence,
+                            &facts))
+            reopen_series(d, entry);
         entry->memo.ordinal = known_int(facts.ordinal);
     }
 }
