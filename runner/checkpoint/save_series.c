@@ -23,14 +23,21 @@ static bool starts_late(const save_series *series, int64_t lead) {
     return series->gap > 0 && lead > series->gap && !series->first.facts.is_rewrite;
 }
 
+/* Scores between two samples' places. */
+static int64_t scores_between(const timeline *line, int64_t from, int64_t to) {
+    int64_t dropped = line->added - (int64_t)line->count, count = 0;
+    for (int64_t i = from > dropped ? from - dropped : 0; i < to - dropped; i++)
+        count += line->reports[i].scores.score.known;
+    return count;
+}
+
 static int64_t owed_at(const timeline *line, const save_sample *before, int64_t place) {
-    int64_t owed = before ? before->owed : 0, from = before ? before->place : 0, scores = 0;
-    int64_t dropped = line->added - (int64_t)line->count;
-    if (place == from)
-        return owed + 1;
-    for (int64_t i = from > dropped ? from - dropped : 0; owed && i < place - dropped; i++)
-        scores += line->reports[i].scores.score.known;
-    return scores < 2 ? owed : scores > owed ? 0 : owed - scores + 1;
+    if (!before)
+        return scores_between(line, 0, place) == 0;
+    /* Its first validation may have come only since. */
+    int64_t owed = before->facts.ordinal ? before->owed : owed_at(line, NULL, before->place);
+    owed += 1 - scores_between(line, before->place, place);
+    return owed > 0 ? owed : 0;
 }
 
 static bool is_queued(const save_sample *before, const save_facts *save,
@@ -59,7 +66,7 @@ bool save_series_add(save_series *series, const timeline *line, save_facts *save
     }
     bool repeated = series->repeats;
     series->is_piped |= save->is_piped;
-    sample.owed = owed_at(line, before, sample.place);
+    sample.owed = series->is_piped ? owed_at(line, before, sample.place) : 0;
     series->unreported += place.value == 0;
     series->repeats |= before && before->place == sample.place;
     series->in_turn |= before && save->number.value < before->facts.number.value &&
@@ -96,14 +103,21 @@ static bool may_be_overtaken(const save_series *series, const timeline *line,
                              const save_facts *save, size_t place, const timeline_report *scored) {
     const timeline_report *next = &line->reports[place];
     const save_sample *own = save_series_sample(series, save->ordinal);
-    int64_t owed = own ? own->owed : series->unreported || series->repeats;
+    int64_t owed = !own            ? series->unreported || series->repeats
+                   : save->ordinal ? own->owed
+                                   : owed_at(line, NULL, own->place);
     if (owed > 1 || (owed && (!scored || scored < next)))
         return true;
-    if (!scored || place == 0 || !line->validates)
+    if (!scored || place == 0)
         return false;
+    /* No later save shows whether the scores that followed at once were on their way. */
+    const timeline_report *last = timeline_last(line);
+    if (save->ordinal == series->count - 1 && timeline_is_behind(&scored->scores, &last->scores) &&
+        last->earliest - save->began.time.value < APART)
+        return true;
     double since = save->began.time.value - next[-1].latest;
     double until = next->earliest - save->began.time.value;
-    return since > APART && until > APART && since > until / 4;
+    return line->validates && since > APART && until > APART && since > until / 4;
 }
 
 bool save_series_doubts(const save_series *series, const timeline *line, const save_facts *save,

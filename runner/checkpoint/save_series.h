@@ -26,7 +26,7 @@ typedef struct {
     opt_int log_epoch, log_step;
     bool is_queued; /* it began as the one before ended, which training had outrun */
     int64_t place;  /* tells apart the reports that saves follow; 0 before the first */
-    int64_t owed;   /* saves that came with no new report, less the scores that have caught up */
+    int64_t owed;   /* how many saves a piped log has fallen behind by, at one score for each */
 } save_sample;
 
 enum { SERIES_SAMPLES = 16 };

@@ -220,19 +220,20 @@ def test_saves_that_queue_for_a_slow_writer_get_no_wrong_score(box):
     assert len(run.catalog()) > 2 and wrong_scores(run) == {}
 
 
-@pytest.mark.parametrize("lag", [1, 2])
-def test_a_slow_pipe_gives_no_wrong_score_and_loses_no_save(box, lag):
-    run = Saver(box, f"""
+@pytest.mark.parametrize("lag", ["2", "4", "read // 3"])
+def test_a_slow_pipe_gives_no_wrong_score_and_loses_no_best(box, lag):
+    run = Saver(box, """
         for e in range(1, 6):
-            print(f"epoch {{e}} loss 1 val_loss {{e}}", flush=True)
-            path = f"out/model_{{1700000000 + 977 * e}}.pt"; time.sleep(0.1); save(path, e)
+            print(f"epoch {e} loss 1\\nepoch {e} val_loss {e}", flush=True)
+            path = f"out/model_{1700000000 + 977 * e}.pt"; time.sleep(0.1); save(path, e)
             await_read(path)
     """)
-    box.write("slow.py", "import sys\nheld = []\nfor line in sys.stdin:\n    held.append(line)\n"
-              f"    if len(held) > {lag}: print(held.pop(0), end='')\nprint(*held, sep='')\n")
+    box.write("slow.py", "import sys\nheld = []\nfor read, line in enumerate(sys.stdin, 1):\n"
+              f"    held.append(line)\n    if len(held) > {lag}: print(held.pop(0), end='')\n"
+              "print(*held, sep='')\n")
     box.write("job.sh", f"{sys.executable} -SB job.py 1 2>&1 | {sys.executable} -uS slow.py")
     run.train("checkpoint.keep=1", "--", "sh", "job.sh")
-    assert len(run.catalog()) == 5 and wrong_scores(run) == {}
+    assert run.listed()[0] == "out/model_1700000977.pt" and wrong_scores(run) == {}
 
 
 def test_a_part_that_comes_an_epoch_late_has_the_score_of_its_save(box):
