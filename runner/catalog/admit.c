@@ -2,6 +2,7 @@
  * where it stands among the others. */
 #include "base/str.h"
 #include "catalog/witness.h"
+#include "checkpoint/copy.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/path.h"
@@ -80,8 +81,12 @@ static void attribute(surveyor *s, catalog_entry *entry, const sighting *seen) {
  * set its time; or somebody else has written to it. */
 static void admit_unexplained(surveyor *s, const sighting *seen, const checkpoint_identity *found,
                               catalog_entry prior) {
+    digest_text sum;
     bool is_only_dated =
-        seen->shape.size == prior.shape.size && seen->shape.modified < prior.shape.modified;
+        seen->shape.size == prior.shape.size &&
+        (seen->shape.modified < prior.shape.modified ||
+         (prior.sha256.hex[0] && checkpoint_hash(seen->path, &sum, &(errinfo){0}) &&
+          str_equal(sum.hex, prior.sha256.hex)));
     if (prior.attempt != s->attempt->number ||
         (!is_only_dated && prior.verified && seen->form == FORM_FILE)) {
         admit_replacement(s, seen, found, prior);

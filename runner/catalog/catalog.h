@@ -78,6 +78,7 @@ typedef struct {
     bool maximise;
     bool metric_given;  /* by score.metric */
     bool score_guessed; /* by release 0.1.0, which gave it whatever the log had last said */
+    bool praised;       /* the log calls it the best so far */
     bool pruned;        /* by checkpoint.keep, into a copy that waits for a late validation */
     bool spared;        /* a later attempt did not go on from it, so it is kept for good */
 

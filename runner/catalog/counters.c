@@ -8,6 +8,7 @@ enum { NEAR_ENTRIES = 64 };
 typedef struct {
     opt_int number; /* unknown unless the log was at that step or epoch */
     const timeline_report *report;
+    bool is_before_print; /* of its very step */
 } folder_count;
 
 static bool is_at(const timeline_report *report, int64_t number) {
@@ -21,8 +22,10 @@ static folder_count count_of(const timeline *line, const catalog_entry *entry,
     opt_int number = checkpoint_name_numbers(counted).number;
     size_t place = (size_t)timeline_place(line, &entry->began).value;
     const timeline_report *report = place ? &line->reports[place - 1] : NULL;
+    const timeline_report *next = place < line->count ? &line->reports[place] : NULL;
+    bool is_before_print = next && number.value > 2 && next->scores.step.value == number.value;
     number.known &= report && is_at(report, number.value);
-    return (folder_count){number, report};
+    return (folder_count){number, report, is_before_print};
 }
 
 static bool follows(const timeline *line, const catalog_entry *entry, const catalog_entry *before) {
@@ -34,8 +37,8 @@ static bool follows(const timeline *line, const catalog_entry *entry, const cata
         (before->numbers.number.known && !before->folder_counts))
         return false;
     folder_count now = count_of(line, entry, counted), then = count_of(line, before, earlier);
-    if (before->folder_counts)
-        return now.number.value > before->numbers.number.value;
+    if (before->folder_counts || then.is_before_print)
+        return now.number.value > then.number.value;
     return now.number.known && then.number.known && before->attempt == entry->attempt &&
            now.number.value > then.number.value && now.report->fold == then.report->fold &&
            timeline_is_behind(&then.report->scores, &now.report->scores);

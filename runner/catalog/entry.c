@@ -67,6 +67,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_word(event, "link", link_names[e->link]);
     set_flag(event, "metric_given", e->metric_given);
     set_flag(event, "score_guessed", e->score_guessed);
+    set_flag(event, "praised", e->praised);
     set_flag(event, "pruned", e->pruned);
     set_flag(event, "spared", e->spared);
 }
@@ -132,6 +133,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->metric_given = jsonx_get_flag(event, "metric_given");
     e->score_guessed = era.known ? jsonx_get_flag(event, "score_guessed")
                                  : e->scores.score.known || e->scores.loss.known;
+    e->praised = jsonx_get_flag(event, "praised");
     e->pruned = jsonx_get_flag(event, "pruned");
     e->spared = jsonx_get_flag(event, "spared");
 }

@@ -7,9 +7,11 @@
 #include <math.h>
 
 /* The trainer may put an earlier run's checkpoint out of its way. A draft or a file from elsewhere
- * is more likely the work of a program that the observer could not follow. */
+ * is more likely the work of a program that the observer could not follow; one from /proc had no
+ * name. */
 static bool is_merely_moved(const surveyor *s, const observed_file *file) {
-    return file->origin == OBSERVED_MOVED && !checkpoint_name_is_temporary(file->former_path) &&
+    return file->origin == OBSERVED_MOVED && !str_starts_with(file->former_path, "/proc/") &&
+           !checkpoint_name_is_temporary(file->former_path) &&
            !(s->scope.is_dedicated && path_below(file->path, s->scope.real_dir) &&
              !path_below(file->former_path, s->scope.real_dir));
 }

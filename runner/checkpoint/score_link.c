@@ -384,7 +384,7 @@ static bool is_final(const query *q, const match *found) {
     }
     const timeline_report *at = report_at(q, found->at);
     if (at && found->scored == NOWHERE && q->line->validates_late &&
-        timeline_is_behind(&q->line->validated, &at->scores))
+        (!q->line->validations || timeline_is_behind(&q->line->validated, &at->scores)))
         return false;
     if (later_saves >= SAVES_AWAITED)
         return from != NOWHERE && (trained_on || found->at != NOWHERE);
@@ -394,6 +394,13 @@ static bool is_final(const query *q, const match *found) {
     return found->scored != NOWHERE ? trained_on || validated_on : validated_on;
 }
 
+/* Validations that run behind and do not say whose they are end in a pile, and are as many as the
+ * saves. */
+static bool may_end_in_backlog(const timeline *line, const save_series *series, bool over) {
+    return line->validates && line->piled > 1 && !line->piles_recur && series->count > 2 &&
+           (over ? line->validations == series->count : line->validations <= series->count);
+}
+
 score_link score_link_find(const timeline *line, const save_series *series, const save_facts *save,
                            bool over) {
     if (line->count == 0)
@@ -401,10 +408,12 @@ score_link score_link_find(const timeline *line, const save_series *series, cons
     opt_int place = timeline_place(line, &save->began);
     query q = {line, series, save, over, place.known, place.value - 1};
     match found = match_of(&q);
+    bool is_backlog = may_end_in_backlog(line, series, over);
+    found.unsure |= is_backlog;
     score_link link = {.state = found.unsure ? LINK_UNTOLD : LINK_TOLD};
     bool is_early =
         found.unsure ? series->count - save->ordinal <= SERIES_SAMPLES / 2 : !is_final(&q, &found);
-    if (!over && (is_early || is_ahead_of_log(&q)))
+    if (!over && (is_early || is_backlog || is_ahead_of_log(&q)))
         link.state = LINK_OPEN;
     const timeline_report *scored = found.unsure ? NULL : report_at(&q, found.scored);
     const timeline_report *at = report_at(

@@ -64,7 +64,13 @@ void timeline_add(timeline *line, timeline_report report) {
     report.trains = now->loss.known;
     if (report.trains) {
         line->trained = *now;
+        line->piles_recur |= line->piled > 1;
+        line->piled = 0;
     } else if (now->score.known) {
+        bool has_moved =
+            timeline_is_behind(&line->validated, now) || timeline_is_behind(now, &line->validated);
+        line->piled = has_moved ? 1 : line->piled + 1;
+        line->validations++;
         line->validated = *now;
         line->validates_late |= timeline_is_behind(now, &line->trained);
     }
@@ -92,8 +98,8 @@ void timeline_add(timeline *line, timeline_report report) {
 }
 
 void timeline_restart(timeline *line) {
-    *line =
-        (timeline){line->reports, .validates = line->validates, .lowest_epoch = line->lowest_epoch};
+    *line = (timeline){line->reports, .validates = line->validates,
+                       .validates_late = line->validates_late, .lowest_epoch = line->lowest_epoch};
 }
 
 void timeline_free(timeline *line) {
@@ -104,6 +110,7 @@ void timeline_free(timeline *line) {
 void timeline_forget_scores(timeline *line) {
     for (size_t i = 0; i < line->count; i++)
         line->reports[i].scores.score = (opt_real){0};
+    line->validations = line->piled = 0;
 }
 
 opt_int timeline_place(const timeline *line, const timeline_moment *moment) {

@@ -42,11 +42,15 @@ typedef struct {
     bool steps_restart; /* in each epoch */
     /* What the last report with a loss, and the last with only a score, said themselves. */
     checkpoint_scores trained, validated;
-    bool validates_late; /* a score has been about an epoch or step that training had left */
-    bool truncated;      /* the oldest have been dropped */
+    /* How many validation scores there have been, and how many of the last came in a row at one
+     * place; and whether training has gone on from such a pile. */
+    int64_t validations, piled;
+    bool piles_recur;
+    bool truncated; /* the oldest have been dropped */
 
     /* These outlast an attempt. */
     bool validates;       /* the metric is a validation score; for the caller to set */
+    bool validates_late;  /* a score has been about an epoch or step that training had left */
     opt_int lowest_epoch; /* 0 or 1, as a rule */
 } timeline;
 

@@ -84,6 +84,26 @@ def test_a_save_that_was_pruned_before_any_validation_comes_back_as_the_best(box
     assert len(os.listdir(box.dir / "out")) == 4 and not any(run.out.glob("*"))
 
 
+def test_late_validations_that_do_not_say_whose_they_are_lose_no_save(box):
+    run = Saver(box, """
+        for e in range(1, 7): print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e)
+        await_read("out/epoch_6.pt")
+        while os.path.exists("out/epoch_2.pt"): time.sleep(0.05)
+        for e in range(1, 7): print(f"val_loss {abs(e - 2)}.5")
+    """).train("checkpoint.keep=1")
+    assert run.by_name("score") == {f"epoch_{e}.pt": None for e in range(1, 7)}
+    assert len(os.listdir(box.dir / "out")) == 6
+
+
+def test_keep_spares_the_last_that_the_log_calls_the_best(box):
+    run = Saver(box, """
+        for e in range(1, 12):
+            print(f"epoch {e} loss 1 val_loss {1 / e}"); save(f"out/epoch_{e}.pt", e)
+            if e < 4: print(f"New best model: out/epoch_{e}.pt")
+    """).train("checkpoint.keep=1")
+    assert run.listed() == ["out/epoch_3.pt", "out/epoch_11.pt"]
+
+
 def test_pruned_saves_stop_waiting_for_a_validation_that_does_not_come(box):
     run = Saver(box, """
         def train(epochs):

@@ -141,6 +141,22 @@ def test_the_trials_of_a_sweep_each_have_their_own_on_another_host(site):
     assert site.local("model_lr0.1.pt") == b"0.1\n"
 
 
+def test_a_save_that_is_only_touched_stays_the_runs(box):
+    run = Saver(box, """
+        print("epoch 1 loss 1"); save("out/epoch_1.pt"); await_read("out/epoch_1.pt")
+        os.utime("out/epoch_1.pt")
+    """).train()
+    assert run.by_name("removable") == {"epoch_1.pt": True}
+
+
+def test_a_save_that_gets_its_name_only_when_it_is_whole(box):
+    run = Saver(box, """
+        fd = os.open(".", os.O_TMPFILE | os.O_WRONLY); os.write(fd, b"weights")
+        os.link(f"/proc/self/fd/{fd}", "epoch_1.pt", src_dir_fd=fd)
+    """).train()
+    assert run.listed() == ["epoch_1.pt"]
+
+
 def test_a_save_by_a_child_and_through_a_draft(box):
     box.write("child.py", "import os; open('x.tmp', 'w').write('w'); os.rename('x.tmp', 'last.pt')")
     box.run("train", "gpu.count=0", "--", "sh", "-c", f"{sys.executable} -S child.py; true")

@@ -140,12 +140,16 @@ def test_so_is_its_first_version(box, name):
     assert run.notes() == ["1"]
 
 
-def test_folders_that_are_numbered_by_the_logs_steps_are_one_trainings(box):
-    run = Saver(box, """
-        for s in 10, 20, 30, 40:
-            print(f"step {s} loss {1 / s}"); save(f"out/run_{s}/model.pt", s)
-            if s == 40: die()
-            save(f"out/run_{s}/optimizer.pt")
+@pytest.mark.parametrize("prints_first", [True, False])
+def test_folders_that_are_numbered_by_the_logs_steps_are_one_trainings(box, prints_first):
+    run = Saver(box, f"prints_first = {prints_first}" + """
+print("step 1 loss 2")
+for s in 10, 20, 30, 40:
+    if prints_first: print(f"step {s} loss {1 / s}")
+    save(f"out/run_{s}/model.pt", s)
+    if s == 40: die()
+    save(f"out/run_{s}/optimizer.pt")
+    if not prints_first: print(f"step {s} loss {1 / s}")
     """, "note(load(FROM))").crash_and_resume("checkpoint.keep=1")
     assert run.notes() == ["30"]
     assert sorted(str(path.relative_to(box.dir)) for path in box.dir.glob("out/*/*.pt")) == [

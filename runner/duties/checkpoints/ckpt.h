@@ -59,10 +59,12 @@ typedef struct {
     bool saw_finite_loss; /* in that attempt */
     bool loss_is_nan;
     bool output_is_piped; /* the trainer's, as seen while it lived */
+    bool began_with_pipe; /* its shell had a pipeline running at its first report */
     opt_real shown_loss;  /* in `progress`, on the turn before */
     json_t *series_index; /* by the entries' series: the index in `series` */
     save_series *series;  /* of that attempt */
     size_t series_count;
+    int64_t saves_before_validation;
     bool has_open_links;
     bool has_new_saves;        /* since the links were last worked out, */
     int64_t linked_report;     /* and how many reports there were then */
@@ -149,8 +151,8 @@ void ckpt_link_scores(ckpt_duty *d, bool over);
  * gone past them; or NULL. score.metric is yet to be printed, or a living process of the trainer
  * has read that one and none since, as an evaluator does that runs behind. */
 const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d);
-/* Whether the running attempt has shown no validation, and is young enough for a first one that
- * runs behind. Until that comes, nothing tells it from a trainer that has only a loss. */
+/* Whether the running attempt is young, and has yet to show whose its validations are. Until a late
+ * one comes, nothing tells it from a trainer that has only a loss. */
 bool ckpt_may_validate_late(const ckpt_duty *d);
 void ckpt_forget_series(ckpt_duty *d);
 

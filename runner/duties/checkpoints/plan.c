@@ -23,6 +23,7 @@ typedef struct {
     bool has_safe;    /* one is verified, read whole and synced, and known to be or not to be from
                          after a NaN */
     bool has_healthy; /* such a one is from before any NaN */
+    bool has_praised;
     const catalog_entry *namer; /* the newest that names a best */
 } series_tally;
 
@@ -165,6 +166,7 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
         (e->is_export && e->part == PART_MODEL) || (e->link != LINK_TOLD && !e->is_image) ||
         is_spared(p, e) || e->pinned || is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
+        (e->praised && !tally->has_praised) ||
         (tally->namer && catalog_names_as_best(tally->namer, e)) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
         return TASK_NONE;
@@ -183,6 +185,7 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
 static void count_in(plan *p, series_tally *tally, const catalog_entry *e) {
     tally->saves += e->place == PLACE_ORIGINAL || e->place == PLACE_PACKED;
     tally->namer = tally->namer || !e->names_best ? tally->namer : e;
+    tally->has_praised |= e->praised;
     if (!is_safe(p, e))
         return;
     tally->has_safe = true;

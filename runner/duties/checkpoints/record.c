@@ -35,6 +35,7 @@ static void keep_learnt(catalog_entry *fresh, const catalog_entry *known) {
     str_replace(&fresh->metric, known->metric);
     fresh->maximise = known->maximise;
     fresh->metric_given = known->metric_given;
+    fresh->praised = known->praised;
     fresh->pruned = known->pruned;
     fresh->spared = known->spared;
 }

@@ -15,6 +15,7 @@
 
 /* Seconds of rest for each score that is open, so that many of them cost little. */
 #define REST_PER_LINK 0.005
+enum { NEAR_BYTES = 16 << 10 };
 /* How many saves an attempt is young for: the first count, or the second if they fit the third. */
 enum { YOUNG_SAVES = 16, YOUNG_SMALL_SAVES = 1000, YOUNG_BYTES = 1 << 30 };
 
@@ -22,6 +23,13 @@ void ckpt_forget_series(ckpt_duty *d) {
     json_object_clear(d->series_index);
     mem_release(&d->series);
     d->series_count = 0;
+}
+
+static int64_t count_saves(const ckpt_duty *d) {
+    int64_t saves = 0;
+    for (size_t i = 0; i < d->series_count; i++)
+        saves = d->series[i].count > saves ? d->series[i].count : saves;
+    return saves;
 }
 
 static void reopen_links(ckpt_duty *d, bool scored_too) {
@@ -35,20 +43,34 @@ static void reopen_links(ckpt_duty *d, bool scored_too) {
     d->has_open_links = true;
 }
 
+static bool runs_a_pipeline(const ckpt_duty *d) {
+    const attempt_report *report = supervisor_report(d->sup);
+    if (!report->node_count || !report->nodes[0].rank_count)
+        return false;
+    const proc_ref *rank = &report->nodes[0].ranks[0].process;
+    return proc_probe(rank) == PROC_ALIVE && proc_is_shell(rank->pid) &&
+           writers_child_pipes_output(rank->pid);
+}
+
 static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     supervisor_reading reading = supervisor_reading_of(d->sup);
     if (reading.attempt != d->reports_attempt) {
         timeline_restart(&d->reports);
         d->reports_attempt = reading.attempt;
         d->saw_finite_loss = false;
+        d->began_with_pipe = runs_a_pipeline(d);
     }
     bool is_dated = written.known && written.value >= d->opened && written.value <= clock_now();
     report.earliest = is_dated ? written.value : reading.read_until;
     report.latest = is_dated ? written.value : clock_now();
     bool was_late = d->reports.validates_late;
+    if (!d->reports.validations)
+        d->saves_before_validation = count_saves(d);
     timeline_add(&d->reports, report);
     if (d->reports.validates_late && !was_late)
         reopen_links(d, false);
+    if (d->reports.piled == 2 && !d->reports.piles_recur)
+        reopen_links(d, true);
     d->run_start = d->run_start.trains ? d->run_start : d->reports.first;
     opt_real loss = report.scores.loss;
     bool is_finite = isfinite(loss.value);
@@ -249,16 +271,22 @@ const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d) {
     return first;
 }
 
+/* Validations that began late and then keep pace with the saves may be about earlier ones. */
+static bool may_be_catching_up(const ckpt_duty *d) {
+    const timeline *line = &d->reports;
+    int64_t before = d->saves_before_validation;
+    return before >= SAVES_AWAITED && line->validations && !line->validates_late &&
+           count_saves(d) - before <= line->validations;
+}
+
 bool ckpt_may_validate_late(const ckpt_duty *d) {
     const catalog *c = &d->catalog;
     const catalog_entry *latest = catalog_latest(c);
-    if (d->phase != PHASE_RUN || d->reports.validates || !latest ||
+    if (d->phase != PHASE_RUN || !latest || (d->reports.validates && !may_be_catching_up(d)) ||
         settings_is_given(supervisor_resolved(d->sup), "score.metric") ||
         catalog_best_basis(c) == BEST_BY_TRAINER)
         return false;
-    int64_t saves = 0, bytes = 0;
-    for (size_t i = 0; i < d->series_count; i++)
-        saves = d->series[i].count > saves ? d->series[i].count : saves;
+    int64_t saves = count_saves(d), bytes = 0;
     for (const catalog_entry *part = NULL; (part = catalog_next_part(c, latest, part));)
         bytes += part->shape.size;
     return saves <= YOUNG_SAVES || (saves <= YOUNG_SMALL_SAVES && bytes <= YOUNG_BYTES / saves);
@@ -287,10 +315,10 @@ static pid_t writer_of(const ckpt_duty *d, const catalog_entry *entry) {
     return 0;
 }
 
-/* A writer that has ended leaves only the command to go by. */
+/* Its writer may have ended by now. */
 static bool prints_into_pipe(const ckpt_duty *d, const catalog_entry *entry) {
     const char *command = settings_text(supervisor_resolved(d->sup), "trainer.command");
-    return (command && strstr(command, " | ")) ||
+    return d->began_with_pipe || (command && strstr(command, " | ")) ||
            writers_has_pipe(writer_of(d, entry), STDOUT_FILENO);
 }
 
@@ -328,12 +356,36 @@ static bool same_scores(const checkpoint_scores *a, const checkpoint_scores *b) 
            opt_real_equal(a->score, b->score);
 }
 
+/* "New best F1, saved to out/epoch_3.pt", near where the log stood at that save. */
+static bool is_called_best_in_log(const ckpt_duty *d, const catalog_entry *entry) {
+    int64_t from =
+        entry->began.offset.value > NEAR_BYTES ? entry->began.offset.value - NEAR_BYTES : 0;
+    const char *name = entry->numbered && !strpbrk(path_name(entry->name), "0123456789")
+                           ? entry->name
+                           : path_name(entry->name);
+    AUTO_BUFFER text = {0};
+    AUTO_STRVEC lines = {0};
+    if (entry->attempt != d->seen.attempt || entry->began.stream >= d->logs.count ||
+        !settings_integer(supervisor_resolved(d->sup), "checkpoint.keep").known)
+        return false;
+    file_read_range(d->logs.items[entry->began.stream], from, 2 * (size_t)NEAR_BYTES, &text, NULL);
+    strvec_split(&lines, buffer_text(&text), "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *named = strstr(lines.items[i], name),
+                   *best = strcasestr(lines.items[i], "best");
+        if (named && best && best < named && !char_is_digit(named[strlen(name)]))
+            return true;
+    }
+    return false;
+}
+
 static bool apply_link(ckpt_duty *d, catalog_entry *entry, score_link link) {
     const char *metric = link.scores.score.known ? d->metric : NULL;
     if (link.state == entry->link && same_scores(&link.scores, &entry->scores) &&
         str_equal(metric, entry->metric))
         return false;
     entry->link = link.state;
+    entry->praised = link.state == LINK_TOLD && is_called_best_in_log(d, entry);
     entry->scores = link.scores;
     str_replace(&entry->metric, metric);
     entry->maximise = supervisor_progress(d->sup)->maximise;
