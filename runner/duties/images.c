@@ -17,7 +17,7 @@ typedef struct {
     int64_t attempt;
     double began; /* clock_steady */
     size_t timed_rehearsals;
-    bool has_scored, is_rehearsed, has_saved;
+    bool has_scored, is_rehearsed, has_saved, has_doubted;
     char order[48]; /* the last one that was answered */
     char *refusal;  /* of that */
 } image_duty;
@@ -102,6 +102,12 @@ static void take_point(void *self, supervisor *sup, const score_point *point) {
     d->has_scored = true;
 }
 
+static void tell_doubt(supervisor *sup, const node_report *node) {
+    supervisor_note(sup, NOTE_ATTENTION,
+                    "the image was not restored on trial, so it may not come back: %s",
+                    node->save_doubt);
+}
+
 static void follow_answers(image_duty *d, supervisor *sup, const node_report *node) {
     const char *refusal = node->save_reached ? NULL : node->save_text;
     if (str_equal(d->order, node->save_order) || supervisor_is_stopping(sup) ||
@@ -115,6 +121,9 @@ static void follow_answers(image_duty *d, supervisor *sup, const node_report *no
     if (!refusal && d->refusal)
         supervisor_note(sup, NOTE_ATTENTION, "the trainer can be saved now");
     str_replace(&d->refusal, refusal);
+    if (node->save_doubt[0] && !d->has_doubted)
+        tell_doubt(sup, node);
+    d->has_doubted |= node->save_doubt[0] != '\0';
 }
 
 /* Real saves tell as much, so a trainer that has made or come from an image needs none. */
@@ -147,9 +156,18 @@ static void tick(void *self, supervisor *sup) {
     rehearse(d, sup, attempt);
 }
 
+static void exited(void *self, supervisor *sup) {
+    const attempt_report *report = supervisor_report(sup);
+    (void)self;
+    if (report->node_count && report->nodes[0].save_doubt[0] &&
+        str_ends_with(report->nodes[0].save_order, ORDER_LAST))
+        tell_doubt(sup, &report->nodes[0]);
+}
+
 const duty duty_images = {.open = open_duty,
                           .tick = tick,
                           .point = take_point,
                           .prepare = prepare,
                           .launch = launch,
+                          .exited = exited,
                           .close = close_duty};

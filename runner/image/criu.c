@@ -72,7 +72,7 @@ static bool is_harmless(const char *error) {
 
 /* Its lines are like "(00.01) 312: Error (criu/files.c:55): Can't dump file". The first tell why.
  */
-static void quote_errors(const char *said, buffer *quoted) {
+void criu_quote_errors(const char *said, buffer *quoted) {
     for (int count = 0; count < MOST_ERRORS && (said = strstr(said, "Error ("));) {
         const char *text = strstr(said, "): ");
         said = text ? text + strlen("): ") : said + 1;
@@ -126,7 +126,7 @@ bool criu_run(const char *verb, const char *image, const strvec *words, int keep
     AUTO_BUFFER said = {0};
     AUTO_BUFFER quoted = {0};
     file_read_at(output, "CRIU's log", 0, MOST_SAID, &said, NULL);
-    quote_errors(buffer_text(&said), &quoted);
+    criu_quote_errors(buffer_text(&said), &quoted);
     return quoted.length ? error_fail(err, "CRIU cannot %s it: %s", verb, quoted.data)
                          : error_fail(err, "`criu %s` ended with status %d", verb, status);
 }

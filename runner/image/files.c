@@ -8,9 +8,10 @@
 #include <fcntl.h>
 #include <string.h>
 
-/* Larger files are neither copied nor summed; of a library, CRIU still compares the build id. */
-enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
-#define IN_PLACE_LIMIT (INT64_C(16) << 30)
+/* Of data that is not copied, and of code above SUM_LIMIT, only the two ends are summed. */
+enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, END_BYTES = 64 << 10 };
+enum { BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
+#define CHANGED_LIMIT (INT64_C(16) << 30)
 #define SIZE_LIMIT (INT64_C(1) << 48)
 /* By how many seconds a file server's clock may be ahead. */
 enum { CLOCK_DOUBT = 2 };
@@ -35,30 +36,28 @@ static kept_file kept_of(const json_t *facts) {
                        (file_use)jsonx_get_int(facts, "use").value, facts};
 }
 
+/* A data set is often opened for writing, and never written. */
+static bool is_changed_by_run(const json_t *manifest, const struct stat *info) {
+    AUTO_FREE char *run_dir = jsonx_dup_text(manifest, "run");
+    AUTO_FREE char *first = store_attempt_dir(run_dir, 1);
+    AUTO_FREE char *spec = path_join(first, "spec.json");
+    struct stat began;
+    return stat(spec, &began) == 0 && file_modified(info) >= file_modified(&began);
+}
+
 void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
                bool locked) {
     json_t *files = json_object_get(manifest, "files");
     AUTO_JSON *name = jsonx_text(path);
     const json_t *known = json_object_get(files, json_string_value(name));
     int64_t earlier = jsonx_get_int(known, "use").value;
+    bool is_changed =
+        jsonx_get_flag(known, "changed") || (use == USE_WRITE && is_changed_by_run(manifest, info));
     jsonx_set(files, json_string_value(name),
               json_pack("{sO sI sf si sI sb sb}", "path", name, "size", (json_int_t)info->st_size,
                         "modified", file_modified(info), "mode", (int)(info->st_mode & 0777), "use",
                         (json_int_t)(use > earlier ? use : earlier), "locked",
-                        locked || jsonx_get_flag(known, "locked"), "in_place",
-                        jsonx_get_flag(known, "in_place")));
-}
-
-/* A data set is often mapped for writing, and never written. */
-void files_note_changed_in_place(json_t *manifest, const char *path, const struct stat *info) {
-    AUTO_FREE char *run_dir = jsonx_dup_text(manifest, "run");
-    AUTO_FREE char *first = store_attempt_dir(run_dir, 1);
-    AUTO_FREE char *spec = path_join(first, "spec.json");
-    AUTO_JSON *name = jsonx_text(path);
-    struct stat began;
-    if (stat(spec, &began) == 0 && file_modified(info) >= file_modified(&began))
-        jsonx_set(json_object_get(json_object_get(manifest, "files"), json_string_value(name)),
-                  "in_place", json_true());
+                        locked || jsonx_get_flag(known, "locked"), "changed", is_changed));
 }
 
 void files_add_own(json_t *manifest, const observation *seen) {
@@ -82,7 +81,7 @@ void files_add_own(json_t *manifest, const observation *seen) {
 }
 
 static bool is_copied(const kept_file *f) {
-    int64_t limit = jsonx_get_flag(f->facts, "in_place") ? IN_PLACE_LIMIT : COPY_LIMIT;
+    int64_t limit = jsonx_get_flag(f->facts, "changed") ? CHANGED_LIMIT : COPY_LIMIT;
     return f->use >= USE_APPEND && (f->size <= limit || str_starts_with(f->path, "/dev/shm/"));
 }
 
@@ -123,29 +122,39 @@ static bool copy_in(const kept_file *f, json_t *facts, const char *image, size_t
     return fd >= 0 && copy_range(f->path, 0, f->size, fd, to, err);
 }
 
+/* Of the bytes that it had when the image was made. */
+static bool sum_of(const kept_file *f, int64_t *sum) {
+    bool is_code_or_own = f->use != USE_READ && f->size <= SUM_LIMIT;
+    int64_t last = 0;
+    if (is_copied(f) || is_code_or_own || f->size <= 2 * (int64_t)END_BYTES)
+        return sum_range(f->path, 0, f->size, sum, NULL);
+    bool is_read = sum_range(f->path, 0, END_BYTES, sum, NULL) &&
+                   sum_range(f->path, f->size - END_BYTES, f->size, &last, NULL);
+    *sum ^= last >> 1;
+    return is_read;
+}
+
 bool files_copy(json_t *manifest, const char *image, errinfo *err) {
     const char *key;
     json_t *facts;
     size_t number = 0;
     json_object_foreach(json_object_get(manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
-        int64_t crc = 0;
+        int64_t sum = 0;
         if (is_copied(&f) ? !copy_in(&f, facts, image, ++number, err)
                           : f.use >= USE_APPEND && !disk_sync_path(f.path, err))
             return false;
-        if ((is_copied(&f) || (f.use != USE_READ && f.size <= SUM_LIMIT)) &&
-            manifest_checksum(f.path, f.size, &crc, NULL))
-            jsonx_set_int(facts, "crc", crc);
+        if (sum_of(&f, &sum))
+            jsonx_set_int(facts, "sum", sum);
     }
     return true;
 }
 
 /* As far as can be told. */
 static bool begins_as_it_did(const kept_file *f, const struct stat *now) {
-    opt_int then = jsonx_get_int(f->facts, "crc");
-    int64_t crc = 0;
-    return now->st_size >= f->size &&
-           (!then.known || (manifest_checksum(f->path, f->size, &crc, NULL) && crc == then.value));
+    opt_int then = jsonx_get_int(f->facts, "sum");
+    int64_t sum = 0;
+    return now->st_size >= f->size && (!then.known || (sum_of(f, &sum) && sum == then.value));
 }
 
 static bool is_untouched(const kept_file *f, const struct stat *now) {

@@ -37,8 +37,8 @@ typedef struct {
     const char *tried; /* the `makeup` of the last image that came back on trial, or NULL */
 } image_order;
 
-/* A worker_task over an image_order. The result has `refusal`, or else perhaps `image` and `tried`.
- */
+/* A worker_task over an image_order. The result has `refusal`, or else perhaps `image`, and `tried`
+ * or `doubt`: why a trial that was due was left out. */
 json_t *image_save(void *order);
 /* Removes what a save that was cut short has left. */
 void image_remove_draft(const char *checkpoint_dir, const char *run_dir);

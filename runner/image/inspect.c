@@ -7,8 +7,6 @@
 #include <sys/sysmacros.h>
 
 enum { TABLE_LIMIT = 64 << 20, INFO_LIMIT = 1 << 20, MEMORY_DEVICES = 1 };
-/* Columns of /proc/net/tcp and /proc/net/unix. */
-enum { TCP_STATE = 3, TCP_INODE = 9, UNIX_INODE = 6, UNIX_PATH = 7 };
 
 typedef struct {
     json_t *manifest;
@@ -39,26 +37,12 @@ static void read_table(const char *name, strvec *rows) {
     strvec_split(rows, buffer_text(&text), "\n");
 }
 
-/* A column of the socket's row, for the caller to free; or NULL. */
-static char *look_up(const strvec *table, ino_t inode, size_t inode_column, size_t column) {
-    AUTO_FREE char *number = str_format("%ju", (uintmax_t)inode);
-    for (size_t i = 0; i < table->count; i++) {
-        AUTO_STRVEC cells = {0};
-        if (strstr(table->items[i], number))
-            strvec_split(&cells, table->items[i], " ");
-        if (cells.count > inode_column && cells.count > column &&
-            str_equal(cells.items[inode_column], number))
-            return str_dup(cells.items[column]);
-    }
-    return NULL;
-}
-
 static bool inspect_socket(inspection *in, ino_t inode) {
-    AUTO_FREE char *state = look_up(&in->tcp, inode, TCP_INODE, TCP_STATE);
-    AUTO_FREE char *path = look_up(&in->unix_sockets, inode, UNIX_INODE, UNIX_PATH);
-    if (state && !str_equal(state, "0A"))
+    tcp_state state = sockets_tcp_state(&in->tcp, inode);
+    const char *path = sockets_unix_path(&in->unix_sockets, inode);
+    if (state == TCP_LINK)
         return refuse(in, "an open network connection", "");
-    add_once(&in->makeup, state ? IMAGE_PORT : path ? "named socket" : "socket");
+    add_once(&in->makeup, state == TCP_PORT ? IMAGE_PORT : path ? "named socket" : "socket");
     if (!path || *path == '@')
         return true;
     AUTO_FREE char *cwd_link = str_format("/proc/%d/cwd", in->process->pid);
@@ -90,9 +74,6 @@ static bool inspect_file(inspection *in, const char *path, const struct stat *in
                        : flags & O_APPEND              ? USE_APPEND
                                                        : USE_WRITE;
         files_add(in->manifest, path, info, use, is_locked);
-        if (use == USE_WRITE &&
-            ((flags & O_ACCMODE) == O_RDWR || number_after(facts, "pos:", 10) != info->st_size))
-            files_note_changed_in_place(in->manifest, path, info);
     }
     if (is_locked)
         add_once(&in->makeup, "lock");
@@ -136,8 +117,6 @@ static bool inspect_mapping(inspection *in, const mapping *m) {
         return refuse(in, "a device mapped: ", m->path);
     file_use use = m->is_shared && m->is_writable ? USE_WRITE : m->is_code ? USE_CODE : USE_READ;
     files_add(in->manifest, m->path, &info, use, false);
-    if (use == USE_WRITE)
-        files_note_changed_in_place(in->manifest, m->path, &info);
     return true;
 }
 

@@ -7,10 +7,10 @@
  *   observer             the stem under which its observer writes, if it has one
  *   outputs              CRIU's names for the descriptors that lead to the log
  *   log, line            the length of the log's whole lines, and the unfinished one
- *   files                by path: {path, size, modified, mode, use, locked, copy, crc}
+ *   files                by path: {path, size, modified, mode, use, locked, changed, copy, sum}
  *   sockets              the folders in which it listens
  *   makeup               the kinds of things that it has open
- *   sums                 {name: {size, crc}} of the image's other files */
+ *   sums                 {name: {size, sum}} of the image's other files */
 #pragma once
 
 #include "base/str.h"
@@ -40,6 +40,8 @@ typedef enum { USE_CLOSED, USE_READ, USE_CODE, USE_APPEND, USE_WRITE } file_use;
 bool criu_run(const char *verb, const char *image, const strvec *words, int keep_fd, errinfo *err);
 /* Leaves the trainer stopped, as this process's child, writing to `output`. */
 bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err);
+/* Adds, as one line, the first errors in what it printed. */
+void criu_quote_errors(const char *said, buffer *quoted);
 /* CRIU keeps there what it has learnt of the kernel. */
 void criu_work_in(const char *dir);
 
@@ -49,10 +51,20 @@ bool host_matches(const json_t *then, const json_t *now, errinfo *err);
 
 /* manifest.c */
 json_t *manifest_read(const char *image, errinfo *err);
+/* Has the disk begin to take the folder. It blocks while the disk's queue is full. */
+void manifest_start_flush(const char *image);
 /* Adds `sums`, writes it, and syncs the whole folder. */
 bool manifest_seal(const char *image, json_t *manifest, errinfo *err);
-/* Of the first `size` bytes. */
-bool manifest_checksum(const char *path, int64_t size, int64_t *crc, errinfo *err);
+
+/* sum.c */
+bool sum_range(const char *path, int64_t start, int64_t end, int64_t *sum, errinfo *err);
+
+/* sockets.c. A table is the lines of a file in /proc/net. */
+typedef enum { NOT_TCP, TCP_PORT, TCP_LINK } tcp_state;
+
+tcp_state sockets_tcp_state(const strvec *table, ino_t inode);
+/* Borrowed from the table; NULL for a socket without a name. */
+const char *sockets_unix_path(const strvec *table, ino_t inode);
 
 /* maps.c: one line of /proc/PID/maps. The path is borrowed from it. */
 typedef struct {
@@ -87,8 +99,6 @@ void deleted_hide(const proc_list *trainer, stand_ins *held);
 /* files.c */
 void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
                bool locked);
-/* Has a file that was added be copied even if it is large: its length would not take it back. */
-void files_note_changed_in_place(json_t *manifest, const char *path, const struct stat *info);
 /* Adds the logs that the run has made and closed. Small files of its own that it only reads or runs
  * count as written, since they may be gone or rewritten when it comes back. */
 void files_add_own(json_t *manifest, const observation *seen);
@@ -104,10 +114,11 @@ bool files_remove_later(const json_t *manifest, const image_return *back, const 
 /* Appends a range of a file to another, which is made if need be, and syncs that. */
 bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
 
-/* trial.c. Restores an image where it can touch nothing, and kills it unstarted. *tried is false if
- * that cannot be done without a risk to the trainer. */
-bool trial_restore(const char *image, const json_t *manifest, int64_t size, bool *tried,
-                   errinfo *err);
+/* trial.c. Restores an image where it can touch nothing, and kills it unstarted. *err says why it
+ * did not come back, or why that cannot be tried without a risk to the trainer. */
+typedef enum { TRIAL_PASSED, TRIAL_FAILED, TRIAL_LEFT_OUT } trial_verdict;
+
+trial_verdict trial_restore(const char *image, const json_t *manifest, int64_t size, errinfo *err);
 
 /* records.c. Tell the observer's readers of an image, as if the trainer had written or read it.
  * `stem` may be NULL. */

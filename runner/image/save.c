@@ -6,6 +6,7 @@
 #include "os/disk.h"
 #include "os/namespaces.h"
 #include "os/spawn.h"
+#include "os/worker.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -63,13 +64,20 @@ static bool publish(const saving *s, json_t *result, errinfo *err) {
 /* A trial takes as long as a restore, so it is spared where the like has come back before. */
 static bool prove(const saving *s, json_t *result, errinfo *err) {
     AUTO_FREE char *makeup = jsonx_dup_text(s->manifest, "makeup");
-    bool tried = false;
-    if (s->order->purpose == IMAGE_SAVE && str_equal(makeup, s->order->tried))
+    bool is_like_tried = str_equal(makeup, s->order->tried);
+    if (is_like_tried && s->order->purpose == IMAGE_SAVE)
         return true;
-    if (!trial_restore(s->draft, s->manifest, s->size, &tried, err))
-        return false;
-    jsonx_set_text(result, "tried", tried ? makeup : NULL);
-    return true;
+    trial_verdict verdict = trial_restore(s->draft, s->manifest, s->size, err);
+    if (verdict == TRIAL_PASSED)
+        jsonx_set_text(result, "tried", makeup);
+    if (verdict == TRIAL_LEFT_OUT && !is_like_tried)
+        jsonx_set_text(result, "doubt", err->text);
+    return verdict != TRIAL_FAILED || error_wrap(err, "its image would not come back");
+}
+
+static json_t *flush_draft(void *s) {
+    manifest_start_flush(((const saving *)s)->draft);
+    return NULL;
 }
 
 static bool save_inside(saving *s, json_t *result, errinfo *err) {
@@ -79,6 +87,10 @@ static bool save_inside(saving *s, json_t *result, errinfo *err) {
     bool ok = purpose != IMAGE_RELEASE &&
               disk_make_dirs(s->order->spec->checkpoint_dir, DISK_SHARED_DIR, err) &&
               dump_trainer(s, err);
+    /* The disk takes the image while that is tried and summed. */
+    worker flushing = {0};
+    if (ok && purpose != IMAGE_REHEARSE)
+        worker_start(&flushing, flush_draft, s, NULL);
     ok = ok && prove(s, result, err);
     bool is_held = ok && purpose == IMAGE_SAVE_LAST;
     /* The draft goes first, as it may have filled the disk. */
@@ -88,6 +100,7 @@ static bool save_inside(saving *s, json_t *result, errinfo *err) {
         dump_release(s->order);
     ok = ok && (purpose == IMAGE_REHEARSE ||
                 (manifest_seal(s->draft, s->manifest, err) && publish(s, result, err)));
+    worker_cancel(&flushing);
     image_remove_draft(s->order->spec->checkpoint_dir, s->order->run_dir);
     if (is_held && !ok)
         dump_release(s->order);

@@ -1,4 +1,5 @@
 /* Proves that an image comes back, beside the stopped trainer that it was made of. */
+#include "base/units.h"
 #include "image/internal.h"
 #include "os/disk.h"
 #include "os/family.h"
@@ -15,18 +16,36 @@ enum { PATIENCE_SECONDS = 3600 };
 typedef struct {
     const char *image;
     const json_t *manifest;
-    strvec sockets;
 } trial;
 
-/* A restore binds its sockets anew, so their folders have to be hidden, and nothing else with them.
- */
-static bool holds_only_sockets(const char *folder) {
+/* Of the files, a restore wants only the manifest's. */
+static bool show_again(const trial *t, const char *source, const char *target, errinfo *err) {
+    AUTO_JSON *name = jsonx_text(target);
+    AUTO_FREE char *link = file_read_link(source);
+    if (link)
+        return disk_symlink(link, target, err);
+    if (file_is_dir(source))
+        return disk_make_dir(target, DISK_PRIVATE_DIR, err) &&
+               namespaces_cover(source, target, err);
+    if (!json_object_get(json_object_get(t->manifest, "files"), json_string_value(name)))
+        return true;
+    AUTO_CLOSE int fd = disk_open(target, O_WRONLY | O_CREAT, DISK_PRIVATE, err);
+    return fd >= 0 && namespaces_cover(source, target, err);
+}
+
+/* A restore binds its sockets anew, which would take their names from the trainer. */
+static bool hide_sockets(const trial *t, const char *named, errinfo *err) {
+    AUTO_FREE char *folder = path_canonical(named);
     AUTO_STRVEC names = {0};
-    file_list(folder, &names, NULL);
+    AUTO_CLOSE int real = open(folder, O_PATH | O_CLOEXEC);
+    if (str_equal(folder, "/"))
+        return error_fail(err, "it has a socket in /");
+    if (!file_list(folder, &names, err) || !namespaces_cover(NULL, folder, err))
+        return false;
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = path_join(folder, names.items[i]);
-        struct stat info;
-        if (lstat(path, &info) == 0 && !S_ISSOCK(info.st_mode))
+        AUTO_FREE char *source = str_format("/proc/self/fd/%d/%s", real, names.items[i]);
+        AUTO_FREE char *target = path_join(folder, names.items[i]);
+        if (!show_again(t, source, target, err) && file_exists(source))
             return false;
     }
     return true;
@@ -46,10 +65,12 @@ static bool seclude(const trial *t, errinfo *err) {
     const char *scratch = getenv("XDG_RUNTIME_DIR"), *key;
     json_t *facts;
     size_t number = 0;
+    AUTO_STRVEC sockets = {0};
+    jsonx_get_texts(t->manifest, "sockets", &sockets);
     if (!namespaces_settle(err) || !namespaces_cover(NULL, scratch, err))
         return false;
-    for (size_t i = 0; i < t->sockets.count; i++)
-        if (!namespaces_cover(NULL, t->sockets.items[i], err))
+    for (size_t i = 0; i < sockets.count; i++)
+        if (!hide_sockets(t, sockets.items[i], err))
             return false;
     json_object_foreach(json_object_get(t->manifest, "files"), key, facts) {
         if ((jsonx_get_int(facts, "use").value >= USE_APPEND || jsonx_get_flag(facts, "locked")) &&
@@ -59,37 +80,42 @@ static bool seclude(const trial *t, errinfo *err) {
     return true;
 }
 
+static json_t *told(trial_verdict verdict, const char *why) {
+    return json_pack("{si so}", "verdict", (int)verdict, "why", jsonx_text(why));
+}
+
 /* The end of process 1 is the end of all that it has restored. */
 static json_t *restore_unseen(void *context) {
     const trial *t = context;
-    errinfo err;
-    pid_t init = namespaces_nest(NULL) ? fork() : -1;
-    if (init != 0)
-        _exit(init < 0 || spawn_wait(init));
+    errinfo err = {.text = "no process could be started"};
+    pid_t init = namespaces_nest(&err) ? fork() : -1;
+    if (init < 0)
+        return told(TRIAL_LEFT_OUT, err.text);
+    if (init > 0)
+        _exit(spawn_wait(init));
     family_die_with_parent();
     AUTO_FREE char *log = path_join(getenv("XDG_RUNTIME_DIR"), "log");
     AUTO_CLOSE int nowhere =
-        seclude(t, NULL) ? disk_open(log, O_WRONLY | O_CREAT, DISK_PRIVATE, NULL) : -1;
+        seclude(t, &err) ? disk_open(log, O_WRONLY | O_CREAT, DISK_PRIVATE, &err) : -1;
     if (nowhere < 0)
-        return NULL;
-    bool is_back = criu_restore(t->image, t->manifest, nowhere, &err);
-    return json_pack("{so}", "refusal", jsonx_text(is_back ? NULL : err.text));
+        return told(TRIAL_LEFT_OUT, err.text);
+    return criu_restore(t->image, t->manifest, nowhere, &err) ? told(TRIAL_PASSED, "")
+                                                              : told(TRIAL_FAILED, err.text);
 }
 
-bool trial_restore(const char *image, const json_t *manifest, int64_t size, bool *tried,
-                   errinfo *err) {
-    trial t = {image, manifest, {0}};
+trial_verdict trial_restore(const char *image, const json_t *manifest, int64_t size, errinfo *err) {
     opt_int room = headroom_bytes("");
-    bool is_safe = !room.known || room.value > size + size / 4;
-    jsonx_get_texts(manifest, "sockets", &t.sockets);
-    for (size_t i = 0; i < t.sockets.count; i++)
-        is_safe &= holds_only_sockets(t.sockets.items[i]);
+    int64_t needed = size + size / 4;
+    if (room.known && room.value < needed) {
+        (void)error_fail(err, "that takes %s of memory, and %s is free", units_bytes(needed).text,
+                         units_bytes(room.value).text);
+        return TRIAL_LEFT_OUT;
+    }
     worker trying = {0};
-    AUTO_JSON *result = is_safe && worker_start(&trying, restore_unseen, &t, NULL)
-                            ? worker_await(&trying, PATIENCE_SECONDS)
-                            : NULL;
-    AUTO_FREE char *refusal = jsonx_dup_text(result, "refusal");
-    strvec_free(&t.sockets);
-    *tried = result != NULL;
-    return !refusal || error_fail(err, "its image would not come back: %s", refusal);
+    if (!worker_start(&trying, restore_unseen, &(trial){image, manifest}, err))
+        return TRIAL_LEFT_OUT;
+    AUTO_JSON *result = worker_await(&trying, PATIENCE_SECONDS);
+    AUTO_FREE char *why = jsonx_dup_text(result, "why");
+    (void)error_fail(err, "%s", why ? why : "the trial was killed");
+    return result ? (trial_verdict)jsonx_get_int(result, "verdict").value : TRIAL_FAILED;
 }

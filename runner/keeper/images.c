@@ -10,11 +10,12 @@ static image_purpose purpose_of(const char *order) {
                                                    : IMAGE_SAVE;
 }
 
-static void answer(keeper *k, bool is_saved, const char *text) {
+static void answer(keeper *k, bool is_saved, const char *text, const char *doubt) {
     json_t *record = journal_record("signalled");
     jsonx_set_text(record, "order", k->images.order);
     jsonx_set_int(record, "reached", is_saved);
     jsonx_set_text(record, "text", text);
+    jsonx_set_text(record, "doubt", doubt);
     keeper_record(k, record, false, NULL);
 }
 
@@ -29,7 +30,7 @@ static void start(keeper *k, image_purpose purpose) {
     if (worker_start(&k->images.saver, image_save, &order, &err))
         keeper_add_helper(k, k->images.saver.pid);
     else
-        answer(k, false, err.text);
+        answer(k, false, err.text, NULL);
 }
 
 static bool is_paused(const keeper *k) {
@@ -42,7 +43,7 @@ void keeper_make_image(keeper *k, const char *order) {
         return;
     STR_COPY(k->images.order, order);
     if (k->stopping || !k->report.rank_count || k->report.ranks[0].exited)
-        answer(k, false, "it is ending");
+        answer(k, false, "it is ending", NULL);
     else
         start(k, purpose_of(order));
 }
@@ -62,7 +63,8 @@ bool keeper_collect_image(keeper *k) {
         str_replace(&k->images.tried, tried);
     keeper_copy_observed(k);
     AUTO_FREE char *image = jsonx_dup_text(result, "image");
-    answer(k, !refusal, refusal ? refusal : image);
+    AUTO_FREE char *doubt = refusal ? NULL : jsonx_dup_text(result, "doubt");
+    answer(k, !refusal, refusal ? refusal : image, doubt);
     return !refusal && purpose_of(k->images.order) == IMAGE_SAVE_LAST;
 }
 

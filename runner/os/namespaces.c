@@ -141,7 +141,7 @@ void namespaces_drop_powers(void) {
 }
 
 bool namespaces_cover(const char *source, const char *target, errinfo *err) {
-    return (source ? mount(source, target, NULL, MS_BIND, NULL)
+    return (source ? mount(source, target, NULL, MS_BIND | MS_REC, NULL)
                    : mount("tmpfs", target, "tmpfs", 0, "mode=700")) == 0 ||
            error_system(err, "cannot mount on %s", target);
 }

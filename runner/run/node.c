@@ -45,6 +45,8 @@ void node_report_apply(void *report, const json_t *record) {
         STR_COPY(node->save_order, jsonx_word(record, "order"));
         AUTO_FREE char *text = jsonx_dup_text(record, "text");
         STR_COPY(node->save_text, text);
+        AUTO_FREE char *doubt = jsonx_dup_text(record, "doubt");
+        STR_COPY(node->save_doubt, doubt);
         node->save_reached = jsonx_get_int(record, "reached").value;
     } else if (str_equal(kind, "exited")) {
         note_exit(node, record);

@@ -31,6 +31,7 @@ typedef struct {
     char save_order[48];  /* the last one carried out, */
     int64_t save_reached; /* and how many processes caught it */
     char save_text[600];  /* the image that it made, or if none did, why not */
+    char save_doubt[200]; /* why that image was not restored on trial, though it was due */
     char leftover[16];    /* a program that the trainer left running when it ended */
     char refusal[400];    /* why the keeper could not start the trainer */
     int64_t offset;       /* how far the latest journal has been read */

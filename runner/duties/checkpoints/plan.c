@@ -61,11 +61,16 @@ static series_tally *tally_of(plan *p, const catalog_entry *e) {
     return ARRAY_ADD(p->tallies, p->tally_count);
 }
 
+/* An image has sums of its own, and is synced before it gets its name. */
+static bool is_summed(const catalog_entry *e) {
+    return e->sha256.hex[0] || e->is_image;
+}
+
 static bool is_safe(plan *p, const catalog_entry *e) {
     double wait = e->link == LINK_OPEN ? e->memo.good_since + NAN_PATIENCE - clock_now() : 0;
     if (wait > 0)
         p->d->replan_at = clock_steady() + wait;
-    return (e->sha256.hex[0] || e->is_image) && wait <= 0;
+    return is_summed(e) && wait <= 0;
 }
 
 static bool is_prized(const plan *p, const catalog_entry *e) {
@@ -217,7 +222,7 @@ static ckpt_task task_of(plan *p, const catalog_entry *e) {
         return TASK_SET_ASIDE;
     if (!e->copied && !e->memo.copy_refused && wants_copy(p, e))
         return TASK_COPY;
-    if (thinning != TASK_PRUNE && !e->sha256.hex[0] && e->place == PLACE_ORIGINAL && e->attempt > 0)
+    if (thinning != TASK_PRUNE && !is_summed(e) && e->place == PLACE_ORIGINAL && e->attempt > 0)
         return TASK_HASH;
     return thinning;
 }

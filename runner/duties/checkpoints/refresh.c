@@ -29,7 +29,8 @@ static void note_touched(ckpt_duty *d, const char *path) {
         return;
     json_object_set_new_nocheck(d->touched, path, json_true());
     if (checkpoint_name_is_of_model(path) || checkpoint_name_tells_of_model(path) ||
-        checkpoint_name_tells_of_training(path) || d->growing)
+        checkpoint_name_tells_of_training(path) ||
+        str_ends_with(path, "/" CHECKPOINT_IMAGE_MANIFEST) || d->growing)
         d->stale = true;
     else
         d->survey_due = fmin(d->survey_due, d->survey_began + PAUSE_UNLIKELY);
