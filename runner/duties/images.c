@@ -103,9 +103,7 @@ static void take_point(void *self, supervisor *sup, const score_point *point) {
 }
 
 static void tell_doubt(supervisor *sup, const node_report *node) {
-    supervisor_note(sup, NOTE_ATTENTION,
-                    "the image was not restored on trial, so it may not come back: %s",
-                    node->save_doubt);
+    supervisor_note(sup, NOTE_ATTENTION, IMAGE_DOUBT ": %s", node->save_doubt);
 }
 
 static void follow_answers(image_duty *d, supervisor *sup, const node_report *node) {

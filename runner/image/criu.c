@@ -81,7 +81,7 @@ void criu_quote_errors(const char *said, buffer *quoted) {
     }
 }
 
-static _Noreturn void become_criu(const strvec *argv, int output, int keep_fd) {
+static _Noreturn void become_criu(strvec *argv, const json_t *manifest, int output, int keep_fd) {
     AUTO_STRVEC env = {0};
     strvec_split(&env, "LD_PRELOAD CRIU_CONFIG_FILE", " ");
     spawn_options options = {.argv = argv,
@@ -96,13 +96,15 @@ static _Noreturn void become_criu(const strvec *argv, int output, int keep_fd) {
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     umask(S_IRWXG | S_IRWXO);
+    files_reopen_grown(manifest, argv);
     namespaces_share_powers();
     if (prepared)
         spawn_exec(&options);
     _exit(127);
 }
 
-bool criu_run(const char *verb, const char *image, const strvec *words, int keep_fd, errinfo *err) {
+static bool run(const char *verb, const char *image, const json_t *manifest, const strvec *words,
+                int keep_fd, errinfo *err) {
     AUTO_STRVEC argv = {0};
     char *program = find_criu();
     if (!program)
@@ -117,7 +119,7 @@ bool criu_run(const char *verb, const char *image, const strvec *words, int keep
     strvec_extend(&argv, words);
     pid_t child = output < 0 ? -1 : fork();
     if (child == 0)
-        become_criu(&argv, output, keep_fd);
+        become_criu(&argv, manifest, output, keep_fd);
     if (child < 0)
         return error_system(err, "cannot start CRIU");
     int status = spawn_wait(child);
@@ -131,6 +133,10 @@ bool criu_run(const char *verb, const char *image, const strvec *words, int keep
                          : error_fail(err, "`criu %s` ended with status %d", verb, status);
 }
 
+bool criu_dump(const char *image, const strvec *words, int keep_fd, errinfo *err) {
+    return run("dump", image, NULL, words, keep_fd, err);
+}
+
 bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err) {
     AUTO_STRVEC words = {0};
     AUTO_STRVEC outputs = {0};
@@ -139,5 +145,5 @@ bool criu_restore(const char *image, const json_t *manifest, int output, errinfo
     jsonx_get_texts(manifest, "outputs", &outputs);
     for (size_t i = 0; i < outputs.count; i++)
         strvec_addf(&words, "--inherit-fd=fd[%d]:%s", passed, outputs.items[i]);
-    return criu_run("restore", image, &words, passed, err);
+    return run("restore", image, manifest, &words, passed, err);
 }

@@ -180,7 +180,7 @@ static bool run_criu(const saving *s, pid_t root, errinfo *err) {
         if (outputs.items[i][0] != '/')
             strvec_addf(&words, "--external=%s", outputs.items[i]);
     /* CRIU 4.1 cannot dump a network socket on Linux 6.16 and later. */
-    return criu_run("dump", s->draft, &words, s->turn, err) ||
+    return criu_dump(s->draft, &words, s->turn, err) ||
            (strstr(jsonx_word(s->manifest, "makeup"), IMAGE_PORT) &&
             error_wrap(err, "it has a network port open"));
 }

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Of data that is not copied, and of code above SUM_LIMIT, only the two ends are summed. */
 enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, END_BYTES = 64 << 10 };
@@ -54,10 +55,58 @@ void files_add(json_t *manifest, const char *path, const struct stat *info, file
     bool is_changed =
         jsonx_get_flag(known, "changed") || (use == USE_WRITE && is_changed_by_run(manifest, info));
     jsonx_set(files, json_string_value(name),
-              json_pack("{sO sI sf si sI sb sb}", "path", name, "size", (json_int_t)info->st_size,
-                        "modified", file_modified(info), "mode", (int)(info->st_mode & 0777), "use",
+              json_pack("{sO sI sf si sI sb sb sb}", "path", name, "size",
+                        (json_int_t)info->st_size, "modified", file_modified(info), "mode",
+                        (int)(info->st_mode & 0777), "use",
                         (json_int_t)(use > earlier ? use : earlier), "locked",
-                        locked || jsonx_get_flag(known, "locked"), "changed", is_changed));
+                        locked || jsonx_get_flag(known, "locked"), "changed", is_changed, "again",
+                        known != NULL));
+}
+
+void files_note_descriptor(json_t *manifest, const char *path, int flags, int64_t position) {
+    AUTO_JSON *name = jsonx_text(path);
+    json_t *facts = json_object_get(json_object_get(manifest, "files"), json_string_value(name));
+    jsonx_set_int(facts, "flags", flags);
+    jsonx_set_int(facts, "position", position);
+}
+
+/* Whether one plain descriptor is all that led to it. */
+static bool can_be_reopened(const kept_file *f) {
+    return jsonx_get_int(f->facts, "position").known && !jsonx_get_flag(f->facts, "again") &&
+           !jsonx_get_flag(f->facts, "locked");
+}
+
+void files_reopen_grown(const json_t *manifest, strvec *words) {
+    const char *key;
+    json_t *facts;
+    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+        AUTO_KEPT f = kept_of(facts);
+        int flags = (int)jsonx_get_int(facts, "flags").value &
+                    (O_ACCMODE | O_APPEND | O_NONBLOCK | O_SYNC | O_DIRECT);
+        int fd = can_be_reopened(&f) && file_size(f.path) > f.size ? open(f.path, flags) : -1;
+        if (fd >= 0 && lseek(fd, jsonx_get_int(facts, "position").value, SEEK_SET) >= 0)
+            strvec_addf(words, "--inherit-fd=fd[%d]:%s", fd, f.path + 1);
+    }
+}
+
+/* Models are the catalogue's to look after. */
+static bool is_no_model(const observed_file *file) {
+    AUTO_FREE char *folder = path_parent(file->path);
+    return !checkpoint_name_is_of_model(file->path) && !checkpoint_name_is_image(folder);
+}
+
+static bool is_log(const observed_file *file) {
+    return checkpoint_name_is_log(file->path) || (file->was_appended_to && is_no_model(file));
+}
+
+static bool add_closed(json_t *manifest, const observed_file *file) {
+    AUTO_JSON *name = jsonx_text(file->path);
+    struct stat info;
+    if (json_object_get(json_object_get(manifest, "files"), json_string_value(name)) ||
+        !observed_file_stands(file) || lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
+        return false;
+    files_add(manifest, file->path, &info, USE_CLOSED, false);
+    return true;
 }
 
 void files_add_own(json_t *manifest, const observation *seen) {
@@ -69,15 +118,14 @@ void files_add_own(json_t *manifest, const observation *seen) {
         if (f.use < USE_APPEND && f.size <= SUM_LIMIT && file && observed_file_is_written(file))
             jsonx_set_int(facts, "use", USE_WRITE);
     }
-    for (size_t i = seen->file_count, added = 0; i-- > 0 && added < CLOSED_LIMIT;) {
-        const observed_file *file = &seen->files[i];
-        struct stat info;
-        if (!observed_file_is_written(file) || !checkpoint_name_is_log(file->path) ||
-            !observed_file_stands(file) || lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
-            continue;
-        files_add(manifest, file->path, &info, USE_CLOSED, false);
-        added++;
-    }
+    size_t added = 0;
+    for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
+        if (observed_file_is_written(&seen->files[i]) && is_log(&seen->files[i]))
+            added += add_closed(manifest, &seen->files[i]);
+    /* Any of these may be a log with one line so far. */
+    for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
+        if (seen->files[i].origin == OBSERVED_CREATED && is_no_model(&seen->files[i]))
+            added += add_closed(manifest, &seen->files[i]);
 }
 
 static bool is_copied(const kept_file *f) {
@@ -124,9 +172,9 @@ static bool copy_in(const kept_file *f, json_t *facts, const char *image, size_t
 
 /* Of the bytes that it had when the image was made. */
 static bool sum_of(const kept_file *f, int64_t *sum) {
-    bool is_code_or_own = f->use != USE_READ && f->size <= SUM_LIMIT;
+    bool is_small_code = f->use == USE_CODE && f->size <= SUM_LIMIT;
     int64_t last = 0;
-    if (is_copied(f) || is_code_or_own || f->size <= 2 * (int64_t)END_BYTES)
+    if (is_copied(f) || is_small_code || f->size <= 2 * (int64_t)END_BYTES)
         return sum_range(f->path, 0, f->size, sum, NULL);
     bool is_read = sum_range(f->path, 0, END_BYTES, sum, NULL) &&
                    sum_range(f->path, f->size - END_BYTES, f->size, &last, NULL);
@@ -169,7 +217,8 @@ static bool check_one(const kept_file *f, errinfo *err) {
     if (stat(f->path, &now) != 0)
         return error_system(err, "it needs %s", f->path);
     return is_untouched(f, &now) ||
-           (begins_as_it_did(f, &now) && (f->use >= USE_APPEND || now.st_size == f->size)) ||
+           (begins_as_it_did(f, &now) &&
+            (f->use >= USE_APPEND || now.st_size == f->size || can_be_reopened(f))) ||
            error_fail(err, "%s has changed since", f->path);
 }
 
@@ -263,9 +312,9 @@ bool files_remove_later(const json_t *manifest, const image_return *back, const 
                         strvec *notes, errinfo *err) {
     for (const observed_file *file = seen->files; file < seen->files + seen->file_count; file++) {
         struct stat now;
-        if (!checkpoint_name_is_log(file->path) || !is_made_after(file, manifest) ||
-            !observed_file_stands(file) || lstat(file->path, &now) != 0 || !S_ISREG(now.st_mode) ||
-            !now.st_size || is_written_by_others(&now, back))
+        if (!is_log(file) || !is_made_after(file, manifest) || !observed_file_stands(file) ||
+            lstat(file->path, &now) != 0 || !S_ISREG(now.st_mode) || !now.st_size ||
+            is_written_by_others(&now, back))
             continue;
         if (!set_aside(&(kept_file){.path = file->path}, 0, now.st_size, back, notes, err) ||
             !disk_remove(file->path, err))

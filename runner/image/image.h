@@ -12,6 +12,12 @@
 
 #include "launch/spec.h"
 
+/* What init calls itself once its namespaces are ready. */
+#define IMAGE_INIT_NAME "runner-init"
+
+/* How the note of a `doubt` begins. */
+#define IMAGE_DOUBT "the image was not restored on trial, so it may not come back"
+
 /* Whether this host has all that it takes, but for a GPU's driver. The error has the cure. Sets
  * *version, for the caller to free, if CRIU is there. It blocks. */
 bool image_check_host(char **version, errinfo *err);

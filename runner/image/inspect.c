@@ -59,6 +59,9 @@ static bool inspect_file(inspection *in, const char *path, const struct stat *in
     bool is_deleted = str_ends_with(path, " (deleted)");
     bool is_locked = strstr(buffer_text(facts), "lock:") != NULL;
     if (info->st_dev == in->log.st_dev && info->st_ino == in->log.st_ino) {
+        if ((flags & (O_ACCMODE | O_APPEND)) != (O_WRONLY | O_APPEND) &&
+            !str_starts_with(path, "/memfd:"))
+            return refuse(in, "its own log open, ", "and not only to append to it");
         AUTO_FREE char *name =
             str_starts_with(path, "/memfd:")
                 ? str_ndup(path, strcspn(path, " "))
@@ -74,6 +77,7 @@ static bool inspect_file(inspection *in, const char *path, const struct stat *in
                        : flags & O_APPEND              ? USE_APPEND
                                                        : USE_WRITE;
         files_add(in->manifest, path, info, use, is_locked);
+        files_note_descriptor(in->manifest, path, (int)flags, number_after(facts, "pos:", 10));
     }
     if (is_locked)
         add_once(&in->makeup, "lock");

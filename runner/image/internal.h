@@ -7,7 +7,8 @@
  *   observer             the stem under which its observer writes, if it has one
  *   outputs              CRIU's names for the descriptors that lead to the log
  *   log, line            the length of the log's whole lines, and the unfinished one
- *   files                by path: {path, size, modified, mode, use, locked, changed, copy, sum}
+ *   files                by path: {path, size, modified, mode, use, locked, changed, copy, sum}, a
+ *                        descriptor's `flags` and `position`, and `again` if more leads to it
  *   sockets              the folders in which it listens
  *   makeup               the kinds of things that it has open
  *   sums                 {name: {size, sum}} of the image's other files */
@@ -23,21 +24,18 @@
 /* A restore's own processes have lower pids than the trainer's, which never wrap below this. */
 enum { IMAGE_FIRST_PID = 300 };
 
-/* What init calls itself once its namespaces are ready. */
-#define IMAGE_INIT_NAME "runner-init"
-
 /* In a makeup. */
 #define IMAGE_PORT "network port"
 
-/* What the trainer does with a file; a closed one is a log that it opens for each line. Stored by
- * number; of two uses the greater counts. */
+/* What the trainer does with a file; a closed one may be a log that it opens for each line. Stored
+ * by number; of two uses the greater counts. */
 typedef enum { USE_CLOSED, USE_READ, USE_CODE, USE_APPEND, USE_WRITE } file_use;
 
 #define EACH(item, array)                                                                          \
     for (size_t at_##item = 0; ((item) = json_array_get(array, at_##item)); at_##item++)
 
 /* criu.c. `words` follow the common options; `keep_fd` is passed on, unless it is -1. */
-bool criu_run(const char *verb, const char *image, const strvec *words, int keep_fd, errinfo *err);
+bool criu_dump(const char *image, const strvec *words, int keep_fd, errinfo *err);
 /* Leaves the trainer stopped, as this process's child, writing to `output`. */
 bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err);
 /* Adds, as one line, the first errors in what it printed. */
@@ -99,8 +97,10 @@ void deleted_hide(const proc_list *trainer, stand_ins *held);
 /* files.c */
 void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
                bool locked);
-/* Adds the logs that the run has made and closed. Small files of its own that it only reads or runs
- * count as written, since they may be gone or rewritten when it comes back. */
+/* For a file that was just added for a descriptor. */
+void files_note_descriptor(json_t *manifest, const char *path, int flags, int64_t position);
+/* Adds the files that the run has made and closed, but for models. Small files of its own that it
+ * only reads or runs count as written, since they may be gone or rewritten when it comes back. */
 void files_add_own(json_t *manifest, const observation *seen);
 /* The bytes that files_copy will write. */
 int64_t files_size(const json_t *manifest);
@@ -108,6 +108,9 @@ bool files_copy(json_t *manifest, const char *image, errinfo *err);
 /* Whether all that cannot be put back is as it was. */
 bool files_check(const json_t *manifest, errinfo *err);
 bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err);
+/* CRIU takes no file that has grown, so this opens those, and adds the options that hand them over.
+ */
+void files_reopen_grown(const json_t *manifest, strvec *words);
 /* Sets aside the logs that the run has made since the image, or it would add to them twice. */
 bool files_remove_later(const json_t *manifest, const image_return *back, const observation *seen,
                         strvec *notes, errinfo *err);

@@ -1,6 +1,7 @@
 #include "keeper/keeper.h"
 
 #include "base/str.h"
+#include "image/image.h"
 #include "keeper/remote.h"
 #include "keeper/sampler.h"
 #include "os/clock.h"
@@ -111,9 +112,10 @@ static rank_tally tally_ranks(const node_report *report) {
 static void stop_leftovers(keeper *k, const proc_list *members, rank_tally tally) {
     int64_t signal_number = k->report.rank_count ? k->report.ranks[0].exit_code.value - 128 : 0;
     bool was_told = signal_number == SIGTERM || signal_number == SIGINT;
-    if (tally.all_succeeded) {
+    size_t first = str_equal(members->items[0].name, IMAGE_INIT_NAME) ? 1 : 0;
+    if (tally.all_succeeded && first < members->count) {
         json_t *record = journal_record("leftover");
-        jsonx_set_text(record, "name", members->items[0].name);
+        jsonx_set_text(record, "name", members->items[first].name);
         keeper_record(k, record, false, NULL);
     }
     keeper_begin_stop(k, was_told ? k->spec.grace : fmin(k->spec.grace, LEFTOVER_GRACE));

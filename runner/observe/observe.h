@@ -32,6 +32,7 @@ typedef struct {
     char *former_path; /* before its latest rename, or what it is a hard link to; else NULL */
     observed_origin origin;
     bool is_symlink;
+    bool was_appended_to; /* whatever its origin */
     /* Or replaced by a rename; `path` is where it last was. Files also go without a record, so ask
      * observed_file_stands before relying on one. */
     bool removed;

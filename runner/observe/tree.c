@@ -131,6 +131,7 @@ static void apply_open(observation *seen, const observer_record *record, observe
         if (seen->on_write)
             seen->on_write(seen->context, (size_t)(file - seen->files));
     }
+    file->was_appended_to |= origin == OBSERVED_APPENDED;
     file->touched = record->at;
     note_change(seen, file);
 }

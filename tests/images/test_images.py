@@ -89,6 +89,34 @@ def test_a_log_that_was_begun_after_the_image_is_begun_again(user):
     assert next(user.store.glob("runs/*/attempts/1/undone/late.csv")).read_text() == "7\n8\n9\n"
 
 
+@pytest.mark.parametrize("first", [1, 4, 7])
+def test_a_file_that_is_appended_to_is_a_log_whatever_its_name(user, first):
+    each = f"if epoch >= {first}: print(epoch, file=open('guesses.dat', 'a'))"
+    run = start(user, env=dict(EACH=each))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "guesses.dat").read_text().split() == list(map(str, range(first, 21)))
+
+
+def test_a_file_that_it_was_reading_may_grow_but_not_change(user):
+    feed = user.write("feed", "abcdef")
+    each = "if epoch in (1, 9): os.write(copy, os.read(feed, epoch))"
+    run = start(user, env=dict(EACH=each, EXTRA="feed = os.open('feed', os.O_RDONLY)\n"
+                                                "copy = os.open('copy', os.O_WRONLY | os.O_CREAT)"))
+    user.run("stop", run)
+    feed.write_text("ABCDEF")
+    assert "feed has changed" in user.run("resume", run, expect=1).stderr
+    feed.write_text("abcdefgh")
+    resume(user, run)
+    user.run("stop", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert (user.dir / "copy").read_text() == "abcdefgh"
+
+
 def test_signals_reach_the_trainer_and_its_leftovers_are_ended(user):
     user.identity["extra_groups"] = [61003, 61004]
     run = start(user, env=dict(EXTRA="import subprocess; subprocess.Popen(['sleep', '600'])"))
@@ -128,6 +156,20 @@ def test_a_large_file_is_taken_back_if_it_is_changed_in_place(user):
     resume(user, run)
     finish_as_unbroken(user, run)
     assert (user.dir / "replay").read_bytes()[-1] == 20
+
+
+def test_a_large_file_that_was_half_written_is_taken_back(user):
+    extra = "big = open('big', 'wb', 0); big.seek(65 << 20); big.write(b'first')"
+    each = ("if epoch == 7: big.write(b' half'); big.close(); whole = open('big', 'rb').read()\n"
+            "if epoch == 7: assert whole.endswith(b'first half') and b'next' not in whole\n"
+            "if epoch == 8: big = open('big', 'wb', 0); big.truncate(66 << 20)\n"
+            "if epoch == 8: os.pwrite(big.fileno(), b'next', 1 << 20)")
+    run = start(user, env=dict(EXTRA=extra, EACH=each))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
 
 
 def test_a_file_of_its_own_that_it_was_reading_comes_back(user):

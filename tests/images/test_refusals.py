@@ -13,8 +13,9 @@ import pytest
 from support.clock import Clock
 from support.harness import BUILD, wait_for
 from support.image_faults import survives
-from support.unsaving import (CRIU, amend, await_restore, finish_as_unbroken, first_manifest,
-                              images, notes, reach, resume, start, trainers)
+from support.pbs import Pbs
+from support.unsaving import (CRIU, amend, await_restore, equip, finish_as_unbroken,
+                              first_manifest, images, notes, reach, resume, start, trainers)
 
 
 def intercept_criu(box, before=":", after=":"):
@@ -65,6 +66,19 @@ def test_a_time_limit_that_no_image_can_keep_ends_in_a_pause(host, user):
     finish_as_unbroken(user, run)
 
 
+def test_a_job_at_its_margin_tries_again_after_a_failed_save(box):
+    armed = intercept_criu(equip(box), before='[ "$1" != dump ] || exit 1')
+    armed.touch()
+    Pbs(box, first_job_used=3310, nodes_may_submit=True)
+    run = start(box, "cluster.scheduler=pbs", "cluster.walltime=1h", "restart.max=0")
+    wait_for(lambda: "the trainer cannot be saved: " in notes(box, run))
+    reach(box, run, 10)
+    assert box.status(run)["attempt"] == 1
+    armed.unlink()
+    await_restore(box, run, 2)
+    finish_as_unbroken(box, run)
+
+
 def test_a_daemon_is_refused_and_stop_now_still_ends_it(user):
     run = start(user, env=dict(EXTRA="os.system('sleep 600 &')"))
     assert "sleep has outlived its parent" in user.run("stop", run, expect=1).stderr
@@ -72,13 +86,48 @@ def test_a_daemon_is_refused_and_stop_now_still_ends_it(user):
     assert not user.processes("sleep")
 
 
+LISTENS = """
+import socket
+os.mkdir("my folder")
+beside, port = open("my folder/beside", "w"), socket.socket(socket.AF_UNIX)
+port.bind(os.path.abspath("my folder/port"))
+port.listen()
+"""
+CALLS = "socket.socket(socket.AF_UNIX).connect('my folder/port'); port.accept()[0].close()"
+
+
 def test_a_dump_that_would_not_come_back_stops_no_trainer(user):
     armed = intercept_criu(user, after=f'[ "$1" != dump ] || rm {user.dir}/models/*/.*/core-*')
-    run = start(user)
+    run = start(user, env=dict(EXTRA=LISTENS, EACH=CALLS))
     armed.touch()
     assert "would not come back" in user.run("stop", run, expect=1).stderr
     assert images(user, run) == []
+    armed.unlink()
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", run)
+    resume(user, run)
     finish_as_unbroken(user, run)
+    assert "on trial" not in notes(user, run)
+
+
+def test_a_trial_for_which_memory_is_short_is_told_of(user):
+    run = start(user, env=dict(EACH="if epoch == 12: pipe = os.pipe()"))
+    user.run("save", run)
+    scarce = user.write("meminfo", "MemAvailable: 1024 kB\n")
+    subprocess.run(["nsenter", "--mount", f"--target={trainers(user)[0]}", "mount", "--no-mtab",
+                    "--bind", scarce, "/proc/meminfo"], check=True)
+    reach(user, run, 15)
+    stopped = user.run("stop", run)
+    assert "not restored on trial" in stopped.stdout + stopped.stderr
+    assert "1.0 MiB is free" in notes(user, run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+
+
+def test_a_trainer_that_writes_over_its_log_is_refused(user):
+    run = start(user, env=dict(EXTRA="again = open('/dev/stdout', 'r+')"))
+    assert "its own log open" in user.run("stop", run, expect=1).stderr
 
 
 @pytest.mark.parametrize("setting, reason", [("trainer.launcher=mpi", "several ranks"),
@@ -191,6 +240,16 @@ def test_a_changed_library_is_refused(user):
     library.write_bytes(original)
     resume(user, run)
     finish_as_unbroken(user, run)
+
+
+def test_a_large_log_that_was_written_anew_is_refused(user):
+    extra = "big = open('big', 'ab', 0); big.truncate(65 << 20); big.write(b'old')"
+    run = start(user, env=dict(EXTRA=extra))
+    user.run("stop", run)
+    with open(user.dir / "big", "wb") as big:
+        big.truncate(66 << 20)
+    assert "big has changed" in refusal_of_resume(user, run)
+    assert (user.dir / "big").stat().st_size == 66 << 20
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
+#include "base/str.h"
 #include "cli/follow.h"
 #include "cli/output.h"
 #include "cli/subjects.h"
 #include "cluster/cluster.h"
 #include "control/control.h"
 #include "control/write_off.h"
+#include "image/image.h"
 #include "os/clock.h"
 #include "view/runs.h"
 
@@ -41,7 +43,14 @@ static bool can_hear_refusal(const run *r, const cli_args *args, errinfo *err) {
     return error_hint(err, "Make room; `runner stop --now %s` ends it all the same.", r->id);
 }
 
-static bool await(const char *id, int64_t refused, const cli_args *args, errinfo *err) {
+static void tell_of_doubt(const run *r, double since) {
+    for (size_t i = r->state.note_count; i-- > 0 && r->state.notes[i].time >= since;)
+        if (str_starts_with(r->state.notes[i].text, IMAGE_DOUBT))
+            output_notice("%s: %s", r->id, r->state.notes[i].text);
+}
+
+static bool await(const char *id, int64_t refused, double asked_at, const cli_args *args,
+                  errinfo *err) {
     AUTO_RUN r = {0};
     AUTO_SUMMARY summary = {0};
     if (!run_open(&r, id, err))
@@ -70,6 +79,7 @@ static bool await(const char *id, int64_t refused, const cli_args *args, errinfo
             control_stop(&r, cli_flag(args, "now"), NULL);
         ask_again = clock_steady() + ASK_AGAIN_SECONDS;
     }
+    tell_of_doubt(&r, asked_at);
     view_style style = output_style();
     AUTO_BUFFER text = {0};
     if (!cli_flag(args, "json"))
@@ -85,6 +95,7 @@ static int run_stop(const cli_args *args) {
     if (!subjects_resolve_active(args, &ids, &err))
         return output_error(&err);
     int status = EXIT_OK;
+    double asked_at = clock_now();
     AUTO_FREE int64_t *refused = mem_alloc(ids.count + 1, sizeof *refused);
     for (size_t i = 0; i < ids.count; i++) {
         if (ask(ids.items[i], cli_flag(args, "now"), &refused[asked.count], &err))
@@ -93,7 +104,7 @@ static int run_stop(const cli_args *args) {
             status = output_error(&err);
     }
     for (size_t i = 0; i < asked.count && !cli_flag(args, "no-wait"); i++)
-        if (!await(asked.items[i], refused[i], args, &err))
+        if (!await(asked.items[i], refused[i], asked_at, args, &err))
             status = output_error(&err);
     return cli_flag(args, "json") ? subjects_print_json(&ids, status) : status;
 }
