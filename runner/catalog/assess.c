@@ -91,7 +91,9 @@ static const catalog_entry *save_before(const surveyor *s, const catalog_entry *
 
 static void find_shortfall(const surveyor *s, const catalog_entry *entry,
                            checkpoint_evidence *evidence) {
-    const catalog_entry *before = entry->shape.is_folder ? save_before(s, entry) : NULL;
+    /* An image has files for each process and thread, which come and go. */
+    const catalog_entry *before =
+        entry->shape.is_folder && !entry->is_image ? save_before(s, entry) : NULL;
     AUTO_TREE tree = {0};
     AUTO_TREE former = {0};
     if (!before || entry->shape.members > before->shape.members ||

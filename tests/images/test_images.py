@@ -193,6 +193,19 @@ def test_images_are_listed_private_and_pruned(user):
     assert [entry["health"] for entry in listed] == ["good"] * 2
 
 
+def test_an_image_may_have_fewer_processes_than_the_one_before(user):
+    extra = "import subprocess; child = subprocess.Popen(['sleep', '600'])"
+    each = ("if epoch == 4: open('model-4.pt', 'w').write('weights')\n"
+            "if epoch == 7: child.kill(); child.wait()")
+    run = start(user, env=dict(EXTRA=extra, EACH=each))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", run)
+    resume(user, run)
+    assert "resumed from process-2.image" in notes(user, run)
+    finish_as_unbroken(user, run)
+
+
 def test_a_damaged_image_gives_way_to_the_one_before(user):
     run = start(user, "checkpoint.keep=2")
     user.run("save", run)
