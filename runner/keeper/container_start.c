@@ -51,18 +51,6 @@ static bool prepare_docker(const container_command *command, const char *node_di
            containers_write(node_dir, container, err);
 }
 
-/* What root wrote into the run's copy could not be moved back, so that is not mounted instead. */
-static void warn_of_live_code(const container_command *command, strvec *warnings) {
-    AUTO_MOUNTS mounts = mounts_of(command);
-    for (size_t i = 0; i < mounts.count; i++) {
-        AUTO_FREE char *own = mounts_mirror_place(mounts.items[i].outside);
-        AUTO_FREE char *here = path_canonical(".");
-        if (str_equal(own, here))
-            strvec_addf(warnings, "the container mounts %s as it is now, and not the run's copy",
-                        mounts.items[i].outside);
-    }
-}
-
 static bool write_stand_in(const char *folder, const char *engine, errinfo *err) {
     AUTO_FREE char *real = path_find_program(engine, getenv("PATH"), NULL);
     AUTO_FREE char *self = path_self();
@@ -104,8 +92,10 @@ bool container_start_prepare(const strvec *command, strvec *argv, strvec *warnin
     if (node_dir && parsed.engine == ENGINE_DOCKER) {
         if (getenv("RUNNER_GPU_MEMORY"))
             strvec_add(warnings, "gpu.memory is not enforced under Docker or Podman");
-        warn_of_live_code(&parsed, warnings);
-        return prepare_docker(&parsed, node_dir, argv, err);
+        AUTO_STRVEC words = {0};
+        mounts_take_own_code(&parsed, &words);
+        AUTO_CONTAINER own = container_parse(&words);
+        return prepare_docker(&own, node_dir, argv, err);
     }
     strvec_extend(argv, command);
     return !node_dir || container_engine_named(command->items[0]) || prepare_script(node_dir, err);

@@ -240,36 +240,12 @@ static void outrank_env_file(strvec *added) {
     }
 }
 
-/* `-B /home/me/project:/work` would bring in today's code, and not the run's. */
-static void bind_own_code(const container_command *command, strvec *words) {
-    for (size_t i = 0; i < command->options.count; i++) {
-        const char *list = str_after(command->options.items[i], "bind=");
-        AUTO_STRVEC binds = {0};
-        bool changed = false;
-        strvec_split(&binds, list ? list : "", ",");
-        for (char **bind = binds.items; bind != binds.items + binds.count; bind++) {
-            AUTO_FREE char *from = str_ndup(*bind, strcspn(*bind, ":"));
-            const char *rest = *bind + strlen(from);
-            AUTO_FREE char *to = str_ndup(rest + (*rest != 0), *rest ? strcspn(rest + 1, ":") : 0);
-            AUTO_FREE char *place = *to && !str_equal(from, to) ? mounts_mirror_place(from) : NULL;
-            AUTO_FREE char *moved = place ? str_format("%s%s", place, rest) : NULL;
-            if (moved)
-                str_replace(bind, moved);
-            changed |= moved != NULL;
-        }
-        AUTO_FREE char *value = strvec_join(&binds, ",");
-        if (changed)
-            container_respell(command, i, value, words);
-    }
-}
-
 static void add_folders(const container_command *given, strvec *argv) {
     AUTO_STRVEC words = {0};
     AUTO_STRVEC added = {0};
     AUTO_STRVEC folders = {0};
     AUTO_STRVEC origins = {0};
-    strvec_extend(&words, given->argv);
-    bind_own_code(given, &words);
+    mounts_take_own_code(given, &words);
     AUTO_CONTAINER command = container_parse(&words);
     bool is_contained = container_has_flag(&command, "contain") ||
                         container_has_flag(&command, "containall") ||

@@ -89,7 +89,8 @@ static const char *origin_of(const char *path) {
     return NULL;
 }
 
-char *mounts_mirror_place(const char *folder) {
+/* The mirror's copy of a folder at or below the working one; else NULL. */
+static char *place_in_mirror(const char *folder) {
     AUTO_FREE char *here = path_canonical(".");
     AUTO_FREE char *real = path_canonical(folder);
     const char *work = origin_of(here);
@@ -98,6 +99,37 @@ char *mounts_mirror_place(const char *folder) {
     AUTO_FREE char *place = str_format("%.*s%s", (int)(work - here), here, real);
     AUTO_FREE char *reached = path_canonical(place);
     return file_is_dir(place) && str_equal(place, reached) ? TAKE(place) : NULL;
+}
+
+/* `item` is FROM:TO[:OPTIONS], or a field of --mount. */
+static bool lead_to_mirror(const container_command *command, char **item, bool is_field) {
+    bool is_source = str_starts_with(*item, "src=") || str_starts_with(*item, "source=");
+    const char *start = is_field && is_source ? strchr(*item, '=') + 1 : *item;
+    AUTO_FREE char *from = str_ndup(start, is_field ? strlen(start) : strcspn(start, ":"));
+    AUTO_FREE char *place =
+        *from == '/' && !mounts_cover(command, from) ? place_in_mirror(from) : NULL;
+    if (!place || strpbrk(place, ":,"))
+        return false;
+    AUTO_FREE char *led =
+        str_format("%.*s%s%s", (int)(start - *item), *item, place, start + strlen(from));
+    str_replace(item, led);
+    return true;
+}
+
+void mounts_take_own_code(const container_command *command, strvec *words) {
+    strvec_extend(words, command->argv);
+    for (size_t i = 0; i < command->options.count; i++) {
+        const char *option = command->options.items[i];
+        bool has_fields = str_starts_with(option, "mount="), changed = false;
+        AUTO_STRVEC items = {0};
+        if (has_fields || str_starts_with(option, "bind=") || str_starts_with(option, "volume="))
+            strvec_split(&items, strchr(option, '=') + 1, ",");
+        for (size_t k = 0; k < items.count; k++)
+            changed |= lead_to_mirror(command, &items.items[k], has_fields);
+        AUTO_FREE char *value = strvec_join(&items, ",");
+        if (changed)
+            container_respell(command, i, value, words);
+    }
 }
 
 bool mounts_lists(const strvec *binds, const char *folder) {

@@ -23,8 +23,9 @@ bool mounts_cover(const container_command *command, const char *inside);
 /* The rest is for a process that works in a mirror of the project (see snapshot/mirror.h), and does
  * nothing elsewhere. */
 
-/* The mirror's copy of a folder at or below the working one; else NULL. */
-char *mounts_mirror_place(const char *folder);
+/* Appends the command's words. `-v /home/me/project:/work` would bring in today's code, so it
+ * names the mirror instead, unless the folder keeps its path inside. */
+void mounts_take_own_code(const container_command *command, strvec *words);
 /* A mirror's links lead into the project. Appends "FOLDER:FOLDER[:ro]" for each folder of the
  * project that must be mounted for that, as its copy is, or `also`, which may be NULL. */
 void mounts_list_origins(const container_command *command, const char *also, strvec *binds);

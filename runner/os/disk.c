@@ -120,7 +120,11 @@ bool disk_link(const char *from, const char *to, errinfo *err) {
     /* Without hard links the name is claimed by creating it, and filled a moment later. */
     if (refusal == EPERM || refusal == ENOTSUP || refusal == ENOSYS) {
         AUTO_CLOSE int claim = disk_open(to, O_WRONLY | O_CREAT | O_EXCL, DISK_PRIVATE, err);
-        return claim >= 0 && move_into_place(from, to, err);
+        if (claim < 0 || move_into_place(from, to, err))
+            return claim >= 0;
+        if (file_exists(from) && file_size(to) == 0)
+            disk_remove(to, NULL);
+        return false;
     }
     errno = refusal;
     return outage_error(err, to, "cannot create %s", to);

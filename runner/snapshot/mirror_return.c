@@ -10,12 +10,14 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct {
     mirror_sync *sync;
     const mirror *m;
     snapshot_reader *reader;
     strvec *warnings;
+    bool *has_remains; /* in a folder that cannot be emptied */
 } handover;
 
 /* Gives it the name `to` if that is free, across file systems too. */
@@ -153,12 +155,54 @@ static bool return_file(const handover *h, const char *path, const char *place,
 
 static bool return_folder(const handover *h, const char *dir, errinfo *err);
 
+/* As one that root has made in a container. */
+static bool is_anothers_folder(const char *place, const struct stat *own) {
+    return S_ISDIR(own->st_mode) && own->st_uid != geteuid() && access(place, W_OK) != 0 &&
+           errno == EACCES;
+}
+
+/* What cannot be read, or has no free name, is still among the remains. */
+static void copy_out(const handover *h, const char *path) {
+    AUTO_FREE char *place = mirror_place(h->m, path);
+    AUTO_STRVEC names = {0};
+    struct stat own;
+    if (lstat(place, &own) != 0 || mirror_skips(path_name(path)))
+        return;
+    if (S_ISREG(own.st_mode) && !file_exists(path))
+        mirror_copy_file(place, path, NULL, NULL);
+    if (S_ISDIR(own.st_mode) && disk_make_dirs(path, DISK_SHARED_DIR, NULL))
+        file_list(place, &names, NULL);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *inner = path_join(path, names.items[i]);
+        copy_out(h, inner);
+    }
+}
+
+static bool set_remains_aside(const handover *h, errinfo *err) {
+    AUTO_FREE char *aside = str_format("%s.left-1", h->m->prefix);
+    for (int number = 2; file_exists(aside); number++) {
+        free(aside);
+        aside = str_format("%s.left-%d", h->m->prefix, number);
+    }
+    strvec_addf(h->warnings,
+                "folders that a container made as root stay in %s; what could be read of them "
+                "was copied to the project, and with `--user` they would have been moved",
+                aside);
+    return disk_rename(h->m->prefix, aside, err);
+}
+
 /* A new folder moves in one step if it can. One file that cannot go does not hold up the rest. */
 static bool return_name(const handover *h, const char *path, errinfo *err) {
     AUTO_FREE char *place = mirror_place(h->m, path);
     struct stat own;
     if (lstat(place, &own) != 0)
         return errno == ENOENT || error_system(err, "cannot read %s", place);
+    if (is_anothers_folder(place, &own)) {
+        if (!h->m->own)
+            copy_out(h, path);
+        *h->has_remains |= !h->m->own;
+        return true;
+    }
     if (mirror_skips(path_name(path)))
         return str_equal(path_name(path), "__pycache__") ? disk_remove_tree(place, err) : true;
     if (!S_ISDIR(own.st_mode))
@@ -200,7 +244,8 @@ static void remove_empty_shelf(const mirror *m) {
 bool mirror_hand_back(mirror_sync *sync, strvec *warnings, errinfo *err) {
     const mirror *m = sync->m;
     AUTO_SNAPSHOT_READER *reader = snapshot_reader_new(&m->code);
-    handover h = {sync, m, reader, warnings};
+    bool has_remains = false;
+    handover h = {sync, m, reader, warnings, &has_remains};
     if (!m->own && m->ready && json_object_size(sync->ledger)) {
         sync->next_folder = 0;
         mirror_sync_step(sync, INFINITY);
@@ -208,6 +253,7 @@ bool mirror_hand_back(mirror_sync *sync, strvec *warnings, errinfo *err) {
     }
     bool whole = !m->own && !m->ready ? disk_remove_tree(m->prefix, err)
                                       : !file_exists(m->prefix) || return_folder(&h, "/", err);
+    whole = whole && (!has_remains || !file_exists(m->prefix) || set_remains_aside(&h, err));
     remove_empty_shelf(m);
     return whole;
 }

@@ -101,8 +101,10 @@ const char config_view_key_rules[] =
     "Any other key is the trainer's; pass.KEY hands it any KEY unchecked.\n"
     "when.sli.KEY, when.single.KEY and when.resume.KEY set KEY only with several\n"
     "GPUs, with one or none, or when continuing from a checkpoint.\n"
+    "on.ALIAS.KEY sets KEY only on that host.\n"
     "Values may hold ${KEY}, ${env.NAME}, ${run.id}, ${run.dir}, ${run.config},\n"
-    "${run.attempt}, ${run.gpuCount}, ${run.gpuUuids} and ${run.checkpoint}.\n";
+    "${run.attempt}, ${run.gpuCount}, ${run.gpuUuids}, ${run.checkpoint},\n"
+    "${after.best} and ${after.checkpoint}.\n";
 
 void config_view_key_form(buffer *out, const key_spec *key) {
     const char *type = type_name(key->type);

@@ -156,3 +156,16 @@ def test_a_client_whose_container_is_yet_to_be_found_is_not_taken_for_a_saver(us
     user.write("answer", "")
     user.run("stop", "--now", run)
     assert not engine.pids()
+
+
+def test_a_mounted_project_has_the_runs_own_code_and_gets_what_root_wrote(user, engine):
+    user.write("data/set.bin", "samples")
+    user.write("train.sh", """
+        busybox mkdir -p __pycache__ $RUNNER_RUN_ID
+        echo first $(cat data/set.bin) >$RUNNER_RUN_ID/result
+        """)
+    user.run("train", "--", *RUN, "-v", f"{user.dir}:/w", "-w", "/w", "image", "sh", "train.sh")
+    user.write("train.sh", "exit 1")
+    user.run("rerun")
+    assert (user.dir / "podman-2" / "result").read_text() == "first samples\n"
+    user.run("rm", "podman-2")

@@ -50,6 +50,8 @@ static void add_values(strvec *candidates, const char *typed) {
 /* Only once something is typed, or they would bury the file names. A name such as env.NAME
  * completes up to its dot. */
 static void add_keys(strvec *candidates, const char *typed) {
+    if (*typed)
+        strvec_split(candidates, "on. pass. when.resume. when.single. when.sli.", " ");
     for (size_t i = 0; i < keys_count && *typed; i++) {
         const char *name = keys_table[i].name;
         const char *last = strrchr(name, '.') + 1;
@@ -74,8 +76,9 @@ static void add_arguments(cli_table commands, const cli_command *command, const 
             add_checkpoints(candidates);
         else if (str_equal(part, "COMMAND") && !command->takes_tail)
             add_commands(commands, candidates);
-        else if (str_equal(part, "CONFIG") || str_equal(part, "FILE") ||
-                 (str_equal(part, "DEST") && !is_first))
+        else if (str_equal(part, "CONFIG") ||
+                 (str_equal(part, "PATH") && !str_equal(parts.items[i - (i > 0)], "-o")) ||
+                 str_equal(part, "FILE") || (str_equal(part, "DEST") && !is_first))
             strvec_add(candidates, file_names);
         else if (is_first && *part >= 'a' && *part <= 'z')
             strvec_add(candidates, part);
@@ -118,6 +121,8 @@ static void add_candidates(cli_table commands, const strvec *words, strvec *cand
         store_list(candidates);
     else if (option && !in_tail && str_equal(option->value, "ALIAS"))
         add_hosts(candidates);
+    else if (option && !in_tail && str_equal(option->value, "STATE"))
+        strvec_split(candidates, "queued running paused finished failed stopped lost unknown", " ");
     else if (in_tail ||
              (option && str_is_one_of(option->value, (const char *[]){"FILE", "PATH", NULL})))
         strvec_add(candidates, file_names);

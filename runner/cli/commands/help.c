@@ -79,6 +79,11 @@ static int run_help(const cli_args *args) {
     AUTO_BUFFER out = {0};
     if (config_view_keys(&out, &style, str_equal(topic, "keys") ? NULL : topic))
         return output_text(&out);
+    if (str_starts_with(topic, "on.") || str_starts_with(topic, "when.") ||
+        str_starts_with(topic, "pass.")) {
+        buffer_add_text(&out, config_view_key_rules);
+        return output_text(&out);
+    }
     if (strchr(topic, '.')) {
         error_usage(&err, "%s is not one of runner's keys", topic);
         error_hint(&err, "`runner help keys` lists them.");
