@@ -1,4 +1,5 @@
 /* A container engine's command, a word a line. */
+#include "launch/container_script.h"
 #include "launch/docker.h"
 #include "launch/mounts.h"
 
@@ -12,6 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_CONTAINER command = container_parse(&argv);
     container_wrap(&argv, &wrapped);
     AUTO_MOUNTS mounts = mounts_of(&command);
+    if (argv.count)
+        container_is_involved(&argv, "/nonexistent", "/nonexistent");
     if (command.engine)
         docker_check(&command, &snapshot, &(gpu_list){.count = 1}, NULL);
     return 0;
