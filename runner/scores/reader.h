@@ -38,6 +38,7 @@ typedef struct {
     const score_value *values;
     size_t value_count;
     const char *metric;    /* what "best" goes by so far; "" if nothing does */
+    bool same_metric;      /* as at the point before, even if another source now spells it */
     opt_real metric_value; /* if this point reports it */
     size_t stream;
     int64_t offset; /* where its line ends, in that stream since the last restart */

@@ -34,6 +34,7 @@ struct score_sources {
     const series_set *joined;
     const series *metric; /* as of that revision */
     unsigned revision;
+    const series *metric_member; /* one source's part in the metric of the last point */
     queued_value *queue;
     size_t queued;
     score_value values[MOST_FIELDS];
@@ -113,6 +114,18 @@ static void add_value(score_sources *sources, score_point *point, const series *
         point->metric_value = known_real(value);
 }
 
+static void pass_on(score_sources *sources, score_point *point) {
+    const joined_series *metric = (const joined_series *)sources->metric;
+    const series *before = sources->metric_member;
+    sources->metric_member = NULL;
+    for (size_t i = 0; metric && i < sources->count; i++) {
+        point->same_metric |= before && metric->members[i] == before;
+        if (metric->members[i])
+            sources->metric_member = metric->members[i];
+    }
+    sources->options.on_point(sources->options.context, point);
+}
+
 static void pass_on_log_point(score_sources *sources, const score_point *given) {
     follow_join(sources);
     score_point point = empty_point(sources, *given);
@@ -122,7 +135,7 @@ static void pass_on_log_point(score_sources *sources, const score_point *given) 
         if (score && may_report(score, JOIN_LOG))
             add_value(sources, &point, &score->shown, given->values[i].value);
     }
-    sources->options.on_point(sources->options.context, &point);
+    pass_on(sources, &point);
 }
 
 static bool log_has_given(const joined_series *score, const queued_value *value) {
@@ -172,7 +185,7 @@ static void pass_on_queue(score_sources *sources) {
             add_value(sources, &point, &score->shown, value->sample.value);
         } while (++value < end && !value->opens_point);
         if (point.value_count)
-            sources->options.on_point(sources->options.context, &point);
+            pass_on(sources, &point);
     }
     sources->queued = 0;
 }

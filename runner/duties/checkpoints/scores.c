@@ -79,16 +79,21 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     d->loss_is_nan = loss.known ? !is_finite : d->loss_is_nan;
 }
 
+static void change_metric(ckpt_duty *d, const score_point *point) {
+    STR_COPY(d->metric, point->metric);
+    reopen_links(d, true);
+    if (point->same_metric)
+        return;
+    timeline_forget_scores(&d->reports);
+    /* With no metric left, the losses so far have proved unfit to rank saves too. */
+    for (size_t i = 0; !*d->metric && i < d->reports.count; i++)
+        d->reports.reports[i].scores.loss = (opt_real){0};
+    d->reports.validates = false;
+}
+
 void ckpt_take_point(ckpt_duty *d, const score_point *point) {
-    if (!str_equal(point->metric, d->metric)) {
-        STR_COPY(d->metric, point->metric);
-        timeline_forget_scores(&d->reports);
-        /* With no metric left, the losses so far have proved unfit to rank saves too. */
-        for (size_t i = 0; !*d->metric && i < d->reports.count; i++)
-            d->reports.reports[i].scores.loss = (opt_real){0};
-        reopen_links(d, true);
-        d->reports.validates = false;
-    }
+    if (!str_equal(point->metric, d->metric))
+        change_metric(d, point);
     for (size_t i = 0; i < point->value_count; i++)
         d->reports.validates |= point->values[i].validation && point->metric_value.known;
     /* A file's other numbers come late, and may count something else. */
