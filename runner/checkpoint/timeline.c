@@ -58,6 +58,18 @@ bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *o
     return one->step.known && other->step.known && one->step.value < other->step.value;
 }
 
+/* What a report's missing numbers are taken from: the last one or, for a score from another stream
+ * than the losses', which may come late, the training that it is about. */
+static const timeline_report *report_before(const timeline *line, const timeline_report *report) {
+    bool is_apart = !report->trains && line->first.trains && line->first.stream != report->stream;
+    for (size_t i = is_apart ? line->count : 0; i > 0; i--) {
+        const timeline_report *each = &line->reports[i - 1];
+        if (each->trains && !timeline_is_behind(&report->scores, &each->scores))
+            return each;
+    }
+    return timeline_last(line);
+}
+
 void timeline_add(timeline *line, timeline_report report) {
     checkpoint_scores *now = &report.scores;
     opt_int epoch = timeline_epoch_of(now);
@@ -75,11 +87,11 @@ void timeline_add(timeline *line, timeline_report report) {
         line->validates_late |= timeline_is_behind(now, &line->trained);
     }
     if (line->count) {
-        const timeline_report *before = timeline_last(line);
+        const timeline_report *before = report_before(line, &report);
         now->epoch = now->epoch.known ? now->epoch : before->scores.epoch;
         now->step = now->step.known ? now->step : before->scores.step;
         now->loss = now->loss.known ? now->loss : before->scores.loss;
-        report.fold = before->fold;
+        report.fold = timeline_last(line)->fold;
         if (report.trains)
             follow_training(line, &report);
     }

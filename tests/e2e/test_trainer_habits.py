@@ -154,6 +154,55 @@ def test_nor_is_it_in_a_log(box, closing):
     assert (report["best"]["value"], report["last_step"]) == (20, 1000)
 
 
+@pytest.mark.parametrize("line", ["epoch {0} val_acc {2}", "step {1} val_acc {2}", "val_acc {2}"])
+@pytest.mark.parametrize("name", ["epoch_{0}.pt", "model_{1}.pt"])
+def test_scores_in_the_log_and_losses_among_late_events(box, line, name):
+    run = Saver(box, EVENTS + f"line, name = {line!r}, {name!r}" + """
+held = []
+for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
+    held += [scalar("train/loss", 5 * epoch - back, 1 / epoch) for back in (2, 1)]
+    print(line.format(epoch, 5 * epoch, score))
+    save(name.format(epoch, 5 * epoch), epoch)
+    await_listed(name.format(epoch, 5 * epoch))
+write("logs", *held)""").train()
+    assert [entry["score"] for entry in run.catalog()] == [0.25, 0.75, 0.5]
+    assert run.best() == 2
+
+
+def test_a_printed_score_is_not_that_of_a_save_after_further_events(box):
+    run = Saver(box, EVENTS + """
+write("logs", scalar("train/loss", 1, 0.75))
+print("step 10 val_acc 0.25\\nstep 20 val_acc 0.75")
+save("seen/model.pt")
+await_listed("seen/model.pt", score=0.75)
+write("logs", *[scalar("train/loss", step, 0.5) for step in (21, 22, 23)])
+time.sleep(0.05)
+save("later.pt")""").train()
+    assert [entry["score"] for entry in run.catalog()] == [0.75, None]
+
+
+def test_losses_in_the_log_and_scores_among_late_events(box):
+    run = Saver(box, EVENTS + """held = []
+for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
+    print(f"epoch {epoch} step {5 * epoch} loss {4 - epoch}.5")
+    held.append(scalar("val/acc", epoch, score))
+    save(f"model_{5 * epoch}.pt", epoch)
+    await_listed(f"model_{5 * epoch}.pt")
+write("logs", *held)""").train()
+    assert [(entry["loss"], entry["score"]) for entry in run.catalog()] == [
+        (3.5, 0.25), (2.5, 0.75), (1.5, 0.5)]
+
+
+def test_saves_keep_their_scores_when_the_log_spells_a_files_metric_otherwise(box):
+    run = Saver(box, EVENTS + """
+for step, score in (10, 0.25), (20, 0.5):
+    write("logs", scalar("loss", step, 1.5), scalar("val/loss", step, score))
+    save(f"step_{step}.pt", step)
+    await_listed(f"step_{step}.pt", score=score)
+print("step 20 loss 1.5 val_loss 0.5")""").train()
+    assert [entry["score"] for entry in run.catalog()] == [0.25, 0.5]
+
+
 def test_remarks_that_overtake_buffered_scores(box):
     """Darknet's standard output waits in C's buffer, and its standard error does not."""
     run = Saver(box, """

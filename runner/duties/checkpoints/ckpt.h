@@ -47,6 +47,11 @@ typedef struct {
     int doubts; /* as for supervisor_accepts */
 } ckpt_worker;
 
+/* A series of saves as it stands among all reports, and among the log's alone. */
+typedef struct {
+    save_series all, logged;
+} ckpt_series;
+
 typedef struct {
     supervisor *sup;
     catalog catalog;
@@ -54,6 +59,8 @@ typedef struct {
     double opened;
 
     timeline reports;
+    timeline logged; /* the same without those of score files */
+    bool metric_is_logged;
     int64_t reports_attempt;
     char metric[SCORE_NAME_SIZE];
     bool saw_finite_loss; /* in that attempt */
@@ -62,7 +69,7 @@ typedef struct {
     bool began_with_pipe; /* its shell had a pipeline running at its first report */
     opt_real shown_loss;  /* in `progress`, on the turn before */
     json_t *series_index; /* by the entries' series: the index in `series` */
-    save_series *series;  /* of that attempt */
+    ckpt_series *series;  /* of that attempt */
     size_t series_count;
     int64_t saves_before_validation;
     bool has_open_links;

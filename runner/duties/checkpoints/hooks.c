@@ -35,6 +35,7 @@ static void close_duty(void *self, supervisor *sup) {
     watch_close(&d->watch);
     catalog_free(&d->catalog);
     timeline_free(&d->reports);
+    timeline_free(&d->logged);
     ckpt_forget_series(d);
     json_decref(d->series_index);
     observe_free(&d->seen);

@@ -56,6 +56,7 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     supervisor_reading reading = supervisor_reading_of(d->sup);
     if (reading.attempt != d->reports_attempt) {
         timeline_restart(&d->reports);
+        timeline_restart(&d->logged);
         d->reports_attempt = reading.attempt;
         d->saw_finite_loss = false;
         d->began_with_pipe = runs_a_pipeline(d);
@@ -67,6 +68,11 @@ static void add_report(ckpt_duty *d, timeline_report report, opt_real written) {
     if (!d->reports.validations)
         d->saves_before_validation = count_saves(d);
     timeline_add(&d->reports, report);
+    if (report.stream < SCORE_FILE_STREAM) {
+        d->logged.validates = d->reports.validates;
+        d->metric_is_logged |= report.scores.score.known;
+        timeline_add(&d->logged, report);
+    }
     if (d->reports.validates_late && !was_late)
         reopen_links(d, false);
     if (d->reports.piled == 2 && !d->reports.piles_recur)
@@ -85,6 +91,8 @@ static void change_metric(ckpt_duty *d, const score_point *point) {
     if (point->same_metric)
         return;
     timeline_forget_scores(&d->reports);
+    timeline_forget_scores(&d->logged);
+    d->metric_is_logged = false;
     /* With no metric left, the losses so far have proved unfit to rank saves too. */
     for (size_t i = 0; !*d->metric && i < d->reports.count; i++)
         d->reports.reports[i].scores.loss = (opt_real){0};
@@ -124,7 +132,7 @@ void ckpt_take_bar(ckpt_duty *d) {
     d->shown_loss = now->last_loss;
 }
 
-static save_series *series_of(ckpt_duty *d, const catalog_entry *entry) {
+static ckpt_series *series_of(ckpt_duty *d, const catalog_entry *entry) {
     AUTO_FREE char *key = str_format("%lld %s", (long long)entry->attempt, entry->series);
     if (!json_object_get(d->series_index, key)) {
         json_object_set_new_nocheck(d->series_index, key,
@@ -338,10 +346,41 @@ static bool prints_no_scores(ckpt_duty *d, const catalog_entry *entry, const tim
     return !d->output_is_piped;
 }
 
+static bool leaves_losses_to_file(const ckpt_duty *d) {
+    return d->metric_is_logged && d->reports.first.trains && !d->logged.first.trains;
+}
+
+/* For a trainer that prints its scores and leaves its losses to a file. The file's reports arrive
+ * out of turn, so the log alone tells the score, unless they show that training went on after it.
+ */
+static score_link link_beside_file(const ckpt_duty *d, const save_series *series,
+                                   const save_facts *facts, bool over) {
+    score_link link = score_link_find(&d->logged, series, facts, over);
+    int64_t place = timeline_place(&d->logged, &facts->began).value;
+    const timeline_report *said = place ? &d->logged.reports[place - 1] : NULL;
+    const timeline_report *trained = NULL;
+    int since = 0;
+    for (size_t i = 0; facts->began.time.known && i < d->reports.count; i++) {
+        const timeline_report *each = &d->reports.reports[i];
+        if (each->trains && each->earliest <= facts->began.time.value) {
+            trained = each;
+            since += said && each->earliest > said->latest;
+        }
+    }
+    /* One loss may be the epoch's summary. */
+    if (since > 1 && !facts->epoch.known && opt_real_equal(link.scores.score, said->scores.score))
+        link.scores.score = (opt_real){0};
+    if (trained) {
+        link.scores.loss = trained->scores.loss;
+        link.scores.step = link.scores.step.known ? link.scores.step : trained->scores.step;
+    }
+    return link;
+}
+
 static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     static const timeline silence = {0};
     const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
-    const save_series *series = series_of(d, entry);
+    const ckpt_series *series = series_of(d, entry);
     save_facts facts = facts_of(d, entry);
     if (!over && awaits_held_output(d, entry) && !ckpt_space_is_short(d))
         return (score_link){.state = LINK_OPEN};
@@ -350,9 +389,11 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     score_link link;
     if (line->count && link_of_resaved(d, entry, &facts, over, &link))
         return link;
-    bool waits_no_more = series->count - facts.ordinal >= SAVES_AWAITED &&
+    bool waits_no_more = series->all.count - facts.ordinal >= SAVES_AWAITED &&
                          (prints_no_scores(d, entry, line) || ckpt_space_is_short(d));
-    return score_link_find(line, series, &facts, over || waits_no_more);
+    if (line->count && leaves_losses_to_file(d))
+        return link_beside_file(d, &series->logged, &facts, over || waits_no_more);
+    return score_link_find(line, &series->all, &facts, over || waits_no_more);
 }
 
 static bool same_scores(const checkpoint_scores *a, const checkpoint_scores *b) {
@@ -417,10 +458,13 @@ static void enter_new_saves(ckpt_duty *d) {
         if (!awaits_link(entry) || entry->memo.ordinal.known)
             continue;
         save_facts facts = facts_of(d, entry);
-        save_series *series = series_of(d, entry);
-        facts.is_piped = series->count < SERIES_SAMPLES && prints_into_pipe(d, entry);
-        if (save_series_add(series, entry->attempt == d->reports_attempt ? &d->reports : &silence,
-                            &facts))
+        ckpt_series *series = series_of(d, entry);
+        bool is_heard = entry->attempt == d->reports_attempt;
+        facts.is_piped = series->all.count < SERIES_SAMPLES && prints_into_pipe(d, entry);
+        bool changed = save_series_add(&series->all, is_heard ? &d->reports : &silence, &facts);
+        changed |= save_series_add(&series->logged, is_heard ? &d->logged : &silence, &facts) &&
+                   leaves_losses_to_file(d);
+        if (changed)
             reopen_series(d, entry);
         entry->memo.ordinal = known_int(facts.ordinal);
     }
