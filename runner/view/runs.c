@@ -24,8 +24,9 @@ tone runs_tone(run_status status) {
 void runs_describe_position(const run_summary *s, buffer *out) {
     opt_int total = s->epoch.known ? s->total_epochs : s->total_steps;
     /* Counted from 0, the last of six epochs is number 5. */
-    bool did_all = s->status == RUN_FINISHED && s->fraction.value == 1 && s->epoch.known &&
-                   s->epoch.value + 1 == (double)total.value;
+    bool did_all = s->status == RUN_FINISHED && s->epoch.known &&
+                   s->epoch.value + 1 == (double)total.value &&
+                   s->fraction.value * (double)total.value > s->epoch.value + 0.5;
     if (did_all)
         buffer_addf(out, "%" PRId64, total.value);
     else if (s->epoch.known)

@@ -28,7 +28,7 @@ void ckpt_forget_series(ckpt_duty *d) {
 static int64_t count_saves(const ckpt_duty *d) {
     int64_t saves = 0;
     for (size_t i = 0; i < d->series_count; i++)
-        saves = d->series[i].count > saves ? d->series[i].count : saves;
+        saves = d->series[i].all.count > saves ? d->series[i].all.count : saves;
     return saves;
 }
 
