@@ -397,7 +397,8 @@ static bool is_final(const query *q, const match *found) {
 /* Validations that run behind and do not say whose they are end in a pile, and are as many as the
  * saves. */
 static bool may_end_in_backlog(const timeline *line, const save_series *series, bool over) {
-    return line->validates && line->piled > 1 && !line->piles_recur && series->count > 2 &&
+    return line->validates && line->first.trains && line->piled > 1 && !line->piles_recur &&
+           series->count > 2 &&
            (over ? line->validations == series->count : line->validations <= series->count);
 }
 

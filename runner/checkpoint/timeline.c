@@ -70,11 +70,21 @@ static const timeline_report *report_before(const timeline *line, const timeline
     return timeline_last(line);
 }
 
+/* A bar's last drawing is reported only once the next bar has a line, which may by then have been
+ * seen unfinished. That is no new fold. */
+static void drop_early_bars(timeline *line, const timeline_report *report) {
+    for (const timeline_report *last; (last = timeline_last(line)) && last->unfinished &&
+                                      !report->unfinished && last->stream == report->stream &&
+                                      timeline_is_behind(&report->scores, &last->scores);)
+        line->count--;
+}
+
 void timeline_add(timeline *line, timeline_report report) {
     checkpoint_scores *now = &report.scores;
     opt_int epoch = timeline_epoch_of(now);
     report.trains = now->loss.known;
     if (report.trains) {
+        drop_early_bars(line, &report);
         line->trained = *now;
         line->piles_recur |= line->piled > 1;
         line->piled = 0;

@@ -203,6 +203,20 @@ print("step 20 loss 1.5 val_loss 0.5")""").train()
     assert [entry["score"] for entry in run.catalog()] == [0.25, 0.5]
 
 
+def test_a_bar_that_is_drawn_once_more_after_the_validation(box):
+    run = Saver(box, """
+        import subprocess
+        for epoch, score in enumerate([0.25, 0.75, 0.5], 1):
+            bar = f"\\rEpoch {epoch}/3: %d%%|###| %d/4 [00:51<00:05, 5.18s/img, loss={epoch}.%d5]"
+            print(bar % (50, 2, 2), end="", flush=True)
+            while b"%d.25" % epoch not in subprocess.check_output([RUNNER, "status", "--json"]):
+                time.sleep(0.03)
+            print(bar % (100, 4, 1), f"Validation Dice: {score}", bar % (100, 4, 1), sep="\\n")
+            save(f"epoch{epoch}.pth", epoch)
+        """).train()
+    assert [entry["score"] for entry in run.catalog()] == [0.25, 0.75, 0.5]
+
+
 def test_remarks_that_overtake_buffered_scores(box):
     """Darknet's standard output waits in C's buffer, and its standard error does not."""
     run = Saver(box, """
