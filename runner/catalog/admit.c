@@ -185,8 +185,9 @@ static void admit(surveyor *s, const sighting *seen, bool unobserved) {
 
 /* Whether an entry that is as it was stands, or was made before its record arrived. */
 static bool is_settled(surveyor *s, catalog_entry *holder, const witness *w) {
-    if (!w->any || (!w->all && holder->touched > 0) || w->touched == holder->touched ||
-        holder->proof == PROOF_OBSERVED || s->asked->moment == SURVEY_LATER)
+    if (!w->any || (!w->all && (holder->touched > 0 || holder->attempt != s->attempt->number)) ||
+        w->touched == holder->touched || holder->proof == PROOF_OBSERVED ||
+        s->asked->moment == SURVEY_LATER)
         return true;
     survey_touch(s, holder)->place = PLACE_GONE;
     json_object_set_new_nocheck(s->priors, holder->path, json_integer(holder->serial));

@@ -61,13 +61,31 @@ def test_a_save_whose_name_or_folder_misleads(box, name):
     assert run.listed() == [name]
 
 
-@pytest.mark.parametrize("name, is_listed", [("metrics/lpips.pth", False), ("out/stage1.pt", True)])
+@pytest.mark.parametrize("name, is_listed", [("metrics/lpips.pth", False), ("out/stage1.pt", True),
+                                             ("out/vgg16-397923af.pth", False)])
 def test_a_model_that_is_fetched_in_mid_training_is_not_a_save(box, name, is_listed):
     run = Saver(box, f"""
         print("epoch 1 loss 1"); save({name!r}); load({name!r})
         print("epoch 2 loss 0.5"); save("out/epoch_2.pt")
     """).train()
     assert run.listed() == [name] * is_listed + ["out/epoch_2.pt"]
+
+
+@pytest.mark.parametrize("names", [["got/sam_checkpoint.pth"], ["got/model_1000.pth"],
+                                   ["prep/part_1.pt", "prep/part_2.pt", "prep/part_3.pt"]])
+def test_nor_is_what_was_fetched_or_prepared_under_a_checkpoints_name(box, names):
+    run = Saver(box, f"""
+        for name in {names}: save(name)
+        for name in {names[:2]}: load(name)
+        print("epoch 1 loss 1"); save("out/model.pt")
+    """).train()
+    assert run.listed() == ["out/model.pt"]
+
+
+def test_nor_a_file_that_was_only_opened_for_writing(box):
+    os.utime(save(box.dir / "out/epoch_9.pt"), (1e9, 1e9))
+    run = Saver(box, "save('out/epoch_1.pt'); open('out/epoch_9.pt', 'r+b').read()").train()
+    assert run.listed() == ["out/epoch_1.pt"]
 
 
 def test_a_run_that_saved_nothing_hands_over_nothing(box):
