@@ -80,6 +80,7 @@ bool save_series_add(save_series *series, const timeline *line, save_facts *save
     }
     series->recent[series->count++ % SERIES_SAMPLES] = sample;
     if (series->count == 2) {
+        series->second_place = sample.place;
         series->lead = count_scores(line, timeline_place(line, &series->first.facts.began).value);
         series->gap = count_scores(line, place.value) - series->lead;
     }

@@ -44,6 +44,7 @@ typedef struct {
     bool is_piped;
     /* Scores since training began: before the first save, and from that to the second. */
     int64_t lead, gap;
+    int64_t second_place;
     save_sample first;
     save_sample recent[SERIES_SAMPLES]; /* a ring */
 } save_series;

@@ -394,11 +394,12 @@ static bool is_final(const query *q, const match *found) {
     return found->scored != NOWHERE ? trained_on || validated_on : validated_on;
 }
 
-/* Validations that run behind and do not say whose they are end in a pile, and are as many as the
- * saves. */
+/* Validations that run behind and do not say whose they are begin late, end in a pile, and are as
+ * many as the saves. */
 static bool may_end_in_backlog(const timeline *line, const save_series *series, bool over) {
     return line->validates && line->first.trains && line->piled > 1 && !line->piles_recur &&
-           series->count > 2 &&
+           series->count > 2 && series->second_place > 0 &&
+           series->second_place <= line->unscored.value &&
            (over ? line->validations == series->count : line->validations <= series->count);
 }
 

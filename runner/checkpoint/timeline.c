@@ -105,6 +105,8 @@ void timeline_add(timeline *line, timeline_report report) {
         if (report.trains)
             follow_training(line, &report);
     }
+    if (now->score.known && !line->unscored.known)
+        line->unscored = known_int(line->added);
     if (report.trains && !line->first.trains)
         line->first = report;
     if (epoch.known && !line->first_epoch.known)
@@ -133,6 +135,7 @@ void timeline_forget_scores(timeline *line) {
     for (size_t i = 0; i < line->count; i++)
         line->reports[i].scores.score = (opt_real){0};
     line->validations = line->piled = 0;
+    line->unscored = (opt_int){0};
 }
 
 opt_int timeline_place(const timeline *line, const timeline_moment *moment) {

@@ -46,7 +46,8 @@ typedef struct {
      * place; and whether training has gone on from such a pile. */
     int64_t validations, piled;
     bool piles_recur;
-    bool truncated; /* the oldest have been dropped */
+    opt_int unscored; /* how many reports came before the first score of the present metric */
+    bool truncated;   /* the oldest have been dropped */
 
     /* These outlast an attempt. */
     bool validates;       /* the metric is a validation score; for the caller to set */
