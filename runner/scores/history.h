@@ -24,13 +24,13 @@ typedef struct {
 typedef struct {
     const char *name;
     bool validation;
+    bool from_file;
     const score_sample *samples; /* oldest first */
     size_t count;                /* never 0 */
     int64_t total;               /* before thinning */
     /* What a table of epochs goes by: the log's own samples, if a file's lie in no known epoch. */
     const score_sample *epoch_samples;
     size_t epoch_count;
-    bool from_file;
 } score_series;
 
 /* A named timer's lines, summed. */

@@ -36,8 +36,8 @@ static score_series view_of(const series *s, const char *name) {
     bool log_tells =
         s->logged && isnan(series_last(s)->at.epoch) && !isnan(series_last(s->logged)->at.epoch);
     const series *epochs = log_tells ? s->logged : s;
-    return (score_series){name,     s->validation,   s->samples,    s->count,
-                          s->total, epochs->samples, epochs->count, s->from_file};
+    return (score_series){name,     s->validation, s->from_file,    s->samples,
+                          s->count, s->total,      epochs->samples, epochs->count};
 }
 
 static const score_series *add_series(score_history *history, const series *s, const char *name) {
