@@ -47,11 +47,14 @@ static size_t find_ending(const char *bytes, size_t count, bool *needs_cleaning)
     return at;
 }
 
-/* An overlong line keeps its first half and, at the least, its latest half and one byte. */
+/* An overlong line keeps its first half and, at the least, its latest half and one byte. Zero
+ * bytes go at once, since in UTF-16 they stand inside escape sequences. */
 static void hold(buffer *held, const char *bytes, size_t count) {
     while (count) {
         size_t part = count < HALF ? count : HALF;
-        buffer_add(held, bytes, part);
+        const char *zero = memchr(bytes, '\0', part);
+        part = zero ? (size_t)(zero - bytes) + 1 : part;
+        buffer_add(held, bytes, part - (zero != NULL));
         bytes += part;
         count -= part;
         if (held->length > 2 * LINES_LIMIT) {

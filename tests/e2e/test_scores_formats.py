@@ -32,6 +32,13 @@ def test_text_that_is_not_utf8(box, encoding, line):
     assert read["validation"] == {"val_acc": 0.75}
 
 
+def test_colours_in_utf16(box):
+    bar = "\x1b[1m{}/2\x1b[0m \x1b[32m━━━\x1b[0m 1s 9ms/step - loss: 0.{}\r\n"
+    (box.dir / "log").write_text("Epoch 1/2\r\n" + bar.format(1, 5) + bar.format(2, 25), "utf-16")
+    read = box.json("scores", "./log")
+    assert (read["loss_points"], read["last_loss"]) == (1, 0.25)
+
+
 def log_called(name):
     return next(case.values[1] for case in cases("logs.txt") if case.id == name)
 

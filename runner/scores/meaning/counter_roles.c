@@ -61,8 +61,9 @@ number_role counter_role_by_name(const walk *w, const token *number) {
 
 /* "0-epoch (10/900)", or "100 steps, loss 0.3" at the start of a line or of a part of it. */
 static const token *unit_that_counts(const walk *w, const token *number) {
+    bool ends_time = token_is_sign(number - 1, ",.") && !number->spaces;
     if (token_is_sign(number + 1, "-") && !number[1].spaces && !number[2].spaces)
-        return token_means(number + 2, WORD_COUNTER) ? number + 2 : NULL;
+        return token_means(number + 2, WORD_COUNTER) && !ends_time ? number + 2 : NULL;
     const token *unit = number + 1;
     bool opens = number == w->first || (number->spaces && token_is_sign(number - 1, "]|-:"));
     bool counts =

@@ -78,6 +78,7 @@ static const log_format formats[] = {
     {"keras2", .sign = "#/#~ - "},
     {"keras3", .sign = "#/#~ *step"},
     {"keras", "^#/# - #s - ", .bar = true},
+    {"keras3", "^#/# *s/step - ", .bar = true},
     {"lightning", .sign = "Epoch #*~*v_num"},
     {"hf-trainer", "{'loss': *'learning_rate': *'epoch': ", .certain = true},
     {"hf-trainer", .sign = "{'*loss': *'epoch': "},

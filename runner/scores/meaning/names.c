@@ -34,8 +34,9 @@ static const struct {
      "returns epret averageepret hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota "
      "maxf maxf1 maxfm fmax fmeasure fwiou nsdr sisdr sisdri sisnri sdri estoi "
      "fitness exactitud acuracia"},
-    {WORD_NEUTRAL, "avg average averaged mean total tot running current cur curr global value lm "
-                   "all smoothed overall final mini reduced trainer metrics charts function s"},
+    {WORD_NEUTRAL,
+     "avg average averaged mean total tot running current cur curr global value lm "
+     "all smoothed overall final mini reduced trainer metric metrics charts function s"},
     {WORD_SETTING,
      "each scale scaler scaling weight weights every interval coef coeff coefficient factor freq "
      "frequency window threshold thresh lambda type fn func size num number n ratio "

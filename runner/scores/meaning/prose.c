@@ -121,7 +121,7 @@ static const token *skip_remark(walk *w, const token *open) {
 static const token *rest_of_name(const walk *w, const token *sign) {
     const token *word = sign + 1 + token_is_sign(sign + 1, "{([");
     bool continues = phrase_is_score(&w->name) && sign == w->name.end &&
-                     token_is_sign(sign, ":=-({[") && word->kind == TOKEN_WORD &&
+                     token_is_sign(sign, ":=-,({[") && word->kind == TOKEN_WORD &&
                      !(word->traits & ~(word_traits)(WORD_PHASE | WORD_NEUTRAL));
     return continues && word[1 + token_is_sign(word + 1, ":=")].kind == TOKEN_REAL ? word : NULL;
 }
@@ -368,13 +368,24 @@ static const token *take_value(walk *w, const token *number) {
     return last;
 }
 
-/* A bar's percentage, drawn or not, or the 100 of "loss over the last 100 steps". */
+/* A bar's percentage, drawn or not, or the 100 of "loss over the last 100 steps" or "of 100
+ * batches". */
 static bool measures_nothing(const walk *w, const token *number) {
     if (!token_is_sign(number + 1, "%"))
-        return w->waiting.first && token_is_word(number - 1, "last past");
+        return w->waiting.first &&
+               (token_is_word(number - 1, "last past") ||
+                (token_is_word(number - 1, "of") && number->kind == TOKEN_WHOLE &&
+                 token_means(number + 1, WORD_SETTING)));
     return number[2].kind == TOKEN_BAR ||
            (!phrase_is_score(&w->name) && number[2].kind == TOKEN_WHOLE &&
             token_total_after(number + 2));
+}
+
+/* The 6 of "acc 0.3 best 0.4 epoch 6". */
+static bool is_records_counter(const walk *w) {
+    const field_map *map = w->map;
+    return w->reported && map->field_count &&
+           str_equal(map->fields[map->field_count - 1].name, "best");
 }
 
 static void take_owner(walk *w, const token *number) {
@@ -403,7 +414,9 @@ static const token *take_number(walk *w, const token *number) {
     last = number;
     if (number->kind == TOKEN_WHOLE && w->name.first && !w->reported)
         take_owner(w, number);
-    if (role != ROLE_COUNT) {
+    if (role != ROLE_COUNT && is_records_counter(w)) {
+        last = total ? total : number;
+    } else if (role != ROLE_COUNT) {
         last = take_counter(w, role, number);
         last = unit ? unit : last;
     } else if (token_end_of_moment(number)) {
@@ -441,6 +454,9 @@ static void take_tokens(walk *w, int first_number) {
     for (const token *t = w->first; t < w->end; t++) {
         if (token_starts_aside(t) || starts_look_back(w, t)) {
             t = skip_aside(w, t);
+        } else if (token_end_of_date(t)) {
+            retire_name(w);
+            t = token_end_of_date(t);
         } else if (t->kind == TOKEN_WORD) {
             take_word(w, t);
         } else if (t->kind == TOKEN_SIGN) {

@@ -129,7 +129,7 @@ static bool is_known_unit(const token *word) {
     bool names_next = token_is_sign(word + 1, ":=") || token_is_number(word + 1);
     const char *slash = memrchr(word->text, '/', word->length);
     bool is_pace =
-        slash &&
+        slash && !token_is_sign(word + 1, ":=") &&
         (!strncmp(word->text, "s/", 2) || !strncmp(word->text, "ms/", 3) ||
          (slash[1] == 's' && (!shape_is_word(slash[2]) || str_starts_with(slash, "/sec"))));
     return !(word->spaces && names_next) &&
@@ -169,6 +169,14 @@ const token *token_end_of_moment(const token *number) {
     while (token_starts_clock(last))
         last += 2;
     return last > number ? last : NULL;
+}
+
+const token *token_end_of_date(const token *t) {
+    if (t->length != 3 || t[1].kind != TOKEN_WORD || t[2].kind != TOKEN_WHOLE ||
+        !token_starts_clock(t + 3) || !token_is_word(t, "Mon Tue Wed Thu Fri Sat Sun"))
+        return NULL;
+    const token *last = token_end_of_moment(t + 3);
+    return last + (last[1].kind == TOKEN_WHOLE);
 }
 
 const token *token_end_of_list(const token *open) {
@@ -305,5 +313,6 @@ bool token_names_set(const token *t) {
         return false;
     bool is_log = t->length > 3 && !strncasecmp(t->text + t->length - 3, "log", 3);
     word_traits traits = is_log ? names_traits(t->text, t->length - 3) : t->traits;
-    return !(traits & ~(word_traits)(WORD_PHASE | WORD_FILLER)) && !memchr(t->text, '.', t->length);
+    return !(traits & ~(word_traits)(WORD_PHASE | WORD_FILLER | WORD_NEUTRAL)) &&
+           !memchr(t->text, '.', t->length);
 }

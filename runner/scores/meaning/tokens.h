@@ -52,6 +52,8 @@ const token *token_total_after(const token *number);
 bool token_starts_clock(const token *number);
 /* The last number of a time or of a date such as 2025-03-02 that starts there, else NULL. */
 const token *token_end_of_moment(const token *number);
+/* The same for "Fri Oct 18 02:09:12 2024". */
+const token *token_end_of_date(const token *t);
 /* The closing bracket of a list of several fractions that opens there, else NULL. */
 const token *token_end_of_list(const token *open);
 /* The closing bracket of words in brackets that open there, else NULL. */

@@ -169,13 +169,17 @@ void record_append(series_set *set, series *s, const line_entry *entry, double v
 }
 
 /* Hugging Face leaves losses that are not finite out of its mean, which then is 0. The
- * gradient's norm shows that, else the last validation loss. */
+ * gradient's norm shows that, else another value
+ * of the line or the last validation loss. */
 static bool hides_nan(const series_set *set, const field_map *map, const double *values) {
     if (values[map->loss] != 0)
         return false;
     for (size_t i = 0; i < map->field_count; i++)
         if (names_is_gradient_norm(map->fields[i].name))
             return !isfinite(values[i]);
+    for (size_t i = 0; i < map->field_count && str_equal(map->format, "hf-trainer"); i++)
+        if (isnan(values[i]))
+            return true;
     for (size_t i = 0; i < set->count; i++) {
         const series *s = set->series[i];
         if (s->validation && s->kind == NAME_LOSS && s->count && s->attempt == set->attempt &&

@@ -137,7 +137,8 @@ static word_traits phase_by_logger(const tracker *t, const tracker_context *cont
     return map->by_test_logger && !context->logger_trains && !opens_training ? WORD_TEST : 0;
 }
 
-/* A heading holds for a few lines, and for any number of scores that are indented or counted. */
+/* A heading holds for a few lines, and for any number of bare bars, or of scores that are indented
+ * or counted. */
 static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
     const field_map *map = r->map;
     context->introduced = map->heading && map->introduces;
@@ -153,8 +154,9 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
     } else if (context->heading) {
         context->names_held_out |= map->validates;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
-        bool listed =
-            held_out && map->scored && (char_is_space(*r->line.text) || field_map_has_counter(map));
+        bool listed = map->scored
+                          ? held_out && (char_is_space(*r->line.text) || field_map_has_counter(map))
+                          : map->bar;
         if (trains || (!listed && !--context->heading_lines))
             context->heading = HEADING_NONE;
     }
