@@ -43,9 +43,10 @@ static const char worker_signs[] = "exception in thread|in _bootstrap";
 static const char library_signs[] = "/lib/python|/lib64/python|-packages/|file \"<";
 
 /* A script may print the second of these after a crash too, so it takes both. */
-static const char start_signs[] = "start*training|training start|begin*training";
+static const char start_signs[] =
+    "start*training|training start|begin*training|`trainer.fit` stopped";
 static const char finish_signs[] = "training finished|training complete|training done|"
-                                   "finished training|done training";
+                                   "finished training|done training|`trainer.fit` stopped";
 
 typedef enum { REACHED_UNKNOWN, REACHED_SHORT, REACHED_END } training_reach;
 
@@ -200,8 +201,8 @@ static bool went_on(const char *output, size_t length, const diagnosis *error) {
             started = finished = false;
         } else if (is_ordinary(&line, &folded)) {
             ordinary += line.length;
-            finished |= started && signs_find(&folded, finish_signs) >= 0;
             started |= signs_find(&folded, start_signs) >= 0;
+            finished |= started && signs_find(&folded, finish_signs) >= 0;
         }
     }
     return finished || (ordinary > BUFFERED_OUTPUT && !is_grave(error));

@@ -224,6 +224,21 @@ static bool holds_pair(const cell *c) {
     return holds_any(c, "=") || (named && holds_any(c, "\1\2"));
 }
 
+/* The "s" of "0.43 s". */
+static void drop_units(row *values) {
+    static const char *const units[] = {"s", "ms", "sec", "min", "h", "GB", "MB", "%", NULL};
+    size_t kept = 0;
+    for (size_t i = 0; i < values->count; i++) {
+        const cell *c = &values->cells[i];
+        bool is_unit = false;
+        for (size_t u = 0; units[u] && kept && is_numeric(&values->cells[kept - 1]); u++)
+            is_unit |= strlen(units[u]) == c->length && !memcmp(c->text, units[u], c->length);
+        if (!is_unit)
+            values->cells[kept++] = *c;
+    }
+    values->count = kept;
+}
+
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
 static bool split_to_fit(row *names, row *values, const char *header, const char *tmpl) {
     char separator = separator_of(header);
@@ -231,6 +246,8 @@ static bool split_to_fit(row *names, row *values, const char *header, const char
     /* A header is typed by hand, and may have commas over rows that have tabs. */
     bool tabbed = separator == ',' && !strchr(tmpl, ',');
     split(values, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : tabbed ? '\t' : separator));
+    if (separator == BY_GAPS)
+        drop_units(values);
     if (separator == '|')
         split_groups(names, values);
     if (separator == BY_GAPS && names->count != values->count)

@@ -32,7 +32,7 @@ static const struct {
      "mcc pearson spearman kappa em vacc macc aacc jaccard dsc chrf meteor cider rougel "
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
      "returns epret averageepret hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota "
-     "maxf maxf1 maxfm fmax fmeasure fwiou nsdr sisdr sisdri sisnri sdri estoi "
+     "gini maxf maxf1 maxfm fmax fmeasure fwiou nsdr sisdr sisdri sisnri sdri estoi "
      "fitness exactitud acuracia"},
     {WORD_NEUTRAL,
      "avg average averaged mean total tot running current cur curr global value lm "

@@ -309,7 +309,9 @@ bool token_names_test_logger(const token *word) {
 }
 
 bool token_names_set(const token *t) {
-    if (!(t->traits & WORD_PHASE))
+    bool has_word_value = token_is_sign(t + 1, ":=") && t[2].kind == TOKEN_WORD &&
+                          (t[3].kind == TOKEN_END || token_is_sign(t + 3, ",})"));
+    if (!(t->traits & WORD_PHASE) || ((t->traits & WORD_NEUTRAL) && has_word_value))
         return false;
     bool is_log = t->length > 3 && !strncasecmp(t->text + t->length - 3, "log", 3);
     word_traits traits = is_log ? names_traits(t->text, t->length - 3) : t->traits;

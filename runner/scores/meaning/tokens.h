@@ -84,5 +84,6 @@ bool token_is_dotted(const token *word);
 bool token_names_logger(const token *word);
 /* A "test" shortly before the level, which is as often a script's name as a phase. */
 bool token_names_test_logger(const token *word);
-/* "Test-Set" and "test-log" are as good as "test", but val_interval is not. */
+/* "Test-Set" and "test-log" are as good as "test", but val_interval and "eval_metric: auc" are not.
+ */
 bool token_names_set(const token *t);

@@ -46,9 +46,18 @@ static void add_to_trace(series_set *set, score_position at, const record_result
     series_append(&set->trace, at, result->loss_value, set->serial);
 }
 
+/* Whether a line of another kind has just given that loss. */
+static bool says_again(const series_set *set, const series *s, const line_entry *entry,
+                       double value) {
+    const score_sample *last = series_last(s);
+    return last && last->value == value && s->origin == ORIGIN_SUMMARY &&
+           s->template_hash != entry->line->template_hash && s->attempt == set->attempt &&
+           !series_set_compare(set, entry->at, last->at);
+}
+
 static bool record_loss(series_set *set, series *s, const line_entry *entry, double sum,
                         record_result *result) {
-    if (is_other_ranks_repeat(set, s, entry))
+    if (is_other_ranks_repeat(set, s, entry) || says_again(set, s, entry, result->loss_value))
         return false;
     result->redraws = redraws(set, s, entry);
     result->advances = !result->redraws || entry->at.step > series_last(s)->at.step;
@@ -60,6 +69,7 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
         s->lingers |= series_last(s)->at.epoch == entry->at.epoch;
     put(set, s, entry, result->loss_value, result->redraws);
     s->line_sum = sum;
+    s->template_hash = entry->line->template_hash;
     /* A run may be stopped for this, so a lone remark such as "loss: inf" does not count. */
     bool reports = s->total > 1 || field_map_has_counter(entry->line->map);
     s->not_finite =

@@ -71,6 +71,7 @@ typedef struct series {
     /* Of the last sample. */
     series_writer writer;
     uint64_t subject, part; /* as in line_entry */
+    uint64_t template_hash;
     unsigned attempt;
     bool open;            /* a redrawing may still replace it */
     int64_t not_finite;   /* how many values in a row, redrawn ones too, have not been finite */

@@ -318,6 +318,9 @@ static void move_progress(const tracker *t, progress_state *now, const counters 
                               loss->writer.rank != entry->writer.rank);
     if (!counted && (trains(entry) || (behind && !(entry->at.epoch > now->at.epoch))))
         return;
+    /* A closing evaluation may name the epoch whose model it loaded. */
+    if (current && entry->at.epoch < now->at.epoch && evaluates(entry))
+        return;
     if (entry->own_epoch)
         move_epoch(now, c, entry);
     if (entry->own_step && (counted || !current || loss->origin == ORIGIN_SUMMARY))
