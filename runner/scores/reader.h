@@ -7,6 +7,7 @@
  *   2,34 always have a decimal comma. The Unicode minus sign is a minus.
  * - In "100: loss 0.9" and "[100] loss 0.9" the first number is the step while it rises. If it
  *   repeats or falls it is a rank's label, and the log has no steps.
+ * - A file holds a second run where its first line comes again and the counters go back.
  * - A carriage return redraws a line, unless that is a dict or JSON, or it is the file's line
  * ending.
  * - A loss column that holds a list, as DeepXDE's does, gives the sum. VITS's loss is its mel loss.

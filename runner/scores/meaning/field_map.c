@@ -28,8 +28,14 @@ uint64_t field_map_hash(const char *text, size_t length) {
     return hash;
 }
 
+double field_map_mean(const numeral *value) {
+    bool is_change = *value[1].text == '+' || (value[1].negative && !value->negative);
+    return numeral_value(value + !is_change);
+}
+
 double field_map_value(const mapped_field *field, const numeral *numbers) {
-    double value = numeral_value(&numbers[field->number]);
+    const numeral *number = &numbers[field->number];
+    double value = field->is_mean ? field_map_mean(number) : numeral_value(number);
     for (int i = 1; i <= field->addends; i++)
         value += numeral_value(&numbers[field->number + i]);
     return field->divisor == NO_INDEX ? value : value / numeral_value(&numbers[field->divisor]);

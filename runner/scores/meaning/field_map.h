@@ -34,7 +34,7 @@ typedef struct {
     bool validation;
     bool whole;
     bool mean_follows; /* the next number is its mean so far */
-    bool is_mean;      /* it is the mean so far of such a meter */
+    bool is_mean;      /* and it is that mean which counts */
     int number;        /* which of the line's numbers it is */
     int divisor;       /* as in 9870/10000; or NO_INDEX */
     int addends;       /* how many of the numbers after it are further parts of it */
@@ -91,6 +91,8 @@ static inline bool field_map_has_counter(const field_map *map) {
 }
 
 uint64_t field_map_hash(const char *text, size_t length);
+/* Of a meter, "0.3 (0.4)", the second number; but not of "0.3 (+0.1)". */
+double field_map_mean(const numeral *value);
 /* `numbers` are those of a line that has the field's template. */
 double field_map_value(const mapped_field *field, const numeral *numbers);
 /* The role that a name such as global_step or max_epochs gives its number, or ROLE_COUNT. */

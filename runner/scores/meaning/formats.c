@@ -49,6 +49,7 @@ static const log_format formats[] = {
     {"timm", "Train: # [#/#", .numbers = "epoch"},
     {"text", "Train: [#][#/#]", .numbers = "epoch"},
     {"text", "第#轮", .numbers = "epoch"},
+    {"text", "第#个epoch", .numbers = "epoch"},
     {"yolact", "[#] # || * T: # || ETA", .numbers = "epoch step", .loss_name = "t"},
     {"yolact", "^box | \2 | \2 | \2 |", .numbers = "val_box_map"},
     {"yolact", "^mask | \2 | \2 | \2 |", .numbers = "val_mask_map"},

@@ -155,7 +155,8 @@ static const token *take_sign(walk *w, const token *sign) {
     } else if (token_is_sign(sign, "*") && token_is_word(sign + 1, "prec@1 acc@1") && !w->phase) {
         /* So PyTorch's ImageNet example, and the many made from it, sum up an evaluation. */
         w->phase = WORD_TEST;
-    } else if (!token_is_sign(sign, "#.")) {
+    } else if (!token_is_sign(sign, "#.") && !(token_is_sign(sign, "%") && sign == w->name.end &&
+                                               token_is_sign(sign + 1, ":="))) {
         if (*sign->text & 0x80)
             add_to_subject(w, sign);
         retire_name(w);
@@ -307,7 +308,8 @@ static mapped_field *add_field(walk *w, const token *number) {
                                number->number);
 }
 
-/* What follows a number can be about it too: "0.5 val loss,", "loss 0.5 (val)". Returns the last
+/* What follows a number can be about it too: "0.5 val loss,", "loss 0.5 (val)", "acc 0.5 on the
+ * test set". Returns the last
  * token of that. */
 static const token *look_ahead(walk *w, const token *number) {
     if (token_is_sign(number + 1, "(") && token_means(number + 2, WORD_PHASE) &&
@@ -316,6 +318,12 @@ static const token *look_ahead(walk *w, const token *number) {
         if (!w->name.first && w->scored.first)
             w->name = (phrase){number + 2, number + 3, w->phase};
     }
+    const token *place = number + 1 + token_is_sign(number + 1, "%");
+    const token *set = place + 1 + token_is_word(place + 1, "the");
+    if (token_is_word(place, "on") && token_means(set, WORD_PHASE) &&
+        (set[1].kind == TOKEN_END || token_is_word(set + 1, "set data") ||
+         token_is_sign(set + 1, ",.;")))
+        w->phase = set->traits & WORD_PHASE;
     if (w->name.first || w->waiting.first || number->kind != TOKEN_REAL)
         return number;
     phrase after = {number + 1, number + 1, 0};
@@ -359,8 +367,6 @@ static const token *take_value(walk *w, const token *number) {
     } else if (token_is_sign(open, "(") && open[1].kind == TOKEN_REAL &&
                token_is_sign(open + 2, ")")) {
         /* A meter: this batch, then the mean so far. A validation set's score is the mean. */
-        if (field->validation)
-            field->number = open[1].number;
         field->is_mean = field->validation;
         field->mean_follows = !field->validation;
         return open + 2;

@@ -189,7 +189,8 @@ const token *token_end_of_list(const token *open) {
 
 const token *token_end_of_remark(const token *open) {
     const token *close = open + 1;
-    while (close->kind == TOKEN_WORD || (close > open + 1 && token_is_sign(close, ",")) ||
+    while (close->kind == TOKEN_WORD || token_is_sign(close, "%") ||
+           (close > open + 1 && token_is_sign(close, ",")) ||
            (close->kind == TOKEN_WHOLE &&
             (token_is_word(close - 1, "last past") ||
              token_is_word(close + 1, "episodes eps ep games runs steps batches samples"))))

@@ -165,6 +165,12 @@ static bool ends_coco_range(const cursor *c, const char *word) {
            (left == 5 || !char_is_digit(c->at[5])) && memmem(word, (size_t)(c->at - word), ".5", 2);
 }
 
+/* At the space of "top 5: 0.9". */
+static bool parts_name(const cursor *c, const char *word) {
+    return c->at - word == 3 && char_lower(*word) == 't' && c->end - c->at > 3 && *c->at == ' ' &&
+           char_is_digit(c->at[1]) && strchr(" :=", c->at[2]) && !strncasecmp(word, "top", 3);
+}
+
 static void scan_word(cursor *c) {
     const char *word = c->at;
     bool is_unit = shape_is_number(last_written(c));
@@ -177,6 +183,7 @@ static void scan_word(cursor *c) {
     if (c->at > word && c->at < c->end && char_is_digit(*c->at) &&
         (is_unit || wrote_numbered(c) || is_initial(c, word)))
         return;
+    c->at += parts_name(c, word);
     /* Names such as top-1, mAP0.5 and mAP@.5:.95 hold what looks like numbers. */
     for (bool threshold = false; c->at < c->end; *c->out++ = *c->at++) {
         char next = (char)(c->at + 1 < c->end ? c->at[1] : '\0');
@@ -274,6 +281,7 @@ static bool scan_foreign_word(cursor *c) {
         {"正确率", "\xD5\xFD\xC8\xB7\xC2\xCA", "accuracy "},
         {"迭代", "\xB5\xFC\xB4\xFA", "iter "},
         {"奖励", "\xBD\xB1\xC0\xF8", "reward "},
+        {"²", "\xC2\xB2", "2"},
         {"：", "\xA3\xBA", ":"},
         {"，", "\xA3\xAC", ","},
         {"訓練", "\xB0\x56\xBD\x6D", "train "},
@@ -335,6 +343,12 @@ static bool may_start_number(const cursor *c) {
     return !shape_is_word(before) && !shape_is_number(before) && before != '.';
 }
 
+/* R^2 is R2. */
+static void scan_square(cursor *c) {
+    *c->out++ = '2';
+    c->at += 2;
+}
+
 static cursor trimmed(const char *text, size_t length) {
     cursor c = {.line = text, .at = text, .end = text + length};
     while (c.at < c.end && *c.at == ' ')
@@ -359,6 +373,9 @@ void shape_scan(shape *s, const char *text, size_t length) {
             continue;
         if (shape_is_word(first))
             scan_word(&c);
+        else if (first == '^' && c.end - c.at > 1 && c.at[1] == '2' &&
+                 char_lower(last_written(&c)) == 'r')
+            scan_square(&c);
         else if (first & 0x80)
             scan_wide_character(&c);
         else if ((first != '[' && first != '|') || !scan_plain_bar(&c))

@@ -27,7 +27,7 @@ static bool was_plain_append(const series_set *set, const field_map *map) {
         const series *s = map->fields[i].series;
         if (!series_last(s) || series_last(s)->serial != set->serial || s->open ||
             s->reward == REWARD_EPISODE || map->fields[i].divisor != NO_INDEX ||
-            map->fields[i].addends)
+            map->fields[i].addends || map->fields[i].is_mean)
             return false;
     }
     return true;

@@ -213,7 +213,7 @@ void record_line(series_set *set, const line_entry *entry, record_result *result
         sum += values[i] = field_map_value(&map->fields[i], entry->line->numbers);
     for (size_t i = 0; entry->held_out && i < map->field_count; i++)
         if (map->fields[i].mean_follows && line_entry_holds_out(entry, &map->fields[i]))
-            values[i] = numeral_value(&entry->line->numbers[map->fields[i].number + 1]);
+            values[i] = field_map_mean(&entry->line->numbers[map->fields[i].number]);
     set->serial++;
     series *loss =
         map->loss == NO_INDEX ? NULL : series_set_find(set, entry, &map->fields[map->loss]);

@@ -56,7 +56,7 @@ static bool may_change(const parsed_line *line, int index, int step) {
         if (map->roles[role] == index && index != step)
             return false;
     for (size_t i = 0; map->validates && i < map->field_count; i++)
-        if (map->fields[i].number == index && map->fields[i].validation)
+        if (map->fields[i].number + map->fields[i].is_mean == index && map->fields[i].validation)
             return false;
     const char *after = number->text + number->length;
     bool comma_follows =

@@ -62,9 +62,10 @@ bool summary_repeats(const series_set *set, const line_entry *entry) {
     bool recalled = false;
     for (size_t i = 0; i < map->field_count && i < MOST_RECALLED; i++) {
         const mapped_field *field = &map->fields[i];
-        int answer = field->kind < NAME_HIGHER || field->divisor != NO_INDEX
-                         ? 0
-                         : recall(set, field, &entry->line->numbers[field->number], at);
+        int answer =
+            field->kind < NAME_HIGHER || field->divisor != NO_INDEX
+                ? 0
+                : recall(set, field, &entry->line->numbers[field->number + field->is_mean], at);
         if (answer < 0)
             return false;
         recalled |= answer > 0;

@@ -319,7 +319,8 @@ static void move_progress(const tracker *t, progress_state *now, const counters 
     if (!counted && (trains(entry) || (behind && !(entry->at.epoch > now->at.epoch))))
         return;
     /* A closing evaluation may name the epoch whose model it loaded. */
-    if (current && entry->at.epoch < now->at.epoch && evaluates(entry))
+    if (entry->at.epoch < now->at.epoch && evaluates(entry) && current && loss->count &&
+        series_last(loss)->at.epoch == now->at.epoch && !has(c, ROLE_BATCH) && !has(c, ROLE_STEP))
         return;
     if (entry->own_epoch)
         move_epoch(now, c, entry);
