@@ -484,6 +484,19 @@ static void clear_result(record_result *result) {
     result->disputed = false;
 }
 
+static void read_counters(tracker *t, tracker_context *context, const parsed_line *r, counters *c) {
+    bool trusted_steps = !context->style.doubtful;
+    counts_read(c, &context->style, r, context->at.step);
+    if (context->style.doubtful && trusted_steps && context->at.step >= 0 &&
+        context->loss_template == r->template_hash)
+        forget_steps(t, context);
+    if (is_no_epoch(t, context, r->map, c->of[ROLE_EPOCH]))
+        c->of[ROLE_EPOCH] = NAN;
+    if (is_short_last_batch(context, r, c))
+        c->of[ROLE_BATCH] = c->of[ROLE_BATCHES];
+    read_label(t, context, r, c);
+}
+
 bool tracker_take(tracker *t, tracker_context *context, size_t stream, const parsed_line *r,
                   record_result *result, score_point *point) {
     const field_map *map = r->map;
@@ -498,16 +511,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
         return false;
     t->set.stage_announced |= map->opens_stage;
     counters c;
-    bool trusted_steps = !context->style.doubtful;
-    counts_read(&c, &context->style, r, context->at.step);
-    if (context->style.doubtful && trusted_steps && context->at.step >= 0 &&
-        context->loss_template == r->template_hash)
-        forget_steps(t, context);
-    if (is_no_epoch(t, context, map, c.of[ROLE_EPOCH]))
-        c.of[ROLE_EPOCH] = NAN;
-    if (is_short_last_batch(context, r, &c))
-        c.of[ROLE_BATCH] = c.of[ROLE_BATCHES];
-    read_label(t, context, r, &c);
+    read_counters(t, context, r, &c);
     follow_first_line(t, context, r);
     follow_parts(context, r);
     follow_clients(context, r);
