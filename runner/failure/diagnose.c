@@ -170,7 +170,9 @@ static void follow_tracebacks(search *s, const text_line *line, const folded_lin
 static void consider_exception(search *s, const text_line *line, const folded_line *folded) {
     const cause_row *exception = row_named("exception");
     const cause_row *best = s->best.row;
-    if (is_launchers(folded) || signs_find(folded, "warning:|[warn|except |raise ") >= 0)
+    int code = signs_find(folded, "except |raise ");
+    bool is_code = code >= 0 && !names_exception(line->text, (size_t)code);
+    if (is_code || is_launchers(folded) || signs_find(folded, "warning:|[warn") >= 0)
         return;
     if (!best || best >= exception || ((is_survivable(best) || s->lines_left) && s->in_traceback)) {
         note(&s->best, exception, line, 0, true);

@@ -1,5 +1,7 @@
 #include "scores/series/election.h"
 
+#include <string.h>
+
 /* Fewer values may fall by chance. */
 enum { POINTS_TO_FALL = 5 };
 
@@ -34,13 +36,34 @@ static bool outranks(const series *a, const series *b) {
         return b_is_term;
     if (a->total != b->total)
         return a->total > b->total;
-    return a->kind != b->kind ? a->kind > b->kind : a->origin > b->origin;
+    if (a->kind != b->kind)
+        return a->kind > b->kind;
+    return a->origin != b->origin ? a->origin > b->origin : b->uncounted && !a->uncounted;
 }
 
 /* The bare "train" of "train=0.3 val=0.4" is the loss as long as it behaves as one. */
 static bool falls(series *s) {
     s->came_back = s->total > 1 && (s->came_back || series_last(s)->value >= s->samples[0].value);
     return s->total >= POINTS_TO_FALL && !s->came_back && s->samples[0].value > 0;
+}
+
+static bool is_bare_phase(const series *s) {
+    return s->kind == NAME_UNFAMILIAR && s->phase &&
+           names_traits(s->name, strlen(s->name)) == s->phase;
+}
+
+void election_follow_bare(series_set *set, series *s) {
+    double first = s->samples[0].value;
+    double value = series_last(s)->value;
+    s->fell_back = !is_bare_phase(s) || !(value >= first && value <= 100);
+    const score_sample *loss = series_last(set->loss);
+    if (s->fell_back || s->total < POINTS_TO_FALL || value == first || !loss ||
+        !(loss->value < set->loss->samples[0].value))
+        return;
+    for (size_t i = 0; i < set->count; i++)
+        if (is_bare_phase(set->series[i]) && !set->series[i]->origin)
+            set->series[i]->kind = NAME_HIGHER;
+    set->revision++;
 }
 
 void election_consider(series_set *set, series *s) {

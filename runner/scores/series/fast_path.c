@@ -1,6 +1,7 @@
 #include "scores/series/fast_path.h"
 
 #include "scores/series/counts.h"
+#include "scores/series/election.h"
 
 #include <string.h>
 
@@ -26,8 +27,8 @@ static bool was_plain_append(const series_set *set, const field_map *map) {
     for (size_t i = 0; i < map->field_count; i++) {
         const series *s = map->fields[i].series;
         if (!series_last(s) || series_last(s)->serial != set->serial || s->open ||
-            s->reward == REWARD_EPISODE || map->fields[i].divisor != NO_INDEX ||
-            map->fields[i].addends || map->fields[i].is_mean)
+            s->reward == REWARD_EPISODE || election_watches(s) ||
+            map->fields[i].divisor != NO_INDEX || map->fields[i].addends || map->fields[i].is_mean)
             return false;
     }
     return true;

@@ -9,7 +9,8 @@ typedef enum {
     MERIT_ERROR,     /* rmse, wer */
     MERIT_PART_LOSS,
     MERIT_PART_SCORE,  /* one head's or one class's accuracy */
-    MERIT_SCORE,       /* accuracy, mAP, BLEU */
+    MERIT_SCORE,       /* accuracy, F1, BLEU */
+    MERIT_OVERLAP,     /* mIoU, Dice, mAP: beside them, an accuracy counts mostly background */
     MERIT_COCO_MAP,    /* over all thresholds, which detectors themselves go by */
     MERIT_COUNTERPART, /* the validation set's value of what training minimises */
     MERIT_SOME_LOSS,
@@ -21,6 +22,18 @@ typedef enum {
 
 typedef int (*rating)(const series_set *set, const series *s, const char *wanted);
 
+/* Boosting libraries number the sets that they evaluate, and go by the last themselves. */
+static bool is_later_set(const series *s, const series *other) {
+    size_t word = strcspn(s->name, "_");
+    return s->validation && s->name[word] && char_is_digit(s->name[word + 1]) &&
+           !strncmp(s->name, other->name, word + 1) && s->name[word + 1] > other->name[word + 1] &&
+           char_is_digit(other->name[word + 1]);
+}
+
+static bool wins_tie(const series *s, const series *other) {
+    return s->total == other->total ? is_later_set(s, other) : s->total > other->total;
+}
+
 /* The series that rates highest, and above 0; of equals, the longest. */
 static const series *best_rated(const series_set *set, rating rate, const char *wanted) {
     const series *best = NULL;
@@ -28,7 +41,7 @@ static const series *best_rated(const series_set *set, rating rate, const char *
     for (size_t i = 0; i < set->count; i++) {
         const series *s = set->series[i];
         int rated = series_is_established(s) ? rate(set, s, wanted) : 0;
-        if (rated > highest || (best && rated == highest && s->total > best->total)) {
+        if (rated > highest || (best && rated == highest && wins_tie(s, best))) {
             best = s;
             highest = rated;
         }
@@ -52,10 +65,11 @@ static merit merit_of_higher(const series *s) {
         return MERIT_ONE_SIDED;
     if (names_mention(s->name, "map") && names_mention(s->name, "95"))
         return MERIT_COCO_MAP;
-    return names_mention(s->name,
-                         "_of_ _for_ class_ category bleu_1 bleu_2 bleu_3 bleu1 bleu2 bleu3")
-               ? MERIT_PART_SCORE
-               : MERIT_SCORE;
+    if (names_mention(
+            s->name,
+            "_of_ _for_ class_ category iou. fwiou bleu_1 bleu_2 bleu_3 bleu1 bleu2 bleu3"))
+        return MERIT_PART_SCORE;
+    return names_mention(s->name, "iou dice dsc jaccard map fb1") ? MERIT_OVERLAP : MERIT_SCORE;
 }
 
 /* A lone val_ctc_loss is all of the loss, but a detector's val_box_loss is not. */
@@ -94,11 +108,18 @@ static bool is_one_off(const series_set *set, const series *s) {
     return false;
 }
 
+/* "eval_test_acc" is of the test set, and "eval_train_acc" of neither. */
+static int rank_of_set(const series *s) {
+    if (names_mention(s->name, "_train /train") && (s->phase & WORD_TRAIN))
+        return 0;
+    return s->phase & WORD_TEST ? 1 : 2;
+}
+
 /* A whole pass comes before one batch. The test set only stands in for a missing validation set. */
 static int rate_held_out(const series_set *set, const series *s, int worth) {
     if (!s->validation || !worth || (s->per_batch && s->reward))
         return 0;
-    int standing = 4 * !s->per_batch + 2 * !is_one_off(set, s) + ((s->phase & WORD_VALID) != 0);
+    int standing = 6 * !s->per_batch + 3 * !is_one_off(set, s) + rank_of_set(s);
     return standing * MERIT_COUNT + worth;
 }
 
@@ -132,11 +153,14 @@ static int rate_as_reward(const series_set *set __attribute__((unused)), const s
     return s->reward ? ratings[s->reward] + whole : 0;
 }
 
-/* BLEU and mAP come from an evaluation, even if the log does not say of which set. */
+/* BLEU and mAP come from an evaluation, even if the log does not say of which set. So do Dice
+ * and the like on a line of their own. */
 static int rate_as_measure(const series_set *set, const series *s,
                            const char *unused __attribute__((unused))) {
-    bool measures = s->kind == NAME_HIGHER && !s->phase && s->total >= POINTS_TO_ESTABLISH &&
-                    s->leads && (names_traits(s->name, strlen(s->name)) & WORD_MEASURE);
+    if (s->kind != NAME_HIGHER || s->phase || s->total < POINTS_TO_ESTABLISH || !s->leads)
+        return 0;
+    bool measures = (names_traits(s->name, strlen(s->name)) & WORD_MEASURE) ||
+                    (s->apart && merit_of(set, s) == MERIT_OVERLAP);
     return measures ? (int)merit_of(set, s) : 0;
 }
 

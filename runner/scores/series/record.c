@@ -161,6 +161,8 @@ static bool record_other(series_set *set, series *s, const line_entry *entry, do
     result->redraws |= redrawn && !result->loss;
     result->concludes |= s->validation && entry->count_complete && (!last || last->value != value);
     put(set, s, entry, value, redrawn || restates(set, s, entry));
+    if (election_watches(s))
+        election_follow_bare(set, s);
     return true;
 }
 

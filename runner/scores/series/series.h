@@ -39,6 +39,7 @@ typedef struct series {
     word_traits phase;
     bool validation;
     series_origin origin; /* ORIGIN_NONE for all but the candidates for the training loss */
+    bool uncounted;       /* of such a candidate: its lines have no counter */
     const char *format;
     bool certain;  /* a format's rule says that it is the loss */
     bool doubtful; /* it came from lines that could as well be settings */
@@ -50,9 +51,11 @@ typedef struct series {
     double window[REWARD_WINDOW]; /* the latest of those rewards, by their index */
 
     bool leads;     /* its first line had a counter, or no other number before it */
+    bool apart;     /* that line had no loss */
     bool has_parts; /* headings have given it for one class or data set after another */
     bool lingers;   /* with no counter of its own, it has come twice at one position */
     bool came_back; /* a later value has been as high as the first */
+    bool fell_back; /* a value has shown that it is no share which rises */
 
     step_numbering steps;
     int64_t highest_step;

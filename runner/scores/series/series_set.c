@@ -29,6 +29,7 @@ static size_t limit_of(const series_set *set, const series *s) {
 series *series_set_add(series_set *set, const series *wanted) {
     for (size_t i = 0; i < set->count; i++)
         if (set->series[i]->origin == wanted->origin &&
+            set->series[i]->uncounted == wanted->uncounted &&
             str_equal(set->series[i]->name, wanted->name))
             return set->series[i];
     size_t reserved = wanted->origin ? 0 : wanted->kind >= NAME_HIGHER ? 16 : 64;
@@ -68,10 +69,12 @@ series *series_set_find(series_set *set, const line_entry *entry, mapped_field *
                      .format = map->format,
                      .certain = map->certain,
                      .leads = field == map->fields || field_map_has_counter(map),
+                     .apart = map->loss == NO_INDEX,
                      .episodic = map->episodic};
     names_spell(wanted.name, field->name, strlen(field->name), moved ? entry->held_out : 0);
     if (!moved && field - map->fields == map->loss)
         wanted.origin = origin_of(map);
+    wanted.uncounted = wanted.origin == ORIGIN_SUMMARY && !field_map_has_counter(map);
     wanted.reward = reward_of(&wanted);
     wanted.doubtful = !map->trusted && !field_map_has_counter(map) &&
                       (wanted.validation ? map->tentative
