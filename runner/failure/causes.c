@@ -79,7 +79,7 @@ const cause_row causes[] = {
      "check failed*cudasuccess*out of memory|failed to allocate*device*memory|"
      "error*cuda*out of memory|resource_exhausted*failed to allocate*on device|"
      "allocation failed*[device]|[device] allocation failed|npu out of memory|"
-     "out of gpu memory|out of device memory|"
+     "out of memory on device|out of gpu memory|out of device memory|"
      "error out of memory at line|unable to find a valid cudnn algorithm|"
      "failed to cuda calloc|failed to cuda malloc|cuda failure 2 |can't allocate [device]|"
      "cannot allocate*[device]|cusolver_status_alloc_failed|cufft_alloc_failed|"
@@ -101,6 +101,7 @@ const cause_row causes[] = {
      "can't allocate [host]|allocation failed*[host]|cannot allocate*[host]|"
      "physical memory usage is too high|cannot allocate new *pointer(|"
      "[host] allocation failed|host_allocation_failed|memory allocation of * bytes failed|"
+     "paging file is too small|"
      "insufficient memory for the java runtime|error: cannot allocate vector of size",
      false},
     {{"disk_full", "the disk is full",
@@ -174,6 +175,7 @@ const cause_row causes[] = {
     {{"exception", "the trainer raised an error",
       "`runner logs --errors` shows where it came from.", REMEDY_RESTART},
      "exception in thread \"main\"|terminate called |panicked at |check failed: |"
+     "bin/luajit: |\npanic: |error executing job with overrides|"
      "assertion*failed|error in *) : |execution halted|[cuda error] at file|"
      ": error: unrecognized arguments|: error: the following arguments|: error: argument ",
      false},

@@ -54,6 +54,7 @@ typedef enum { REACHED_UNKNOWN, REACHED_SHORT, REACHED_END } training_reach;
 typedef struct {
     bool stops_early, died, in_background, said_by_shell;
     bool in_worker, in_own_code;
+    bool in_foreground; /* a traceback came before any sign of a helper */
     int signal;
     int64_t signalled_at;  /* where the line ends that tells of it */
     size_t lines_after;    /* ordinary ones, after the error */
@@ -87,6 +88,9 @@ static void note_signal(last_lines *last, const text_line *line, const folded_li
 static void note_death(last_lines *last, const folded_line *folded) {
     bool is_outermost =
         last->opened_traceback && signs_find(folded, "in <module>|_run_module_as_main") >= 0;
+    last->in_foreground |= last->opened_traceback && !last->in_background && !last->in_worker &&
+                           signs_find(folded, background_signs) < 0 &&
+                           signs_find(folded, worker_signs) < 0;
     bool dies = is_outermost || signs_find(folded, death_signs) >= 0;
     last->died |= dies;
     last->in_background |= !dies && signs_find(folded, background_signs) >= 0;
@@ -208,11 +212,22 @@ static bool went_on(const char *output, size_t length, const diagnosis *error) {
     return finished || (ordinary > BUFFERED_OUTPUT && !is_grave(error));
 }
 
+/* Whether only a helper has failed. A library's thread may also be all that tells of a death. */
+static bool is_helpers(const char *output, size_t length, const diagnosis *error) {
+    score_progress own = diagnose_read_scores(output, length);
+    last_lines last = read_last_lines(output, length, own.advanced_at, error->line_end);
+    return last.in_background && !last.in_foreground && !last.died && own.format &&
+           !is_grave(error) &&
+           (!last.in_worker || reach_of(own.fraction) != REACHED_SHORT || last.stops_early);
+}
+
 diagnosis ending_of_log(const char *output, size_t length) {
     size_t start = last_run_start(output, length);
     diagnosis error = diagnose(output + start, length - start, (opt_int){0}, 0);
     error.line_end += (int64_t)start;
-    return error.cause && went_on(output, length, &error) ? (diagnosis){0} : error;
+    bool passed =
+        error.cause && (went_on(output, length, &error) || is_helpers(output, length, &error));
+    return passed ? (diagnosis){0} : error;
 }
 
 diagnosis ending_before_hang(const char *output, size_t length, const ending_context *context) {

@@ -54,6 +54,10 @@ FALLS, PEAKS, DIPS = (0.75, 0.5, 0.25), (0.5, 0.875, 0.625), (0.5, 0.125, 0.625)
     (epochs("Loss: {}, Train: {}, Val: {}", FALLS + DIPS[:2], FALLS + FALLS, PEAKS + DIPS),
      ("loss", 0.125)),
     (epochs("loss {}\nMixup: loss {}", FALLS, DIPS), ("loss", 0.25)),
+    (epochs("val_acc_cat {} val_acc {}", PEAKS, DIPS), ("val_acc", 0.625)),
+    (epochs("val_top3_acc {} val_acc {}", PEAKS, DIPS), ("val_acc", 0.625)),
+    ("".join(f"round {n} epoch 1 loss 0.{n}5\nround {n} epoch 2 loss 0.{n}\nval_acc {acc}\n"
+             for n, acc in enumerate(PEAKS, 1)), ("val_acc", 0.875)),
     (epochs("policy_loss {}", FALLS), None),
     (epochs("PiLoss={} AverageEpRet={}", FALLS, PEAKS), ("averageepret", 0.875)),
     (epochs("loss {} val_corr {}", FALLS, PEAKS), ("val_corr", 0.875)),

@@ -30,7 +30,17 @@ static bool is_later_set(const series *s, const series *other) {
            char_is_digit(other->name[word + 1]);
 }
 
+/* val_acc is of the whole, and val_acc_cat or val_adv_acc of something else. */
+static bool is_qualified(const series *s) {
+    return names_traits(s->name, strlen(s->name)) & WORD_UNKNOWN;
+}
+
 static bool wins_tie(const series *s, const series *other) {
+    /* One may be a point ahead while an evaluation's lines come in. */
+    bool as_long = s->total == other->total ||
+                   (s->total > 1 && other->total > 1 && llabs(s->total - other->total) == 1);
+    if (as_long && is_qualified(s) != is_qualified(other))
+        return is_qualified(other);
     return s->total == other->total ? is_later_set(s, other) : s->total > other->total;
 }
 
@@ -58,7 +68,9 @@ static bool is_policy_loss(const series *s) {
 
 static merit merit_of_higher(const series *s) {
     bool average_precision = names_mention(s->name, "average_precision");
-    if (names_mention(s->name, "prec recall sensitiv specific top5 top_5 acc5 acc@5") &&
+    if (names_mention(
+            s->name,
+            "prec recall sensitiv specific top3 top_3 top5 top_5 top10 top_k acc5 acc@5 hit") &&
         !average_precision && !names_mention(s->name, "prec@1 prec1"))
         return MERIT_ONE_SIDED;
     if (names_likeness("score", s->name))
@@ -149,8 +161,7 @@ static int rate_as_reward(const series_set *set __attribute__((unused)), const s
     static const int ratings[] = {
         [REWARD_EPISODE] = 1, [REWARD_DERIVED_MEAN] = 3, [REWARD_MEAN] = 5};
     /* "reward" comes before "distance_reward", which is one of its terms. */
-    bool whole = !(names_traits(s->name, strlen(s->name)) & WORD_UNKNOWN);
-    return s->reward ? ratings[s->reward] + whole : 0;
+    return s->reward ? ratings[s->reward] + !is_qualified(s) : 0;
 }
 
 /* BLEU and mAP come from an evaluation, even if the log does not say of which set. So do Dice

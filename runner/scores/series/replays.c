@@ -88,7 +88,10 @@ static bool starts_stage(const series_set *set, const series *s, const line_entr
                          double value) {
     if (s->attempt != set->attempt || value == s->samples[0].value)
         return false;
-    if (set->stage_announced ||
+    /* No replay goes back an epoch and on to a new step: these epochs are those of a round. */
+    bool next_round =
+        entry->own_step && entry->at.step > s->highest_step && s->steps == STEPS_RESTART;
+    if (set->stage_announced || next_round ||
         (isnan(entry->at.epoch) && !field_map_has(entry->line->map, ROLE_STEP)))
         return true;
     return set->at_end && !has_reopened(set, series_last(s)) && s->total > POINTS_TO_ESTABLISH &&
