@@ -38,6 +38,8 @@ checkpoint_numbers checkpoint_name_numbers(const char *name);
 /* A folder that holds a whole process, as image/image.h makes them. Its number only counts them. */
 #define CHECKPOINT_IMAGE_NAME "process-%" PRId64 ".image"
 #define CHECKPOINT_IMAGE_MANIFEST "runner-image.json"
+/* A file in one that was not restored on trial; also what its format is then called. */
+#define CHECKPOINT_IMAGE_UNTRIED "untried-process"
 opt_int checkpoint_name_image_number(const char *name);
 /* False for NULL. */
 bool checkpoint_name_is_image(const char *name);

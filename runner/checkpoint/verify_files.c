@@ -193,7 +193,9 @@ checkpoint_check checkpoint_verify_files(const char *name, const checkpoint_file
         return check_file(name, files, 0);
     if (checkpoint_name_is_image(name))
         return holds(files, CHECKPOINT_IMAGE_MANIFEST)
-                   ? format_complete("process")
+                   ? format_complete(holds(files, CHECKPOINT_IMAGE_UNTRIED)
+                                         ? CHECKPOINT_IMAGE_UNTRIED
+                                         : "process")
                    : format_broken("process", "it has no manifest");
     return files->form == FORM_SET ? check_set(files) : check_folder(name, files);
 }

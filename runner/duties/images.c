@@ -41,12 +41,17 @@ static const char *image_to_restore(const supervisor *sup) {
 }
 
 static bool ready_node(const supervisor *sup, strvec *notes, errinfo *err) {
-    const run_attempt *last = run_state_last_attempt(supervisor_state(sup));
     AUTO_FREE char *dir = settings_path(supervisor_resolved(sup), "checkpoint.dir");
     AUTO_FREE char *version = NULL;
-    image_return back = {image_to_restore(sup), supervisor_run(sup)->dir,
-                         &supervisor_state(sup)->where.nodes[0], last ? last->number : 0,
-                         last ? last->ended : (opt_real){0}};
+    const run_state *state = supervisor_state(sup);
+    const run_attempt *last = run_state_last_attempt(state);
+    AUTO_FREE opt_real *ends = mem_alloc(state->attempt_count + 1, sizeof *ends);
+    for (size_t i = 0; i < state->attempt_count; i++)
+        ends[i + 1] = state->attempts[i].ended;
+    image_return back = {image_to_restore(sup), supervisor_run(sup)->dir, &state->where.nodes[0],
+                         (int64_t)state->attempt_count, .ends = ends};
+    back.stands_in =
+        last && image_is_blamed(last->evidence) && !str_equal(last->checkpoint, back.image);
     if (!image_check_host(&version, err))
         return error_wrap(err, "checkpoint.method = process cannot work here");
     image_remove_draft(dir, back.run_dir);
@@ -103,7 +108,9 @@ static void take_point(void *self, supervisor *sup, const score_point *point) {
 }
 
 static void tell_doubt(supervisor *sup, const node_report *node) {
-    supervisor_note(sup, NOTE_ATTENTION, IMAGE_DOUBT ": %s", node->save_doubt);
+    supervisor_note(sup, NOTE_ATTENTION, IMAGE_DOUBT "%s: %s",
+                    str_ends_with(node->save_order, ORDER_LAST) ? " after this stop" : "",
+                    node->save_doubt);
 }
 
 static void follow_answers(image_duty *d, supervisor *sup, const node_report *node) {

@@ -129,8 +129,13 @@ static bool run(const char *verb, const char *image, const json_t *manifest, con
     AUTO_BUFFER quoted = {0};
     file_read_at(output, "CRIU's log", 0, MOST_SAID, &said, NULL);
     criu_quote_errors(buffer_text(&said), &quoted);
-    return quoted.length ? error_fail(err, "CRIU cannot %s it: %s", verb, quoted.data)
-                         : error_fail(err, "`criu %s` ended with status %d", verb, status);
+    return quoted.length
+               ? error_fail(err, "CRIU cannot %s it: %s", verb, quoted.data)
+               : error_fail(err, "CRIU cannot %s it: it ended with status %d", verb, status);
+}
+
+bool image_is_blamed(const char *evidence) {
+    return evidence && strstr(evidence, "CRIU cannot restore it");
 }
 
 bool criu_dump(const char *image, const strvec *words, int keep_fd, errinfo *err) {

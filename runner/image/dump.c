@@ -188,6 +188,7 @@ static bool run_criu(const saving *s, pid_t root, errinfo *err) {
 static bool dump_stopped(saving *s, const proc_list *trainer, errinfo *err) {
     pid_t root = 0;
     stand_ins held = {0};
+    jsonx_set_real(s->manifest, "rested", clock_now());
     if (!find_root(trainer, &root, err) || !inspect_trainer(trainer, s->manifest, err))
         return false;
     s->size = inspect_size(trainer);

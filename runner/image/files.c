@@ -95,15 +95,19 @@ static bool is_no_model(const observed_file *file) {
     return !checkpoint_name_is_of_model(file->path) && !checkpoint_name_is_image(folder);
 }
 
-static bool is_log(const observed_file *file) {
+bool files_is_log(const observed_file *file) {
     return checkpoint_name_is_log(file->path) || (file->was_appended_to && is_no_model(file));
 }
 
+bool files_has(const json_t *manifest, const char *path) {
+    AUTO_JSON *name = jsonx_text(path);
+    return json_object_get(json_object_get(manifest, "files"), json_string_value(name)) != NULL;
+}
+
 static bool add_closed(json_t *manifest, const observed_file *file) {
-    AUTO_JSON *name = jsonx_text(file->path);
     struct stat info;
-    if (json_object_get(json_object_get(manifest, "files"), json_string_value(name)) ||
-        !observed_file_stands(file) || lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
+    if (files_has(manifest, file->path) || !observed_file_stands(file) ||
+        lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
         return false;
     files_add(manifest, file->path, &info, USE_CLOSED, false);
     return true;
@@ -120,7 +124,7 @@ void files_add_own(json_t *manifest, const observation *seen) {
     }
     size_t added = 0;
     for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
-        if (observed_file_is_written(&seen->files[i]) && is_log(&seen->files[i]))
+        if (observed_file_is_written(&seen->files[i]) && files_is_log(&seen->files[i]))
             added += add_closed(manifest, &seen->files[i]);
     /* Any of these may be a log with one line so far. */
     for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
@@ -222,27 +226,39 @@ static bool check_one(const kept_file *f, errinfo *err) {
            error_fail(err, "%s has changed since", f->path);
 }
 
-bool files_check(const json_t *manifest, errinfo *err) {
+bool files_check(const json_t *manifest, const json_t *moved, errinfo *err) {
     const char *key;
     json_t *facts;
     json_object_foreach(json_object_get(manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
+        const char *now = json_string_value(json_object_get(moved, f.path));
+        if (now)
+            str_replace(&f.path, now);
         if (!check_one(&f, err))
             return false;
     }
     return true;
 }
 
+char *files_undone_dir(const image_return *back) {
+    AUTO_FREE char *attempt = store_attempt_dir(back->run_dir, back->last);
+    return path_join(attempt, "undone");
+}
+
+char *files_free_name(const char *folder, const char *path) {
+    char *name = path_join(folder, path_name(path));
+    for (int number = 2; file_exists(name); number++) {
+        free(name);
+        name = str_format("%s/%.200s.%d", folder, path_name(path), number);
+    }
+    return name;
+}
+
 /* Keeps what the file holds from `start` on, under a name that is free. */
 static bool set_aside(const kept_file *f, int64_t start, int64_t end, const image_return *back,
                       strvec *notes, errinfo *err) {
-    AUTO_FREE char *attempt = store_attempt_dir(back->run_dir, back->last);
-    AUTO_FREE char *folder = path_join(attempt, "undone");
-    AUTO_FREE char *to = path_join(folder, path_name(f->path));
-    for (int number = 2; file_exists(to); number++) {
-        free(to);
-        to = str_format("%s/%.200s.%d", folder, path_name(f->path), number);
-    }
+    AUTO_FREE char *folder = files_undone_dir(back);
+    AUTO_FREE char *to = files_free_name(folder, f->path);
     if (!disk_make_dirs(folder, DISK_PRIVATE_DIR, err) ||
         !files_append(f->path, start, end, to, err) || !disk_sync_path(folder, err))
         return false;
@@ -262,8 +278,8 @@ static bool rewrite(const kept_file *f, const char *image, errinfo *err) {
            disk_truncate(fd, f->path, f->size, err);
 }
 
-static bool is_written_by_others(const struct stat *now, const image_return *back) {
-    return !back->ended.known || file_modified(now) > back->ended.value + CLOCK_DOUBT;
+bool files_is_written_after(const struct stat *info, opt_real end) {
+    return !end.known || file_modified(info) > end.value + CLOCK_DOUBT;
 }
 
 static bool put_back(const kept_file *f, const image_return *back, strvec *notes, errinfo *err) {
@@ -273,7 +289,8 @@ static bool put_back(const kept_file *f, const image_return *back, strvec *notes
     if (stat(f->path, &now) != 0 || str_starts_with(f->path, "/dev/shm/sem."))
         return rewrite(f, back->image, err);
     /* Others append to it too, such as the trials of a sweep, and the trainer can go on there. */
-    if (f->use != USE_WRITE && now.st_size > f->size && is_written_by_others(&now, back))
+    if (f->use != USE_WRITE && now.st_size > f->size &&
+        files_is_written_after(&now, back->ends[back->last]))
         return true;
     if (!begins_as_it_did(f, &now))
         return set_aside(f, 0, now.st_size, back, notes, err) && rewrite(f, back->image, err);
@@ -293,31 +310,6 @@ bool files_put_back(const json_t *manifest, const image_return *back, strvec *no
     json_object_foreach(json_object_get(manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
         if ((f.use >= USE_APPEND || f.use == USE_CLOSED) && !put_back(&f, back, notes, err))
-            return false;
-    }
-    return true;
-}
-
-static bool is_made_after(const observed_file *file, const json_t *manifest) {
-    int64_t attempt = jsonx_get_int(manifest, "attempt").value;
-    opt_real time = jsonx_get_real(manifest, "time");
-    AUTO_JSON *name = jsonx_text(file->path);
-    return file->origin == OBSERVED_CREATED && !file->former_path && time.known &&
-           !json_object_get(json_object_get(manifest, "files"), json_string_value(name)) &&
-           (file->began.attempt > attempt ||
-            (file->began.attempt == attempt && file->began.time > time.value));
-}
-
-bool files_remove_later(const json_t *manifest, const image_return *back, const observation *seen,
-                        strvec *notes, errinfo *err) {
-    for (const observed_file *file = seen->files; file < seen->files + seen->file_count; file++) {
-        struct stat now;
-        if (!is_log(file) || !is_made_after(file, manifest) || !observed_file_stands(file) ||
-            lstat(file->path, &now) != 0 || !S_ISREG(now.st_mode) || !now.st_size ||
-            is_written_by_others(&now, back))
-            continue;
-        if (!set_aside(&(kept_file){.path = file->path}, 0, now.st_size, back, notes, err) ||
-            !disk_remove(file->path, err))
             return false;
     }
     return true;

@@ -6,6 +6,7 @@
  *
  * An image is a folder of CRIU's files, copies of the files that the trainer was writing, and a
  * manifest. It gets its name only once it is synced and, where needed, has been restored on trial.
+ * If that had to be left out, it holds CHECKPOINT_IMAGE_UNTRIED, and an earlier one is kept.
  * The trainer is dumped while it is stopped, so it comes back stopped, and runs when runner says.
  */
 #pragma once
@@ -55,12 +56,18 @@ bool image_verify(const char *image, errinfo *err);
 typedef struct {
     const char *image, *run_dir;
     const placement_node *node;
-    int64_t last;   /* the run's latest attempt, or 0, */
-    opt_real ended; /* and the Unix time of its end */
+    int64_t last;         /* the run's latest attempt, or 0 */
+    const opt_real *ends; /* by attempt, from 0: the Unix time of its end */
+    bool stands_in;       /* for a later image, which the last attempt could not restore */
 } image_return;
 
+/* Whether the evidence of an attempt that never started blames CRIU's restore. */
+bool image_is_blamed(const char *evidence);
+
 /* Checks that an image can come back on this node, and only then takes the trainer's files and the
- * run's logs back to how they were. What they have gained since stays in the attempts' folders. */
+ * run's logs back to how they were. What they have gained since stays in the attempts' folders.
+ * That cannot be reversed, so an image that stands in for a later one is first restored on trial.
+ */
 bool image_prepare(const image_return *back, strvec *notes, errinfo *err);
 /* Whether it was started with that command, or that cannot be told. */
 bool image_has_command(const char *image, const strvec *argv);

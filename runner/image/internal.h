@@ -4,6 +4,7 @@
  *   host                 what must not change: kernel, machine, driver, cards [{uuid, name}]
  *   root, gpu            the pids of the trainer and of the process whose GPU state is in it
  *   steady, time         its monotonic clock, and the Unix time
+ *   rested               the Unix time by which it had stopped for the dump
  *   observer             the stem under which its observer writes, if it has one
  *   outputs              CRIU's names for the descriptors that lead to the log
  *   log, line            the length of the log's whole lines, and the unfinished one
@@ -49,6 +50,7 @@ bool host_matches(const json_t *then, const json_t *now, errinfo *err);
 
 /* manifest.c */
 json_t *manifest_read(const char *image, errinfo *err);
+bool manifest_is_of(const json_t *manifest, const char *run_dir);
 /* Has the disk begin to take the folder. It blocks while the disk's queue is full. */
 void manifest_start_flush(const char *image);
 /* Adds `sums`, writes it, and syncs the whole folder. */
@@ -105,23 +107,49 @@ void files_add_own(json_t *manifest, const observation *seen);
 /* The bytes that files_copy will write. */
 int64_t files_size(const json_t *manifest);
 bool files_copy(json_t *manifest, const char *image, errinfo *err);
-/* Whether all that cannot be put back is as it was. */
-bool files_check(const json_t *manifest, errinfo *err);
+/* Whether all that cannot be put back is as it was. `moved` is as in `later`. */
+bool files_check(const json_t *manifest, const json_t *moved, errinfo *err);
 bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err);
 /* CRIU takes no file that has grown, so this opens those, and adds the options that hand them over.
  */
 void files_reopen_grown(const json_t *manifest, strvec *words);
-/* Sets aside the logs that the run has made since the image, or it would add to them twice. */
-bool files_remove_later(const json_t *manifest, const image_return *back, const observation *seen,
-                        strvec *notes, errinfo *err);
+bool files_has(const json_t *manifest, const char *path);
+bool files_is_log(const observed_file *file);
+/* Whether it was changed after an attempt's end, or that cannot be told. */
+bool files_is_written_after(const struct stat *info, opt_real end);
+/* Where what a restore takes back is kept, and a free name in such a folder. */
+NEVER_NULL char *files_undone_dir(const image_return *back);
+NEVER_NULL char *files_free_name(const char *folder, const char *path);
 /* Appends a range of a file to another, which is made if need be, and syncs that. */
 bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
+
+/* later.c. What the observer has seen the run do to names since an image. */
+typedef struct {
+    const json_t *manifest;
+    const image_return *back;
+    int64_t attempt;
+    double time, rested;
+    observation seen;
+    struct later_thing *things;
+    size_t count, set_aside;
+    json_t *places;   /* by path: the index of the thing that is there */
+    json_t *was_free; /* by path: whether the image's time is known to have had nothing there */
+    json_t *moved;    /* by the path that a file had then: where the trainer has moved it */
+} later;
+
+void later_read(later *l, const json_t *manifest, const image_return *back);
+/* Moves aside what was made, and gives back their names to the files that were renamed. */
+bool later_undo(later *l, strvec *notes, errinfo *err);
+void later_free(later *l);
 
 /* trial.c. Restores an image where it can touch nothing, and kills it unstarted. *err says why it
  * did not come back, or why that cannot be tried without a risk to the trainer. */
 typedef enum { TRIAL_PASSED, TRIAL_FAILED, TRIAL_LEFT_OUT } trial_verdict;
 
 trial_verdict trial_restore(const char *image, const json_t *manifest, int64_t size, errinfo *err);
+/* The same where no trainer is. CRIU works in `scratch`, and leaves nothing there. */
+trial_verdict trial_alone(const char *image, const json_t *manifest, const char *scratch,
+                          errinfo *err);
 
 /* records.c. Tell the observer's readers of an image, as if the trainer had written or read it.
  * `stem` may be NULL. */
@@ -130,6 +158,7 @@ bool records_note_written(const char *stem, const char *now, const char *image, 
                           errinfo *err);
 void records_note_loaded(const char *stem);
 void records_note_read(const char *stem, const char *image);
+void records_note_renamed(const image_return *back, const char *from, const char *to);
 /* Reads what was observed of a run, up to and with that attempt. */
 void records_read(const char *run_dir, int64_t last, observation *seen);
 

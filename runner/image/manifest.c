@@ -64,6 +64,11 @@ json_t *manifest_read(const char *image, errinfo *err) {
     return TAKE(manifest);
 }
 
+bool manifest_is_of(const json_t *manifest, const char *run_dir) {
+    AUTO_FREE char *maker = jsonx_dup_text(manifest, "run");
+    return str_equal(maker, run_dir);
+}
+
 bool image_verify(const char *image, errinfo *err) {
     AUTO_JSON *manifest = manifest_read(image, err);
     const char *name;

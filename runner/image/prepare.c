@@ -27,19 +27,16 @@ static bool cut_log(const image_return *back, int64_t attempt, int64_t length, i
 /* Another run's image starts this one's logs. */
 static bool cut_logs(const json_t *manifest, const image_return *back, strvec *notes,
                      errinfo *err) {
-    AUTO_FREE char *run_dir = jsonx_dup_text(manifest, "run");
     AUTO_FREE char *line = jsonx_dup_text(manifest, "line");
     int64_t first = jsonx_get_int(manifest, "attempt").value;
     int64_t length = jsonx_get_int(manifest, "log").value;
-    if (!str_equal(run_dir, back->run_dir) || !line || first < 1 || length < 0)
+    if (!manifest_is_of(manifest, back->run_dir) || !line || first < 1 || length < 0)
         return true;
     for (int64_t attempt = back->last; attempt >= first; attempt--)
         if (!cut_log(back, attempt, attempt == first ? length : 0, (int64_t)strlen(line), notes,
                      err))
             return false;
-    AUTO_OBSERVATION seen = {0};
-    records_read(back->run_dir, back->last, &seen);
-    return files_remove_later(manifest, back, &seen, notes, err);
+    return true;
 }
 
 static bool make_socket_folders(const json_t *manifest, errinfo *err) {
@@ -51,10 +48,22 @@ static bool make_socket_folders(const json_t *manifest, errinfo *err) {
     return true;
 }
 
+static bool try_if_standing_in(const json_t *manifest, const image_return *back, errinfo *err) {
+    if (!back->stands_in)
+        return true;
+    AUTO_FREE char *scratch = store_node_dir(back->run_dir, back->last, 0);
+    return trial_alone(back->image, manifest, scratch, err) != TRIAL_FAILED;
+}
+
 bool image_prepare(const image_return *back, strvec *notes, errinfo *err) {
     AUTO_JSON *manifest = manifest_read(back->image, err);
-    AUTO_JSON *host = manifest ? host_describe(back->node, 0, &(int64_t){0}) : NULL;
-    return manifest && host_matches(json_object_get(manifest, "host"), host, err) &&
-           files_check(manifest, err) && make_socket_folders(manifest, err) &&
+    if (!manifest)
+        return false;
+    AUTO_JSON *host = host_describe(back->node, 0, &(int64_t){0});
+    AUTO(later_free) later since;
+    later_read(&since, manifest, back);
+    return host_matches(json_object_get(manifest, "host"), host, err) &&
+           files_check(manifest, since.moved, err) && make_socket_folders(manifest, err) &&
+           try_if_standing_in(manifest, back, err) && later_undo(&since, notes, err) &&
            files_put_back(manifest, back, notes, err) && cut_logs(manifest, back, notes, err);
 }

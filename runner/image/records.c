@@ -9,17 +9,17 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Of the file at `now`, under the name `path`. */
+/* Of the file at `now`, under the name `path`. `second` may be "". */
 static void add_record(buffer *records, record_kind kind, const char *now, const char *path,
-                       int64_t log_length) {
+                       const char *second, int64_t log_length) {
     struct stat info;
-    if (stat(now, &info) != 0)
+    if (lstat(now, &info) != 0)
         return;
     buffer_add_char(records, '\0');
-    buffer_addf(records, "%c%.0f 0 %" PRId64 " %ju %" PRId64 " %zu 0 %s\n", (char)kind,
+    buffer_addf(records, "%c%.0f 0 %" PRId64 " %ju %" PRId64 " %zu %zu %s%s\n", (char)kind,
                 clock_now() * 1e9, log_length, (uintmax_t)info.st_ino,
                 (int64_t)info.st_ctim.tv_sec * 1000000000 + info.st_ctim.tv_nsec, strlen(path),
-                path);
+                strlen(second), path, second);
 }
 
 /* Without the observer there is no such file, and no need of it. */
@@ -36,12 +36,12 @@ bool records_note_written(const char *stem, const char *now, const char *image, 
     AUTO_FREE char *folder = path_place(image);
     AUTO_STRVEC names = {0};
     AUTO_BUFFER records = {0};
-    add_record(&records, RECORD_FOLDER, now, folder, log_length);
+    add_record(&records, RECORD_FOLDER, now, folder, "", log_length);
     file_list(now, &names, NULL);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(folder, names.items[i]);
         AUTO_FREE char *present = path_join(now, names.items[i]);
-        add_record(&records, RECORD_CREATED, present, path, log_length);
+        add_record(&records, RECORD_CREATED, present, path, "", log_length);
     }
     return append(stem, OBSERVER_WRITES, &records, err);
 }
@@ -57,8 +57,16 @@ void records_note_read(const char *stem, const char *image) {
     AUTO_FREE char *folder = path_canonical(image);
     AUTO_FREE char *path = path_join(folder, "inventory.img");
     AUTO_BUFFER records = {0};
-    add_record(&records, RECORD_READ, path, path, 0);
+    add_record(&records, RECORD_READ, path, path, "", 0);
     append(stem, OBSERVER_READS, &records, NULL);
+}
+
+void records_note_renamed(const image_return *back, const char *from, const char *to) {
+    AUTO_FREE char *log = store_log_path(back->run_dir, back->last, 0, 0);
+    AUTO_FREE char *stem = str_ndup(log, strlen(log) - strlen(OBSERVER_LOG));
+    AUTO_BUFFER record = {0};
+    add_record(&record, RECORD_RENAMED, to, from, to, 0);
+    append(stem, OBSERVER_WRITES, &record, NULL);
 }
 
 void records_read(const char *run_dir, int64_t last, observation *seen) {

@@ -70,9 +70,12 @@ static bool prove(const saving *s, json_t *result, errinfo *err) {
     trial_verdict verdict = trial_restore(s->draft, s->manifest, s->size, err);
     if (verdict == TRIAL_PASSED)
         jsonx_set_text(result, "tried", makeup);
-    if (verdict == TRIAL_LEFT_OUT && !is_like_tried)
-        jsonx_set_text(result, "doubt", err->text);
-    return verdict != TRIAL_FAILED || error_wrap(err, "its image would not come back");
+    if (verdict != TRIAL_LEFT_OUT || is_like_tried)
+        return verdict != TRIAL_FAILED || error_wrap(err, "its image would not come back");
+    AUTO_FREE char *mark = path_join(s->draft, CHECKPOINT_IMAGE_UNTRIED);
+    AUTO_FREE char *why = str_format("%s\n", err->text);
+    jsonx_set_text(result, "doubt", err->text);
+    return disk_write_file(mark, why, strlen(why), DISK_PRIVATE, DISK_CACHED, err);
 }
 
 static json_t *flush_draft(void *s) {

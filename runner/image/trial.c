@@ -103,6 +103,34 @@ static json_t *restore_unseen(void *context) {
                                                               : told(TRIAL_FAILED, err.text);
 }
 
+static trial_verdict verdict_of(worker_task task, trial *t, errinfo *err) {
+    worker trying = {0};
+    if (!worker_start(&trying, task, t, err))
+        return TRIAL_LEFT_OUT;
+    AUTO_JSON *result = worker_await(&trying, PATIENCE_SECONDS);
+    AUTO_FREE char *why = jsonx_dup_text(result, "why");
+    (void)error_fail(err, "%s", why ? why : "the trial was killed");
+    return result ? (trial_verdict)jsonx_get_int(result, "verdict").value : TRIAL_FAILED;
+}
+
+static json_t *restore_alone(void *context) {
+    const trial *t = context;
+    errinfo err = {.text = "no process could be started"};
+    pid_t init = namespaces_leave(jsonx_get_real(t->manifest, "steady"), &err) ? fork() : -1;
+    if (init > 0)
+        _exit(spawn_wait(init));
+    if (init < 0 || !namespaces_settle(&err))
+        return told(TRIAL_LEFT_OUT, err.text);
+    family_die_with_parent();
+    return restore_unseen(context);
+}
+
+trial_verdict trial_alone(const char *image, const json_t *manifest, const char *scratch,
+                          errinfo *err) {
+    criu_work_in(scratch);
+    return verdict_of(restore_alone, &(trial){image, manifest}, err);
+}
+
 trial_verdict trial_restore(const char *image, const json_t *manifest, int64_t size, errinfo *err) {
     opt_int room = headroom_bytes("");
     int64_t needed = size + size / 4;
@@ -111,11 +139,5 @@ trial_verdict trial_restore(const char *image, const json_t *manifest, int64_t s
                          units_bytes(room.value).text);
         return TRIAL_LEFT_OUT;
     }
-    worker trying = {0};
-    if (!worker_start(&trying, restore_unseen, &(trial){image, manifest}, err))
-        return TRIAL_LEFT_OUT;
-    AUTO_JSON *result = worker_await(&trying, PATIENCE_SECONDS);
-    AUTO_FREE char *why = jsonx_dup_text(result, "why");
-    (void)error_fail(err, "%s", why ? why : "the trial was killed");
-    return result ? (trial_verdict)jsonx_get_int(result, "verdict").value : TRIAL_FAILED;
+    return verdict_of(restore_unseen, &(trial){image, manifest}, err);
 }

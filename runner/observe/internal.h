@@ -1,18 +1,7 @@
 /* Private to observe/. */
 #pragma once
 
-#include "helpers/observer/record.h"
 #include "observe/observe.h"
-
-typedef struct {
-    record_kind kind;
-    bool is_of_reads;
-    int64_t nanoseconds;
-    observed_moment at;
-    uint64_t inode;
-    int64_t stamp;
-    char *path, *second;
-} observer_record;
 
 typedef struct {
     char *from, *to;

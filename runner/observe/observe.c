@@ -101,6 +101,12 @@ static void name_as_host_does(const observation *seen, size_t rank, char **path)
     }
 }
 
+static void apply_change(observation *seen, const observer_record *record) {
+    if (seen->on_record)
+        seen->on_record(seen->context, record);
+    observed_tree_apply(seen, record);
+}
+
 static void apply(observation *seen, observer_record *record) {
     record->at.attempt = seen->attempt;
     record->at.order = ++seen->state->order;
@@ -118,7 +124,7 @@ static void apply(observation *seen, observer_record *record) {
     else if (record->kind == RECORD_UNSEEN)
         name_once(&seen->unseen, record->path);
     else
-        observed_tree_apply(seen, record);
+        apply_change(seen, record);
     free(record->path);
     free(record->second);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "helpers/observer/record.h"
 
 /* How the file's contents came about. */
 typedef enum {
@@ -50,6 +51,16 @@ typedef struct {
     observed_moment first, last; /* within one attempt */
 } observed_read;
 
+typedef struct {
+    record_kind kind;
+    bool is_of_reads;
+    int64_t nanoseconds;
+    observed_moment at;
+    uint64_t inode;
+    int64_t stamp;
+    char *path, *second;
+} observer_record;
+
 /* {0} is an empty one. */
 typedef struct {
     /* Entries keep their index, though not their address. A rewritten file keeps its entry. */
@@ -74,6 +85,8 @@ typedef struct {
 
     /* If set, it hears of each write that begins, also of those that one refresh passes over. */
     void (*on_write)(void *context, size_t file);
+    /* If set, it hears of each record of a change, before that is applied. */
+    void (*on_record)(void *context, const observer_record *record);
     void *context;
 
     struct observe_state *state;

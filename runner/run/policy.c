@@ -2,7 +2,9 @@
 
 #include "base/str.h"
 #include "base/units.h"
+#include "checkpoint/names.h"
 #include "failure/diagnose.h"
+#include "os/path.h"
 #include "os/signals.h"
 #include "run/slice.h"
 
@@ -185,6 +187,14 @@ static bool died_of_outage(const run_attempt *attempt) {
            (!cause || cause->remedy == REMEDY_RESTART || cause->remedy == REMEDY_NONE);
 }
 
+/* The catalogue has given up the image that the attempt could not restore. */
+static bool has_earlier_image(const run_state *state, const run_attempt *attempt) {
+    return checkpoint_name_is_image(state->checkpoint) &&
+           checkpoint_name_is_image(attempt->checkpoint) &&
+           checkpoint_name_image_number(state->checkpoint).value <
+               checkpoint_name_image_number(attempt->checkpoint).value;
+}
+
 policy_decision policy_decide(const run_state *state, const policy_rules *rules) {
     const run_attempt *attempt = run_state_last_attempt(state);
     if (attempt->motive == STOP_ASKED || outside_stop_signal(attempt))
@@ -201,6 +211,9 @@ policy_decision policy_decide(const run_state *state, const policy_rules *rules)
     if (died_of_outage(attempt) && (attempt->unstarted || rules->max_restarts > 0))
         return worded((policy_decision){.action = POLICY_RESTART}, attempt,
                       ", when a folder was away; restarting");
+    if (attempt->unstarted && has_earlier_image(state, attempt))
+        return worded((policy_decision){.action = POLICY_RESTART}, attempt, "; going back to %s",
+                      path_name(state->checkpoint));
     if (attempt->unstarted)
         return ending(RUN_FAILED, attempt, attempt->cause);
     if (attempt_succeeded(attempt))

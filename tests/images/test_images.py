@@ -3,13 +3,16 @@
 import os
 import signal
 import stat
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from support.harness import wait_for
-from support.unsaving import (amend, await_restore, equip, finish_as_unbroken, images, notes,
-                              reach, resume, start, trainers)
+from support.unsaving import (TRAINER, amend, await_restore, equip, finish_as_unbroken, images,
+                              notes, reach, resume, start, trainers)
 
 
 def test_stop_and_resume_twice(user):
@@ -99,6 +102,75 @@ def test_a_file_that_is_appended_to_is_a_log_whatever_its_name(user, first):
     resume(user, run)
     finish_as_unbroken(user, run)
     assert (user.dir / "guesses.dat").read_text().split() == list(map(str, range(first, 21)))
+
+
+def crash_twice(box, run):
+    """Both times it goes back to an image of epoch 5."""
+    box.run("save", run)
+    for epoch in (10, 15):
+        reach(box, run, epoch)
+        box.run("stop", "--now", run)
+        resume(box, run)
+    finish_as_unbroken(box, run)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_text()
+            for path in folder.rglob("*") if path.is_file() and ".runner" not in path.parts}
+
+
+MAKES = """
+os.makedirs(f"out/{epoch}/draft")
+with open(f"out/{epoch}/draft/model.pt", "x") as file: file.write(str(epoch))
+os.rename(f"out/{epoch}/draft", f"out/saved-{epoch}")
+open(f"out/mark-{epoch}", "x").close()
+os.symlink(f"saved-{epoch}", f"out/link-{epoch}")
+"""
+
+
+@pytest.mark.parametrize("disk", ["same", "other"])
+def test_what_it_made_after_the_image_is_set_aside_for_it_to_make_again(user, disk, request):
+    if disk == "other":
+        (user.dir / "out").mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", user.dir / "out"], check=True)
+        request.addfinalizer(lambda: subprocess.run(["umount", "--lazy", user.dir / "out"]))
+    run = start(user, "restart.max=0", env=dict(EACH=MAKES))
+    crash_twice(user, run)
+    assert len(contents(user.dir / "out")) == 40
+    undone = (user.store / "runs" / run / "attempts/1/undone" if disk == "same" else
+              user.dir / "out/.runner" / run / "undone")
+    assert (undone / "saved-9/model.pt").read_text() == "9" and not (undone / "saved-4").exists()
+    assert f"saved-5 was made after the image, and is now {undone}" in notes(user, run)
+
+
+def test_what_is_the_users_or_has_replaced_a_file_stays(user):
+    each = ("if epoch == 7: os.makedirs('out', exist_ok=True); open('out/own', 'x').close()\n"
+            "if epoch == 7: open('edited', 'a').close()\n"
+            "if epoch == 6: open('best').close()\n"
+            "if epoch in (1, 7): open('new', 'w').close(); os.replace('new', 'best')")
+    run = start(user, "restart.max=0", env=dict(EACH=each))
+    user.run("save", run)
+    reach(user, run, 10)
+    user.write("out/notes", "mine")
+    user.run("stop", "--now", run)
+    (user.dir / "edited").write_text("mine")
+    os.utime(user.dir / "edited", (time.time() + 60,) * 2)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert [(user.dir / name).read_text() for name in ("out/notes", "edited")] == ["mine"] * 2
+    assert "out was made after the image, but stays" in notes(user, run)
+
+
+@pytest.mark.parametrize("size, backups", [(10, 9), (10, 5), (4, 3)])
+def test_a_rotated_log_is_as_in_an_unbroken_run(user, tmp_path, size, backups):
+    env = dict(EXTRA="import logging.handlers as h, logging; os.mkdir('logs')\n"
+                     f"handler = h.RotatingFileHandler('logs/a', 'a', {size}, {backups})\n"
+                     "logging.root.addHandler(handler)",
+               EACH="logging.error(epoch)")
+    (tmp_path / "go").touch()
+    subprocess.run([sys.executable, TRAINER], cwd=tmp_path, env=env, check=True)
+    crash_twice(user, start(user, env=env))
+    assert contents(user.dir / "logs") == contents(tmp_path / "logs")
 
 
 def test_a_file_that_it_was_reading_may_grow_but_not_change(user):
@@ -246,6 +318,16 @@ def test_the_trainers_own_models_are_observed_and_never_resumed_from(user):
     resume(user, run)
     finish_as_unbroken(user, run)
     assert user.status(run)["checkpoint"].endswith("model-20.pkl")
+
+
+def test_a_model_that_was_unfinished_at_a_stop_stays_in_place(user):
+    each = ("if epoch == 4: model = open('model-4.pt', 'w'); model.write('half'); model.flush()\n"
+            "if epoch == 6: model.close(); assert open('model-4.pt').read() == 'half'")
+    run = start(user, env=dict(EACH=each))
+    user.run("stop", run)
+    resume(user, run)
+    finish_as_unbroken(user, run)
+    assert "aside" not in notes(user, run)
 
 
 def test_the_steady_clock_goes_on_from_where_it_was(user):

@@ -111,18 +111,45 @@ def test_a_dump_that_would_not_come_back_stops_no_trainer(user):
     assert "on trial" not in notes(user, run)
 
 
-def test_a_trial_for_which_memory_is_short_is_told_of(user):
-    run = start(user, env=dict(EACH="if epoch == 12: pipe = os.pipe()"))
-    user.run("save", run)
-    scarce = user.write("meminfo", "MemAvailable: 1024 kB\n")
-    subprocess.run(["nsenter", "--mount", f"--target={trainers(user)[0]}", "mount", "--no-mtab",
+def stop_with_untried_images(box):
+    """The first of four images is proved, and memory is too short to try the others."""
+    run = start(box, "restart.max=0", env=dict(EACH="if epoch == 7: pipe = os.pipe()"))
+    box.run("save", run)
+    scarce = box.write("meminfo", "MemAvailable: 1024 kB\n")
+    subprocess.run(["nsenter", "--mount", f"--target={trainers(box)[0]}", "mount", "--no-mtab",
                     "--bind", scarce, "/proc/meminfo"], check=True)
-    reach(user, run, 15)
-    stopped = user.run("stop", run)
+    reach(box, run, 10)
+    box.run("save", run)
+    reach(box, run, 15)
+    box.run("save", run)
+    wait_for(lambda: images(box, run) == ["process-1.image", "process-3.image"])
+    stopped = box.run("stop", run)
     assert "not restored on trial" in stopped.stdout + stopped.stderr
+    return run
+
+
+def test_a_proved_image_stays_until_a_later_one_is_proved(user):
+    run = stop_with_untried_images(user)
     assert "MiB is free" in notes(user, run)
+    assert {"process-1.image", "process-4.image"} <= set(images(user, run))
     resume(user, run)
+    assert "resumed from process-4.image" in notes(user, run)
     finish_as_unbroken(user, run)
+    assert images(user, run) == ["process-4.image"]
+
+
+def test_an_untried_image_that_fails_gives_way_to_one_that_comes_back(user):
+    armed = intercept_criu(user, before=f'! echo "$*" | grep -qf {user.dir}/armed || exit 1')
+    run = stop_with_untried_images(user)
+    before = (user.dir / "metrics.txt").read_text()
+    armed.write_text("restore\n")
+    assert "CRIU cannot restore" in user.run("resume", run, expect=1).stderr
+    assert (user.dir / "metrics.txt").read_text() == before
+    assert user.status(run)["checkpoint"].endswith("process-4.image")
+    armed.write_text("process-4\n")
+    user.run("resume", run, "--detach")
+    finish_as_unbroken(user, run)
+    assert "resumed from process-1.image" in notes(user, run)
 
 
 def test_a_trainer_that_writes_over_its_log_is_refused(user):

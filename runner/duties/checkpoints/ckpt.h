@@ -186,6 +186,14 @@ void ckpt_maintenance_collect(ckpt_duty *d);
 /* In a worker. Fails without trying if the copy would leave too little room. */
 bool ckpt_make_copy(const ckpt_duty *d, const catalog_entry *entry, digest_text *sum, errinfo *err);
 
+/* images.c. While the latest image is unproved: the newest proved one, or else the one before it.
+ */
+const catalog_entry *ckpt_spare_image(const ckpt_duty *d);
+/* Whether CRIU could not restore the last attempt's image. */
+bool ckpt_restore_has_failed(const ckpt_duty *d);
+/* Once an attempt has ended, so that the run goes on from an earlier one. */
+void ckpt_reject_failed_image(ckpt_duty *d);
+
 /* resume.c: the `prepare` hook. */
 bool ckpt_prepare(ckpt_duty *d);
 /* For the run's end: takes back rejections that did not help. */

@@ -140,6 +140,7 @@ static bool settle(void *self, supervisor *sup) {
     }
     ckpt_link_scores(d, true);
     ckpt_judge_continuation(d, true);
+    ckpt_reject_failed_image(d);
     if (ckpt_fail_if_folder_refused(d))
         return false;
     double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
@@ -168,9 +169,9 @@ static bool notice_request(void *self, supervisor *sup, const request *asked) {
 
 static void end(void *self, supervisor *sup) {
     ckpt_duty *d = self;
+    (void)sup;
     cancel_workers(d);
-    if (supervisor_phase_of(sup) == PHASE_SETTLE)
-        ckpt_reinstate(d);
+    ckpt_reinstate(d);
 }
 
 const duty duty_checkpoints = {.open = open_duty,

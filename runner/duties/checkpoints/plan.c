@@ -33,6 +33,7 @@ typedef struct {
     const catalog_entry *awaiting; /* from ckpt_first_awaiting_score */
     opt_int keep;
     bool compress;
+    const catalog_entry *spare_image;
     bool finished;
     bool outlasts; /* the best needs a copy even then, since a later run may write over it */
     bool is_keep_given;
@@ -170,8 +171,8 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
     if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
         (e->is_export && e->part == PART_MODEL) || (e->link != LINK_TOLD && !e->is_image) ||
-        is_spared(p, e) || e->pinned || is_prized(p, e) || catalog_same_save(e, p->best_scored) ||
-        (e->praised && !tally->has_praised) ||
+        is_spared(p, e) || e == p->spare_image || e->pinned || is_prized(p, e) ||
+        catalog_same_save(e, p->best_scored) || (e->praised && !tally->has_praised) ||
         (tally->namer && catalog_names_as_best(tally->namer, e)) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
         return TASK_NONE;
@@ -321,6 +322,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               NULL,
               settings_integer(resolved, "checkpoint.keep"),
               settings_flag(resolved, "checkpoint.compress"),
+              .spare_image = ckpt_spare_image(d),
               .is_keep_given = settings_is_given(resolved, "checkpoint.keep"),
               .finished = ckpt_trainer_finished(d),
               .guards = d->phase == PHASE_RUN && fears_rotation(d),

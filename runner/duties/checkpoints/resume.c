@@ -100,7 +100,10 @@ static void put_back(ckpt_duty *d, catalog_entry *entry) {
 
 void ckpt_reinstate(ckpt_duty *d) {
     const catalog *c = &d->catalog;
-    const catalog_entry *fallen_to = complaint(d) ? catalog_latest(c) : NULL;
+    supervisor_phase phase = supervisor_phase_of(d->sup);
+    bool is_in_vain = phase == PHASE_SETTLE ? complaint(d) != NULL
+                                            : phase == PHASE_PREPARE && ckpt_restore_has_failed(d);
+    const catalog_entry *fallen_to = is_in_vain ? catalog_latest(c) : NULL;
     if (!fallen_to)
         return;
     for (catalog_entry *entry = catalog_find(c, fallen_to->serial); entry < c->entries + c->count;

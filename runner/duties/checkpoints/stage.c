@@ -109,13 +109,14 @@ static bool occupies(const staging *s, const catalog_entry *entry) {
     return false;
 }
 
+/* A trainer that comes from an image loads no model, and counts on those that it has written. */
 static bool clear_the_way(staging *s) {
     bool newer = true;
     for (size_t i = s->catalog->count; i > 0; i--) {
         const catalog_entry *entry = &s->catalog->entries[i - 1];
         newer &= !catalog_same_save(entry, s->chosen);
         if (entry->place != PLACE_ORIGINAL || entry->kind == KIND_NONE ||
-            (!newer && entry->numbered))
+            (!newer && entry->numbered) || (s->chosen && s->chosen->is_image && !entry->is_image))
             continue;
         if ((entry->health != HEALTH_GOOD || occupies(s, entry)) &&
             !move_aside(s, entry,
