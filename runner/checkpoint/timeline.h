@@ -16,9 +16,10 @@ typedef struct {
 typedef struct {
     /* The log is read now and then, so all that is known is that it was written between these. */
     double earliest, latest;
-    size_t stream;   /* a rank's log, or a file of scores */
-    opt_int offset;  /* where its line ends in that stream */
-    bool unfinished; /* a progress bar that is still being drawn */
+    size_t stream;    /* a rank's log, or a file of scores */
+    opt_int offset;   /* where its line ends in that stream */
+    bool unfinished;  /* a progress bar that is still being drawn */
+    bool names_place; /* its line gives the epoch or step itself */
     /* timeline_add carries the epoch, step and loss over from before, but never the score. */
     checkpoint_scores scores;
 

@@ -38,6 +38,7 @@ typedef struct {
     opt_real loss; /* the training loss */
     const score_value *values;
     size_t value_count;
+    bool names_place;      /* its line gives the epoch or step itself */
     const char *metric;    /* what "best" goes by so far; "" if nothing does */
     bool same_metric;      /* as at the point before, even if another source now spells it */
     opt_real metric_value; /* if this point reports it */

@@ -100,6 +100,7 @@ static score_point empty_point(score_sources *sources, score_point place) {
                                    : metric == sources->joined->loss ? "loss"
                                                                      : metric->name,
                          .stream = place.stream,
+                         .names_place = place.names_place,
                          .offset = place.offset};
 }
 

@@ -266,6 +266,39 @@ def test_a_part_that_comes_an_epoch_late_has_the_score_of_its_save(box):
     assert list(run.by_name("score").values()) == [3, 3, 6, 6]
 
 
+TRAINED = epochs("train", "save") + "\n"
+
+
+@pytest.mark.parametrize("order, line", [
+    ("1, 2, 3, 4", "epoch_{e}.pt val_loss {score}"),
+    ("4, 3, 2, 1", "Evaluating out/epoch_{e}.pt\\nval_loss: {score}"),
+    ("3, 1, 2", "val_loss {score}")])
+def test_a_closing_validation_is_of_the_save_that_was_read_for_it(box, order, line):
+    run = Saver(box, TRAINED + f"""for e in {order}:
+        score = {SCORES}[load(f"out/epoch_{{e}}.pt")]; print(f"{line}")
+    """).train("checkpoint.keep=4")
+    assert run.by_name("score") == {f"epoch_{e}.pt": score if str(e) in order else None
+                                    for e, score in SCORES.items()}
+    assert run.best() == 2
+
+
+@pytest.mark.parametrize("closing", [
+    "for e in 1, 2, 3: load(f'out/epoch_{e}.pt')\nfor e in 1, 2, 3: print(f'val_loss 0.{e}')",
+    "load('out/epoch_2.pt'); load('out/epoch_3.pt'); print('val_loss 0.1')",
+    "for e in 1, 2: load(f'out/epoch_{e}.pt'); print(f'val_loss 0.{e}'); os.remove("
+    "f'out/epoch_{e}.pt')"], ids=["all read first", "an average", "removed"])
+def test_or_else_it_is_nobodys(box, closing):
+    scores = Saver(box, TRAINED + closing).train("checkpoint.keep=4").by_name("score")
+    assert "epoch_4.pt" in scores and set(scores.values()) == {None}
+
+
+@pytest.mark.parametrize("line", ["val_loss 0.1", "epoch 4/4 val_loss 0.1"])
+def test_a_closing_validation_changes_no_score_that_training_gave(box, line):
+    run = Saver(box, epochs("train", "save", "validate") +
+                f"\nload('out/epoch_2.pt'); print({line!r})").train()
+    assert list(run.by_name("score").values()) == list(SCORES.values())
+
+
 def test_each_fold_has_its_own_scores(box):
     run = Saver(box, """
         for fold, scores in enumerate([(0.5, 0.4), (0.1, 0.6)]):

@@ -166,6 +166,7 @@ static void take_result(ckpt_duty *d, const json_t *result) {
     if (json_array_size(entries)) {
         ckpt_record_survey(d, entries);
         d->links_allowed = 0;
+        ckpt_observe(d);
         ckpt_link_scores(d, false);
         ckpt_record_latest(d);
     }

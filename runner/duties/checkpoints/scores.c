@@ -2,6 +2,7 @@
 #include "base/str.h"
 #include "catalog/scope.h"
 #include "duties/checkpoints/ckpt.h"
+#include "duties/checkpoints/reviews.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/hang.h"
@@ -115,6 +116,7 @@ void ckpt_take_point(ckpt_duty *d, const score_point *point) {
         d,
         (timeline_report){.stream = point->stream,
                           .offset = known_int(point->offset),
+                          .names_place = point->names_place,
                           .scores = {point->epoch, point->step, point->loss, point->metric_value}},
         is_undated ? known_real(clock_now()) : point->written);
 }
@@ -377,9 +379,8 @@ static score_link link_beside_file(const ckpt_duty *d, const save_series *series
     return link;
 }
 
-static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
-    static const timeline silence = {0};
-    const timeline *line = entry->attempt == d->reports_attempt ? &d->reports : &silence;
+static score_link link_among(ckpt_duty *d, const timeline *line, const catalog_entry *entry,
+                             bool over) {
     const ckpt_series *series = series_of(d, entry);
     save_facts facts = facts_of(d, entry);
     if (!over && awaits_held_output(d, entry) && !ckpt_space_is_short(d))
@@ -394,6 +395,41 @@ static score_link link_of(ckpt_duty *d, const catalog_entry *entry, bool over) {
     if (line->count && leaves_losses_to_file(d))
         return link_beside_file(d, &series->logged, &facts, over || waits_no_more);
     return score_link_find(line, &series->all, &facts, over || waits_no_more);
+}
+
+static score_link link_of(ckpt_duty *d, const reviews *found, const catalog_entry *entry,
+                          bool over) {
+    static const timeline silence = {0};
+    if (entry->attempt != d->reports_attempt)
+        return link_among(d, &silence, entry, over);
+    score_link plain = link_among(d, &d->reports, entry, over);
+    if (!found->count || reviews_precede(found, entry))
+        return plain;
+    score_link link = link_among(d, &found->rest, entry, over);
+    if (link.scores.score.known)
+        return link;
+    /* The score beside it may have been its own after all. */
+    if (plain.scores.score.known && link.state == LINK_TOLD)
+        link.state = LINK_UNTOLD;
+    return reviews_link(found, entry, link, over);
+}
+
+/* Reopens the links that they bear on. */
+static reviews take_reviews(ckpt_duty *d) {
+    if (d->seen.attempt != d->reports_attempt || leaves_losses_to_file(d))
+        return (reviews){0};
+    AUTO_SCOPE scope = scope_of(supervisor_resolved(d->sup), d->catalog.run_id);
+    reviews found = reviews_find(&d->catalog, &scope, &d->seen, &d->reports, d->opened);
+    for (size_t i = 0; found.count && i < d->catalog.count; i++) {
+        catalog_entry *entry = &d->catalog.entries[i];
+        if (entry->attempt != d->reports_attempt || entry->link != LINK_TOLD ||
+            entry->scores.score.known || !entry->memo.ordinal.known ||
+            reviews_precede(&found, entry))
+            continue;
+        score_link link = reviews_link(&found, entry, (score_link){.state = LINK_TOLD}, false);
+        entry->link = link.state != LINK_TOLD || link.scores.score.known ? LINK_OPEN : LINK_TOLD;
+    }
+    return found;
 }
 
 static bool same_scores(const checkpoint_scores *a, const checkpoint_scores *b) {
@@ -477,6 +513,7 @@ void ckpt_link_scores(ckpt_duty *d, bool over) {
         (!over && (!has_news || clock_steady() < d->links_allowed)) || !hang_servers_answer())
         return;
     enter_new_saves(d);
+    AUTO_REVIEWS found = take_reviews(d);
     size_t open = 0;
     bool changed = false;
     for (size_t i = 0; i < d->catalog.count; i++) {
@@ -487,7 +524,8 @@ void ckpt_link_scores(ckpt_duty *d, bool over) {
         if (is_past && entry->attempt != d->reports_attempt)
             changed |= apply_link(d, entry, (score_link){LINK_UNTOLD, entry->scores});
         else
-            changed |= apply_link(d, entry, link_of(d, leading_part(d, entry), over || is_past));
+            changed |=
+                apply_link(d, entry, link_of(d, &found, leading_part(d, entry), over || is_past));
         open += entry->link == LINK_OPEN;
     }
     d->has_open_links = open > 0;

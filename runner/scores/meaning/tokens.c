@@ -289,8 +289,12 @@ bool token_names_one_class(const token *t) {
 }
 
 bool token_is_dotted(const token *word) {
-    return memchr(word->text, '.', word->length) && !names_is_score(word->traits) &&
-           !(word->traits & WORD_COUNTER);
+    const char *dot = memrchr(word->text, '.', word->length);
+    if (!dot)
+        return false;
+    token ending = {TOKEN_WORD, dot, .length = word->length - (size_t)(dot - word->text)};
+    return (!names_is_score(word->traits) && !(word->traits & WORD_COUNTER)) ||
+           token_is_word(&ending, ".pt .pth .ckpt .safetensors .keras .h5 .bin .pkl .tar .zip");
 }
 
 bool token_names_logger(const token *word) {

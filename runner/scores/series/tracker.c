@@ -550,6 +550,7 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
                            .step = score_step(entry.at),
                            .values = result->values,
                            .value_count = result->count,
+                           .names_place = entry.own_epoch || entry.own_step,
                            .stream = stream,
                            .offset = r->line.end};
     if (result->loss && result->loss == t->set.loss)
