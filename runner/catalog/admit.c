@@ -27,6 +27,7 @@ static void identify(catalog_entry *entry, const checkpoint_identity *found) {
     opt_real epoch = found->inside.epoch;
     entry->kind = found->kind;
     entry->part = found->part;
+    entry->holds = found->inside.kind;
     entry->step = found->inside.step;
     entry->epoch = epoch.value == floor(epoch.value)
                        ? timeline_epoch_of(&(checkpoint_scores){.epoch = epoch})

@@ -44,6 +44,9 @@ typedef struct {
     catalog_proof proof;
     checkpoint_kind kind; /* KIND_NONE once it has turned out to be no checkpoint of this run */
     checkpoint_part part;
+    content_kind holds;
+    bool incidental; /* it may be a download, so it is never the best, and the latest only as a last
+                        resort */
     size_t rank_token;  /* of its name, which has turned out to be a rank; or 0 */
     bool folder_counts; /* the number in its folder's name has turned out to be its step or epoch */
     bool rewritten; /* its attempt had saved under that name before, so a number in it may be a seed

@@ -10,7 +10,7 @@ static int64_t flaws_as_model(const catalog_entry *e) {
     AUTO_FREE char *folder = path_parent(e->path);
     int64_t flaws = 16 * (checkpoint_name_part(folder) != PART_MODEL) + 4 * (int64_t)e->part +
                     2 * (int64_t)e->is_export + !checkpoint_name_tells_of_model(e->name);
-    return 2 * flaws + (e->numbers.rank.value > 0);
+    return 4 * flaws + 2 * (int64_t)e->incidental + (e->numbers.rank.value > 0);
 }
 
 const catalog_entry *catalog_model_of(const catalog *c, const catalog_entry *member) {
@@ -38,8 +38,8 @@ static const catalog_entry *latest_from(const catalog *c, int64_t first_attempt)
     int fewest_flaws = INT32_MAX;
     for (size_t i = c->count; i > 0 && fewest_flaws > 0; i--) {
         const catalog_entry *e = &c->entries[i - 1];
-        int flaws = 8 * (e->is_image != c->prefers_images) + 4 * catalog_has_diverged(e) +
-                    2 * e->is_export + (e->part != PART_MODEL);
+        int flaws = 16 * (e->is_image != c->prefers_images) + 8 * catalog_has_diverged(e) +
+                    4 * e->incidental + 2 * e->is_export + (e->part != PART_MODEL);
         if (catalog_is_usable(e) && catalog_is_shown(e) && e->attempt >= first_attempt &&
             flaws < fewest_flaws && !is_late_part(c, e)) {
             chosen = e;
@@ -61,7 +61,7 @@ const catalog_entry *catalog_latest_own(const catalog *c) {
 static bool may_be_best(const catalog_entry *e) {
     return catalog_is_usable(e) &&
            (catalog_is_shown(e) || (e->metric && !str_equal(e->metric, "loss"))) &&
-           e->attempt > 0 && !catalog_has_diverged(e) && !e->is_image;
+           e->attempt > 0 && !catalog_has_diverged(e) && !e->is_image && !e->incidental;
 }
 
 static bool has_score(const catalog_entry *e) {

@@ -1,5 +1,6 @@
 /* Takes off the list what has turned out to be no checkpoint of this run, such as a download. */
 #include "base/str.h"
+#include "catalog/mention.h"
 #include "catalog/witness.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -7,6 +8,9 @@
 
 #include <math.h>
 #include <string.h>
+
+/* Seconds by which a file server's clock may be behind. */
+#define MOST_SKEW 86400.0
 
 static const timeline_report *first_loss(const surveyor *s) {
     return s->asked->reports && s->asked->reports->first.trains ? &s->asked->reports->first : NULL;
@@ -45,6 +49,15 @@ static bool trains_after(const surveyor *s, const observed_moment *moment) {
     return false;
 }
 
+/* The networks that FID, LPIPS and their like are measured with. */
+static bool is_named_for_metric(const char *path) {
+    static const char *const names[] = {"inception", "lpips", "i3d", "dists", "niqe"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcasestr(path_name(path), names[i]))
+            return true;
+    return false;
+}
+
 /* As PyTorch's and Hugging Face's hubs fetch: "vgg16-397923af.pth", or by way of such a draft. */
 static bool looks_fetched(const surveyor *s, const char *real) {
     const observed_file *file = observe_find(s->asked->seen, real);
@@ -56,7 +69,17 @@ static bool looks_fetched(const surveyor *s, const char *real) {
             str_ends_with(draft, ".partial") || str_ends_with(draft, ".incomplete"));
 }
 
-/* Written once and read, beside a training whose own saves are unlike it. */
+/* The log says so, or it has its server's time, as wget and archives leave it. A result may have
+ * the name of the model that was fetched for it. */
+static bool was_fetched(const surveyor *s, const catalog_entry *entry) {
+    bool is_old = entry->shape.modified < s->asked->run->state.attempts[0].started - MOST_SKEW;
+    bool may_be_result = is_late(s, entry) && checkpoint_name_tells_of_model(entry->name);
+    return (is_old && !entry->shape.is_folder) ||
+           (!may_be_result && mention_of(s, entry) == MENTION_FETCHED);
+}
+
+/* Written once and read, beside a training whose own saves are unlike it. Once that has begun, it
+ * may as well be an earlier stage's model, unless more speaks against that. */
 static bool is_stray(const surveyor *s, const catalog_entry *entry, const observed_read *read) {
     const catalog *c = s->catalog;
     AUTO_FREE char *folder = path_parent(entry->path);
@@ -64,6 +87,7 @@ static bool is_stray(const surveyor *s, const catalog_entry *entry, const observ
         !checkpoint_name_tells_of_training(entry->name) && looks_fetched(s, read->path);
     bool has_others = false;
     if (entry->is_called_best ||
+        (is_late(s, entry) && !is_fetched && !is_named_for_metric(entry->path)) ||
         (is_late(s, entry) && checkpoint_name_tells_of_model(entry->name)) || entry->step.known ||
         entry->epoch.known || !(is_fetched || trains_after(s, &read->first)))
         return false;
@@ -111,6 +135,16 @@ static bool is_prepared_data(const surveyor *s, const catalog_entry *entry, json
     return !has_late && reads == 2;
 }
 
+/* An earlier stage's model, whose loss the log does not give. */
+static bool was_trained(const surveyor *s, const catalog_entry *entry) {
+    const timeline *line = s->asked->reports;
+    int64_t place = line ? timeline_place(line, &entry->began).value : 0;
+    if (place > 1 &&
+        line->reports[place - 1].scores.epoch.value > line->reports[0].scores.epoch.value)
+        return entry->kind == KIND_CERTAIN;
+    return entry->holds == CONTENT_MODEL && mention_of(s, entry) == MENTION_SAVED;
+}
+
 /* A model or data that the trainer fetched or prepared. */
 static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_later_save,
                      json_t *by_series) {
@@ -124,6 +158,8 @@ static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_lat
         return false;
     const observed_read *read = read_of(s, entry);
     bool is_read_back = read && !entry->rewritten && read->first.time >= entry->began.time.value;
+    if (is_read_back && was_fetched(s, entry))
+        return true;
     if (is_telling && !(entry->numbered && char_is_digit(*path_name(entry->name))))
         return is_read_back && has_later_save && is_stray(s, entry, read);
     if (entry->numbered)
@@ -133,6 +169,8 @@ static bool is_input(const surveyor *s, const catalog_entry *entry, bool has_lat
     if (is_late(s, entry))
         return is_read_back &&
                (checkpoint_looks_like_input(site.below) || is_stray(s, entry, read));
+    if (was_trained(s, entry) && !checkpoint_looks_like_input(site.below))
+        return false;
     AUTO_FREE char *real = scope_real(&s->scope, entry->path);
     if (!first)
         return is_input_of_silent(s, entry, real, read, has_later_save);
@@ -179,7 +217,8 @@ void survey_dismiss(surveyor *s) {
                                                       is_input(s, entry, has_later_save, prepared));
             if (is_none)
                 survey_touch(s, entry)->kind = KIND_NONE;
-            has_certain |= entry->kind == KIND_CERTAIN && entry->part != PART_STATE;
+            has_certain |=
+                entry->kind == KIND_CERTAIN && entry->part != PART_STATE && !entry->incidental;
             has_later_save |= is_current && is_save_after_training(s, entry);
         }
     }

@@ -9,6 +9,7 @@ static const char *const place_names[] = {"original", "compressed", "aside", "go
 static const char *const proof_names[] = {"none", "folder", "observed"};
 static const char *const kind_names[] = {"", "possible", "guessed", "none"};
 static const char *const part_names[] = {"", "second", "state"};
+static const char *const content_names[] = {"", "text", "data", "arrays", "state", "model"};
 static const char *const link_names[] = {"open", "", "untold"};
 
 const char *catalog_place_name(catalog_place place) {
@@ -47,6 +48,8 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_word(event, "vault", e->vault);
     set_word(event, "kind", kind_names[e->kind]);
     set_word(event, "part", part_names[e->part]);
+    set_word(event, "holds", content_names[e->holds]);
+    set_flag(event, "incidental", e->incidental);
     jsonx_set_int(event, "era", e->order.era);
     jsonx_set_real(event, "order", e->order.time);
     set_number(event, "save", (opt_int){e->save != e->serial, e->save});
@@ -108,6 +111,8 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
                                                              : PROOF_NONE;
     e->kind = (checkpoint_kind)INDEX_OF(event, "kind", kind_names);
     e->part = (checkpoint_part)INDEX_OF(event, "part", part_names);
+    e->holds = (content_kind)INDEX_OF(event, "holds", content_names);
+    e->incidental = jsonx_get_flag(event, "incidental");
     /* Release 0.1.0 gave serials in the order in which it found them. */
     e->order = era.known ? (catalog_order){era.value, jsonx_get_real(event, "order").value}
                          : (catalog_order){e->attempt, (double)e->serial};

@@ -53,6 +53,7 @@ json_t *ckpt_survey(const survey_request *asked, catalog *c) {
     survey_admit(&s);
     catalog_sort(c);
     survey_dismiss(&s);
+    survey_sort_out_extras(&s);
     survey_find_counters(&s);
     survey_group(&s);
     survey_judge(&s);

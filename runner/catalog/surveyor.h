@@ -61,6 +61,8 @@ void survey_add_unobserved_roots(surveyor *s);
 void survey_dismiss(surveyor *s);
 /* Whether the log had got past the first loss when a save began. */
 bool survey_follows_training(const surveyor *s, size_t rank, opt_int log_length, double touched);
+/* extras.c: the same for predictions and caches, and marks what is incidental. */
+void survey_sort_out_extras(surveyor *s);
 /* assess.c: the health of each entry that is due. */
 void survey_judge(surveyor *s);
 writer_fate survey_fate_of(const surveyor *s, const catalog_entry *entry);

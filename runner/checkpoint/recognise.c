@@ -30,6 +30,10 @@ static const char *const split_words[] = {"train", "val",   "valid", "test",
                                           "split", "shard", "chunk", NULL};
 static const char *const data_folders[] = {"data",        "dataset",  "datasets", "processed",
                                            "predictions", "features", "samples",  NULL};
+/* In the name of a folder that holds what a model gave. */
+static const char *const output_words[] = {
+    "pred",        "preds",   "predictions", "logits", "probs",  "features", "feats", "embeddings",
+    "activations", "latents", "samples",     "cache",  "cached", "oof",      NULL};
 static const char *const input_folders[] = {
     "base",  "base_model", "base_models", "pretrained",    "pretrained_models",
     "cache", "hub",        "downloads",   "site-packages", NULL};
@@ -179,6 +183,18 @@ static checkpoint_kind kind_by_name(const checkpoint_site *site, const parsed_na
     return site->expected ? KIND_POSSIBLE : site->written ? KIND_GUESSED : KIND_NONE;
 }
 
+/* "val_preds/epoch_3.pt", or "test_step500.pt" with bare arrays in it. */
+static bool may_be_output(const checkpoint_site *site, const parsed_name *parsed,
+                          content_kind holds) {
+    AUTO_FREE char *folder = path_parent(site->below);
+    parsed_name above;
+    name_parse(folder, &above);
+    return name_has_word(&above, output_words) ||
+           (holds == CONTENT_ARRAYS &&
+            name_has_word(parsed, WORDS("val", "valid", "test", "eval", "oof")) &&
+            !checkpoint_name_is_best(site->path));
+}
+
 static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind holds) {
     parsed_name parsed;
     name_parse(site->path, &parsed);
@@ -200,6 +216,8 @@ static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind ho
     checkpoint_kind named = kind_by_name(site, &parsed);
     if (named != KIND_CERTAIN && !of_model && !of_training && name_has_word(&parsed, split_words))
         return KIND_NONE;
+    if (named == KIND_CERTAIN && !of_model && may_be_output(site, &parsed, holds))
+        return site->written && of_training ? KIND_GUESSED : KIND_NONE;
     /* Bare arrays are a model only if something else speaks for that. */
     if (holds != CONTENT_ARRAYS || named == KIND_NONE || of_model || of_training)
         return named;

@@ -62,6 +62,7 @@ def test_a_save_whose_name_or_folder_misleads(box, name):
 
 
 @pytest.mark.parametrize("name, is_listed", [("metrics/lpips.pth", False), ("out/stage1.pt", True),
+                                             ("vae/vae.pt", True),
                                              ("out/vgg16-397923af.pth", False)])
 def test_a_model_that_is_fetched_in_mid_training_is_not_a_save(box, name, is_listed):
     run = Saver(box, f"""
@@ -80,6 +81,55 @@ def test_nor_is_what_was_fetched_or_prepared_under_a_checkpoints_name(box, names
         print("epoch 1 loss 1"); save("out/model.pt")
     """).train()
     assert run.listed() == ["out/model.pt"]
+
+
+FITTED = 'for e in 1, 2: print(f"epoch {e} loss {1 / e}"); save(f"out/epoch_{e}.pt", e)\n'
+
+
+@pytest.mark.parametrize("name, before, is_listed", [
+    ("judge/arcface.pth", "", True), ("out/arcface.pth", "", True), ("judge/model.pt", "", True),
+    ("judge/arcface.pth", "print('epoch 3 loss 0.1')", True),
+    ("judge/arcface.pth", "print('Downloading arcface.pth')", False)])
+def test_what_may_have_been_fetched_after_training_is_neither_latest_nor_best(
+        box, name, before, is_listed):
+    run = Saver(box, f"{FITTED}{before}\nsave({name!r}, bytes(9999)); load({name!r})").train()
+    assert run.listed() == ["out/epoch_1.pt", "out/epoch_2.pt"] + [name] * is_listed
+    assert box.json("pull", "--latest", "got/")["pulled"][0]["source"] == "out/epoch_2.pt"
+    assert run.best() == 2
+
+
+@pytest.mark.parametrize("script", [
+    FITTED + "print('epoch 3 loss 0.1'); save('cnn.pt', 3); load('cnn.pt')",
+    FITTED + "save('cnn.pt', 3); print('Saved cnn.pt'); load('cnn.pt')",
+    FITTED + "print('epoch 1 loss 9'); save('cnn.pt', bytes(9999)); load('cnn.pt')"],
+    ids=["trained on", "said to be saved", "a second stage"])
+def test_the_runs_own_last_model_is_the_latest_though_it_is_read_back(box, script):
+    Saver(box, script).train()
+    assert box.json("pull", "--latest", "got/")["pulled"][0]["source"] == "cnn.pt"
+
+
+@pytest.mark.parametrize("stage", ["print('epoch 1/2 elbo 9'); print('epoch 2/2 elbo 8')",
+                                   "print('Saving vae/vae.pt')"])
+def test_a_first_stages_model_is_listed_though_no_loss_came_before_it(box, stage):
+    run = Saver(box, f"{stage}; save('vae/vae.pt', _metadata=1); load('vae/vae.pt')\n{FITTED}")
+    assert run.train().listed() == ["vae/vae.pt", "out/epoch_1.pt", "out/epoch_2.pt"]
+
+
+@pytest.mark.parametrize("extras", ["tensor(f'out/val_epoch{e}.pt')", "tensor(f'y/epoch_{e}.pt')",
+                                    "save(f'val_preds/epoch_{e}.pt')",
+                                    "for i in 1, 2, 3: save(f'emb/{e}{i}.pt')"])
+def test_predictions_and_caches_under_a_models_extension_are_not_listed_or_pruned(box, extras):
+    run = Saver(box, f"""
+        def tensor(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with zipfile.ZipFile(path, "w") as file:
+                file.writestr("archive/data.pkl", b"\\x80\\2K\\0Q.")
+                file.writestr("archive/data/0", b"")
+        for e in 1, 2, 3:
+            print(f"epoch {{e}} loss {{1 / e}}"); save(f"out/epoch_{{e}}.pt", _metadata=1)
+            {extras}
+    """).train("checkpoint.keep=1")
+    assert run.listed() == ["out/epoch_3.pt"] and len(list(box.dir.glob("*/*.pt"))) in (4, 10)
 
 
 def test_nor_a_file_that_was_only_opened_for_writing(box):
