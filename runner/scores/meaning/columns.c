@@ -118,14 +118,46 @@ static size_t stamp_length(const char *header) {
     return (size_t)(stamp - header);
 }
 
+static word_traits phase_of(const cell *c) {
+    word_traits traits = holds_any(c, "\1\2") ? 0 : names_traits(c->text, c->length);
+    return traits & ~(word_traits)WORD_PHASE ? 0 : traits;
+}
+
+/* The cells of a table whose cells are single words or numbers, with or without bars. */
+static void split_loosely(row *out, const char *tmpl, char separator) {
+    split(out, tmpl, separator);
+    size_t kept = 0;
+    for (size_t i = 0; i < out->count; i++)
+        if (out->cells[i].length)
+            out->cells[kept++] = out->cells[i];
+    out->count = kept;
+}
+
+/* The last cells of "Metric  Train  Val", which heads a table with a score in each row. */
+static bool split_phases(row *phases, const char *header) {
+    split_loosely(phases, header, (char)(strchr(header, '|') ? '|' : BY_SPACES));
+    if (phases->count && !phase_of(phases->cells) &&
+        names_traits(phases->cells->text, phases->cells->length) == WORD_NEUTRAL)
+        memmove(phases->cells, phases->cells + 1, --phases->count * sizeof *phases->cells);
+    word_traits named = 0;
+    for (const cell *c = phases->cells; c < phases->cells + phases->count; c++) {
+        if (!phase_of(c) || holds_any(c, ":."))
+            return false;
+        named |= phase_of(c);
+    }
+    return phases->count > 1 && (named & WORD_TRAIN) && (named & WORD_HELD_OUT);
+}
+
 bool columns_is_header(const char *tmpl) {
+    row header;
+    if (!strpbrk(tmpl, "\1\2") && split_phases(&header, tmpl))
+        return true;
     size_t stamp = stamp_length(tmpl);
     tmpl += stamp;
     const char *end = end_of_cells(tmpl);
     if (end == tmpl || end[-1] == ':')
         return false;
     char separator = separator_of(tmpl);
-    row header;
     split(&header, tmpl, (char)(separator == BY_GAPS ? BY_SPACES : separator));
     size_t scores = 0;
     size_t familiar = 0;
@@ -239,6 +271,34 @@ static void drop_units(row *values) {
     values->count = kept;
 }
 
+/* Makes one name of "Train Loss". */
+static void join_phases(row *names) {
+    size_t kept = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        cell name = names->cells[i];
+        if (i + 1 < names->count && phase_of(&name) && !phase_of(&names->cells[i + 1])) {
+            i++;
+            name.length = (size_t)(names->cells[i].text - name.text) + names->cells[i].length;
+        }
+        names->cells[kept++] = name;
+    }
+    names->count = kept;
+}
+
+/* A row may go on after its last column: "*", "<- best". */
+static void drop_remarks(row *values, size_t columns) {
+    if (columns < 2 || columns >= values->count || !is_numeric(&values->cells[columns - 1]))
+        return;
+    const cell *remark = &values->cells[columns];
+    if (remark->length && !holds_any(remark, "*<") && !(*remark->text & 0x80) &&
+        !(names_traits(remark->text, remark->length) & (WORD_RECORD | WORD_ASIDE)))
+        return;
+    for (size_t i = columns; i < values->count; i++)
+        if (holds_any(&values->cells[i], "\1\2"))
+            return;
+    values->count = columns;
+}
+
 /* Splits both lines alike. Under a header set in spaces, a name may be one word or several. */
 static bool split_to_fit(row *names, row *values, const char *header, const char *tmpl) {
     char separator = separator_of(header);
@@ -250,10 +310,18 @@ static bool split_to_fit(row *names, row *values, const char *header, const char
         drop_units(values);
     if (separator == '|')
         split_groups(names, values);
+    drop_remarks(values, names->count);
     if (separator == BY_GAPS && names->count != values->count)
         split(names, header, BY_SPACES);
+    if (separator == BY_GAPS && names->count != values->count)
+        join_phases(names);
     if (separator == BY_GAPS && names->count != values->count && *header == '#')
         split(names, header + 1, BY_SPACES);
+    /* A column of phases often has no name. */
+    if (separator == BY_GAPS && names->count + 1 == values->count && phase_of(values->cells)) {
+        memmove(names->cells + 1, names->cells, names->count++ * sizeof *names->cells);
+        names->cells[0].length = 0;
+    }
     size_t numbers = 0;
     size_t words = 0;
     for (const cell *c = values->cells; c < values->cells + values->count; c++) {
@@ -278,9 +346,7 @@ static bool cell_is_one_of(const cell *c, const char *const *words) {
  * the validation set's: false for any other. */
 static bool find_phase(const row *names, const row *values, word_traits *phase) {
     for (const cell *c = values->cells; c < values->cells + values->count; c++) {
-        word_traits traits = is_numeric(c) ? 0 : names_traits(c->text, c->length);
-        if (traits && !(traits & ~(word_traits)WORD_PHASE))
-            *phase = traits;
+        *phase = phase_of(c) ? phase_of(c) : *phase;
     }
     static const char *const classes[] = {"class", "classes",    "category",
                                           "label", "class_name", NULL};
@@ -312,9 +378,33 @@ static void add_sum(field_map *map, cell name, int number, int terms) {
         field->addends = terms - 1;
 }
 
+/* "Loss  0.3  0.4" under a header of phases. */
+static bool read_across(field_map *map, const row *phases, const char *tmpl) {
+    row values;
+    split_loosely(&values, tmpl, (char)(strchr(tmpl, '|') ? '|' : BY_SPACES));
+    if (values.count <= phases->count)
+        return false;
+    const cell *first = &values.cells[values.count - phases->count];
+    cell name = {values.cells->text,
+                 (size_t)(first[-1].text - values.cells->text) + first[-1].length};
+    for (const cell *c = first; c < values.cells + values.count; c++)
+        if (!is_numeric(c) || shape_numbers_before(c->text, c->text + c->length) != 1)
+            return false;
+    word_traits traits = names_traits(name.text, name.length);
+    if (holds_any(&name, "\1\2") || !names_is_score(traits) || (traits & WORD_PHASE))
+        return false;
+    for (size_t i = 0; i < phases->count; i++)
+        field_map_add_field(map, name.text, name.length, phase_of(&phases->cells[i]), (int)i);
+    map->format = "table";
+    field_map_settle(map);
+    return true;
+}
+
 bool columns_read(field_map *map, const char *header, const char *tmpl) {
     row names;
     row values;
+    if (split_phases(&names, header))
+        return read_across(map, &names, tmpl);
     size_t stamp = stamp_length(header);
     if (strncmp(header, tmpl, stamp) != 0 ||
         !split_to_fit(&names, &values, header + stamp, tmpl + stamp))

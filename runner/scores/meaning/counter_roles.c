@@ -5,13 +5,14 @@
 static number_role role_before_loss(const token *word, const token *number) {
     if (!token_precedes_loss(number) || token_starts_clock(number + 1))
         return ROLE_COUNT;
-    if (token_is_word(word, "epochs epoch_num e pass"))
+    if (token_is_word(word, "epochs epoch_num epoch_i i_epoch n_epoch e pass"))
         return ROLE_EPOCH;
     if (token_is_word(word, "b s") && token_is_word(word - 2 - token_is_sign(word - 2, ":="), "e"))
         return token_is_word(word, "b") ? ROLE_BATCH : ROLE_STEP;
-    if (token_is_word(word, "batch_num batch_count"))
+    if (token_is_word(word, "batch_num batch_count batch_i i_batch"))
         return ROLE_BATCH;
-    return token_is_word(word, "steps iters num_steps n_iter iter_num step_num step_count")
+    return token_is_word(word, "steps iters num_steps n_iter iter_num step_num step_count i_iter "
+                               "iter_i i_step step_i n_step")
                ? ROLE_STEP
                : ROLE_COUNT;
 }
@@ -22,6 +23,19 @@ static bool is_step_with_point(const walk *w, const token *word) {
     return token_is_word(word, "step iter iteration global_step") && word == w->name.first &&
            (first || word->text[word->length] == '"' || word->text[word->length] == '\'') &&
            !field_map_has(w->map, ROLE_STEP) && !tokens_name_whole_step(word);
+}
+
+static bool is_ordinal(const token *ending) {
+    return token_is_word(ending, "st nd rd th");
+}
+
+/* "since epoch 4" is another moment, and "time for the epoch: 12 s" is none. */
+static bool counts_otherwise(const walk *w, const token *word, const token *number) {
+    if (token_is_word(word - 1, "since until"))
+        return true;
+    bool last = number[1 + token_is_unit(number + 1)].kind == TOKEN_END;
+    const token *place = word - 1 - !token_means(word - 1, WORD_PLACE);
+    return w->linked && last && token_means(place, WORD_PLACE) && token_is_word(place - 1, "time");
 }
 
 /* A counter goes by its last word, unless one before says otherwise: "warmup step 100". */
@@ -46,7 +60,8 @@ number_role counter_role_by_name(const walk *w, const token *number) {
     number_role counter = last == name->first ? role_before_loss(last, number) : ROLE_COUNT;
     if (counter != ROLE_COUNT && !field_map_has(w->map, counter))
         role = counter;
-    if (token_starts_clock(number) && token_starts_clock(number + 2))
+    if ((token_starts_clock(number) && token_starts_clock(number + 2)) ||
+        counts_otherwise(w, last, number))
         return ROLE_COUNT;
     if (token_is_shortened(number))
         return role == ROLE_STEP || role == ROLE_SET_STEPS ? role : ROLE_COUNT;
@@ -54,8 +69,8 @@ number_role counter_role_by_name(const walk *w, const token *number) {
         (w->waiting.first || (role != ROLE_EPOCH && !is_step_with_point(w, last))))
         return ROLE_COUNT;
     bool measured =
-        token_is_sign(number + 1, "%") ||
-        (token_is_unit(number + 1) && (!number[1].spaces || number->kind == TOKEN_REAL));
+        token_is_sign(number + 1, "%") || (token_is_unit(number + 1) && !is_ordinal(number + 1) &&
+                                           (!number[1].spaces || number->kind == TOKEN_REAL));
     return measured || (role == ROLE_RANK && w->scored.first) ? ROLE_COUNT : role;
 }
 
@@ -83,7 +98,7 @@ number_role counter_role_by_unit(const walk *w, const token *number, const token
         return ROLE_COUNT;
     if (token_is_word(unit, "epochs") && token_is_word(number - 1, "for"))
         return w->phase == WORD_TRAIN ? ROLE_SET_EPOCHS : ROLE_COUNT;
-    bool ordinal = token_is_word(unit, "st nd rd th");
+    bool ordinal = is_ordinal(unit);
     if (ordinal || (token_is_sign(number - 1, "[") && token_is_sign(unit + 1, "]")))
         return unit[ordinal].kind == TOKEN_WORD
                    ? field_map_role_named(unit[ordinal].text, unit[ordinal].length)

@@ -246,6 +246,16 @@ static void spell_rewards(field_map *map) {
     }
 }
 
+/* The F of "P 0.9 R 0.8 F 0.85". */
+static void promote_f_score(field_map *map) {
+    for (size_t i = 2; i < map->field_count; i++) {
+        mapped_field *field = &map->fields[i];
+        if (field->kind == NAME_UNFAMILIAR && str_ends_with(field->name, "_f") &&
+            str_ends_with(field[-1].name, "_r") && str_ends_with(field[-2].name, "_p"))
+            field->kind = NAME_HIGHER;
+    }
+}
+
 /* How many names stand in the line both with "v_" and without. */
 static size_t count_twins(const field_map *map) {
     size_t twins = 0;
@@ -274,6 +284,7 @@ static void pair_initials(field_map *map) {
 void field_map_settle(field_map *map) {
     if (!map->trusted) {
         promote_totals(map);
+        promote_f_score(map);
         pair_initials(map);
         spell_rewards(map);
         demote_doubtful(map);

@@ -57,7 +57,7 @@ typedef struct {
     int percent_number;   /* the 97 of "[310/320 (97%)]"; or NO_INDEX */
     int client_number;    /* the 3 of "client 3"; or NO_INDEX */
     bool of_server;       /* it names the global model or a round, and no client */
-    bool by_test_logger;  /* only the name before its level says "test" */
+    word_traits hint;     /* a phase in what may be only a logger's or a run's name: "cifar_val:" */
     bool heads_part;      /* it is only a name, set as a heading: "--- otter ---", "Class 3:" */
     uint64_t name_bits;   /* a bit for each score's name, by its hash */
     line_verdict verdict; /* why it has no scores, if its words tell */

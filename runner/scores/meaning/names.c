@@ -14,17 +14,21 @@ static const struct {
     word_traits traits;
     const char *words;
 } vocabulary[] = {
-    {WORD_TRAIN, "train training trn tr learn rollout entrenamiento treino treinamento"},
+    {WORD_TRAIN, "train training trained traning trainig trn tr learn rollout entrenamiento treino "
+                 "treinamento"},
     {WORD_VALID, "val valid validation validating validate eval evaluation evaluating evaluate dev "
-                 "vali va vl vld evl devel development vloss vacc held heldout holdout cv oof "
-                 "validacion validacao validierung unseen vaild vaildation validaton valiation"},
-    {WORD_TEST, "test testing te tst teste prueba"},
-    {WORD_LOSS, "loss losses nll xent crossentropy vloss nelbo perdida perda perte verlust"},
+                 "evaluated validated vali va vl vld evl devel development vloss vacc held heldout "
+                 "holdout cv oof "
+                 "validacion validacao validierung unseen vaild vaildation validaton valiation "
+                 "validaiton valdation"},
+    {WORD_TEST, "test testing tested te tst teste prueba"},
+    {WORD_LOSS, "loss losses los nll xent crossentropy vloss nelbo perdida perda perte verlust"},
     {WORD_COST, "cost objective"},
     {WORD_LOWER,
      "error err rmse mse mae mape rmsle msle ppl perplexity wer cer bpc bpb fid lpips "
      "logloss mlogloss merror l1 l2 deviance eer epe ce bce errors kld kl ctc huber hinge "
-     "recon smape rse rae nme mpjpe ade fde ter ber mad bpd hd95 crps brier"},
+     "recon smape rse rae nme mpjpe ade fde ter ber mad bpd hd95 crps brier nrmse nmse nmae "
+     "mase absrel editdistance chamfer minade minfde"},
     {WORD_MEASURE, "fid wer cer eer ter ber hd95 bleu chrf rouge rougel meteor cider map"},
     {WORD_HIGHER,
      "acc accuracy accu f1 fscore auc auroc aucpr auprc map ap iou miou dice bleu "
@@ -33,7 +37,8 @@ static const struct {
      "hits sensitivity specificity nmi ari stoi pesq sdr sisnr qwk success win rewards "
      "returns epret averageepret hmean corr correlation corrcoef pcc plcc srcc srocc bacc uar mota "
      "gini maxf maxf1 maxfm fmax fmeasure fwiou nsdr sisdr sisdri sisnri sdri estoi "
-     "fitness exactitud acuracia"},
+     "fitness exactitud acuracia accy accs accuracies accuarcy accurancy accuray acuracy accurary "
+     "exactmatch cindex ccc macrof microf fb1 pck pckh uas las oa rank1 hitrate f1score roc"},
     {WORD_NEUTRAL,
      "avg average averaged mean total tot running current cur curr global value lm "
      "all smoothed overall final mini reduced trainer metric metrics charts function s"},
@@ -45,28 +50,29 @@ static const struct {
      "limit target "
      "warmup decay clip margin seed workers per lr momentum norm gnorm time runtime duration "
      "elapsed eta sec secs second seconds ms speed throughput memory mem wall wps ups wpb bsz code "
-     "tolerance tol std mixed multiplier timing bad penalty thres thr"},
+     "tolerance tol std mixed multiplier timing bad penalty thres thr gap improvement "
+     "difference"},
     {WORD_RECORD,
      "best worst lowest highest previous prev initial baseline expected reached improved "
-     "decreased increased"},
+     "decreased increased improving"},
     {WORD_NEGATIVE, "neg negative negated minus"},
     {WORD_RATE, "rate"},
     {WORD_PLACE, "per"},
     {WORD_SHADOW, "ema"},
-    {WORD_EPOCH, "epoch ep epoche epoca epoka epoque"},
+    {WORD_EPOCH, "epoch ep epcoh eopch epoche epoca epoka epoque"},
     {WORD_STEP, "step iter iteration it itr update updates timestep timesteps round episode "
                 "globalstep gstep"},
     {WORD_BATCH, "batch minibatch"},
     {WORD_NEUTRAL, "idx id index no"},
     {WORD_RANK, "rank default gpu worker"},
-    {WORD_FILLER,
-     "a an with and the this to from by than info debug root results result set summary "
-     "cuda stats net output phase mode stage starting start begin got has now"},
-    {WORD_FILLER | WORD_PLACE, "at after on for over in of"},
+    {WORD_FILLER, "a an with and the to from by than info debug root results result set summary "
+                  "cuda stats net output phase mode stage starting start begin got has now"},
+    {WORD_FILLER | WORD_PLACE, "at after on for over in of this"},
     {WORD_FILLER | WORD_LINK, "is was of"},
     {WORD_FILLER | WORD_DONE, "completed complete finished done end ended"},
-    {WORD_WRAPPER, "tensor array devicearray tf np numpy float"},
+    {WORD_WRAPPER, "tensor metatensor array devicearray tf np numpy float"},
     {WORD_ASIDE, "saving saved loading loaded resuming resumed restoring restored "
+                 "deleted deleting removing reverting "
                  "initialized initialised skipping wandb namespace traceback assert raise"},
     {WORD_CONFIG, "args arguments config configuration options settings hyperparameters "
                   "hyperparams hparams"},
@@ -147,8 +153,10 @@ static word_traits look_up(const char *text, size_t length) {
         return traits & WORD_LOSS ? traits | WORD_UNKNOWN : traits;
     if ((traits = look_up_glued(word, length)))
         return traits;
-    bool loss = ends_in(word, length, "loss") || ends_in(word, length, "crossentropy");
-    return loss ? WORD_LOSS | WORD_UNKNOWN : 0;
+    if (ends_in(word, length, "loss") || ends_in(word, length, "crossentropy"))
+        return WORD_LOSS | WORD_UNKNOWN;
+    bool rises = ends_in(word, length, "acc") || ends_in(word, length, "auc");
+    return rises ? WORD_HIGHER | WORD_UNKNOWN : 0;
 }
 
 static bool is_alphanumeric(char c) {
@@ -179,6 +187,20 @@ static bool is_loss_by_neighbour(const char *text, size_t length, size_t start, 
            !strncasecmp(text + start, "entropy", end - start);
 }
 
+/* Of two neighbouring words, if they make one score's name: "f-measure", "abs_rel". */
+static word_traits look_up_joined(const char *first, const char *second, const char *end) {
+    char word[LONGEST_WORD];
+    size_t length = (size_t)(end - first) - 1;
+    if (length > LONGEST_WORD)
+        return 0;
+    size_t head = (size_t)(second - first) - 1;
+    memcpy(word, first, head);
+    memcpy(word + head, second, length - head);
+    for (size_t i = 0; i < length; i++)
+        word[i] = char_lower(word[i]);
+    return find_entry(word, length)->traits & (WORD_LOWER | WORD_HIGHER);
+}
+
 /* A loss's coefficient is a setting, but Dice's is a score. */
 static bool is_score_coefficient(const char *text, size_t start, word_traits before) {
     return (before & WORD_HIGHER) && !(before & WORD_LOSS) && !strncasecmp(text + start, "coef", 4);
@@ -189,35 +211,48 @@ static bool is_minus(const char *text, size_t start) {
     return start && text[start - 1] == '-' && (start == 1 || strchr(" _/", text[start - 2]));
 }
 
+/* Of the word from `start` to `end`, where those before it have the traits `before`. */
+static word_traits traits_in_name(const char *text, size_t length, size_t start, size_t end,
+                                  word_traits before) {
+    word_traits word = look_up(text + start, end - start);
+    if (!word || (word & WORD_UNKNOWN))
+        word = (word & WORD_SCORE) | traits_of_humps(text + start, end - start);
+    /* What is counted among the first few is a ranking's score: R@1, HR@10. */
+    if (word == WORD_UNKNOWN && end - start <= SHORTEST_PART && end + 1 < length &&
+        text[end] == '@' && char_is_digit(text[end + 1]) && !(before & WORD_SCORE))
+        return WORD_HIGHER;
+    /* The "s" of "it/s" or "valid's" says nothing, but loss_s or s_loss is one term of several. */
+    if (end == start + 1 && char_lower(text[start]) == 's' &&
+        ((start && text[start - 1] == '_') || (end < length && text[end] == '_')))
+        return WORD_UNKNOWN;
+    /* loss_clip is a setting, but clip_loss is CLIP's or PPO's loss, and per_token_loss is one. */
+    if ((word & WORD_SETTING) && ends_in(text, length, "loss") &&
+        (!strncasecmp(text + start, "clip", end - start) || (word & WORD_PLACE)))
+        return WORD_UNKNOWN;
+    if (word == WORD_SETTING && is_score_coefficient(text, start, before))
+        return WORD_NEUTRAL;
+    return is_loss_by_neighbour(text, length, start, end) ? WORD_LOSS : word;
+}
+
 word_traits names_traits(const char *text, size_t length) {
     word_traits traits = 0;
     word_traits before_key = 0;
+    const char *previous = NULL;
     for (size_t at = 0; at < length; at++) {
         size_t start = at;
         while (at < length && is_alphanumeric(text[at]))
             at++;
         if (at == start)
             continue;
-        word_traits word = look_up(text + start, at - start);
-        if (!word || (word & WORD_UNKNOWN))
-            word = (word & WORD_LOSS) | traits_of_humps(text + start, at - start);
-        /* The "s" of "it/s" or "valid's" says nothing, but loss_s or s_loss is one term of several.
-         */
-        if (at == start + 1 && char_lower(text[start]) == 's' &&
-            ((start && text[start - 1] == '_') || (at < length && text[at] == '_')))
-            word = WORD_UNKNOWN;
-        /* loss_clip is a setting, but clip_loss is CLIP's or PPO's loss. */
-        if (word == WORD_SETTING && ends_in(text, length, "loss") &&
-            !strncasecmp(text + start, "clip", at - start))
-            word = WORD_UNKNOWN;
-        if (word == WORD_SETTING && is_score_coefficient(text, start, traits))
-            word = WORD_NEUTRAL;
         /* loss_per_token is a loss, and a name that ends in PER is a phoneme error rate. */
         if (at - start == 3 && start && !strncasecmp(text + start, "per", 3) &&
             (at == length || (traits & WORD_SCORE)))
             return traits | (traits & WORD_SCORE ? WORD_UNKNOWN : WORD_LOWER);
         traits |= is_minus(text, start) ? WORD_NEGATIVE : 0;
-        traits |= is_loss_by_neighbour(text, length, start, at) ? WORD_LOSS : word;
+        traits |= traits_in_name(text, length, start, at, traits);
+        if (previous && !(traits & WORD_SCORE) && (traits & (WORD_UNKNOWN | WORD_RANK)))
+            traits |= look_up_joined(previous, text + start, text + at);
+        previous = text + start;
         /* The key of a setting, as in "loss (lr=0.1)", does not make the whole name one. */
         if (at < length && text[at] == '=')
             traits = before_key | (traits & (WORD_SCORE | WORD_PHASE));

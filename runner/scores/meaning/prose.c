@@ -9,12 +9,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 4 };
+enum { LONGEST_NAME = 4, LONGEST_ARROW = 6 };
 
 static void take_phase(walk *w, const phrase *p) {
     for (const token *t = p->first; t && t < p->end; t++) {
         if (token_means(t, WORD_PHASE) || token_names_set(t))
             w->phase = (t->traits & WORD_PHASE) | (w->phase & WORD_SHADOW);
+        else if (!w->reported && !phrase_is_score(p) && token_hints_at_set(t))
+            w->map->hint = t->traits & WORD_VALID ? WORD_VALID : WORD_TEST;
         if (token_means(t, WORD_SHADOW) && !phrase_is_score(p))
             w->phase |= WORD_SHADOW;
     }
@@ -72,7 +74,7 @@ static void take_word(walk *w, const token *word) {
         (w->name.first && (word->traits & WORD_WRAPPER) && token_is_sign(word + 1, "(")))
         return;
     if (!w->reported && token_names_test_logger(word)) {
-        w->map->by_test_logger = true;
+        w->map->hint = WORD_TEST;
         return;
     }
     w->words++;
@@ -96,8 +98,8 @@ static void take_word(walk *w, const token *word) {
         w->linked = true;
         return;
     }
-    bool filler =
-        token_means(word, WORD_FILLER) || token_is_dotted(word) || token_names_logger(word);
+    bool filler = (token_means(word, WORD_FILLER) && !(word->traits & WORD_PHASE)) ||
+                  token_is_dotted(word) || token_names_logger(word);
     if (filler || w->linked || w->bracketed || word->spaces > 1 || word != w->name.end)
         retire_name(w);
     if (!filler)
@@ -108,6 +110,11 @@ static void take_word(walk *w, const token *word) {
  * 3". */
 static const token *skip_remark(walk *w, const token *open) {
     const token *close = token_end_of_remark(open);
+    if (!close && phrase_is_score(&w->name) && token_end_of_condition(open)) {
+        if (!token_means(open + 1, WORD_COUNTER))
+            return token_end_of_condition(open);
+        w->waiting = w->name;
+    }
     if (!close)
         return open;
     take_phase(w, &(phrase){open + 1, close, 0});
@@ -126,15 +133,45 @@ static const token *rest_of_name(const walk *w, const token *sign) {
     return continues && word[1 + token_is_sign(word + 1, ":=")].kind == TOKEN_REAL ? word : NULL;
 }
 
+/* Whether the sign closes a name that its number follows: "[Epoch] 3 [Loss]: 0.3". */
+static bool closes_name(const walk *w, const token *sign) {
+    if (!token_is_sign(sign, "]") || sign != w->name.end || !token_is_sign(w->name.first - 1, "["))
+        return false;
+    const token *value = sign + 1 + token_is_sign(sign + 1, ":=[");
+    if (phrase_is_score(&w->name))
+        return value->kind == TOKEN_REAL;
+    return w->name.traits == WORD_EPOCH && value->kind == TOKEN_WHOLE &&
+           !token_end_of_moment(value);
+}
+
+/* Whether signs that only point or adorn lead from a name to its number: "loss -> 0.3", "**loss**:
+ * 0.3", "Epoch - 3", and "loss | 0.3 |" where one sign parts all. A lone ">" compares. */
+static bool leads_to_value(const walk *w, const token *sign) {
+    if (!w->name.first)
+        return false;
+    const token *value = sign;
+    while (value < sign + LONGEST_ARROW && token_is_sign(value, "-=>*:~$%"))
+        value++;
+    if (!phrase_is_score(&w->name))
+        return value->kind == TOKEN_WHOLE && token_means(w->name.end - 1, WORD_COUNTER) &&
+               !token_end_of_moment(value) && !token_is_unit(value + 1) &&
+               !field_map_has_counter(w->map);
+    if (token_is_sign(sign, "|,") && sign == w->name.end && sign[1].kind == TOKEN_REAL)
+        return field_map_has_counter(w->map) &&
+               (sign[2].kind == TOKEN_END || *sign[2].text == *sign->text);
+    bool operates =
+        token_is_sign(sign, ">*") && sign == w->name.end && !token_is_sign(sign + 1, ">*");
+    return value > sign && !operates &&
+           (value->kind == TOKEN_REAL || token_is_sign(sign + 1, "->"));
+}
+
 static const token *take_sign(walk *w, const token *sign) {
     const token *word = rest_of_name(w, sign);
     if (word) {
         w->name = (phrase){w->name.first, word + 1, w->name.traits | word->traits};
         return word;
     }
-    bool points = token_is_sign(sign, "->") && phrase_is_score(&w->name) &&
-                  (token_is_sign(sign + 1, "->") || sign[1].kind == TOKEN_REAL);
-    if (token_is_sign(sign, ":=") || points ||
+    if (token_is_sign(sign, ":=") || leads_to_value(w, sign) || closes_name(w, sign) ||
         (w->name.first == w->first + 1 && tokens_part_two_cells(w->first, sign, w->end))) {
         w->linked = true;
     } else if (token_means(sign + 1, WORD_RECORD) && token_is_sign(sign, "([") &&
@@ -174,6 +211,12 @@ static const token *take_counter(walk *w, number_role role, const token *number)
         token_is_sign(number + 3, "]"))
         number += 2;
     const token *total = token_total_after(number);
+    /* "val loss epoch 3: 0.2" */
+    if (phrase_is_score(&w->name) && w->name.end > w->name.first + 1) {
+        w->waiting =
+            (phrase){w->name.first, w->name.end - 1, w->name.traits & ~(word_traits)WORD_COUNTER};
+        w->waiting.end -= *w->waiting.end[-1].text == '@';
+    }
     add_name_to_subject(w);
     /* A bare fraction before the epoch, such as a rank's "(0/4)", yields to a named batch. */
     if (role == ROLE_BATCH && w->name.first && (w->name.traits & WORD_BATCH) && w->bare_batch)
@@ -270,6 +313,12 @@ static void follow_name(walk *w) {
         const token *label = w->name.first - 2;
         if (!w->reported && label->traits == WORD_UNKNOWN && token_is_sign(label + 1, ":"))
             w->map->label = field_map_hash(label->text, label->length);
+        /* "Best epoch: 4, current loss: 0.3" */
+        if (token_is_word(w->name.first, "current") && !field_map_has_counter(w->map)) {
+            w->has_record = false;
+            if (w->map->verdict == VERDICT_LOOKS_BACK)
+                w->map->verdict = VERDICT_NO_SCORE;
+        }
         take_phase(w, &w->name);
         w->scored = w->name;
         w->scored_phase = (traits | w->phase) & WORD_PHASE;
@@ -281,7 +330,7 @@ static void follow_name(walk *w) {
         if (!w->phase && token_means(w->name.first, WORD_HELD_OUT) &&
             (w->name.end > w->name.first + 1 || !w->map->field_count))
             take_phase(w, &w->name);
-    } else if (traits & WORD_SCORE) {
+    } else if ((traits & WORD_SCORE) || (traits & (WORD_PHASE | WORD_COUNTER)) == WORD_VALID) {
         w->has_record = true;
         w->map->may_recall |= field_map_has_counter(w->map);
     } else if (!(traits & (WORD_SETTING | WORD_RATE))) {
@@ -324,14 +373,16 @@ static const token *look_ahead(walk *w, const token *number) {
         (set[1].kind == TOKEN_END || token_is_word(set + 1, "set data") ||
          token_is_sign(set + 1, ",.;")))
         w->phase = set->traits & WORD_PHASE;
-    if (w->name.first || w->waiting.first || number->kind != TOKEN_REAL)
+    bool named = w->name.first && !(place > number + 1 && token_names_set(w->name.end - 1));
+    if (named || w->waiting.first || number->kind != TOKEN_REAL)
         return number;
-    phrase after = {number + 1, number + 1, 0};
+    phrase after = {place, place, 0};
     for (; after.end->kind == TOKEN_WORD && after.end - after.first < 2; after.end++)
         after.traits |= after.end->traits;
     bool closed = after.end->kind == TOKEN_END || token_is_sign(after.end, ",|;");
     if (!closed || !phrase_is_score(&after) || (after.traits & WORD_UNKNOWN))
         return number;
+    take_phase(w, &w->name);
     w->name = after;
     return after.end - 1;
 }
@@ -341,6 +392,8 @@ static const token *take_value(walk *w, const token *number) {
     if (token_is_sign(number + 1, "*") && number[2].kind != TOKEN_END &&
         !field_map_has_counter(w->map))
         return number;
+    if (phrase_is_score(&w->name))
+        number = token_result_of_sum(number);
     const token *last = look_ahead(w, number);
     mapped_field *field = add_field(w, number);
     if (!field)
@@ -353,7 +406,7 @@ static const token *take_value(walk *w, const token *number) {
     field->whole = number->kind == TOKEN_WHOLE && !percent && !rounded;
     const token *total = token_total_after(number);
     const token *open = number + 1 + percent;
-    if (token_is_unit(number + 1) && !token_is_word(number + 1, "dB")) {
+    if (token_is_unit(number + 1) && !token_is_word(number + 1, "dB mm cm px deg eV meV")) {
         /* A time or a size is no score, whatever its name: "cost 3.2s". */
         field->kind = NAME_OTHER;
         field->validation = false;
@@ -428,6 +481,8 @@ static const token *take_number(walk *w, const token *number) {
     } else if (token_end_of_moment(number)) {
         take_phase(w, &w->name);
         last = token_end_of_moment(number);
+    } else if (phrase_is_score(&w->name) && token_is_threshold(number)) {
+        return number;
     } else if (measures_nothing(w, number)) {
         take_phase(w, &w->name);
     } else if (total && (!phrase_is_score(&w->name) || w->bracketed)) {
@@ -463,6 +518,8 @@ static void take_tokens(walk *w, int first_number) {
         } else if (token_end_of_date(t)) {
             retire_name(w);
             t = token_end_of_date(t);
+        } else if (w->linked && phrase_is_score(&w->name) && token_value_of_tensor(t)) {
+            t = token_value_of_tensor(t) - 1;
         } else if (t->kind == TOKEN_WORD) {
             take_word(w, t);
         } else if (t->kind == TOKEN_SIGN) {

@@ -138,7 +138,8 @@ static bool is_known_unit(const token *word) {
 }
 
 bool token_is_unit(const token *word) {
-    bool attached = word->kind == TOKEN_WORD && token_is_number(word - 1) && !word->spaces;
+    bool attached = word->kind == TOKEN_WORD && token_is_number(word - 1) && !word->spaces &&
+                    !(word->traits & (WORD_PHASE | WORD_SCORE));
     return (attached && !token_is_sign(word + 1, ":=")) || is_known_unit(word);
 }
 
@@ -198,6 +199,42 @@ const token *token_end_of_remark(const token *open) {
     return close > open + 1 && token_is_sign(close, ")]") ? close : NULL;
 }
 
+static bool links_fraction(const token *sign) {
+    return token_is_sign(sign, ":=") && sign[1].kind == TOKEN_REAL;
+}
+
+const token *token_end_of_condition(const token *open) {
+    bool plain = token_is_number(open + 1) && token_total_after(open + 1);
+    const token *close = open + 1;
+    for (; close->kind != TOKEN_END && close < open + NEARBY / 2 && !token_is_sign(close, ")]");
+         close++)
+        plain |= (close->traits & (WORD_SETTING | WORD_COUNTER)) || token_is_sign(close, "+") ||
+                 links_fraction(close);
+    return plain && token_is_sign(close, ")]") && links_fraction(close + 1) ? close : NULL;
+}
+
+bool token_is_threshold(const token *number) {
+    return number->kind == TOKEN_REAL && token_is_sign(number + 1, ":") &&
+           links_fraction(number + 1);
+}
+
+const token *token_value_of_tensor(const token *t) {
+    t += token_is_sign(t, "<");
+    if (!(t->traits & WORD_WRAPPER) || !token_is_word(t + 2, "shape id"))
+        return NULL;
+    const token *value = t;
+    while (value->kind != TOKEN_END && value->kind != TOKEN_REAL && value < t + 2 * NEARBY)
+        value++;
+    return value->kind == TOKEN_REAL && token_is_sign(value + 1, ">])") ? value : NULL;
+}
+
+const token *token_result_of_sum(const token *number) {
+    const token *term = number;
+    while (token_is_sign(term + 1, "+") && token_is_number(term + 2))
+        term += 2;
+    return term > number && links_fraction(term + 1) ? term + 2 : number;
+}
+
 bool tokens_name_whole_step(const token *from) {
     for (const token *t = from; t->kind != TOKEN_END && t - from < FAR; t++)
         if ((t->traits & WORD_STEP) && t[1 + token_is_sign(t + 1, ":=")].kind == TOKEN_WHOLE)
@@ -251,12 +288,19 @@ const token *tokens_end_of_tqdm(const token_list *list) {
 }
 
 word_traits tokens_declared_phase(const token *first, const token *end) {
+    size_t phases = 0;
     for (const token *t = first; t < end; t++) {
-        if (token_is_word(t, "split phase mode stage") && token_is_sign(t + 1, ":=") &&
-            token_means(t + 2, WORD_PHASE))
-            return t[2].traits & WORD_PHASE;
+        if (!(t->traits & WORD_PHASE))
+            continue;
+        if (!t->compound && token_is_sign(t - 1, ":=") &&
+            token_is_word(t - 2, "split phase mode stage type kind event set subset dataset tag"))
+            return t->traits & WORD_PHASE;
+        phases++;
     }
-    return 0;
+    bool closes = token_is_sign(end - 3, "[") && token_means(end - 2, WORD_PHASE) &&
+                  token_is_sign(end - 1, "]") &&
+                  token_is_number(end - 4 - token_is_sign(end - 4, "%"));
+    return closes && phases == 1 ? end[-2].traits & WORD_PHASE : 0;
 }
 
 /* "data loading 0.1s", "loading time: 3" and "epoch loaded: 2" only name a number. */
@@ -322,4 +366,12 @@ bool token_names_set(const token *t) {
     word_traits traits = is_log ? names_traits(t->text, t->length - 3) : t->traits;
     return !(traits & ~(word_traits)(WORD_PHASE | WORD_FILLER | WORD_NEUTRAL)) &&
            !memchr(t->text, '.', t->length);
+}
+
+bool token_hints_at_set(const token *t) {
+    if (!(t->traits & WORD_HELD_OUT) || (t->traits & (WORD_TRAIN | WORD_SETTING | WORD_SCORE)) ||
+        memchr(t->text, '.', t->length) || token_is_sign(t - 1, "/"))
+        return false;
+    return token_is_sign(t + 1, ":](|") || (t->traits & WORD_COUNTER) ||
+           (token_is_sign(t + 1, "=") && token_is_sign(t + 2, "{"));
 }

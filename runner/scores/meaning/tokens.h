@@ -58,6 +58,15 @@ const token *token_end_of_date(const token *t);
 const token *token_end_of_list(const token *open);
 /* The closing bracket of words in brackets that open there, else NULL. */
 const token *token_end_of_remark(const token *open);
+/* The same of a score's conditions, with numbers in them, that its value follows: "(n=100): 0.3".
+ */
+const token *token_end_of_condition(const token *open);
+/* Whether it is a fraction that the score's value follows: "mAP@IoU=0.5: 0.71". */
+bool token_is_threshold(const token *number);
+/* The 0.3 of a tensor printed from there: "<tf.Tensor: shape=(), numpy=0.3>"; or NULL. */
+const token *token_value_of_tensor(const token *t);
+/* The 0.3 of "0.2 + 0.1 = 0.3", else the number itself. */
+const token *token_result_of_sum(const token *number);
 /* Whether a step and its whole number come later in a line of ordinary length. */
 bool tokens_name_whole_step(const token *from);
 /* Whether a loss and its value come within a few tokens after it. */
@@ -70,7 +79,7 @@ bool tokens_part_two_cells(const token *first, const token *sign, const token *e
 bool tokens_stand_for_bar(const token *first, const token *end);
 /* What follows tqdm's closing bracket; NULL if the line has none. */
 const token *tokens_end_of_tqdm(const token_list *list);
-/* {"loss": 0.3, "split": "val"} names its phase last. */
+/* {"loss": 0.3, "split": "val"} and "loss 0.3 [val]" name their phase last. */
 word_traits tokens_declared_phase(const token *first, const token *end);
 /* "Saving", or Python's "UserWarning" and "warnings.warn". */
 bool token_starts_aside(const token *t);
@@ -84,6 +93,9 @@ bool token_is_dotted(const token *word);
 bool token_names_logger(const token *word);
 /* A "test" shortly before the level, which is as often a script's name as a phase. */
 bool token_names_test_logger(const token *word);
+/* A held-out set among other words, as a label or a counter's name: "[cifar_val]", "test_epoch 3".
+ */
+bool token_hints_at_set(const token *t);
 /* "Test-Set" and "test-log" are as good as "test", but val_interval and "eval_metric: auc" are not.
  */
 bool token_names_set(const token *t);

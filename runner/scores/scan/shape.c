@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { SHORTEST_PLAIN_BAR = 5 };
+enum { SHORTEST_PLAIN_BAR = 5, LONGEST_CUTOFF = 4 };
 
 /* Where a scan stands in the line, and in the template that it writes. */
 typedef struct {
@@ -171,6 +171,33 @@ static bool parts_name(const cursor *c, const char *word) {
            char_is_digit(c->at[1]) && strchr(" :=", c->at[2]) && !strncasecmp(word, "top", 3);
 }
 
+/* Writes the cut-off of "Recall @ 10: 0.3" or "mAP(0.5): 0.7" as it is in Recall@10. */
+static void scan_cutoff(cursor *c, const char *word) {
+    const char *at = c->at;
+    bool marked = at[-1] == '@';
+    for (; at < c->end && at < c->at + 3 && (*at == ' ' || *at == '@' || *at == '(' || *at == '[');
+         at++)
+        marked |= *at == '@';
+    numeral number;
+    if (at == c->at || at == c->end || (!marked && *at != '0') || !char_is_digit(*at) ||
+        !numeral_scan(c->line, at, c->end, &number) || number.length > LONGEST_CUTOFF ||
+        (!marked && number.whole))
+        return;
+    const char *end = at + number.length;
+    bool bracketed = at[-1] == '(' || at[-1] == '[';
+    if (bracketed && (end == c->end || (*end != ')' && *end != ']')))
+        return;
+    end += bracketed;
+    const char *link = end + (end < c->end && *end == ' ');
+    if (link == c->end || !(*link == ':' || (*link == '=' && (marked || bracketed))) ||
+        names_kind(names_traits(word, (size_t)(c->at - word))) != NAME_HIGHER)
+        return;
+    if (c->at[-1] != '@')
+        *c->out++ = '@';
+    c->out = mempcpy(c->out, at, number.length);
+    c->at = end;
+}
+
 static void scan_word(cursor *c) {
     const char *word = c->at;
     bool is_unit = shape_is_number(last_written(c));
@@ -199,8 +226,11 @@ static void scan_word(cursor *c) {
             (*c->at == '-' && shape_is_word(next)) ||
             (*c->at == '.' && char_is_digit(next) && (threshold || char_is_digit(c->at[-1]))) ||
             (threshold && *c->at == ':' && next == '.') || ends_coco_range(c, word);
-        if (!shape_is_word(*c->at) && !joins)
+        if (!shape_is_word(*c->at) && !joins) {
+            if (*c->at != ':' && !is_unit)
+                scan_cutoff(c, word);
             break;
+        }
     }
 }
 
@@ -281,6 +311,14 @@ static bool scan_foreign_word(cursor *c) {
         {"正确率", "\xD5\xFD\xC8\xB7\xC2\xCA", "accuracy "},
         {"迭代", "\xB5\xFC\xB4\xFA", "iter "},
         {"奖励", "\xBD\xB1\xC0\xF8", "reward "},
+        {"最优", "\xD7\xEE\xD3\xC5", "best "},
+        {"最好", "\xD7\xEE\xBA\xC3", "best "},
+        {"保存", "\xB1\xA3\xB4\xE6", "saved "},
+        {"精度", "\xBE\xAB\xB6\xC8", "accuracy "},
+        {"误差", "\xCE\xF3\xB2\xEE", "error "},
+        {"【", "\xA1\xBE", "["},
+        {"】", "\xA1\xBF", "]"},
+        {"为", "\xCE\xAA", "="},
         {"²", "\xC2\xB2", "2"},
         {"：", "\xA3\xBA", ":"},
         {"，", "\xA3\xAC", ","},
@@ -290,6 +328,9 @@ static bool scan_foreign_word(cursor *c) {
         {"損失", "\x91\xB9\x8E\xB8", "loss "},
         {"検証", "\x8C\x9F\x8F\xD8", "val "},
         {"テスト", "\x83\x65\x83\x58\x83\x67", "test "},
+        {"エポック", "\x83\x47\x83\x7C\x83\x62\x83\x4E", "epoch "},
+        {"에폭", "\xBF\xA1\xC6\xF8", "epoch "},
+        {"에포크", "\xBF\xA1\xC6\xF7\xC5\xA9", "epoch "},
         {"손실", "\xBC\xD5\xBD\xC7", "loss "},
         {"검증", "\xB0\xCB\xC1\xF5", "val "},
         {"정확도", "\xC1\xA4\xC8\xAE\xB5\xB5", "accuracy "},

@@ -93,15 +93,16 @@ static void take_timer(tracker *t, const parsed_line *r) {
 }
 
 /* Whether the counters cannot be the training's next: they have another total than it has, or name
- * an epoch whose loss it has given already. */
+ * an epoch or a step whose loss it has given already. */
 static bool counts_evaluation(const tracker *t, const tracker_context *context, const counters *c) {
     if (c->of[ROLE_EPOCH] > context->at.epoch)
         return false;
     number_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
     double total = role == ROLE_STEP ? t->progress.steps.total : t->progress.batch.total;
-    if (has(c, role))
-        return has(c, role + 1) && total > 0 && c->of[role + 1] != total;
     const score_sample *last = series_last(t->set.loss);
+    if (has(c, role))
+        return has(c, role + 1) ? total > 0 && c->of[role + 1] != total
+                                : last && c->of[role] == (double)last->at.step;
     return last && t->set.loss->origin == ORIGIN_SUMMARY && last->at.epoch == c->of[ROLE_EPOCH];
 }
 
@@ -116,7 +117,7 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
         return 0;
     if (field_map_has_counter(map))
         return counts_evaluation(t, context, c) ? context->heading_phase : 0;
-    bool like_training = r->template_hash == context->loss_template &&
+    bool like_training = r->template_hash == context->loss_template && !context->repeats_epoch &&
                          (!context->heads_training || context->names_held_out);
     return like_training ? 0 : context->heading_phase;
 }
@@ -130,11 +131,11 @@ static word_traits phase_by_bar(const tracker_context *context, const field_map 
     return follows && !map->phase && !map->validates ? WORD_TEST : 0;
 }
 
-/* A logger named "test" that gives the first counted loss is the training's. */
-static word_traits phase_by_logger(const tracker *t, const tracker_context *context,
-                                   const field_map *map) {
-    bool opens_training = !t->set.loss && map->loss != NO_INDEX && field_map_has_counter(map);
-    return map->by_test_logger && !context->logger_trains && !opens_training ? WORD_TEST : 0;
+/* A logger or a run with "test" in its name that gives the first loss is the training's. */
+static word_traits phase_by_hint(const tracker *t, const tracker_context *context,
+                                 const field_map *map) {
+    bool opens_training = !t->set.loss && map->loss != NO_INDEX;
+    return context->hint_trains || opens_training || map->phase ? 0 : map->hint;
 }
 
 /* A heading holds for a few lines, and for any number of bare bars, or of scores that are indented
@@ -147,12 +148,13 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
         context->heading = HEADING_NONE;
     } else if (map->heading) {
         context->heading = map->heading;
-        context->names_held_out = false;
+        context->names_held_out = context->repeats_epoch = false;
         context->heading_phase = map->phase & WORD_HELD_OUT;
         context->heading_lines = map->heading == HEADING_RECAP ? 1 : HEADING_LINES;
         context->heads_training |= map->heading == HEADING_TRAINING;
     } else if (context->heading) {
         context->names_held_out |= map->validates;
+        context->repeats_epoch |= held_out && field_map_has(map, ROLE_EPOCH) && !map->scored;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
         bool listed = map->scored
                           ? held_out && (char_is_space(*r->line.text) || field_map_has_counter(map))
@@ -260,7 +262,7 @@ static line_entry entry_for(const tracker *t, const tracker_context *context, si
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
         entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c) |
-                         phase_by_logger(t, context, r->map);
+                         phase_by_hint(t, context, r->map);
     locate(t, context, c, &entry);
     return entry;
 }
@@ -352,7 +354,7 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
         context->evaluated = map->validates;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
-        context->logger_trains = map->by_test_logger;
+        context->hint_trains = map->hint;
         context->count_follows = map->bar && !has(c, ROLE_BATCHES);
         if (map->bar)
             context->bar = share_at(c, ROLE_BATCH);
@@ -435,13 +437,14 @@ static bool is_one_class(tracker_context *context, const field_map *map) {
 }
 
 /* With no score beside it, the number after "epoch" may be a setting, or the 0.05 of "rate for the
- * next epoch: 0.05". */
+ * next epoch: 0.05". A heading may count from 1 where the losses count from 0. */
 static bool is_no_epoch(const tracker *t, const tracker_context *context, const field_map *map,
                         double epoch) {
     if (map->scored || field_map_has(map, ROLE_EPOCHS))
         return false;
     return (map->may_be_setting && !t->format && isnan(context->at.epoch) && epoch > 1) ||
-           (epoch > floor(epoch) && !t->progress.fractional);
+           (epoch > floor(epoch) && !t->progress.fractional) ||
+           (context->epoch_with_loss && epoch == context->at.epoch + 2 && !map->field_count);
 }
 
 /* Whether a line without a loss shows that an epoch has been got through since the last one. */

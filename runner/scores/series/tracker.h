@@ -24,12 +24,13 @@ typedef struct {
     uint64_t last_label, last_name_bits; /* of the line before, unless that was one class's */
     uint64_t part;                       /* as in line_entry */
     int64_t client;                      /* ... */
-    bool logger_trains;    /* the logger that is named "test" has reported the training */
+    bool hint_trains;      /* the last training loss came under a name such as "test_run" */
     uint64_t first_line;   /* a hash of its template; 1 if the log opens with scores */
     uint64_t first_ending; /* and of its last characters */
     bool under_frame;
     bool labels_are_ranks;
     bool names_held_out;    /* the scores under the heading say themselves that they are held out */
+    bool repeats_epoch;     /* a line under it has named an epoch whose loss has come already */
     bool evaluated;         /* so did the last scores */
     bool heads_training;    /* this log puts headings over training too */
     uint64_t loss_template; /* of the last training loss's line */
