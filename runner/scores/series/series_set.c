@@ -1,5 +1,6 @@
 #include "scores/series/series_set.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* How many samples a series keeps. */
@@ -71,7 +72,10 @@ series *series_set_find(series_set *set, const line_entry *entry, mapped_field *
                      .leads = field == map->fields || field_map_has_counter(map),
                      .apart = map->loss == NO_INDEX,
                      .episodic = map->episodic};
-    names_spell(wanted.name, field->name, strlen(field->name), moved ? entry->held_out : 0);
+    if (moved && field->phase)
+        snprintf(wanted.name, sizeof wanted.name, "test_%.58s", field->name);
+    else
+        names_spell(wanted.name, field->name, strlen(field->name), moved ? entry->held_out : 0);
     if (!moved && field - map->fields == map->loss)
         wanted.origin = origin_of(map);
     wanted.uncounted = wanted.origin == ORIGIN_SUMMARY && !field_map_has_counter(map);

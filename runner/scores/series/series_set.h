@@ -42,6 +42,7 @@ typedef struct {
     uint64_t subject;     /* a hash of what may name its model; else 0 */
     uint64_t part;        /* of the heading above it that may name a class or data set; else 0 */
     int64_t client; /* 1 more than the number of the federated client that it is about; else 0 */
+    bool retests;   /* what it calls a validation's scores are the test set's */
     bool own_epoch, own_step;
     bool names_step_zero;
     bool count_complete; /* its step or batch has reached the total beside it */
@@ -50,7 +51,8 @@ typedef struct {
 
 /* Whether it is a validation score only by what the lines before it said. */
 static inline bool line_entry_holds_out(const line_entry *entry, const mapped_field *field) {
-    return entry->held_out && !field->phase && field->kind != NAME_OTHER;
+    return entry->held_out && field->kind != NAME_OTHER &&
+           (!field->phase || (entry->retests && field->phase == WORD_VALID));
 }
 
 /* The last sample, if its position can be compared with a new one. */

@@ -19,7 +19,7 @@ tracker tracker_new(score_detail detail) {
 }
 
 tracker_context tracker_context_new(void) {
-    return (tracker_context){.at = NOWHERE, .labelled = NOWHERE};
+    return (tracker_context){.at = NOWHERE, .summed_epoch = NAN, .labelled = NOWHERE};
 }
 
 static bool has(const counters *c, number_role role) {
@@ -92,18 +92,28 @@ static void take_timer(tracker *t, const parsed_line *r) {
     t->format = t->format ? t->format : r->map->format;
 }
 
-/* Whether the counters cannot be the training's next: they have another total than it has, or name
- * an epoch or a step whose loss it has given already. */
+/* Whether the counters cannot be the training's next: they have a total that is not its own, or
+ * name an epoch or a step whose loss it has given already. */
 static bool counts_evaluation(const tracker *t, const tracker_context *context, const counters *c) {
     if (c->of[ROLE_EPOCH] > context->at.epoch)
         return false;
     number_role role = has(c, ROLE_STEP) ? ROLE_STEP : ROLE_BATCH;
     double total = role == ROLE_STEP ? t->progress.steps.total : t->progress.batch.total;
     const score_sample *last = series_last(t->set.loss);
-    if (has(c, role))
-        return has(c, role + 1) ? total > 0 && c->of[role + 1] != total
-                                : last && c->of[role] == (double)last->at.step;
-    return last && t->set.loss->origin == ORIGIN_SUMMARY && last->at.epoch == c->of[ROLE_EPOCH];
+    if (!has(c, role))
+        return context->summed_epoch == c->of[ROLE_EPOCH];
+    if (!has(c, role + 1))
+        return last && c->of[role] == (double)last->at.step;
+    if (total > 0)
+        return c->of[role + 1] != total;
+    return last && context->scored_epoch == context->at.epoch &&
+           (role == ROLE_BATCH || last->at.step < 0);
+}
+
+/* Whether the log has one uncounted loss an epoch, and this epoch's has come. */
+static bool has_had_loss(const tracker *t, const tracker_context *context) {
+    return context->summed_epoch == context->at.epoch && !context->epoch_over && t->set.loss &&
+           !t->set.loss->lingers;
 }
 
 /* The held-out phase that a heading puts this line in, or 0. */
@@ -117,7 +127,11 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
         return 0;
     if (field_map_has_counter(map))
         return counts_evaluation(t, context, c) ? context->heading_phase : 0;
-    bool like_training = r->template_hash == context->loss_template && !context->repeats_epoch &&
+    bool has_trained =
+        r->template_hash == context->loss_template ||
+        (context->names_held_out && map->loss != NO_INDEX && map->fields[map->loss].series);
+    bool like_training = has_trained && !context->repeats_epoch &&
+                         (context->evaluated || !has_had_loss(t, context)) &&
                          (!context->heads_training || context->names_held_out);
     return like_training ? 0 : context->heading_phase;
 }
@@ -138,6 +152,55 @@ static word_traits phase_by_hint(const tracker *t, const tracker_context *contex
     return context->hint_trains || opens_training || map->phase ? 0 : map->hint;
 }
 
+static bool is_bare_report(const field_map *map) {
+    return map->scored && !map->phase && !map->validates && !map->bar && !map->label &&
+           !field_map_has_counter(map);
+}
+
+/* Whether that is how the log names a score of training, or the lines above have given it. */
+static bool is_taken(const tracker *t, const tracker_context *context, const mapped_field *field) {
+    bool is_loss = field->kind > NAME_LOWER;
+    if (field->phase || (is_loss && !(t->set.loss && t->set.loss->phase == WORD_TRAIN)))
+        return true;
+    for (size_t i = 0; field->kind >= NAME_HIGHER && i < t->set.count; i++) {
+        const series *s = t->set.series[i];
+        if (s->count && (s->validation ? series_last(s)->serial >= context->carried_since &&
+                                             names_likeness(field->name, s->name)
+                                       : (is_loss || !context->lists_training) &&
+                                             str_equal(field->name, s->name)))
+            return true;
+    }
+    return false;
+}
+
+/* "Accuracy: 0.9" right below "Validation loss: 0.3" goes on with it. Below a validation's
+ * batches it sums them up, if the training has had its own sum. */
+static word_traits phase_by_line_above(const tracker *t, const tracker_context *context,
+                                       const field_map *map) {
+    if (!(context->carried & WORD_HELD_OUT) || !is_bare_report(map))
+        return 0;
+    if (context->carried_batches)
+        return has_had_loss(t, context) ? context->carried : 0;
+    for (size_t i = 0; i < map->field_count; i++)
+        if (is_taken(t, context, &map->fields[i]))
+            return 0;
+    return context->carried;
+}
+
+static void follow_phases(const tracker *t, tracker_context *context, const line_entry *entry) {
+    const field_map *map = entry->line->map;
+    bool of_training = context->carried == WORD_TRAIN && map->loss == NO_INDEX;
+    if ((of_training || entry->held_out) && is_bare_report(map)) {
+        context->lists_training |= of_training;
+        context->carried_batches = false;
+        return;
+    }
+    context->carried_batches = map->bar || (field_map_has(map, ROLE_BATCHES) && !entry->own_step);
+    bool names_phase = map->scored && (map->validates || (map->phase == WORD_TRAIN && !map->bar));
+    context->carried = names_phase ? map->phase & WORD_PHASE : 0;
+    context->carried_since = t->set.serial + 1;
+}
+
 /* A heading holds for a few lines, and for any number of bare bars, or of scores that are indented
  * or counted. */
 static void follow_headings(tracker_context *context, const parsed_line *r, bool held_out) {
@@ -150,10 +213,14 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
         context->heading = map->heading;
         context->names_held_out = context->repeats_epoch = false;
         context->heading_phase = map->phase & WORD_HELD_OUT;
+        context->retests = context->heading_phase == WORD_TEST && context->validated &&
+                           !context->tests_to_validate;
         context->heading_lines = map->heading == HEADING_RECAP ? 1 : HEADING_LINES;
         context->heads_training |= map->heading == HEADING_TRAINING;
     } else if (context->heading) {
         context->names_held_out |= map->validates;
+        context->tests_to_validate |=
+            map->validates && context->heading_phase == WORD_TEST && !context->retests;
         context->repeats_epoch |= held_out && field_map_has(map, ROLE_EPOCH) && !map->scored;
         bool trains = !held_out && (map->loss != NO_INDEX || field_map_has(map, ROLE_EPOCH));
         bool listed = map->scored
@@ -173,7 +240,8 @@ static void follow_parts(tracker_context *context, const parsed_line *r) {
         context->part = 0;
 }
 
-/* A program that starts again prints its first line again. "Stage 2" is not "Stage 1". */
+/* A program that starts again prints its first line again, perhaps with other settings. "Stage 2"
+ * is not "Stage 1". */
 static void follow_first_line(tracker *t, tracker_context *context, const parsed_line *r) {
     if ((context->first_line && context->first_line != r->template_hash) ||
         r->line.length < FIRST_LINE_END)
@@ -185,7 +253,8 @@ static void follow_first_line(tracker *t, tracker_context *context, const parsed
                      !r->map->heading && memcmp(end, end + 1, FIRST_LINE_END - 1) != 0;
         context->first_line = opens ? r->template_hash : t->set.serial != 0;
         context->first_ending = ending;
-    } else if (ending == context->first_ending) {
+    } else if (ending == context->first_ending || r->map->verdict == VERDICT_SETTINGS ||
+               r->map->verdict == VERDICT_MESSAGE) {
         t->set.reopened = t->set.serial + 1;
     }
 }
@@ -261,14 +330,18 @@ static line_entry entry_for(const tracker *t, const tracker_context *context, si
     entry.client = r->map->client_number == NO_INDEX ? context->client : client_of(r);
     entry.writer.rank = has(c, ROLE_RANK) ? (int64_t)c->of[ROLE_RANK] : -1;
     if (r->map->field_count)
-        entry.held_out = phase_by_heading(t, context, r, c) | phase_by_bar(context, r->map, c) |
-                         phase_by_hint(t, context, r->map);
+        entry.held_out = phase_by_heading(t, context, r, c);
+    entry.retests = context->retests && entry.held_out;
+    if (r->map->field_count && !entry.held_out)
+        entry.held_out = phase_by_bar(context, r->map, c) | phase_by_hint(t, context, r->map);
+    if (context->carried && !entry.held_out)
+        entry.held_out = phase_by_line_above(t, context, r->map);
     locate(t, context, c, &entry);
     return entry;
 }
 
 static void move_epoch(progress_state *now, const counters *c, const line_entry *entry) {
-    double epoch = c->of[ROLE_EPOCH];
+    double epoch = entry->at.epoch;
     if (epoch != now->at.epoch) {
         now->batch.done = now->steps.done = 0;
         now->epoch_over = false;
@@ -305,6 +378,18 @@ static void move_bar(const tracker *t, progress_state *now, progress_share bar) 
     }
 }
 
+/* A closing evaluation or message may name the epoch of an earlier model. Training goes back only
+ * with a loss, a total or a fresh start. */
+static bool recalls_epoch(const tracker *t, const progress_state *now, const counters *c,
+                          const line_entry *entry) {
+    const series *loss = t->set.loss;
+    if (!loss->count || series_last(loss)->at.epoch != now->at.epoch || has(c, ROLE_BATCH) ||
+        has(c, ROLE_STEP))
+        return false;
+    return evaluates(entry) || (entry->at.epoch > 1 && !has(c, ROLE_EPOCHS) &&
+                                t->set.reopened <= series_last(loss)->serial);
+}
+
 /* `counted` says that the line's loss was taken. Other lines move the progress only if they come
  * from the rank whose losses are recorded, and its step only if the losses have none. */
 static void move_progress(const tracker *t, progress_state *now, const counters *c,
@@ -320,11 +405,10 @@ static void move_progress(const tracker *t, progress_state *now, const counters 
                               loss->writer.rank != entry->writer.rank);
     if (!counted && (trains(entry) || (behind && !(entry->at.epoch > now->at.epoch))))
         return;
-    /* A closing evaluation may name the epoch whose model it loaded. */
-    if (entry->at.epoch < now->at.epoch && evaluates(entry) && current && loss->count &&
-        series_last(loss)->at.epoch == now->at.epoch && !has(c, ROLE_BATCH) && !has(c, ROLE_STEP))
+    bool goes_back = entry->at.epoch < now->at.epoch;
+    if (goes_back && !counted && current && recalls_epoch(t, now, c, entry))
         return;
-    if (entry->own_epoch)
+    if (entry->own_epoch || (goes_back && counted))
         move_epoch(now, c, entry);
     if (entry->own_step && (counted || !current || loss->origin == ORIGIN_SUMMARY))
         move_step(now, c, entry->at.step);
@@ -350,8 +434,12 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
     if (entry->own_epoch)
         context->epoch_template = entry->line->template_hash;
     context->at = entry->at;
-    if (map->scored)
+    if (map->scored) {
         context->evaluated = map->validates;
+        context->validated = map->validates || entry->held_out;
+    }
+    if (map->loss != NO_INDEX && !map->bar && !has(c, ROLE_STEP) && !has(c, ROLE_BATCH))
+        context->summed_epoch = trains(entry) ? entry->at.epoch : NAN;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
         context->hint_trains = map->hint;
@@ -521,6 +609,8 @@ bool tracker_take(tracker *t, tracker_context *context, size_t stream, const par
     line_entry entry = entry_for(t, context, stream, r, &c);
     bool recap = is_recap(t, context, &c, &entry);
     follow_headings(context, r, entry.held_out);
+    if (context->carried || map->phase)
+        follow_phases(t, context, &entry);
     result->verdict = VERDICT_LOOKS_BACK;
     if (recap)
         return false;

@@ -10,6 +10,7 @@
 typedef struct {
     score_position at;
     double scored_epoch; /* of the last line with scores */
+    double summed_epoch; /* that the last loss without a step or bar was in, if of training */
     counter_style style;
     bool epoch_over;      /* "Completed epoch 3" came, so the next loss belongs to epoch 4 */
     bool epoch_with_loss; /* the epoch was last named beside a loss, perhaps to sum it up */
@@ -27,11 +28,18 @@ typedef struct {
     bool hint_trains;      /* the last training loss came under a name such as "test_run" */
     uint64_t first_line;   /* a hash of its template; 1 if the log opens with scores */
     uint64_t first_ending; /* and of its last characters */
+    word_traits carried;   /* the phase of the scores just above, if a word of its own named it */
+    int64_t carried_since; /* the serial of that word's line */
+    bool carried_batches;  /* it is a bar, or counts batches */
+    bool lists_training;   /* bare scores have followed the training's in that way */
     bool under_frame;
     bool labels_are_ranks;
     bool names_held_out;    /* the scores under the heading say themselves that they are held out */
     bool repeats_epoch;     /* a line under it has named an epoch whose loss has come already */
-    bool evaluated;         /* so did the last scores */
+    bool evaluated;         /* the last scores said themselves that they are held out */
+    bool validated;         /* they were held out, whatever said so */
+    bool retests;           /* the heading is a test's, and came right after a validation */
+    bool tests_to_validate; /* this log heads its validation so */
     bool heads_training;    /* this log puts headings over training too */
     uint64_t loss_template; /* of the last training loss's line */
     progress_share bar;     /* the last bar that showed a training loss */
