@@ -92,7 +92,7 @@ static void tick(void *self, supervisor *sup) {
     if (supervisor_phase_of(sup) != PHASE_RUN || !summary->sweep || !supervisor_reservation(sup) ||
         !(summary->loss.known || summary->best.known) || !is_unsized(sup))
         return;
-    if (!s->scored_at)
+    if (s->scored_at == 0)
         s->scored_at = clock_steady();
     if (clock_steady() >= s->scored_at + SETTLING && summary->peak_gpu_bytes.value > 0)
         adopt(sup, slice_for_peak(supervisor_state(sup), summary->peak_gpu_bytes.value),

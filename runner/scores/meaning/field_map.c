@@ -10,6 +10,7 @@ field_map field_map_new(void) {
     field_map map = {.loss = NO_INDEX,
                      .subject_number = NO_INDEX,
                      .client_number = NO_INDEX,
+                     .inner_number = NO_INDEX,
                      .percent_number = NO_INDEX};
     for (size_t i = 0; i < ROLE_COUNT; i++)
         map.roles[i] = NO_INDEX;

@@ -55,6 +55,7 @@ typedef struct {
     uint64_t subject;     /* of the unknown words before its scores, which may name a model */
     int subject_number;   /* the 3 of "model 3" there; or NO_INDEX */
     int percent_number;   /* the 97 of "[310/320 (97%)]"; or NO_INDEX */
+    int inner_number;     /* the 9 of "iteration 2 step 9", which may count within a step */
     int client_number;    /* the 3 of "client 3"; or NO_INDEX */
     bool of_server;       /* it names the global model or a round, and no client */
     word_traits hint;     /* a phase in what may be only a logger's or a run's name: "cifar_val:" */
@@ -88,6 +89,10 @@ static inline bool field_map_has(const field_map *map, number_role role) {
 static inline bool field_map_has_counter(const field_map *map) {
     return field_map_has(map, ROLE_EPOCH) || field_map_has(map, ROLE_STEP) ||
            field_map_has(map, ROLE_BATCH);
+}
+
+static inline uint64_t field_map_inner(const field_map *map, const numeral *numbers) {
+    return map->inner_number == NO_INDEX ? 0 : numbers[map->inner_number].digits;
 }
 
 uint64_t field_map_hash(const char *text, size_t length);

@@ -224,6 +224,9 @@ static const token *take_counter(walk *w, number_role role, const token *number)
     if (role == ROLE_BATCH && !field_map_has(w->map, ROLE_BATCH))
         w->bare_batch =
             !(w->name.traits & WORD_BATCH) && !field_map_has(w->map, ROLE_EPOCH) && !w->map->bar;
+    if ((role == ROLE_STEP || role == ROLE_BATCH) && field_map_has(w->map, ROLE_STEP) &&
+        !w->reported)
+        w->map->inner_number = number->number;
     field_map_set_counter(w->map, role, number->number, total ? total->number : NO_INDEX);
     take_phase(w, &w->name);
     bool episodic = role == ROLE_STEP && w->name.first &&
@@ -311,7 +314,11 @@ static void follow_name(walk *w) {
     word_traits traits = w->name.traits;
     if (phrase_is_score(&w->name)) {
         const token *label = w->name.first - 2;
-        if (!w->reported && label->traits == WORD_UNKNOWN && token_is_sign(label + 1, ":"))
+        /* Classes are also called PER and TIME. */
+        bool may_be_class =
+            label->traits &&
+            !(label->traits & ~(word_traits)(WORD_UNKNOWN | WORD_PLACE | WORD_SETTING));
+        if (!w->reported && may_be_class && token_is_sign(label + 1, ":"))
             w->map->label = field_map_hash(label->text, label->length);
         /* "Best epoch: 4, current loss: 0.3" */
         if (token_is_word(w->name.first, "current") && !field_map_has_counter(w->map)) {

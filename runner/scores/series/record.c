@@ -69,6 +69,7 @@ static bool record_loss(series_set *set, series *s, const line_entry *entry, dou
         s->lingers |= series_last(s)->at.epoch == entry->at.epoch;
     put(set, s, entry, result->loss_value, result->redraws);
     s->line_sum = sum;
+    s->inner = field_map_inner(entry->line->map, entry->line->numbers);
     s->template_hash = entry->line->template_hash;
     /* A run may be stopped for this, so a lone remark such as "loss: inf" does not count. */
     bool reports = s->total > 1 || field_map_has_counter(entry->line->map);

@@ -131,7 +131,8 @@ bool replays_admit_loss(series_set *set, series *s, const line_entry *entry, dou
         return true;
     }
     if (order == 0 && !resumed)
-        return (!entry->own_step || step_repeats) && sum != s->line_sum;
+        return field_map_inner(entry->line->map, entry->line->numbers) > s->inner ||
+               ((!entry->own_step || step_repeats) && sum != s->line_sum);
     if (starts_stage(set, s, entry, value))
         set->stage_start = set->serial;
     else

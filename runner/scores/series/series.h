@@ -83,6 +83,7 @@ typedef struct series {
     bool hides_nan;  /* its trainer has printed 0 for a loss that was not finite */
     bool reported;   /* of the sources that have this score, it is the one that on_point gets */
     double line_sum; /* of its line's values, to know a repetition by */
+    uint64_t inner;  /* what that line counted within its step */
 } series;
 
 static inline score_sample *series_last(const series *s) {

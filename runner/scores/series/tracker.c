@@ -125,8 +125,10 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
     if (context->heading != HEADING_HELD_OUT || !believed || (map->phase & WORD_TRAIN) ||
         (map->validates && map->loss != NO_INDEX))
         return 0;
+    bool trains_on = r->template_hash == context->loss_template && t->set.loss &&
+                     field_map_inner(map, r->numbers) > t->set.loss->inner;
     if (field_map_has_counter(map))
-        return counts_evaluation(t, context, c) ? context->heading_phase : 0;
+        return !trains_on && counts_evaluation(t, context, c) ? context->heading_phase : 0;
     bool has_trained =
         r->template_hash == context->loss_template ||
         (context->names_held_out && map->loss != NO_INDEX && map->fields[map->loss].series);
