@@ -13,7 +13,8 @@
 static const double rehearsal_seconds[] = {10, 120, 1200};
 
 typedef struct {
-    worker preparing;
+    worker checking, preparing;
+    bool is_checked;
     int64_t attempt;
     double began; /* clock_steady */
     size_t timed_rehearsals;
@@ -30,6 +31,7 @@ static void *open_duty(supervisor *sup) {
 static void close_duty(void *self, supervisor *sup) {
     image_duty *d = self;
     (void)sup;
+    worker_cancel(&d->checking);
     worker_cancel(&d->preparing);
     free(d->refusal);
     free(d);
@@ -42,7 +44,6 @@ static const char *image_to_restore(const supervisor *sup) {
 
 static bool ready_node(const supervisor *sup, strvec *notes, errinfo *err) {
     AUTO_FREE char *dir = settings_path(supervisor_resolved(sup), "checkpoint.dir");
-    AUTO_FREE char *version = NULL;
     const run_state *state = supervisor_state(sup);
     const run_attempt *last = run_state_last_attempt(state);
     AUTO_FREE opt_real *ends = mem_alloc(state->attempt_count + 1, sizeof *ends);
@@ -52,8 +53,6 @@ static bool ready_node(const supervisor *sup, strvec *notes, errinfo *err) {
                          (int64_t)state->attempt_count, .ends = ends};
     back.stands_in =
         last && image_is_blamed(last->evidence) && !str_equal(last->checkpoint, back.image);
-    if (!image_check_host(&version, err))
-        return error_wrap(err, "checkpoint.method = process cannot work here");
     image_remove_draft(dir, back.run_dir);
     return !back.image || image_prepare(&back, notes, err) ||
            error_wrap(err, "%s cannot be restored here, and stays", path_name(back.image));
@@ -67,16 +66,23 @@ static json_t *prepare_node(void *sup) {
                      jsonx_text(is_ready ? NULL : err.text));
 }
 
-static bool prepare(void *self, supervisor *sup) {
-    image_duty *d = self;
+static json_t *check_host(void *unused) {
+    AUTO_FREE char *version = NULL;
+    errinfo err;
+    (void)unused;
+    bool is_fit = image_check_host(&version, &err) ||
+                  error_wrap(&err, "checkpoint.method = process cannot work here");
+    return json_pack("{so}", "error", jsonx_text(is_fit ? NULL : err.text));
+}
+
+/* Starts the task unless it is under way. True once it has succeeded; a failure ends the run. */
+static bool see_through(supervisor *sup, worker *w, worker_task task) {
     AUTO_JSON *result = NULL;
     AUTO_STRVEC notes = {0};
     errinfo err;
-    if (!settings_saves_process(supervisor_resolved(sup)))
-        return true;
-    if (!worker_is_busy(&d->preparing) && !worker_start(&d->preparing, prepare_node, sup, &err))
+    if (!worker_is_busy(w) && !worker_start(w, task, sup, &err))
         supervisor_end(sup, RUN_FAILED, NULL, err.text);
-    if (!worker_collect(&d->preparing, &result))
+    if (!worker_collect(w, &result))
         return false;
     jsonx_get_texts(result, "notes", &notes);
     for (size_t i = 0; i < notes.count; i++)
@@ -86,6 +92,26 @@ static bool prepare(void *self, supervisor *sup) {
     if (error)
         supervisor_end(sup, RUN_FAILED, NULL, error);
     return !error;
+}
+
+static bool prepare(void *self, supervisor *sup) {
+    image_duty *d = self;
+    if (!settings_saves_process(supervisor_resolved(sup)))
+        return true;
+    d->is_checked = d->is_checked || see_through(sup, &d->checking, check_host);
+    return d->is_checked && see_through(sup, &d->preparing, prepare_node);
+}
+
+/* The host is checked while the duties before this one prepare. */
+static void check_early(image_duty *d, supervisor *sup) {
+    if (supervisor_phase_of(sup) != PHASE_PREPARE) {
+        worker_cancel(&d->checking);
+        worker_cancel(&d->preparing);
+        d->is_checked = false;
+    } else if (!d->is_checked && !worker_is_busy(&d->checking) &&
+               settings_saves_process(supervisor_resolved(sup))) {
+        worker_start(&d->checking, check_host, NULL, NULL);
+    }
 }
 
 static bool launch(void *self, supervisor *sup, const settings *resolved, errinfo *err) {
@@ -149,8 +175,7 @@ static void tick(void *self, supervisor *sup) {
     image_duty *d = self;
     const run_attempt *attempt = run_state_open_attempt(supervisor_state(sup));
     const attempt_report *report = supervisor_report(sup);
-    if (supervisor_phase_of(sup) != PHASE_PREPARE)
-        worker_cancel(&d->preparing);
+    check_early(d, sup);
     if (supervisor_phase_of(sup) != PHASE_RUN || !attempt || !report->node_count ||
         !report->nodes[0].rank_count || !settings_saves_process(supervisor_resolved(sup)))
         return;

@@ -1,5 +1,6 @@
 /* Finding and running CRIU. */
 #include "image/internal.h"
+#include "os/disk.h"
 #include "os/namespaces.h"
 #include "os/spawn.h"
 #include "os/worker.h"
@@ -61,8 +62,16 @@ bool image_check_host(char **version, errinfo *err) {
                                                 refusal ? refusal : "no namespace could be made");
 }
 
+/* CRIU probes the kernel at each start, unless it can keep its findings on a disk in memory. */
 void criu_work_in(const char *dir) {
-    setenv("XDG_RUNTIME_DIR", dir, 1);
+    AUTO_FREE char *findings = str_format("/dev/shm/runner-criu-%u", geteuid());
+    struct stat info;
+    if (file_is_absent(findings))
+        disk_make_dir(findings, DISK_PRIVATE_DIR, NULL);
+    bool is_own = lstat(findings, &info) == 0 && info.st_uid == geteuid() &&
+                  info.st_mode == (S_IFDIR | DISK_PRIVATE_DIR);
+    setenv(CRIU_WORK_VARIABLE, dir, 1);
+    setenv("XDG_RUNTIME_DIR", is_own ? findings : dir, 1);
 }
 
 /* It says these in a user namespace, and goes on. */
@@ -113,7 +122,7 @@ static bool run(const char *verb, const char *image, const json_t *manifest, con
     strvec_add(&argv, verb);
     strvec_split(&argv, "--no-default-config --unprivileged --file-locks -v1", " ");
     strvec_addf(&argv, "--images-dir=%s", image);
-    strvec_addf(&argv, "--work-dir=%s", getenv("XDG_RUNTIME_DIR"));
+    strvec_addf(&argv, "--work-dir=%s", getenv(CRIU_WORK_VARIABLE));
     /* In memory, so that it can tell of a full disk. */
     AUTO_CLOSE int output = memfd_create("criu", MFD_CLOEXEC);
     strvec_extend(&argv, words);

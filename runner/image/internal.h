@@ -41,7 +41,8 @@ bool criu_dump(const char *image, const strvec *words, int keep_fd, errinfo *err
 bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err);
 /* Adds, as one line, the first errors in what it printed. */
 void criu_quote_errors(const char *said, buffer *quoted);
-/* CRIU keeps there what it has learnt of the kernel. */
+/* Gives CRIU a folder to work in, which that variable then names. */
+#define CRIU_WORK_VARIABLE "RUNNER_CRIU_WORK"
 void criu_work_in(const char *dir);
 
 /* host.c. *gpu_bytes is the most that the holder's descendants can have on those cards. */
