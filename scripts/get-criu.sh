@@ -11,7 +11,7 @@ mkdir -p "$work"/{lists,archives}/partial "$work/none" "$root"/{bin,lib}
 : >"$work/status"
 echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
     "${DEBIAN_MIRROR:-http://deb.debian.org/debian} trixie main" >"$work/sources.list"
-apt=(apt-get -qq -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)" -o "Dir::State=$work"
+apt=(apt-get -qq -o Debug::NoLocking=true -o APT::Sandbox::User=root -o "Dir::State=$work"
     -o "Dir::State::status=$work/status" -o "Dir::Cache=$work" -o Acquire::Languages=none
     -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/none")
 
