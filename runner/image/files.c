@@ -11,7 +11,8 @@
 
 /* Of data that is not copied, and of code above SUM_LIMIT, only the two ends are summed. */
 enum { COPY_LIMIT = 64 << 20, SUM_LIMIT = 4 << 20, END_BYTES = 64 << 10 };
-enum { BLOCK = 1 << 20, CLOSED_LIMIT = 256 };
+enum { BLOCK = 1 << 20, CLOSED_LIMIT = 256, SMALL_LIMIT = 1 << 20, ALL_SMALL_LIMIT = 8 << 20 };
+#define COPIES "file-copies"
 #define CHANGED_LIMIT (INT64_C(16) << 30)
 #define SIZE_LIMIT (INT64_C(1) << 48)
 /* By how many seconds a file server's clock may be ahead. */
@@ -35,6 +36,11 @@ static kept_file kept_of(const json_t *facts) {
     int64_t size = jsonx_get_int(facts, "size").value;
     return (kept_file){path ? path : str_dup(""), size < 0 || size > SIZE_LIMIT ? 0 : size,
                        (file_use)jsonx_get_int(facts, "use").value, facts};
+}
+
+static json_t *facts_of(const json_t *manifest, const char *path) {
+    AUTO_JSON *name = jsonx_text(path);
+    return json_object_get(json_object_get(manifest, "files"), json_string_value(name));
 }
 
 /* A data set is often opened for writing, and never written. */
@@ -64,8 +70,7 @@ void files_add(json_t *manifest, const char *path, const struct stat *info, file
 }
 
 void files_note_descriptor(json_t *manifest, const char *path, int flags, int64_t position) {
-    AUTO_JSON *name = jsonx_text(path);
-    json_t *facts = json_object_get(json_object_get(manifest, "files"), json_string_value(name));
+    json_t *facts = facts_of(manifest, path);
     jsonx_set_int(facts, "flags", flags);
     jsonx_set_int(facts, "position", position);
 }
@@ -100,16 +105,19 @@ bool files_is_log(const observed_file *file) {
 }
 
 bool files_has(const json_t *manifest, const char *path) {
-    AUTO_JSON *name = jsonx_text(path);
-    return json_object_get(json_object_get(manifest, "files"), json_string_value(name)) != NULL;
+    return facts_of(manifest, path) != NULL;
 }
 
-static bool add_closed(json_t *manifest, const observed_file *file) {
+static bool add_closed(json_t *manifest, const observed_file *file, int64_t *room) {
     struct stat info;
     if (files_has(manifest, file->path) || !observed_file_stands(file) ||
         lstat(file->path, &info) != 0 || !S_ISREG(info.st_mode))
         return false;
     files_add(manifest, file->path, &info, USE_CLOSED, false);
+    if (info.st_size <= SMALL_LIMIT && info.st_size <= *room && access(file->path, R_OK) == 0) {
+        jsonx_set(facts_of(manifest, file->path), "small", json_true());
+        *room -= info.st_size;
+    }
     return true;
 }
 
@@ -123,18 +131,20 @@ void files_add_own(json_t *manifest, const observation *seen) {
             jsonx_set_int(facts, "use", USE_WRITE);
     }
     size_t added = 0;
+    int64_t room = ALL_SMALL_LIMIT;
     for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
         if (observed_file_is_written(&seen->files[i]) && files_is_log(&seen->files[i]))
-            added += add_closed(manifest, &seen->files[i]);
+            added += add_closed(manifest, &seen->files[i], &room);
     /* Any of these may be a log with one line so far. */
     for (size_t i = seen->file_count; i-- > 0 && added < CLOSED_LIMIT;)
         if (seen->files[i].origin == OBSERVED_CREATED && is_no_model(&seen->files[i]))
-            added += add_closed(manifest, &seen->files[i]);
+            added += add_closed(manifest, &seen->files[i], &room);
 }
 
 static bool is_copied(const kept_file *f) {
     int64_t limit = jsonx_get_flag(f->facts, "changed") ? CHANGED_LIMIT : COPY_LIMIT;
-    return f->use >= USE_APPEND && (f->size <= limit || str_starts_with(f->path, "/dev/shm/"));
+    return jsonx_get_flag(f->facts, "small") ||
+           (f->use >= USE_APPEND && (f->size <= limit || str_starts_with(f->path, "/dev/shm/")));
 }
 
 int64_t files_size(const json_t *manifest) {
@@ -165,12 +175,11 @@ bool files_append(const char *from, int64_t start, int64_t end, const char *to, 
     return fd >= 0 && copy_range(from, start, end, fd, to, err) && disk_sync(fd, to, err);
 }
 
-static bool copy_in(const kept_file *f, json_t *facts, const char *image, size_t number,
-                    errinfo *err) {
-    AUTO_FREE char *name = str_format("file-%zu", number);
-    AUTO_FREE char *to = path_join(image, name);
-    AUTO_CLOSE int fd = disk_open(to, O_WRONLY | O_CREAT | O_TRUNC, DISK_PRIVATE, err);
-    jsonx_set_text(facts, "copy", name);
+/* All go into one file, which takes one sync. */
+static bool copy_in(const kept_file *f, json_t *facts, const char *image, errinfo *err) {
+    AUTO_FREE char *to = path_join(image, COPIES);
+    AUTO_CLOSE int fd = disk_open(to, O_WRONLY | O_CREAT | O_APPEND, DISK_PRIVATE, err);
+    jsonx_set_int(facts, "start", file_size(to));
     return fd >= 0 && copy_range(f->path, 0, f->size, fd, to, err);
 }
 
@@ -189,11 +198,10 @@ static bool sum_of(const kept_file *f, int64_t *sum) {
 bool files_copy(json_t *manifest, const char *image, errinfo *err) {
     const char *key;
     json_t *facts;
-    size_t number = 0;
     json_object_foreach(json_object_get(manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
         int64_t sum = 0;
-        if (is_copied(&f) ? !copy_in(&f, facts, image, ++number, err)
+        if (is_copied(&f) ? !copy_in(&f, facts, image, err)
                           : f.use >= USE_APPEND && !disk_sync_path(f.path, err))
             return false;
         if (sum_of(&f, &sum))
@@ -268,13 +276,14 @@ static bool set_aside(const kept_file *f, int64_t start, int64_t end, const imag
 }
 
 static bool rewrite(const kept_file *f, const char *image, errinfo *err) {
-    AUTO_FREE char *copy = path_join(image, jsonx_word(f->facts, "copy"));
+    AUTO_FREE char *copy = path_join(image, COPIES);
+    int64_t start = jsonx_get_int(f->facts, "start").value;
     AUTO_FREE char *folder = path_parent(f->path);
     mode_t mode = (mode_t)jsonx_get_int(f->facts, "mode").value & 0777;
     AUTO_CLOSE int fd = disk_make_dirs(folder, DISK_PRIVATE_DIR, err)
                             ? disk_open(f->path, O_WRONLY | O_CREAT | O_NOFOLLOW, mode, err)
                             : -1;
-    return fd >= 0 && copy_range(copy, 0, f->size, fd, f->path, err) &&
+    return fd >= 0 && copy_range(copy, start, start + f->size, fd, f->path, err) &&
            disk_truncate(fd, f->path, f->size, err);
 }
 
@@ -282,14 +291,27 @@ bool files_is_written_after(const struct stat *info, opt_real end) {
     return !end.known || file_modified(info) > end.value + CLOCK_DOUBT;
 }
 
+/* One that is gone or rewritten comes back only if the trainer was seen to do that, and last. */
+static bool closed_stays(const kept_file *f, const later *since) {
+    const observed_file *seen = observe_find(&since->seen, f->path);
+    bool can_come_back = is_copied(f) && later_has_touched(since, f->path);
+    struct stat now;
+    if (lstat(f->path, &now) != 0)
+        return !can_come_back;
+    if (!S_ISREG(now.st_mode) || is_untouched(f, &now) ||
+        files_is_written_after(&now, since->back->ends[since->back->last]))
+        return true;
+    return !begins_as_it_did(f, &now) &&
+           !(can_come_back && seen && observed_file_stands(seen) &&
+             !files_is_written_after(&now, known_real(seen->touched.time)));
+}
+
 static bool put_back(const kept_file *f, const image_return *back, strvec *notes, errinfo *err) {
     struct stat now;
-    if (f->use == USE_CLOSED && (stat(f->path, &now) != 0 || !begins_as_it_did(f, &now)))
-        return true;
     if (stat(f->path, &now) != 0 || str_starts_with(f->path, "/dev/shm/sem."))
         return rewrite(f, back->image, err);
     /* Others append to it too, such as the trials of a sweep, and the trainer can go on there. */
-    if (f->use != USE_WRITE && now.st_size > f->size &&
+    if (f->use == USE_APPEND && now.st_size > f->size &&
         files_is_written_after(&now, back->ends[back->last]))
         return true;
     if (!begins_as_it_did(f, &now))
@@ -304,12 +326,13 @@ static bool put_back(const kept_file *f, const image_return *back, strvec *notes
            disk_truncate(fd, f->path, f->size, err);
 }
 
-bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err) {
+bool files_put_back(const later *since, strvec *notes, errinfo *err) {
     const char *key;
     json_t *facts;
-    json_object_foreach(json_object_get(manifest, "files"), key, facts) {
+    json_object_foreach(json_object_get(since->manifest, "files"), key, facts) {
         AUTO_KEPT f = kept_of(facts);
-        if ((f.use >= USE_APPEND || f.use == USE_CLOSED) && !put_back(&f, back, notes, err))
+        if ((f.use >= USE_APPEND || (f.use == USE_CLOSED && !closed_stays(&f, since))) &&
+            !put_back(&f, since->back, notes, err))
             return false;
     }
     return true;

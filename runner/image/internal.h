@@ -8,7 +8,8 @@
  *   observer             the stem under which its observer writes, if it has one
  *   outputs              CRIU's names for the descriptors that lead to the log
  *   log, line            the length of the log's whole lines, and the unfinished one
- *   files                by path: {path, size, modified, mode, use, locked, changed, copy, sum}, a
+ *   files                by path: {path, size, modified, mode, use, locked, changed, sum}, the
+ *                        `start` of its copy, `small` if it has one though it is closed, a
  *                        descriptor's `flags` and `position`, and `again` if more leads to it
  *   sockets              the folders in which it listens
  *   makeup               the kinds of things that it has open
@@ -97,33 +98,6 @@ typedef struct {
 bool deleted_show(const proc_list *trainer, json_t *manifest, stand_ins *held, errinfo *err);
 void deleted_hide(const proc_list *trainer, stand_ins *held);
 
-/* files.c */
-void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
-               bool locked);
-/* For a file that was just added for a descriptor. */
-void files_note_descriptor(json_t *manifest, const char *path, int flags, int64_t position);
-/* Adds the files that the run has made and closed, but for models. Small files of its own that it
- * only reads or runs count as written, since they may be gone or rewritten when it comes back. */
-void files_add_own(json_t *manifest, const observation *seen);
-/* The bytes that files_copy will write. */
-int64_t files_size(const json_t *manifest);
-bool files_copy(json_t *manifest, const char *image, errinfo *err);
-/* Whether all that cannot be put back is as it was. `moved` is as in `later`. */
-bool files_check(const json_t *manifest, const json_t *moved, errinfo *err);
-bool files_put_back(const json_t *manifest, const image_return *back, strvec *notes, errinfo *err);
-/* CRIU takes no file that has grown, so this opens those, and adds the options that hand them over.
- */
-void files_reopen_grown(const json_t *manifest, strvec *words);
-bool files_has(const json_t *manifest, const char *path);
-bool files_is_log(const observed_file *file);
-/* Whether it was changed after an attempt's end, or that cannot be told. */
-bool files_is_written_after(const struct stat *info, opt_real end);
-/* Where what a restore takes back is kept, and a free name in such a folder. */
-NEVER_NULL char *files_undone_dir(const image_return *back);
-NEVER_NULL char *files_free_name(const char *folder, const char *path);
-/* Appends a range of a file to another, which is made if need be, and syncs that. */
-bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
-
 /* later.c. What the observer has seen the run do to names since an image. */
 typedef struct {
     const json_t *manifest;
@@ -139,9 +113,38 @@ typedef struct {
 } later;
 
 void later_read(later *l, const json_t *manifest, const image_return *back);
+/* Whether the trainer has since written, renamed or removed what had that name. */
+bool later_has_touched(const later *l, const char *path);
 /* Moves aside what was made, and gives back their names to the files that were renamed. */
 bool later_undo(later *l, strvec *notes, errinfo *err);
 void later_free(later *l);
+
+/* files.c */
+void files_add(json_t *manifest, const char *path, const struct stat *info, file_use use,
+               bool locked);
+/* For a file that was just added for a descriptor. */
+void files_note_descriptor(json_t *manifest, const char *path, int flags, int64_t position);
+/* Adds the files that the run has made and closed, but for models. Small files of its own that it
+ * only reads or runs count as written, since they may be gone or rewritten when it comes back. */
+void files_add_own(json_t *manifest, const observation *seen);
+/* The bytes that files_copy will write. */
+int64_t files_size(const json_t *manifest);
+bool files_copy(json_t *manifest, const char *image, errinfo *err);
+/* Whether all that cannot be put back is as it was. `moved` is as in `later`. */
+bool files_check(const json_t *manifest, const json_t *moved, errinfo *err);
+bool files_put_back(const later *since, strvec *notes, errinfo *err);
+/* CRIU takes no file that has grown, so this opens those, and adds the options that hand them over.
+ */
+void files_reopen_grown(const json_t *manifest, strvec *words);
+bool files_has(const json_t *manifest, const char *path);
+bool files_is_log(const observed_file *file);
+/* Whether it was changed well after that Unix time, or that cannot be told. */
+bool files_is_written_after(const struct stat *info, opt_real end);
+/* Where what a restore takes back is kept, and a free name in such a folder. */
+NEVER_NULL char *files_undone_dir(const image_return *back);
+NEVER_NULL char *files_free_name(const char *folder, const char *path);
+/* Appends a range of a file to another, which is made if need be, and syncs that. */
+bool files_append(const char *from, int64_t start, int64_t end, const char *to, errinfo *err);
 
 /* trial.c. Restores an image where it can touch nothing, and kills it unstarted. *err says why it
  * did not come back, or why that cannot be tried without a risk to the trainer. */

@@ -6,13 +6,14 @@
 
 #include <string.h>
 
-enum { MOST_NOTES = 8 };
+enum { MOST_NOTES = 4 };
 
 /* A file or folder that the records since the image tell of. */
 typedef struct later_thing {
     char *first; /* the name that it was made under, or had in the image's time */
     observed_file now;
     bool is_made;
+    bool is_own_folder; /* it was renamed, and the trainer had made it at some time */
 } later_thing;
 
 static bool is_after(const later *l, const observed_moment *at) {
@@ -59,7 +60,8 @@ static void take_rename(later *l, const observer_record *record) {
     if (!thing || thing->now.inode != record->inode)
         thing = add_thing(l, record->path, false);
     learn_name(l, record->path, false);
-    learn_name(l, record->second, observe_made_folder(&l->seen, record->path));
+    thing->is_own_folder = observe_made_folder(&l->seen, record->path);
+    learn_name(l, record->second, thing->is_own_folder);
     json_object_del(l->places, record->path);
     place(l, thing, record->second, record);
 }
@@ -68,7 +70,8 @@ static void take_rename(later *l, const observer_record *record) {
 static void take_record(void *context, const observer_record *record) {
     later *l = context;
     if (!record->path || !is_after(l, &record->at) ||
-        (record->stamp && (double)record->stamp / 1e9 <= l->rested))
+        (record->kind != RECORD_MODIFIED && record->stamp &&
+         (double)record->stamp / 1e9 <= l->rested))
         return;
     if (record->kind == RECORD_CREATED || record->kind == RECORD_FOLDER ||
         record->kind == RECORD_SYMLINK)
@@ -107,7 +110,8 @@ static bool has_moved(const later *l, const later_thing *thing) {
     struct stat info;
     return !thing->is_made && is_current(l, thing) && !str_equal(thing->first, thing->now.path) &&
            !was_free(l, thing->first) && is_as_left(l, &thing->now, &info) &&
-           (file_modified(&info) <= l->time || files_has(l->manifest, thing->first));
+           (thing->is_own_folder || file_modified(&info) <= l->time ||
+            files_has(l->manifest, thing->first));
 }
 
 void later_read(later *l, const json_t *manifest, const image_return *back) {
@@ -126,6 +130,10 @@ void later_read(later *l, const json_t *manifest, const image_return *back) {
         if (has_moved(l, thing))
             json_object_set_new_nocheck(l->moved, thing->first,
                                         json_string_nocheck(thing->now.path));
+}
+
+bool later_has_touched(const later *l, const char *path) {
+    return json_object_get(l->was_free, path) != NULL;
 }
 
 void later_free(later *l) {

@@ -65,5 +65,5 @@ bool image_prepare(const image_return *back, strvec *notes, errinfo *err) {
     return host_matches(json_object_get(manifest, "host"), host, err) &&
            files_check(manifest, since.moved, err) && make_socket_folders(manifest, err) &&
            try_if_standing_in(manifest, back, err) && later_undo(&since, notes, err) &&
-           files_put_back(manifest, back, notes, err) && cut_logs(manifest, back, notes, err);
+           files_put_back(&since, notes, err) && cut_logs(manifest, back, notes, err);
 }

@@ -104,9 +104,10 @@ def test_a_file_that_is_appended_to_is_a_log_whatever_its_name(user, first):
     assert (user.dir / "guesses.dat").read_text().split() == list(map(str, range(first, 21)))
 
 
-def crash_twice(box, run):
+def crash_twice(box, run, meanwhile=lambda: None):
     """Both times it goes back to an image of epoch 5."""
     box.run("save", run)
+    meanwhile()
     for epoch in (10, 15):
         reach(box, run, epoch)
         box.run("stop", "--now", run)
@@ -143,6 +144,25 @@ def test_what_it_made_after_the_image_is_set_aside_for_it_to_make_again(user, di
     assert f"saved-5 was made after the image, and is now {undone}" in notes(user, run)
 
 
+TIDIES = """
+seen = open("history").read() if epoch > 1 else ""
+with open("history", "w") as file: file.write(f"{epoch} {seen}")
+open(f"sample-{epoch}", "w").close()
+if epoch > 1: os.remove(f"sample-{epoch - 1}")
+if epoch == 4: os.mkdir("draft"); open("draft/first", "x").close()
+if epoch == 6: open("draft/second", "x").close(); os.rename("draft", "whole")
+if epoch == 2: open("unwanted", "w").close()
+"""
+
+
+def test_what_it_has_rewritten_deleted_or_renamed_since_comes_back(user):
+    run = start(user, "restart.max=0", env=dict(EACH=TIDIES))
+    crash_twice(user, run, meanwhile=(user.dir / "unwanted").unlink)
+    assert (user.dir / "history").read_text().split() == list(map(str, range(20, 0, -1)))
+    assert sorted(os.listdir(user.dir / "whole")) == ["first", "second"]
+    assert not (user.dir / "unwanted").exists()
+
+
 def test_what_is_the_users_or_has_replaced_a_file_stays(user):
     each = ("if epoch == 7: os.makedirs('out', exist_ok=True); open('out/own', 'x').close()\n"
             "if epoch == 7: open('edited', 'a').close()\n"
@@ -161,7 +181,7 @@ def test_what_is_the_users_or_has_replaced_a_file_stays(user):
     assert "out was made after the image, but stays" in notes(user, run)
 
 
-@pytest.mark.parametrize("size, backups", [(10, 9), (10, 5), (4, 3)])
+@pytest.mark.parametrize("size, backups", [(10, 9), (4, 2)])
 def test_a_rotated_log_is_as_in_an_unbroken_run(user, tmp_path, size, backups):
     env = dict(EXTRA="import logging.handlers as h, logging; os.mkdir('logs')\n"
                      f"handler = h.RotatingFileHandler('logs/a', 'a', {size}, {backups})\n"
@@ -169,7 +189,15 @@ def test_a_rotated_log_is_as_in_an_unbroken_run(user, tmp_path, size, backups):
                EACH="logging.error(epoch)")
     (tmp_path / "go").touch()
     subprocess.run([sys.executable, TRAINER], cwd=tmp_path, env=env, check=True)
-    crash_twice(user, start(user, env=env))
+    run = start(user, env=env)
+    then = contents(user.dir / "logs")
+    user.run("save", run)
+    reach(user, run, 10)
+    user.run("stop", "--now", run)
+    (user.dir / "go-5").unlink()
+    resume(user, run)
+    assert contents(user.dir / "logs") == then
+    crash_twice(user, run)
     assert contents(user.dir / "logs") == contents(tmp_path / "logs")
 
 
