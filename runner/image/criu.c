@@ -14,6 +14,8 @@ enum { ASK_SECONDS = 60, MOST_ERRORS = 3, MOST_SAID = 1 << 20 };
 
 static const char cure[] = "docs/process-images.md says how to get CRIU without root";
 
+static const char *work_dir = "/";
+
 static char *find_criu(void) {
     const char *path = getenv("PATH");
     /* A command that comes over SSH has none of the user's folders on its PATH. */
@@ -70,8 +72,12 @@ void criu_work_in(const char *dir) {
         disk_make_dir(findings, DISK_PRIVATE_DIR, NULL);
     bool is_own = lstat(findings, &info) == 0 && info.st_uid == geteuid() &&
                   info.st_mode == (S_IFDIR | DISK_PRIVATE_DIR);
-    setenv(CRIU_WORK_VARIABLE, dir, 1);
+    work_dir = dir;
     setenv("XDG_RUNTIME_DIR", is_own ? findings : dir, 1);
+}
+
+const char *criu_work_dir(void) {
+    return work_dir;
 }
 
 /* It says these in a user namespace, and goes on. */
@@ -122,7 +128,7 @@ static bool run(const char *verb, const char *image, const json_t *manifest, con
     strvec_add(&argv, verb);
     strvec_split(&argv, "--no-default-config --unprivileged --file-locks -v1", " ");
     strvec_addf(&argv, "--images-dir=%s", image);
-    strvec_addf(&argv, "--work-dir=%s", getenv(CRIU_WORK_VARIABLE));
+    strvec_addf(&argv, "--work-dir=%s", work_dir);
     /* In memory, so that it can tell of a full disk. */
     AUTO_CLOSE int output = memfd_create("criu", MFD_CLOEXEC);
     strvec_extend(&argv, words);

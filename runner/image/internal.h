@@ -42,9 +42,9 @@ bool criu_dump(const char *image, const strvec *words, int keep_fd, errinfo *err
 bool criu_restore(const char *image, const json_t *manifest, int output, errinfo *err);
 /* Adds, as one line, the first errors in what it printed. */
 void criu_quote_errors(const char *said, buffer *quoted);
-/* Gives CRIU a folder to work in, which that variable then names. */
-#define CRIU_WORK_VARIABLE "RUNNER_CRIU_WORK"
+/* The folder that CRIU works in; it is borrowed. */
 void criu_work_in(const char *dir);
+const char *criu_work_dir(void);
 
 /* host.c. *gpu_bytes is the most that the holder's descendants can have on those cards. */
 json_t *host_describe(const placement_node *node, pid_t holder, int64_t *gpu_bytes);

@@ -62,7 +62,7 @@ static bool put_blank_over(const json_t *facts, const char *scratch, size_t numb
 
 /* The folder for CRIU's work holds the blanks too, out of everybody's sight. */
 static bool seclude(const trial *t, errinfo *err) {
-    const char *scratch = getenv(CRIU_WORK_VARIABLE), *key;
+    const char *scratch = criu_work_dir(), *key;
     json_t *facts;
     size_t number = 0;
     AUTO_STRVEC sockets = {0};
@@ -96,7 +96,7 @@ static json_t *restore_unseen(void *context) {
     if (init > 0)
         _exit(spawn_wait(init));
     family_die_with_parent();
-    AUTO_FREE char *log = path_join(getenv(CRIU_WORK_VARIABLE), "log");
+    AUTO_FREE char *log = path_join(criu_work_dir(), "log");
     AUTO_CLOSE int nowhere =
         seclude(t, &err) ? disk_open(log, O_WRONLY | O_CREAT, DISK_PRIVATE, &err) : -1;
     if (nowhere < 0)
