@@ -16,6 +16,13 @@ typedef enum {
     CONTENT_MODEL,   /* weights, alone or with more */
 } content_kind;
 
+/* The figure that a trainer chooses its own best by. */
+typedef struct {
+    char metric[64];
+    bool maximise;
+    opt_real value; /* finite */
+} trainer_score;
+
 typedef struct {
     content_kind kind;
     bool has_optimizer;
@@ -25,6 +32,8 @@ typedef struct {
     /* The save that the trainer held to be its best when it wrote this one, as it spelled the path:
      * Hugging Face's best_model_checkpoint, Lightning's best_model_path. Else "". */
     char best[1024];
+    /* Of `best` if there is one, else of this save: Lightning's best_model_score, timm's metric. */
+    trainer_score score;
 } checkpoint_contents;
 
 checkpoint_contents checkpoint_inspect(const checkpoint_source *source);

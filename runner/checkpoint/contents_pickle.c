@@ -4,6 +4,8 @@
 #include "checkpoint/clues.h"
 #include "checkpoint/pickle.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { MOST_STEPS = 1 << 21, MOST_DEPTH = 1 << 14 };
@@ -14,12 +16,12 @@ typedef struct {
     value_type type;
     key_role role;  /* of a text, were it a key */
     unsigned makes; /* the clues in a text, were it a module's or a class's name */
-    int64_t at;     /* where a text's instruction is */
+    int64_t at;     /* where a text's instruction is, or the key of a scalar tensor's storage */
     double number;
     clues inside;
     bool is_filled; /* a container that is not empty */
     bool has_best_score;
-    int64_t best_at;
+    int64_t best_at, score_at;
 } value;
 
 /* The part of a value that is remembered for a later reference to it. */
@@ -33,7 +35,9 @@ typedef struct {
     size_t depth;
     memo *memos;
     size_t memo_count;
-    int64_t best_at;
+    /* Where these texts are, or 0. */
+    int64_t best_at, storage_at, callback_at, metric_at;
+    opt_real score;
 } machine;
 
 static unsigned class_clues(const char *name) {
@@ -53,6 +57,27 @@ static unsigned class_clues(const char *name) {
         if (strstr(name, classes[i].part))
             return classes[i].flags;
     return 0;
+}
+
+/* Lightning keeps a callback's state under a key that tells what it monitors. */
+static void note_choice(machine *m, value *container, key_role role, const value *key,
+                        const value *item) {
+    if (role == ROLE_BEST_SCORE && item->type == VALUE_TENSOR) {
+        container->has_best_score = true;
+        container->score_at = item->at;
+    }
+    if (role == ROLE_BEST && item->type == VALUE_TEXT)
+        container->best_at = item->at;
+    if (container->has_best_score && !m->best_at) {
+        m->best_at = container->best_at;
+        m->storage_at = container->score_at;
+    }
+    if (item->has_best_score && item->best_at == m->best_at && key->type == VALUE_TEXT)
+        m->callback_at = key->at;
+    if (role == ROLE_METRIC && item->type == VALUE_TEXT)
+        m->metric_at = item->at;
+    if (role == ROLE_SCORE && item->type == VALUE_NUMBER)
+        m->score = (opt_real){isfinite(item->number), item->number};
 }
 
 static void set_item(machine *m, value *container, const value *key, const value *item) {
@@ -75,11 +100,7 @@ static void set_item(machine *m, value *container, const value *key, const value
         clues_add_number(&container->inside, ROLE_STEP, (double)item->inside.step.value);
     if (role == ROLE_PROGRESS && item->inside.epoch.known)
         clues_add_number(&container->inside, ROLE_EPOCH, item->inside.epoch.value);
-    container->has_best_score |= role == ROLE_BEST_SCORE && item->type == VALUE_TENSOR;
-    if (role == ROLE_BEST && item->type == VALUE_TEXT)
-        container->best_at = item->at;
-    if (container->has_best_score && !m->best_at)
-        m->best_at = container->best_at;
+    note_choice(m, container, role, key, item);
 }
 
 /* Takes a step's operands off the stack; they stay readable until the next push. */
@@ -101,7 +122,11 @@ static value combine(const pickle_step *step, const value *parts, size_t count) 
     for (size_t i = 0; i < count; i++) {
         made.inside.flags |= parts[i].inside.flags;
         made.makes |= step->action == PICKLE_STACK_GLOBAL ? parts[i].makes : 0;
+        made.at = made.at || parts[i].type == VALUE_TEXT ? made.at : parts[i].at;
     }
+    /* A storage is ("storage", type, key, device, length). */
+    if (count == 5 && parts[2].type == VALUE_TEXT && parts[4].number == 1)
+        made.at = parts[2].at;
     if (step->action == PICKLE_STORAGE)
         made.inside.flags = CLUE_ARRAYS;
     if (step->action == PICKLE_CALL && count)
@@ -192,7 +217,32 @@ static bool execute(machine *m, const pickle_step *step, int64_t at) {
     }
 }
 
-void inspect_pickle(cursor *c, int64_t end, checkpoint_contents *contents) {
+/* Valid until the step is used again; "" if there is none. */
+static const char *text_at(cursor *c, int64_t at, pickle_step *step) {
+    cursor_seek(c, (uint64_t)at);
+    return at && pickle_next(c, step) ? step->text : "";
+}
+
+static opt_int conclude_choice(cursor *c, const machine *m, checkpoint_contents *contents) {
+    pickle_step step;
+    trainer_score *score = &contents->score;
+    STR_COPY(contents->best, text_at(c, m->best_at, &step));
+    if (!m->best_at) {
+        STR_COPY(score->metric, text_at(c, m->metric_at, &step));
+        score->maximise = !strstr(score->metric, "loss");
+        score->value = *score->metric ? m->score : (opt_real){0};
+        return (opt_int){0};
+    }
+    char mode[4] = "";
+    opt_int storage = {0};
+    if (sscanf(text_at(c, m->callback_at, &step), "%*[^{]{'monitor': '%63[^']', 'mode': '%3s",
+               score->metric, mode) == 2)
+        storage.known = number_parse_int(text_at(c, m->storage_at, &step), &storage.value);
+    score->maximise = str_equal(mode, "max");
+    return storage;
+}
+
+opt_int inspect_pickle(cursor *c, int64_t end, checkpoint_contents *contents) {
     AUTO_FREE value *stack = mem_resize(NULL, MOST_DEPTH, sizeof *stack);
     machine m = {.stack = stack};
     pickle_step step;
@@ -207,8 +257,5 @@ void inspect_pickle(cursor *c, int64_t end, checkpoint_contents *contents) {
     for (size_t i = 1; i < m.depth; i++)
         found.flags |= stack[i].inside.flags;
     clues_conclude(&found, contents);
-    if (m.best_at) {
-        cursor_seek(c, (uint64_t)m.best_at);
-        STR_COPY(contents->best, pickle_next(c, &step) ? step.text : "");
-    }
+    return conclude_choice(c, &m, contents);
 }

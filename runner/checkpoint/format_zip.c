@@ -3,6 +3,7 @@
 #include "checkpoint/clues.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { END_SIZE = 22, MAX_COMMENT = 65535, LOCATOR_SIZE = 20, END64_SIZE = 56 };
@@ -187,6 +188,35 @@ checkpoint_check format_check_zip(cursor *c, const char *name) {
     return format_complete(named_keras ? "keras" : "zip");
 }
 
+static opt_real read_real(cursor *c, uint64_t width) {
+    union {
+        uint32_t bits;
+        float value;
+    } narrow;
+    union {
+        uint64_t bits;
+        double value;
+    } wide;
+    if (width != sizeof narrow && width != sizeof wide)
+        return (opt_real){0};
+    wide.bits = cursor_number(c, width);
+    narrow.bits = (uint32_t)wide.bits;
+    double value = width == sizeof wide ? wide.value : narrow.value;
+    return (opt_real){cursor_ok(c) && isfinite(value), value};
+}
+
+static opt_real read_scalar(cursor *c, const directory *where, int64_t storage) {
+    AUTO_FREE char *name = str_format("/data/%" PRId64, storage);
+    entry e;
+    for (cursor_seek(c, where->start); (uint64_t)c->offset < where->end && read_entry(c, &e);) {
+        if (e.stored && str_equal(strchr(e.name, '/'), name)) {
+            open_entry(c, &e);
+            return read_real(c, e.packed);
+        }
+    }
+    return (opt_real){0};
+}
+
 void inspect_zip(cursor *c, checkpoint_contents *contents) {
     directory where;
     survey seen = {0};
@@ -195,9 +225,12 @@ void inspect_zip(cursor *c, checkpoint_contents *contents) {
         c->overran = false;
         seen = (survey){.pickle = {.stored = true, .packed = MAX_PICKLE}};
     }
+    opt_int storage = {0};
     if (seen.pickle.stored)
-        inspect_pickle(c, open_entry(c, &seen.pickle), contents);
+        storage = inspect_pickle(c, open_entry(c, &seen.pickle), contents);
     else if (seen.agent.stored)
         inspect_json(c, open_entry(c, &seen.agent), contents);
+    if (storage.known && seen.storages)
+        contents->score.value = read_scalar(c, &where, storage.value);
     clues_conclude(&seen.clues, contents);
 }

@@ -195,8 +195,9 @@ static bool counts_from_elsewhere(const query *q, axis along) {
     lags seen = lags_of(q->series, along);
     if (q->series->unreported || !logged_of(first, along).known)
         return false;
-    return (q->line->first.trains && start.known &&
-            label_of(&first->facts, along).value < start.value - 1) ||
+    int64_t label = label_of(&first->facts, along).value;
+    return (q->line->first.trains && start.known && label < start.value - 1 &&
+            label < logged_of(first, along).value - 1) ||
            (seen.count > 1 && seen.log_span > 0 && seen.least > 1 &&
             seen.least > seen.log_span / (seen.count - 1));
 }
@@ -312,6 +313,18 @@ static match match_by_epoch(const query *q) {
     return (match){at, scored, false};
 }
 
+/* A validation that gives no step has that of the last loss. */
+static bool gives_its_step(const query *q, int64_t index) {
+    const timeline_report *scored = report_at(q, index), *report;
+    if (scored->trains || (scored->names_place && !scored->scores.epoch.known))
+        return true;
+    while ((report = report_at(q, --index)) && is_at_same_place(report, scored))
+        if (report->trains)
+            return false;
+    return q->line->first.trains && scored->scores.step.known &&
+           (!report || report->scores.step.value != scored->scores.step.value);
+}
+
 static match match_by_step(const query *q) {
     int64_t step = label_of(q->save, AXIS_STEP).value;
     const timeline_report *last = report_at(q, q->anchor);
@@ -329,11 +342,11 @@ static match match_by_step(const query *q) {
     }
     if (!last || last->scores.step.value > step)
         return (match){NOWHERE, NOWHERE, !last};
-    /* Between two reports. A validation that gives no step has that of the last loss. */
+    /* Between two reports. */
     match found = match_by_place(q);
     const timeline_report *scored = report_at(q, found.scored);
     if (scored && q->line->validates &&
-        (scored->trains || scored->scores.step.value != last->scores.step.value ||
+        (gives_its_step(q, found.scored) || scored->scores.step.value != last->scores.step.value ||
          (found.scored <= q->anchor && is_nearer_to_next(q) == YES &&
           q->save->began.time.value - last->latest > 1)))
         found.scored = NOWHERE;
@@ -403,6 +416,18 @@ static bool may_end_in_backlog(const timeline *line, const save_series *series, 
            (over ? line->validations == series->count : line->validations <= series->count);
 }
 
+/* A validation has the last loss before it, but that of its own epoch and step may follow. A NaN
+ * there may be from after the save. */
+static const timeline_report *with_own_loss(const query *q, int64_t index) {
+    const timeline_report *at = report_at(q, index), *next;
+    if (!at || !at->scores.epoch.known || !at->scores.step.known)
+        return at;
+    while ((next = report_at(q, index++)) && is_at_same_place(at, next))
+        if (next->trains)
+            return isfinite(next->scores.loss.value) ? next : at;
+    return at;
+}
+
 score_link score_link_find(const timeline *line, const save_series *series, const save_facts *save,
                            bool over) {
     if (line->count == 0)
@@ -418,7 +443,7 @@ score_link score_link_find(const timeline *line, const save_series *series, cons
     if (!over && (is_early || is_backlog || is_ahead_of_log(&q)))
         link.state = LINK_OPEN;
     const timeline_report *scored = found.unsure ? NULL : report_at(&q, found.scored);
-    const timeline_report *at = report_at(
+    const timeline_report *at = with_own_loss(
         &q, scored && scored->trains && found.scored > found.at ? found.scored : found.at);
     if (at)
         link.scores = at->scores;

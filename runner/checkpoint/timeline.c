@@ -61,7 +61,8 @@ bool timeline_is_behind(const checkpoint_scores *one, const checkpoint_scores *o
 /* What a report's missing numbers are taken from: the last one or, for a score from another stream
  * than the losses', which may come late, the training that it is about. */
 static const timeline_report *report_before(const timeline *line, const timeline_report *report) {
-    bool is_apart = !report->trains && line->first.trains && line->first.stream != report->stream;
+    bool is_apart = report->scores.score.known && !report->trains && line->first.trains &&
+                    line->first.stream != report->stream;
     for (size_t i = is_apart ? line->count : 0; i > 0; i--) {
         const timeline_report *each = &line->reports[i - 1];
         if (each->trains && !timeline_is_behind(&report->scores, &each->scores))

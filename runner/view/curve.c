@@ -104,12 +104,18 @@ static void render_row(buffer *out, const view_style *style, const canvas *c,
     }
 }
 
+/* The steps of an epoch 0 lie before its number. */
+static char *axis_label(double x) {
+    return str_format("%.*g", x == floor(x) ? 10 : 6, fmax(x, 0));
+}
+
 static void render_axis(buffer *out, const view_style *style, const canvas *c, const char *name) {
     buffer_addf(out, "%*s %s", LABEL_WIDTH, "", style->unicode ? "└" : "+");
     buffer_add_repeated(out, style->unicode ? "─" : "-", c->columns);
-    AUTO_FREE char *first = str_format("%s %.10g", name, c->x.low);
+    AUTO_FREE char *low = axis_label(c->x.low), *high = axis_label(c->x.high);
+    AUTO_FREE char *first = str_format("%s %s", name, low);
     int room = (int)c->columns - (int)strlen(first) - 1;
-    buffer_addf(out, "\n%*s  %s %*.10g\n", LABEL_WIDTH, "", first, room > 0 ? room : 0, c->x.high);
+    buffer_addf(out, "\n%*s  %s %*s\n", LABEL_WIDTH, "", first, room > 0 ? room : 0, high);
 }
 
 void curve_plot(buffer *out, const view_style *style, const curve_line *lines, size_t line_count,

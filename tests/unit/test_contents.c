@@ -60,6 +60,15 @@ TEST(a_file_tells_its_kind_and_counters_under_any_name) {
     }
 }
 
+TEST(a_lightning_save_tells_what_its_best_was_chosen_by) {
+    put_seed("monitored_ckpt", "whole", 0);
+    trainer_score score = checkpoint_inspect_path("whole").score;
+    assert_string_equal(score.metric, "val/acc");
+    assert_true(score.maximise && score.value.known && score.value.value == 0.625);
+    put_seed("monitored_ckpt", "cut", 100);
+    assert_false(checkpoint_inspect_path("cut").score.value.known);
+}
+
 TEST(an_unfinished_save_still_shows_that_it_is_a_model) {
     put_seed("loop_xyz", "cut", 1500);
     assert_int_equal(checkpoint_inspect_path("cut").kind, CONTENT_MODEL);
@@ -138,6 +147,7 @@ TEST(an_orbax_step_needs_its_commit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_tells_its_kind_and_counters_under_any_name),
+        cmocka_unit_test(a_lightning_save_tells_what_its_best_was_chosen_by),
         cmocka_unit_test(an_unfinished_save_still_shows_that_it_is_a_model),
         cmocka_unit_test(a_folder_takes_its_counters_from_the_state_and_not_from_a_config),
         cmocka_unit_test(torch_files_of_other_protocols_and_layouts),
