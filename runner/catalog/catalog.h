@@ -82,7 +82,8 @@ typedef struct {
     bool metric_given;  /* by score.metric */
     bool score_guessed; /* by release 0.1.0, which gave it whatever the log had last said */
     bool praised;       /* the log calls it the best so far */
-    bool pruned;        /* by checkpoint.keep, into a copy that waits for a late validation */
+    bool pruned;        /* by checkpoint.keep, into a copy that is held for a while */
+    bool needed;        /* the trainer has failed for want of a pruned one, so this is not pruned */
     bool spared;        /* a later attempt did not go on from it, so it is kept for good */
 
     /* Not stored: what its name says. */

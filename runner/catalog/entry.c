@@ -72,6 +72,7 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_flag(event, "score_guessed", e->score_guessed);
     set_flag(event, "praised", e->praised);
     set_flag(event, "pruned", e->pruned);
+    set_flag(event, "needed", e->needed);
     set_flag(event, "spared", e->spared);
 }
 
@@ -140,6 +141,7 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
                                  : e->scores.score.known || e->scores.loss.known;
     e->praised = jsonx_get_flag(event, "praised");
     e->pruned = jsonx_get_flag(event, "pruned");
+    e->needed = jsonx_get_flag(event, "needed");
     e->spared = jsonx_get_flag(event, "spared");
 }
 

@@ -375,3 +375,17 @@ def test_keep_spares_what_the_trainer_will_load_at_its_end(box):
     """).train("checkpoint.keep=1")
     assert run.files() == ["checkpoint-1", "checkpoint-3", "checkpoint-6"]
     assert box.status(run.id)["best"]["checkpoint"] == str(run.out / "checkpoint-3")
+
+
+@pytest.mark.parametrize("scores", ["", "val_loss {1 / e} val_f1 {1 / e}"])
+def test_a_pruned_save_that_the_trainer_fails_without_is_put_back(box, scores):
+    run = Saver(box, f"""
+        for e in range(1, 8):
+            print(f"epoch {{e}} loss {{1 / e}} {scores}"); save(f"out/epoch_{{e}}.pt", e)
+        while os.path.exists("out/epoch_2.pt"): time.sleep(0.05)
+        load("out/epoch_2.pt")
+    """, "load(FROM); note(load('out/epoch_2.pt'), load('out/epoch_3.pt'))")
+    run.train("checkpoint.keep=1", "restart.max=0", expect=1)
+    assert "needs epoch_2.pt" in run.told
+    box.run("resume", run.id)
+    assert run.notes() == ["2 3"] and len(run.listed()) == 7

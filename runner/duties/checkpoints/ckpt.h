@@ -5,8 +5,10 @@
  *   workers.c       starting those workers, and doubting what they found during an outage
  *   record.c        turning what that found into events
  *   scores.c        giving each checkpoint the scores of its own step or epoch
+ *   reviews.c       scores that follow the reading of an earlier save
  *   plan.c          what to hash, copy, prune and compress
  *   maintenance.c   a worker that does so
+ *   recall.c        putting back pruned saves that the trainer has missed
  *   resume.c        choosing what to continue from
  *   stage.c         a worker that readies the folder for that
  *   archive.c       a worker for checkpoint.existing = archive
@@ -61,6 +63,7 @@ typedef struct {
     timeline reports;
     timeline logged; /* the same without those of score files */
     bool metric_is_logged;
+    bool has_rival_metric; /* another validation score, which the trainer may choose its best by */
     int64_t reports_attempt;
     char metric[SCORE_NAME_SIZE];
     bool saw_finite_loss; /* in that attempt */
@@ -158,9 +161,10 @@ void ckpt_link_scores(ckpt_duty *d, bool over);
  * gone past them; or NULL. score.metric is yet to be printed, or a living process of the trainer
  * has read that one and none since, as an evaluator does that runs behind. */
 const catalog_entry *ckpt_first_awaiting_score(ckpt_duty *d);
-/* Whether the running attempt is young, and has yet to show whose its validations are. Until a late
- * one comes, nothing tells it from a trainer that has only a loss. */
-bool ckpt_may_validate_late(const ckpt_duty *d);
+/* Whether the running attempt is young, and may yet want a pruned save. Until a late validation
+ * comes, nothing tells it from a trainer that has only a loss; and one with several validation
+ * scores may end by loading the best by another. */
+bool ckpt_holds_pruned(const ckpt_duty *d);
 void ckpt_forget_series(ckpt_duty *d);
 
 /* plan.c */
@@ -193,6 +197,9 @@ const catalog_entry *ckpt_spare_image(const ckpt_duty *d);
 bool ckpt_restore_has_failed(const ckpt_duty *d);
 /* Once an attempt has ended, so that the run goes on from an earlier one. */
 void ckpt_reject_failed_image(ckpt_duty *d);
+
+/* recall.c. For the attempt being settled; true while some have yet to be put back. */
+bool ckpt_recall_pruned(ckpt_duty *d);
 
 /* resume.c: the `prepare` hook. */
 bool ckpt_prepare(ckpt_duty *d);

@@ -143,8 +143,9 @@ static bool settle(void *self, supervisor *sup) {
     ckpt_reject_failed_image(d);
     if (ckpt_fail_if_folder_refused(d))
         return false;
+    bool is_seen_through = ckpt_recall_pruned(d) || ckpt_trainer_finished(d);
     double left = d->phase_began + SETTLE_PATIENCE - clock_steady();
-    if ((ckpt_trainer_finished(d) && !d->hurried) || left > 0) {
+    if ((is_seen_through && !d->hurried) || left > 0) {
         supervisor_wake_in(sup, left > 0 ? left : PAUSE_QUIET);
         return !worker_is_busy(&d->maintenance.process) && (d->moved || !ckpt_maintenance_start(d));
     }

@@ -39,7 +39,7 @@ typedef struct {
     bool is_keep_given;
     bool guards;   /* the trainer's own rotation may remove the last healthy one */
     bool is_short; /* of room */
-    bool may_validate_late;
+    bool holds_pruned;
     bool may_restart_afresh;
     bool began_afresh; /* the running attempt, without its checkpoint */
     int64_t attempt;
@@ -153,10 +153,11 @@ static bool awaits_score(const plan *p, const catalog_entry *e) {
 
 /* A pruned save's copy waits until the score that may yet come has shown whether it is the best. */
 static ckpt_task fate_of_pruned(const plan *p, const catalog_entry *e) {
-    if (is_prized(p, e) || catalog_same_save(e, p->best_scored) || e->link == LINK_UNTOLD)
+    if (is_prized(p, e) || catalog_same_save(e, p->best_scored) || e->link == LINK_UNTOLD ||
+        e->needed)
         return TASK_PUT_BACK;
-    bool waits = (p->may_validate_late && e->attempt == p->attempt) || e->link == LINK_OPEN ||
-                 awaits_score(p, e);
+    bool waits =
+        (p->holds_pruned && e->attempt == p->attempt) || e->link == LINK_OPEN || awaits_score(p, e);
     return (waits && !p->is_short) || is_spared(p, e) ? TASK_NONE : TASK_DROP_COPY;
 }
 
@@ -171,7 +172,7 @@ static ckpt_task thinning_of(plan *p, const series_tally *tally, const catalog_e
     if ((!is_surplus && !p->compress) || !p->d->thorough || !is_covered || !e->numbered ||
         e->place == PLACE_GONE || e->place == PLACE_ASIDE || e->is_called_best ||
         (e->is_export && e->part == PART_MODEL) || (e->link != LINK_TOLD && !e->is_image) ||
-        is_spared(p, e) || e == p->spare_image || e->pinned || is_prized(p, e) ||
+        is_spared(p, e) || e == p->spare_image || e->needed || e->pinned || is_prized(p, e) ||
         catalog_same_save(e, p->best_scored) || (e->praised && !tally->has_praised) ||
         (tally->namer && catalog_names_as_best(tally->namer, e)) ||
         (p->may_restart_afresh && e->attempt < p->attempt))
@@ -334,8 +335,8 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
               .holds = &holds,
               .tally_index = tally_index};
     p.awaiting = p.keep.known ? ckpt_first_awaiting_score(d) : NULL;
-    p.may_validate_late =
-        p.keep.known && !p.is_short && !d->space.refuses_pruned && ckpt_may_validate_late(d);
+    p.holds_pruned =
+        p.keep.known && !p.is_short && !d->space.refuses_pruned && ckpt_holds_pruned(d);
     p.outlasts = fears_later_run(&p);
     double now = clock_steady();
     for (size_t i = c->count; i > 0; i--) {
@@ -348,7 +349,7 @@ ckpt_task *ckpt_plan(ckpt_duty *d) {
     }
     if (p.keep.known)
         hold_saves_together(c, tasks, TASK_PRUNE);
-    for (size_t i = 0; p.may_validate_late && i < c->count; i++)
+    for (size_t i = 0; p.holds_pruned && i < c->count; i++)
         if (tasks[i] == TASK_PRUNE && c->entries[i].attempt == p.attempt && !c->entries[i].is_image)
             tasks[i] = TASK_PRUNE_TO_COPY;
     if (p.compress)

@@ -37,6 +37,7 @@ static void keep_learnt(catalog_entry *fresh, const catalog_entry *known) {
     fresh->metric_given = known->metric_given;
     fresh->praised = known->praised;
     fresh->pruned = known->pruned;
+    fresh->needed = known->needed;
     fresh->spared = known->spared;
 }
 

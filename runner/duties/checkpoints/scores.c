@@ -103,8 +103,11 @@ static void change_metric(ckpt_duty *d, const score_point *point) {
 void ckpt_take_point(ckpt_duty *d, const score_point *point) {
     if (!str_equal(point->metric, d->metric))
         change_metric(d, point);
-    for (size_t i = 0; i < point->value_count; i++)
-        d->reports.validates |= point->values[i].validation && point->metric_value.known;
+    for (size_t i = 0; i < point->value_count; i++) {
+        const score_value *value = &point->values[i];
+        d->reports.validates |= value->validation && point->metric_value.known;
+        d->has_rival_metric |= value->validation && !str_equal(value->name, d->metric);
+    }
     /* A file's other numbers come late, and may count something else. */
     if (point->stream >= SCORE_FILE_STREAM && !point->loss.known && !point->metric_value.known)
         return;
@@ -294,17 +297,20 @@ static bool may_be_catching_up(const ckpt_duty *d) {
            count_saves(d) - before <= line->validations;
 }
 
-bool ckpt_may_validate_late(const ckpt_duty *d) {
+bool ckpt_holds_pruned(const ckpt_duty *d) {
     const catalog *c = &d->catalog;
     const catalog_entry *latest = catalog_latest(c);
-    if (d->phase != PHASE_RUN || !latest || (d->reports.validates && !may_be_catching_up(d)) ||
+    if (d->phase != PHASE_RUN || !latest ||
         settings_is_given(supervisor_resolved(d->sup), "score.metric") ||
         catalog_best_basis(c) == BEST_BY_TRAINER)
         return false;
     int64_t saves = count_saves(d), bytes = 0;
     for (const catalog_entry *part = NULL; (part = catalog_next_part(c, latest, part));)
         bytes += part->shape.size;
-    return saves <= YOUNG_SAVES || (saves <= YOUNG_SMALL_SAVES && bytes <= YOUNG_BYTES / saves);
+    bool is_small = saves <= YOUNG_SMALL_SAVES && (!saves || bytes <= YOUNG_BYTES / saves);
+    if (d->reports.validates && !may_be_catching_up(d))
+        return is_small && d->has_rival_metric;
+    return is_small || saves <= YOUNG_SAVES;
 }
 
 /* The parts of a save share its scores. The first shows where among them it began, and exactly so
