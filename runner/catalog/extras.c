@@ -46,7 +46,8 @@ static bool is_incidental(const surveyor *s, const catalog_entry *entry) {
         return false;
     AUTO_FREE char *real = scope_real(&s->scope, entry->path);
     bool is_read = observe_find_read(s->asked->seen, entry->attempt, real) != NULL;
-    int signs = is_read + !share_a_folder(entry, before) +
+    bool lacks_weights = before->holds == CONTENT_MODEL && entry->holds != CONTENT_MODEL;
+    int signs = (is_read || lacks_weights) + !share_a_folder(entry, before) +
                 !checkpoint_name_tells_of_model(entry->name) - before->is_export;
     bool has_trained = !line->first.trains, began_again = false;
     size_t end = (size_t)timeline_place(line, &entry->began).value;

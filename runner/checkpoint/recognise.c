@@ -189,10 +189,12 @@ static bool may_be_output(const checkpoint_site *site, const parsed_name *parsed
     AUTO_FREE char *folder = path_parent(site->below);
     parsed_name above;
     name_parse(folder, &above);
+    bool opens_with_set =
+        parsed->count > 1 &&
+        str_is_one_of(parsed->tokens[0].word, WORDS("val", "valid", "test", "eval", "oof"));
     return name_has_word(&above, output_words) ||
-           (holds == CONTENT_ARRAYS &&
-            name_has_word(parsed, WORDS("val", "valid", "test", "eval", "oof")) &&
-            !checkpoint_name_is_best(site->path));
+           (opens_with_set &&
+            (holds == CONTENT_ARRAYS || !checkpoint_name_tells_of_training(site->path)));
 }
 
 static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind holds) {
@@ -217,7 +219,7 @@ static checkpoint_kind kind_of_file(const checkpoint_site *site, content_kind ho
     if (named != KIND_CERTAIN && !of_model && !of_training && name_has_word(&parsed, split_words))
         return KIND_NONE;
     if (named == KIND_CERTAIN && !of_model && may_be_output(site, &parsed, holds))
-        return site->written && of_training ? KIND_GUESSED : KIND_NONE;
+        return site->written || of_training ? KIND_GUESSED : KIND_NONE;
     /* Bare arrays are a model only if something else speaks for that. */
     if (holds != CONTENT_ARRAYS || named == KIND_NONE || of_model || of_training)
         return named;

@@ -389,3 +389,13 @@ def test_a_pruned_save_that_the_trainer_fails_without_is_put_back(box, scores):
     assert "needs epoch_2.pt" in run.told
     box.run("resume", run.id)
     assert run.notes() == ["2 3"] and len(run.listed()) == 7
+
+
+def test_the_best_outlasts_its_slot_in_a_ring(box):
+    run = Saver(box, """
+        for e, score in enumerate([9, 8, 1, 7, 6, 5]):
+            print(f"epoch {e} loss 1 val_loss {score}"); save(f"out/slot{e % 2}.pt", e, epoch=e)
+            if e == 2: await_listed("out/slot0.pt", score=1, copied=True)
+            if e == 1: await_listed("out/slot1.pt")
+    """).train()
+    assert run.best() == 2

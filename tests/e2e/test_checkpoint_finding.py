@@ -115,6 +115,13 @@ def test_a_first_stages_model_is_listed_though_no_loss_came_before_it(box, stage
     assert run.train().listed() == ["vae/vae.pt", "out/epoch_1.pt", "out/epoch_2.pt"]
 
 
+def test_a_closing_file_without_weights_is_not_the_latest(box):
+    run = Saver(box, "print('epoch 1 loss 1'); save('last.pt', _metadata=1); save('answers.pt');"
+                     "save('test_out.pt')").train()
+    assert run.listed() == ["last.pt", "answers.pt"]
+    assert box.status(run.id)["checkpoint"] == str(box.dir / "last.pt")
+
+
 @pytest.mark.parametrize("extras", ["tensor(f'out/val_epoch{e}.pt')", "tensor(f'y/epoch_{e}.pt')",
                                     "save(f'val_preds/epoch_{e}.pt')",
                                     "for i in 1, 2, 3: save(f'emb/{e}{i}.pt')"])

@@ -122,6 +122,15 @@ static bool may_be_written_again(const plan *p, const catalog_entry *e) {
     return false;
 }
 
+/* Its slot will be written again. */
+static bool is_best_of_ring(const plan *p, const catalog_entry *e) {
+    const catalog *c = &p->d->catalog;
+    for (size_t i = catalog_same_save(e, p->best) ? c->count : 0; i > 0; i--)
+        if (c->entries[i - 1].rewritten && str_equal(c->entries[i - 1].series, e->series))
+            return true;
+    return false;
+}
+
 static bool wants_copy(const plan *p, const catalog_entry *e) {
     if (p->is_short || e->is_image || e->place != PLACE_ORIGINAL || catalog_has_diverged(e))
         return false;
@@ -129,7 +138,8 @@ static bool wants_copy(const plan *p, const catalog_entry *e) {
         return p->outlasts && (catalog_same_save(e, p->best ? p->best : p->latest) ||
                                (p->holds->count && catalog_same_save(e, p->latest)));
     bool is_earlier = e->attempt < p->attempt;
-    return (!e->numbered && e->attempt > 0) || may_be_written_again(p, e) || is_spared(p, e) ||
+    return (!e->numbered && e->attempt > 0) || is_best_of_ring(p, e) ||
+           may_be_written_again(p, e) || is_spared(p, e) ||
            (p->guards && catalog_same_save(e, p->latest)) ||
            (e->copied && is_earlier && (p->may_restart_afresh || is_prized(p, e)));
 }

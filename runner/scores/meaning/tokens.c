@@ -332,10 +332,23 @@ bool token_names_one_class(const token *t) {
            t[1 + token_is_sign(t + 1, ":=#[")].kind == TOKEN_WHOLE;
 }
 
+/* "checkpoint-500" and "out/step_500". */
+static bool names_saved_folder(const token *word) {
+    const char *slash = memrchr(word->text, '/', word->length);
+    token stem = {TOKEN_WORD, .text = slash ? slash + 1 : word->text};
+    const char *end = word->text + word->length, *digits = end;
+    while (digits > stem.text && char_is_digit(digits[-1]))
+        digits--;
+    if (digits == end || digits == stem.text || !strchr("-_", digits[-1]))
+        return false;
+    stem.length = (size_t)(digits - 1 - stem.text);
+    return token_is_word(&stem, slash ? "checkpoint ckpt step epoch iter" : "checkpoint ckpt");
+}
+
 bool token_is_dotted(const token *word) {
     const char *dot = memrchr(word->text, '.', word->length);
     if (!dot)
-        return false;
+        return names_saved_folder(word);
     token ending = {TOKEN_WORD, dot, .length = word->length - (size_t)(dot - word->text)};
     return (!names_is_score(word->traits) && !(word->traits & WORD_COUNTER)) ||
            token_is_word(&ending, ".pt .pth .ckpt .safetensors .keras .h5 .bin .pkl .tar .zip");

@@ -87,7 +87,7 @@ bool token_starts_aside(const token *t);
 bool token_opens_losses(const token *t);
 /* "class 3", "for class: cat". */
 bool token_names_one_class(const token *t);
-/* A logger's or a file's name, as in train.py and my.module.Trainer. */
+/* A logger's or a file's name, as in train.py, my.module.Trainer and checkpoint-500. */
 bool token_is_dotted(const token *word);
 /* The word before a level, as in "best_model - INFO", unless it is a phase. */
 bool token_names_logger(const token *word);
