@@ -28,6 +28,8 @@ def bar(name, value):
     "Val loss {val} acc {acc}\n",
     "Epoch {n}\nLoss: {loss}\n" + bar("Validation: ", "0.0{n}") + "Loss: {val} Acc: {acc}\n",
     "Epoch {n}\nloss: {loss}\nEvaluating\nval_loss: {val} val_acc: {acc}\n",
+    "Epoch {n} loss {loss}\nValidation: 500 samples\nLoss {val} acc {acc}\n",
+    "Epoch {n} loss {loss}\nmain.py[line:9] Validating\nmain.py[line:7] Loss {val} acc {acc}\n",
     "Epoch {n} loss {loss}\nTesting...\nval_loss: {val}\nval_acc: {acc}\n",
 ])
 def test_a_validation_is_told_from_training(box, template):
@@ -57,6 +59,11 @@ def test_a_test_that_calls_itself_a_validation_is_never_best(box):
     ("Epoch 2/3\n", 2)])
 def test_only_training_takes_the_epoch_back(box, ending, epoch):
     assert read(box, "Epoch {n}\nloss {loss}\n", ending)["last_epoch"] == epoch
+
+
+def test_the_best_model_is_tested_under_a_heading(box):
+    found = read(box, "Epoch {n}\nTrain loss {loss}\n", "Testing the best model\nLoss 0.5 acc 0.75\n")
+    assert found["validation"] == {"test_loss": 0.5, "test_acc": 0.75}
 
 
 def test_other_settings_after_a_finished_run_begin_another(box):

@@ -7,6 +7,7 @@
 enum {
     LONGEST_HEADING = 6,
     MOST_UNKNOWN_WORDS = 2,
+    MOST_COUNTS = 2,
     LONGEST_PART_NAME = 3,
     MOST_LABELLED_LOSSES = 8,
     LITERALS_OF_A_DUMP = 3
@@ -45,13 +46,37 @@ static word_traits timed_phase(const field_map *map) {
     return times ? map->fields[0].phase : 0;
 }
 
+/* "Validation: 500 samples", or a logger's "[line:12]". */
+static bool only_counts(const walk *w) {
+    for (size_t i = 0; i < w->map->field_count; i++)
+        if (!w->map->fields[i].whole || w->done ||
+            names_mention(w->map->fields[i].name, "time took every"))
+            return false;
+    return w->map->field_count <= MOST_COUNTS;
+}
+
+/* "Testing the best model" looks back, but new scores follow it. */
+static bool evaluates_record(const walk *w) {
+    bool evaluates = false;
+    for (const token *t = w->first; t < w->end; t++) {
+        if (t->kind == TOKEN_REAL || token_starts_aside(t))
+            return false;
+        evaluates |= token_is_word(t, "evaluating evaluate testing");
+    }
+    return evaluates && (w->phase & WORD_HELD_OUT);
+}
+
 static heading_kind heading_of(const walk *w) {
     bool announces = token_is_sign(w->end - 1, ":") && !w->map->verdict;
+    if (w->map->verdict == VERDICT_LOOKS_BACK && evaluates_record(w)) {
+        w->map->phase = w->phase;
+        return HEADING_HELD_OUT;
+    }
     if (w->map->scored || (w->words > LONGEST_HEADING && !announces))
         return HEADING_NONE;
     if (w->map->verdict == VERDICT_LOOKS_BACK || w->map->verdict == VERDICT_MESSAGE)
         return token_is_sign(w->end - 1, ":") ? HEADING_RECAP : HEADING_NONE;
-    if ((w->map->field_count && !timed_phase(w->map)) || !(w->map->phase & WORD_PHASE) ||
+    if ((!only_counts(w) && !timed_phase(w->map)) || !(w->map->phase & WORD_PHASE) ||
         has_many_unknown_words(w))
         return HEADING_NONE;
     return w->map->phase & WORD_TRAIN ? HEADING_TRAINING : HEADING_HELD_OUT;
