@@ -30,6 +30,11 @@ def bar(name, value):
     "Epoch {n}\nloss: {loss}\nEvaluating\nval_loss: {val} val_acc: {acc}\n",
     "Epoch {n} loss {loss}\nValidation: 500 samples\nLoss {val} acc {acc}\n",
     "Epoch {n} loss {loss}\nmain.py[line:9] Validating\nmain.py[line:7] Loss {val} acc {acc}\n",
+    "Epoch {n} loss {loss}\n" + bar("Val: ", "0.0{n}") + "Validation loss: {val} acc: {acc}\n",
+    "Epoch {n} loss {loss}\nValidating the trained model\nLoss {val} acc {acc}\n",
+    "train - INFO - Epoch {n} loss {loss}\ntrain - INFO - Validating\n"
+    "train - INFO - Loss {val} acc {acc}\n",
+    "Epoch {n} loss {loss}\nValidating\n| INFO | __main__:train:12 - Loss {val} acc {acc}\n",
     "Epoch {n} loss {loss}\nTesting...\nval_loss: {val}\nval_acc: {acc}\n",
 ])
 def test_a_validation_is_told_from_training(box, template):
@@ -70,3 +75,12 @@ def test_other_settings_after_a_finished_run_begin_another(box):
     first = "".join(f"Epoch {n}/4 loss 0.{5 - n} val_loss 0.{5 - n}\n" for n in range(1, 5))
     log = f"Namespace(lr=0.1)\n{first}Namespace(lr=0.25)\nEpoch 1/4 loss 0.75 val_loss 0.5\n"
     assert box.json("scores", "-", input=log)["best"]["value"] == 0.5
+
+
+@pytest.mark.parametrize("ending, points, best", [
+    ("Epoch 1\nloss 0.875\nval_loss 0.5\n", 1, 0.5),
+    ("Epoch 2\nloss 0.875\nval_loss 0.5\n", 2, 0.5),
+    ("Pruned what epoch 1 wrote\nloss 0.875\n", 4, 0.125)])
+def test_a_heading_that_goes_back_replays_the_losses_below_it(box, ending, points, best):
+    found = read(box, "Epoch {n}\nloss {loss}\nval_loss {val}\n", ending)
+    assert (found["loss_points"], found["best"]["value"]) == (points, best)

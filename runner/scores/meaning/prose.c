@@ -70,7 +70,7 @@ static void extend_name(walk *w, const token *word) {
 }
 
 static void take_word(walk *w, const token *word) {
-    if (token_is_unit(word) ||
+    if (token_is_unit(word) || token_only_sounds_of_training(word) ||
         (w->name.first && (word->traits & WORD_WRAPPER) && token_is_sign(word + 1, "(")))
         return;
     if (!w->reported && token_names_test_logger(word)) {

@@ -354,11 +354,26 @@ bool token_is_dotted(const token *word) {
            token_is_word(&ending, ".pt .pth .ckpt .safetensors .keras .h5 .bin .pkl .tar .zip");
 }
 
-bool token_names_logger(const token *word) {
+static bool precedes_level(const token *word) {
     const token *level = word + 1;
     while (level < word + 3 && token_is_sign(level, "-|:[]"))
         level++;
-    return token_is_word(level, "info debug") && !(word->traits & WORD_PHASE);
+    return token_is_word(level, "info debug");
+}
+
+bool token_names_logger(const token *word) {
+    return !(word->traits & WORD_PHASE) && precedes_level(word);
+}
+
+bool token_only_sounds_of_training(const token *word) {
+    if (!(word->traits & WORD_TRAIN))
+        return false;
+    bool is_function = token_is_sign(word - 1, ":") && !word->spaces &&
+                       token_is_sign(word + 1, ":") && word[2].kind == TOKEN_WHOLE &&
+                       token_is_sign(word + 3, "-");
+    return is_function || precedes_level(word) ||
+           (token_is_word(word, "trained") &&
+            token_is_word(word + 1, "model network weights agent"));
 }
 
 bool token_names_test_logger(const token *word) {

@@ -91,6 +91,8 @@ bool token_names_one_class(const token *t);
 bool token_is_dotted(const token *word);
 /* The word before a level, as in "best_model - INFO", unless it is a phase. */
 bool token_names_logger(const token *word);
+/* "train - INFO" and "main:train:12 -" stand before evaluations too, as does "trained model". */
+bool token_only_sounds_of_training(const token *word);
 /* A "test" shortly before the level, which is as often a script's name as a phase. */
 bool token_names_test_logger(const token *word);
 /* A held-out set among other words, as a label or a counter's name: "[cifar_val]", "test_epoch 3".

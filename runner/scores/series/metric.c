@@ -39,6 +39,9 @@ static bool wins_tie(const series *s, const series *other) {
     /* One may be a point ahead while an evaluation's lines come in. */
     bool as_long = s->total == other->total ||
                    (s->total > 1 && other->total > 1 && llabs(s->total - other->total) == 1);
+    /* A bar may show only its last batch's value. */
+    if (as_long && s->stated != other->stated)
+        return s->stated;
     if (as_long && is_qualified(s) != is_qualified(other))
         return is_qualified(other);
     return s->total == other->total ? is_later_set(s, other) : s->total > other->total;

@@ -37,6 +37,7 @@ static void put(series_set *set, series *s, const line_entry *entry, double valu
     s->names_step_zero = entry->names_step_zero;
     s->attempt = set->attempt;
     s->open = entry->line->map->bar || entry->line->line.redrawn;
+    s->stated |= !s->open;
 }
 
 static void add_to_trace(series_set *set, score_position at, const record_result *result) {

@@ -56,6 +56,10 @@ static void rewind_all(series_set *set, series *cause, score_position to) {
     replays_rewind(set, cause, to, true);
     bool afresh =
         went_back && cause->attempt == set->attempt && !series_set_last_of_stage(set, cause);
+    /* An evaluation at the first replayed step may be the checkpoint's own, but an epoch's is not.
+     */
+    bool whole_epoch = went_back && to.step < 0 && to.epoch == floor(to.epoch) &&
+                       last_loss.at.epoch == floor(last_loss.at.epoch);
     for (size_t i = 0; cause == set->loss && i < set->count; i++) {
         series *s = set->series[i];
         score_sample opening;
@@ -65,7 +69,7 @@ static void rewind_all(series_set *set, series *cause, score_position to) {
         if (afresh)
             drop_stage(set, s);
         else
-            replays_rewind(set, s, to, false);
+            replays_rewind(set, s, to, whole_epoch);
         if (opened)
             series_append(s, opening.at, opening.value, opening.serial);
     }
@@ -105,16 +109,22 @@ static bool repeats_tables_epoch(const series_set *set, const series *s, const l
            entry->at.epoch - s->samples[0].at.epoch + 1 == (double)s->total;
 }
 
+/* A loss without a counter goes back with the heading of its epoch. */
+static bool is_counted(const line_entry *entry, const score_sample *last) {
+    return entry->own_step || entry->own_epoch ||
+           (entry->headed && entry->at.epoch < last->at.epoch);
+}
+
 bool replays_admit_loss(series_set *set, series *s, const line_entry *entry, double value,
                         double sum) {
     const score_sample *last = series_set_last_of_stage(set, s);
     bool resumed = s->attempt != set->attempt;
-    if (!last || !series_is_placed(entry->at) || !(resumed || entry->own_step || entry->own_epoch))
+    if (!last || !series_is_placed(entry->at) || !(resumed || is_counted(entry, last)))
         return true;
     score_position at = entry->at;
     if (entry->own_step && !resumed)
         learn_numbering(s, last->at, at);
-    else if (!entry->own_step && entry->own_epoch)
+    else if (!entry->own_step && (entry->own_epoch || !resumed))
         at.step = -1;
     bool next_epoch = s->steps == STEPS_RESTART && at.epoch > last->at.epoch;
     int order = next_epoch ? 1 : series_set_compare(set, at, last->at);

@@ -52,6 +52,7 @@ typedef struct series {
 
     bool leads;     /* its first line had a counter, or no other number before it */
     bool apart;     /* that line had no loss */
+    bool stated;    /* a line that is no bar has given it */
     bool has_parts; /* headings have given it for one class or data set after another */
     bool lingers;   /* with no counter of its own, it has come twice at one position */
     bool came_back; /* a later value has been as high as the first */

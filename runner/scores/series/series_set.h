@@ -44,6 +44,7 @@ typedef struct {
     int64_t client; /* 1 more than the number of the federated client that it is about; else 0 */
     bool retests;   /* what it calls a validation's scores are the test set's */
     bool own_epoch, own_step;
+    bool headed; /* its epoch is from a line like that which gave the last loss its epoch */
     bool names_step_zero;
     bool count_complete; /* its step or batch has reached the total beside it */
     bool at_end;         /* it is of the last epoch or, without epochs, of the last step */

@@ -129,9 +129,9 @@ static word_traits phase_by_heading(const tracker *t, const tracker_context *con
                      field_map_inner(map, r->numbers) > t->set.loss->inner;
     if (field_map_has_counter(map))
         return !trains_on && counts_evaluation(t, context, c) ? context->heading_phase : 0;
-    bool has_trained =
-        r->template_hash == context->loss_template ||
-        (context->names_held_out && map->loss != NO_INDEX && map->fields[map->loss].series);
+    bool has_trained = r->template_hash == context->loss_template ||
+                       (context->names_held_out && map->loss != NO_INDEX &&
+                        (map->fields[map->loss].series || !t->set.loss));
     bool like_training = has_trained && !context->repeats_epoch &&
                          (context->evaluated || !has_had_loss(t, context)) &&
                          (!context->heads_training || context->names_held_out);
@@ -213,7 +213,7 @@ static void follow_headings(tracker_context *context, const parsed_line *r, bool
         context->heading = HEADING_NONE;
     } else if (map->heading) {
         context->heading = map->heading;
-        context->names_held_out = context->repeats_epoch = false;
+        context->names_held_out = context->repeats_epoch = context->evaluated = false;
         context->heading_phase = map->phase & WORD_HELD_OUT;
         context->retests = context->heading_phase == WORD_TEST && context->validated &&
                            !context->tests_to_validate;
@@ -290,6 +290,7 @@ static void locate(const tracker *t, const tracker_context *context, const count
                    line_entry *entry) {
     entry->at = context->at;
     entry->own_epoch = has(c, ROLE_EPOCH);
+    entry->headed = context->epoch_template == context->header_template;
     if (entry->own_epoch)
         entry->at.epoch = c->of[ROLE_EPOCH];
     else if (trains(entry) &&
@@ -444,6 +445,7 @@ static void move_context(tracker *t, tracker_context *context, const counters *c
         context->summed_epoch = trains(entry) ? entry->at.epoch : NAN;
     if (trains(entry)) {
         context->loss_template = entry->line->template_hash;
+        context->header_template = context->epoch_template;
         context->hint_trains = map->hint;
         context->count_follows = map->bar && !has(c, ROLE_BATCHES);
         if (map->bar)

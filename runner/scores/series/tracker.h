@@ -16,12 +16,13 @@ typedef struct {
     bool epoch_with_loss; /* the epoch was last named beside a loss, perhaps to sum it up */
     heading_kind heading;
     word_traits heading_phase;
-    unsigned heading_lines;  /* how many more it holds for */
-    bool introduced;         /* the line before was a heading that ends in a colon */
-    bool in_recap;           /* the indented lines under "Best model:" go on */
-    bool in_record;          /* so do those of a record of earlier epochs */
-    uint64_t epoch_template; /* of the last line that named the epoch */
-    score_position labelled; /* of the last training loss whose label was taken for its step */
+    unsigned heading_lines;   /* how many more it holds for */
+    bool introduced;          /* the line before was a heading that ends in a colon */
+    bool in_recap;            /* the indented lines under "Best model:" go on */
+    bool in_record;           /* so do those of a record of earlier epochs */
+    uint64_t epoch_template;  /* of the last line that named the epoch */
+    uint64_t header_template; /* that one, as it was at the last training loss */
+    score_position labelled;  /* of the last training loss whose label was taken for its step */
     uint64_t last_label, last_name_bits; /* of the line before, unless that was one class's */
     uint64_t part;                       /* as in line_entry */
     int64_t client;                      /* ... */
