@@ -46,11 +46,11 @@ static word_traits timed_phase(const field_map *map) {
     return times ? map->fields[0].phase : 0;
 }
 
-/* "Validation: 500 samples", or a logger's "[line:12]". */
+/* "Validation: 500 samples", or a logger's "[line:12]". "Val samples: 500" is a set's size. */
 static bool only_counts(const walk *w) {
     for (size_t i = 0; i < w->map->field_count; i++)
         if (!w->map->fields[i].whole || w->done ||
-            names_mention(w->map->fields[i].name, "time took every"))
+            names_mention(w->map->fields[i].name, "time took every samples examples images size"))
             return false;
     return w->map->field_count <= MOST_COUNTS;
 }

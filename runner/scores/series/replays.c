@@ -140,7 +140,9 @@ bool replays_admit_loss(series_set *set, series *s, const line_entry *entry, dou
             replays_rewind(set, set->series[i], at, true);
         return true;
     }
-    if (order == 0 && !resumed)
+    /* Another rank repeats a step too, but without starting again. */
+    bool began_again = entry->own_step && last == s->samples && has_reopened(set, last);
+    if (order == 0 && !resumed && !began_again)
         return field_map_inner(entry->line->map, entry->line->numbers) > s->inner ||
                ((!entry->own_step || step_repeats) && sum != s->line_sum);
     if (starts_stage(set, s, entry, value))
