@@ -83,7 +83,7 @@ class Job:
             if self.take_order():
                 return False
             time.sleep(0.05)
-        return True
+        return not (after and self.take_order())
 
     def submitted_environment(self):
         """23.06.06 ignores -V. A node has the test's own variables anyway."""
