@@ -33,6 +33,10 @@ static void identify(catalog_entry *entry, const checkpoint_identity *found) {
                        ? timeline_epoch_of(&(checkpoint_scores){.epoch = epoch})
                        : (opt_int){0};
     str_replace(&entry->names_best, tidy ? path_name(tidy) : NULL);
+    const trainer_score *score = &found->inside.score;
+    str_replace(&entry->best_by, score->value.known ? score->metric : NULL);
+    entry->best_merit = score->value;
+    entry->best_merit.value *= score->maximise ? 1 : -1;
 }
 
 /* Another's file in place of one of the catalogue's. Between attempts that may be the user's own

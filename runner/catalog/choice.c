@@ -109,15 +109,32 @@ bool catalog_names_as_best(const catalog_entry *namer, const catalog_entry *name
            str_equal(named->path + folder, namer->names_best);
 }
 
-static const catalog_entry *named_by_newest(const catalog *c) {
-    const catalog_entry *namer = NULL;
-    for (size_t i = c->count; i > 0 && !namer; i--)
-        if (c->entries[i - 1].names_best && may_be_best(&c->entries[i - 1]))
-            namer = &c->entries[i - 1];
-    for (size_t i = c->count; namer && i > 0; i--)
+static const catalog_entry *named_by(const catalog *c, const catalog_entry *namer) {
+    for (size_t i = c->count; i > 0; i--)
         if (may_be_best(&c->entries[i - 1]) && catalog_names_as_best(namer, &c->entries[i - 1]))
             return &c->entries[i - 1];
     return NULL;
+}
+
+/* The newest save names the best. But Lightning forgets its best when it resumes into another
+ * folder, so an earlier attempt's stands if the trainer's own figure for it is better. */
+static const catalog_entry *named_by_trainer(const catalog *c) {
+    const catalog_entry *namer = NULL, *best = NULL;
+    int64_t heard = 0;
+    for (size_t i = c->count; i > 0; i--) {
+        const catalog_entry *e = &c->entries[i - 1];
+        if (!e->names_best || !may_be_best(e) || e->attempt == heard)
+            continue;
+        heard = e->attempt;
+        bool is_better = !namer || (e->best_by && str_equal(e->best_by, namer->best_by) &&
+                                    e->best_merit.value > namer->best_merit.value);
+        const catalog_entry *named = is_better ? named_by(c, e) : NULL;
+        if (named || !namer) {
+            namer = e;
+            best = named;
+        }
+    }
+    return best;
 }
 
 /* The newest of each series speaks for it. Between series, such as folds, the score decides. */
@@ -133,7 +150,7 @@ static const catalog_entry *chosen_by_trainer(const catalog *c) {
         if (!best || scores_as_well(e, best) || (e->part < best->part))
             best = e;
     }
-    return best ? best : named_by_newest(c);
+    return best ? best : named_by_trainer(c);
 }
 
 static const catalog_entry *find_best(const catalog *c, best_basis *basis) {

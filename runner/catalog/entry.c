@@ -67,6 +67,9 @@ static void add_evidence(json_t *event, const catalog_entry *e) {
     set_number(event, "inner_epoch", e->epoch);
     set_number(event, "inner_step", e->step);
     set_word(event, "names_best", e->names_best);
+    set_word(event, "best_by", e->best_by);
+    if (e->best_merit.known)
+        jsonx_set_real(event, "best_merit", e->best_merit.value);
     set_word(event, "link", link_names[e->link]);
     set_flag(event, "metric_given", e->metric_given);
     set_flag(event, "score_guessed", e->score_guessed);
@@ -135,6 +138,8 @@ static void parse_evidence(const json_t *event, catalog_entry *e) {
     e->step = jsonx_get_int(event, "inner_step");
     e->vault = jsonx_dup_text(event, "vault");
     e->names_best = jsonx_dup_text(event, "names_best");
+    e->best_by = jsonx_dup_text(event, "best_by");
+    e->best_merit = jsonx_get_real(event, "best_merit");
     e->link = (link_state)INDEX_OF(event, "link", link_names);
     e->metric_given = jsonx_get_flag(event, "metric_given");
     e->score_guessed = era.known ? jsonx_get_flag(event, "score_guessed")
@@ -195,8 +200,8 @@ void catalog_entry_set_dir(catalog_entry *e, const char *dir) {
 }
 
 void catalog_entry_free(catalog_entry *e) {
-    char *texts[] = {e->dir,  e->name,   e->reason, e->format, e->metric,   e->names_best,
-                     e->path, e->series, e->line,   e->vault,  e->all_ranks};
+    char *texts[] = {e->dir,  e->name,   e->reason, e->format, e->metric,    e->names_best,
+                     e->path, e->series, e->line,   e->vault,  e->all_ranks, e->best_by};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
 }

@@ -18,8 +18,6 @@ typedef enum {
     ROLE_EPOCH,
     ROLE_BEST,       /* a path */
     ROLE_BEST_SCORE, /* without which Lightning's best is only its latest */
-    ROLE_SCORE,      /* timm's figure for this save, */
-    ROLE_METRIC,     /* and what that is */
 } key_role;
 
 key_role clue_role(const char *key);
@@ -41,8 +39,7 @@ typedef struct {
 /* Notes an array of that name, in a format that has no nesting. */
 void clues_add_array(clues *found, const char *name);
 void clues_add_number(clues *found, key_role role, double number);
-/* Fills in all but `best` and `score`. A kind that is already there stays if the clues tell none.
- */
+/* Fills in all but the best. A kind that is already there stays if the clues tell none. */
 void clues_conclude(const clues *found, checkpoint_contents *contents);
 
 /* These read from the cursor to `end`. The first yields the number of the storage that holds the

@@ -399,3 +399,16 @@ def test_the_best_outlasts_its_slot_in_a_ring(box):
             if e == 1: await_listed("out/slot1.pt")
     """).train()
     assert run.best() == 2
+
+
+def test_an_export_of_the_named_best_has_that_saves_score(box):
+    run = Saver(box, """
+        for s in range(1, 4):
+            print({"loss": 1 / s, "epoch": s}); print({"eval_loss": s, "epoch": s})
+            save(f"out/checkpoint-{s}/pytorch_model.bin")
+            put(f"out/checkpoint-{s}/trainer_state.json",
+                '{"best_model_checkpoint": "out/checkpoint-1"}')
+            await_listed(f"out/checkpoint-{s}")
+        load("out/checkpoint-1/pytorch_model.bin"); print("saving"); save("out/pytorch_model.bin")
+    """).train()
+    assert [entry["score"] for entry in run.catalog()] == [1, 2, 3, 1]

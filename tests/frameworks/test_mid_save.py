@@ -58,3 +58,40 @@ def test_a_trainer_that_loads_the_highest_number_itself(box, frameworks):
     assert "moved model3.bin aside" in said and "resumed from model2.bin" in said
     assert box.run("logs").stdout.count("Completed epoch 2") == 2
     assert Path(good["model4.bin"]["path"]) == box.dir / "models/continuous/model4.bin"
+
+
+def test_lightnings_best_from_before_it_resumed_into_another_folder(box, frameworks):
+    box.write("fit.py", """
+        import os
+        import sys
+
+        import lightning
+        import torch
+
+        class Model(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.line = torch.nn.Linear(1, 1)
+
+            def training_step(self, batch):
+                if self.current_epoch == 3 and not sys.argv[1:]:
+                    os.kill(os.getpid(), 9)
+                return self.line(batch).square().mean()
+
+            def validation_step(self, batch):
+                self.log("quality", [1.0, 9.0, 2.0, 3.0, 5.0, 4.0][self.current_epoch])
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0.1)
+
+        data = torch.utils.data.DataLoader(torch.ones(2, 1))
+        saver = lightning.pytorch.callbacks.ModelCheckpoint(
+            f"try{len(sys.argv)}", "{epoch}", monitor="quality", mode="max", save_top_k=-1)
+        lightning.Trainer(max_epochs=6, callbacks=saver, logger=False).fit(
+            Model(), data, data, ckpt_path=sys.argv[2] if sys.argv[1:] else None)
+        """)
+    box.run("train", "gpu.count=0", "trainer.resumeArgs=--from ${run.checkpoint}", "--",
+            frameworks / "python", "fit.py", timeout=800)
+    box.run("pull", "--best", "pulled/")
+    assert (box.dir / "try3/epoch=4.ckpt").exists()
+    assert os.listdir(box.dir / "pulled") == ["epoch=1.ckpt"]

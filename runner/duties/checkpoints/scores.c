@@ -205,12 +205,15 @@ static bool was_loaded_for(const ckpt_duty *d, const catalog_entry *entry, const
 static const catalog_entry *loaded_before(const ckpt_duty *d, const catalog_entry *entry,
                                           const save_facts *facts, const catalog_scope *scope) {
     const catalog *c = &d->catalog;
+    const catalog_entry *namer = NULL;
     for (size_t i = c->count; i > 0; i--) {
         const catalog_entry *source = &c->entries[i - 1];
+        namer = namer || !source->names_best ? namer : source;
+        bool is_best = source->is_called_best || (namer && catalog_names_as_best(namer, source));
         if (source->began.time.value >= entry->began.time.value ||
             source->began.offset.value >= entry->began.offset.value ||
             !(str_equal(source->path, entry->path) ||
-              (source->is_called_best && !entry->is_called_best && entry->is_export)))
+              (is_best && !entry->is_called_best && entry->is_export)))
             continue;
         AUTO_FREE char *real = scope_real(scope, source->path);
         if (was_loaded_for(d, entry, facts, real, source->touched))
