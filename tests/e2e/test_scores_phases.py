@@ -67,7 +67,8 @@ def test_only_training_takes_the_epoch_back(box, ending, epoch):
 
 
 def test_the_best_model_is_tested_under_a_heading(box):
-    found = read(box, "Epoch {n}\nTrain loss {loss}\n", "Testing the best model\nLoss 0.5 acc 0.75\n")
+    found = read(box, "Epoch {n}\nTrain loss {loss}\n",
+                 "Testing the best model\nLoss 0.5 acc 0.75\n")
     assert found["validation"] == {"test_loss": 0.5, "test_acc": 0.75}
 
 
