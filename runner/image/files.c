@@ -294,7 +294,7 @@ bool files_is_written_after(const struct stat *info, opt_real end) {
 /* One that is gone or rewritten comes back only if the trainer was seen to do that, and last. */
 static bool closed_stays(const kept_file *f, const later *since) {
     const observed_file *seen = observe_find(&since->seen, f->path);
-    bool can_come_back = is_copied(f) && later_has_touched(since, f->path);
+    bool can_come_back = is_copied(f) && json_object_get(since->was_free, f->path);
     struct stat now;
     if (lstat(f->path, &now) != 0)
         return !can_come_back;

@@ -108,13 +108,11 @@ typedef struct {
     struct later_thing *things;
     size_t count, set_aside;
     json_t *places;   /* by path: the index of the thing that is there */
-    json_t *was_free; /* by path: whether the image's time is known to have had nothing there */
+    json_t *was_free; /* by each path touched since: whether it is known to have been free then */
     json_t *moved;    /* by the path that a file had then: where the trainer has moved it */
 } later;
 
 void later_read(later *l, const json_t *manifest, const image_return *back);
-/* Whether the trainer has since written, renamed or removed what had that name. */
-bool later_has_touched(const later *l, const char *path);
 /* Moves aside what was made, and gives back their names to the files that were renamed. */
 bool later_undo(later *l, strvec *notes, errinfo *err);
 void later_free(later *l);

@@ -132,10 +132,6 @@ void later_read(later *l, const json_t *manifest, const image_return *back) {
                                         json_string_nocheck(thing->now.path));
 }
 
-bool later_has_touched(const later *l, const char *path) {
-    return json_object_get(l->was_free, path) != NULL;
-}
-
 void later_free(later *l) {
     for (size_t i = 0; i < l->count; i++) {
         free(l->things[i].first);
