@@ -81,15 +81,13 @@ static bool holds_any(const cell *c, const char *characters) {
     return false;
 }
 
-/* Headers are short of room: these are spaCy's and YOLOv5's. */
+/* Headers are short of room: these are spaCy's, YOLOv5's and YOLOv10's. */
 static cell full_name(cell name) {
     static const struct {
         const char *brief, *full;
-    } names[] = {{"E", "epoch"},
-                 {"#", "step"},
-                 {"box", "box_loss"},
-                 {"obj", "obj_loss"},
-                 {"cls", "cls_loss"}};
+    } names[] = {{"E", "epoch"},        {"#", "step"},       {"box", "box_loss"},
+                 {"obj", "obj_loss"},   {"cls", "cls_loss"}, {"box_om", "box_loss"},
+                 {"cls_om", "cls_loss"}};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (strlen(names[i].brief) == name.length &&
             !memcmp(name.text, names[i].brief, name.length))
@@ -400,6 +398,14 @@ static bool read_across(field_map *map, const row *phases, const char *tmpl) {
     return true;
 }
 
+/* A word under "Epoch" begins the row of another table, whose header went to another stream. */
+static bool is_foreign_row(const row *names, const row *values) {
+    const cell *first = values->cells;
+    return field_map_role_named(names->cells->text, names->cells->length) == ROLE_EPOCH &&
+           first->length && char_is_letter(*first->text) && !holds_any(first, "\1\2") &&
+           !phase_of(first);
+}
+
 bool columns_read(field_map *map, const char *header, const char *tmpl) {
     row names;
     row values;
@@ -407,7 +413,8 @@ bool columns_read(field_map *map, const char *header, const char *tmpl) {
         return read_across(map, &names, tmpl);
     size_t stamp = stamp_length(header);
     if (strncmp(header, tmpl, stamp) != 0 ||
-        !split_to_fit(&names, &values, header + stamp, tmpl + stamp))
+        !split_to_fit(&names, &values, header + stamp, tmpl + stamp) ||
+        is_foreign_row(&names, &values))
         return false;
     if (!find_phase(&names, &values, &map->phase)) {
         map->verdict = VERDICT_ONE_CLASS;

@@ -44,6 +44,9 @@ static const log_format formats[] = {
     {"yolov5-results", "^\1/\1 #G # # # # \1 \1 # # # # # # #$",
      .numbers = "epoch/ - box_loss obj_loss cls_loss total_loss - - val_precision val_recall "
                 "val_map50 val_map50_95 val_box_loss val_obj_loss val_cls_loss"},
+    {"ultralytics", "^all \1 \1 # # # #$",
+     .numbers = "- - val_precision val_recall val_map50 val_map50_95"},
+    {"hrnet", "Loss: #, MeanIU: #, Best_mIoU: #", .numbers = "val_loss val_miou -"},
     {"espnet", "#epoch:train:#-#batch", .numbers = "epoch - batch"},
     {"clu", "writer.py:#] [#] ", .numbers = "- step"},
     {"timm", "Train: # [#/#", .numbers = "epoch"},
