@@ -71,9 +71,10 @@ class Host:
         return self.json("status", run)["runs"][0]
 
     def files(self):
-        """Those of the project, with their contents."""
+        """Those of the project, with their contents, but for runner's own passing copies."""
         return {str(path.relative_to(self.project)): path.read_bytes()
-                for path in self.project.rglob("*") if path.is_file()}
+                for path in self.project.rglob("*")
+                if path.is_file() and path.parent.parent.name != "copies"}
 
 
 class Hosts:
