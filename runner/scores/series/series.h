@@ -40,9 +40,9 @@ typedef struct series {
     bool validation;
     series_origin origin; /* ORIGIN_NONE for all but the candidates for the training loss */
     bool uncounted;       /* of such a candidate: its lines have no counter */
+    bool certain;         /* a format's rule says that it is the loss */
+    bool doubtful;        /* it came from lines that could as well be settings */
     const char *format;
-    bool certain;  /* a format's rule says that it is the loss */
-    bool doubtful; /* it came from lines that could as well be settings */
 
     bool episodic;  /* its lines count episodes */
     bool per_batch; /* its value is that of a validation pass's last batch, not of the pass */
@@ -65,8 +65,8 @@ typedef struct series {
     size_t count, capacity, limit;
     size_t thinned; /* so many of the first samples are what is left of more */
     int64_t stride; /* how many of those each pair stands for */
-    bool by_epoch;  /* only the last of each epoch is kept */
     int64_t total;  /* how many there would be without thinning */
+    bool by_epoch;  /* only the last of each epoch is kept */
 
     /* Of a joined series. */
     bool from_file;
