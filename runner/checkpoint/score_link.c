@@ -222,6 +222,10 @@ static answer is_on_scale(const query *q, axis along) {
         label.value <= (next && along == AXIS_STEP ? position_of(next, along).value : logged) + 1)
         return YES;
     lags seen = lags_of(q->series, along);
+    /* A closing save, a little way past the last report. */
+    if (seen.label_span <= 0 && stated && along == AXIS_STEP && !next && label.value > logged &&
+        label.value - logged < logged / 2)
+        return YES;
     if (seen.label_span <= 0)
         return !q->over ? UNSURE : stated && found != NOWHERE;
     double slope = (double)seen.log_span / (double)seen.label_span;
@@ -428,6 +432,11 @@ static const timeline_report *with_own_loss(const query *q, int64_t index) {
     return at;
 }
 
+static bool lies_past(const query *q, const timeline_report *at) {
+    return q->save->step.known && q->save->step.value - 1 > at->scores.step.value &&
+           is_on_scale(q, AXIS_STEP) == YES;
+}
+
 score_link score_link_find(const timeline *line, const save_series *series, const save_facts *save,
                            bool over) {
     if (line->count == 0)
@@ -447,6 +456,9 @@ score_link score_link_find(const timeline *line, const save_series *series, cons
         &q, scored && scored->trains && found.scored > found.at ? found.scored : found.at);
     if (at)
         link.scores = at->scores;
+    /* The log may give no steps, or none near this one. */
+    if (at && (at->scores.step.known ? lies_past(&q, at) : save->step.known))
+        link.scores.step = label_of(save, AXIS_STEP);
     link.scores.score = scored ? scored->scores.score : (opt_real){0};
     /* What cannot be placed may be from after a NaN. */
     const timeline_report *before = place.known ? report_at(&q, q.anchor) : timeline_last(line);

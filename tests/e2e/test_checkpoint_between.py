@@ -38,3 +38,13 @@ def test_a_save_between_two_evaluations_has_the_score_of_neither(box, evaluation
                 s > 150 and print(f"step {{s}} loss {{1 / s}}")
     """).train()
     assert [entry["score"] for entry in run.catalog()] == [None, None, 600]
+    assert [entry["step"] for entry in run.catalog()] == [200, 400, 600]
+
+
+def test_a_closing_save_past_the_last_evaluation_has_not_its_score(box):
+    run = Saver(box, """
+        for s in 1000, 2000:
+            print(f"Eval num_timesteps={s}, episode_reward={s}.00 +/- 1.00")
+        save("out/agent.pt", global_step=2048)
+    """).train()
+    assert [(entry["step"], entry["score"]) for entry in run.catalog()] == [(2048, None)]
