@@ -72,8 +72,8 @@ typedef struct {
     double touched;      /* the time of the observer's latest record of it, or 0 */
     opt_int epoch, step; /* inside it */
     char *names_best;    /* the last part of the path that it gives for the best so far, or NULL */
-    char *best_by;       /* what it says that was chosen by, or NULL; */
-    opt_real best_merit; /* and that figure, negated if less is better */
+    char *best_by;       /* what its trainer chooses the best by, or NULL; */
+    opt_real best_merit; /* and that figure of the named one or itself, negated if less is better */
 
     /* A survey leaves these alone. */
     digest_text sha256; /* of the uncompressed content; empty until it has been read whole */

@@ -109,6 +109,10 @@ bool catalog_names_as_best(const catalog_entry *namer, const catalog_entry *name
            str_equal(named->path + folder, namer->names_best);
 }
 
+static bool share_a_measure(const catalog_entry *e, const catalog_entry *other) {
+    return e->best_by && str_equal(e->best_by, other->best_by);
+}
+
 static const catalog_entry *named_by(const catalog *c, const catalog_entry *namer) {
     for (size_t i = c->count; i > 0; i--)
         if (may_be_best(&c->entries[i - 1]) && catalog_names_as_best(namer, &c->entries[i - 1]))
@@ -126,8 +130,8 @@ static const catalog_entry *named_by_trainer(const catalog *c) {
         if (!e->names_best || !may_be_best(e) || e->attempt == heard)
             continue;
         heard = e->attempt;
-        bool is_better = !namer || (e->best_by && str_equal(e->best_by, namer->best_by) &&
-                                    e->best_merit.value > namer->best_merit.value);
+        bool is_better =
+            !namer || (share_a_measure(e, namer) && e->best_merit.value > namer->best_merit.value);
         const catalog_entry *named = is_better ? named_by(c, e) : NULL;
         if (named || !namer) {
             namer = e;
@@ -137,7 +141,8 @@ static const catalog_entry *named_by_trainer(const catalog *c) {
     return best;
 }
 
-/* The newest of each series speaks for it. Between series, such as folds, the score decides. */
+/* The newest of each series speaks for it. Between series, such as folds or the folders of two
+ * attempts, the trainer's own figure decides, or else the score. */
 static const catalog_entry *chosen_by_trainer(const catalog *c) {
     const catalog_entry *best = NULL;
     AUTO_JSON *heard = json_object();
@@ -147,7 +152,9 @@ static const catalog_entry *chosen_by_trainer(const catalog *c) {
             json_object_get(heard, e->series))
             continue;
         json_object_set_new_nocheck(heard, e->series, json_true());
-        if (!best || scores_as_well(e, best) || (e->part < best->part))
+        if (!best || e->part < best->part ||
+            (share_a_measure(e, best) ? e->best_merit.value >= best->best_merit.value
+                                      : scores_as_well(e, best)))
             best = e;
     }
     return best ? best : named_by_trainer(c);

@@ -16,6 +16,8 @@ static const struct {
     {ROLE_EPOCH, " epoch current_epoch cur_epoch epoch_num epoch_idx ss_epoch "},
     {ROLE_BEST, " best_model_checkpoint best_model_path "},
     {ROLE_BEST_SCORE, " best_model_score "},
+    {ROLE_SCORE, " metric "},
+    {ROLE_METRIC, " eval_metric "},
     {ROLE_PROGRESS, " meta metadata __metadata__ extra_state train_iterator trainer trainer_state "
                     "train_state training_state progress "},
     {ROLE_MODULE, " _parameters _metadata "},

@@ -18,6 +18,8 @@ typedef enum {
     ROLE_EPOCH,
     ROLE_BEST,       /* a path */
     ROLE_BEST_SCORE, /* without which Lightning's best is only its latest */
+    ROLE_SCORE,      /* timm's figure for this save, */
+    ROLE_METRIC,     /* and what that is */
 } key_role;
 
 key_role clue_role(const char *key);

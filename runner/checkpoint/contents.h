@@ -32,7 +32,8 @@ typedef struct {
     /* The save that the trainer held to be its best when it wrote this one, as it spelled the path:
      * Hugging Face's best_model_checkpoint, Lightning's best_model_path. Else "". */
     char best[1024];
-    trainer_score score; /* of that save: Lightning's best_model_score */
+    /* Of `best` if there is one, else of this save: Lightning's best_model_score, timm's metric. */
+    trainer_score score;
 } checkpoint_contents;
 
 checkpoint_contents checkpoint_inspect(const checkpoint_source *source);

@@ -4,6 +4,7 @@
 #include "checkpoint/clues.h"
 #include "checkpoint/pickle.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -35,7 +36,8 @@ typedef struct {
     memo *memos;
     size_t memo_count;
     /* Where these texts are, or 0. */
-    int64_t best_at, storage_at, callback_at;
+    int64_t best_at, storage_at, callback_at, metric_at;
+    opt_real score;
 } machine;
 
 static unsigned class_clues(const char *name) {
@@ -72,6 +74,10 @@ static void note_choice(machine *m, value *container, key_role role, const value
     }
     if (item->has_best_score && item->best_at == m->best_at && key->type == VALUE_TEXT)
         m->callback_at = key->at;
+    if (role == ROLE_METRIC && item->type == VALUE_TEXT)
+        m->metric_at = item->at;
+    if (role == ROLE_SCORE && item->type == VALUE_NUMBER)
+        m->score = (opt_real){isfinite(item->number), item->number};
 }
 
 static void set_item(machine *m, value *container, const value *key, const value *item) {
@@ -221,6 +227,12 @@ static opt_int conclude_choice(cursor *c, const machine *m, checkpoint_contents 
     pickle_step step;
     trainer_score *score = &contents->score;
     STR_COPY(contents->best, text_at(c, m->best_at, &step));
+    if (!m->best_at) {
+        STR_COPY(score->metric, text_at(c, m->metric_at, &step));
+        score->maximise = !strstr(score->metric, "loss");
+        score->value = *score->metric ? m->score : (opt_real){0};
+        return (opt_int){0};
+    }
     char mode[4] = "";
     opt_int storage = {0};
     if (sscanf(text_at(c, m->callback_at, &step), "%*[^{]{'monitor': '%63[^']', 'mode': '%3s",

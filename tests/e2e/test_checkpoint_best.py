@@ -412,3 +412,15 @@ def test_an_export_of_the_named_best_has_that_saves_score(box):
         load("out/checkpoint-1/pytorch_model.bin"); print("saving"); save("out/pytorch_model.bin")
     """).train()
     assert [entry["score"] for entry in run.catalog()] == [1, 2, 3, 1]
+
+
+@pytest.mark.parametrize("metric, best", [("top1", 1), ("loss", 2)])
+def test_the_bests_of_two_attempts_are_compared_by_the_trainers_own_figure(box, metric, best):
+    attempts = [f"""
+        print("epoch {n} loss 1 val_loss {val}")
+        save("out/{folder}/model_best.pth", {n}, metric={top1}, args={{"eval_metric": "{metric}"}})
+        await_listed("out/{folder}/model_best.pth"); {end}
+    """ for n, folder, val, top1, end in [(1, "first", 3 - best, 69.5, "die()"),
+                                          (2, "second", best, 66.5, "")]]
+    run = Saver(box, *attempts).crash_and_resume("trainer.resumeArgs=${run.checkpoint}")
+    assert run.best() == best
