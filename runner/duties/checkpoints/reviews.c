@@ -131,7 +131,7 @@ static void end_round(search *s, turns *t, size_t end) {
     const timeline_report *report = s->line->reports + end;
     bool opens = end < s->line->count && t->unanswered == 1 && !t->first && !report->trains;
     s->opening = opens ? (review){t->last->save, report->scores.score} : (review){0};
-    if (t->scores) {
+    if (t->first && t->scores) {
         bool is_closing = end == s->line->count && !found->round_count &&
                           s->newest->began.time.value < t->first->when.time;
         for (size_t i = 1; i <= t->scores; i++)
@@ -165,7 +165,7 @@ reviews reviews_find(const catalog *c, const catalog_scope *scope, const observa
                      const timeline *line, double timed_since) {
     search s = {c, line, .timed_since = timed_since};
     gather_readings(&s, scope, seen);
-    if (!s.count)
+    if (!s.newest || !s.count)
         return s.found;
     turns t = {0};
     const timeline_report *scored = NULL;
